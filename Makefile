@@ -1,0 +1,4 @@
+PYTHON ?= python
+
+core:
+	$(PYTHON) -I export/toolchain.py

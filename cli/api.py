@@ -1,0 +1,18 @@
+"""The public Python API. Each name is imported on first use, so that a script pays only for what it calls."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Model": "node_runtime.model",
+    "PondearError": "node_runtime.errors",
+    "Stream": "node_runtime.engine",
+    "load_model": "node_runtime.model",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"pondear.{_HOMES[name]}"), name)

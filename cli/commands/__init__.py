@@ -1,0 +1,33 @@
+"""The `pondear` command. Each subcommand has a module here, which is imported only when it is needed."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from pondear.node_runtime.errors import PondearError
+
+# The module of each name defines `command`: a function, or a Typer application for a group of commands.
+COMMANDS = [
+    "train",
+]
+
+
+def build_app(names: list[str]) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Train a sound classifier, and run it on a low-power sensor node.")(lambda: None)
+    for name in names:
+        command = import_module(f"{__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    try:
+        build_app(asked or COMMANDS)(prog_name="pondear")
+    except (PondearError, OSError) as error:
+        sys.exit(f"pondear: {error}")

@@ -1,0 +1,34 @@
+"""Compiles C with the zig toolchain. The wheel's build runs this file too, so it imports nothing of ours."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+CORE = Path(__file__).resolve().parent.parent / "node_runtime" / "core"
+WARNINGS = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror")
+
+
+def core_sources() -> list[Path]:
+    return sorted(CORE.glob("*.c"))
+
+
+def compile_c(arguments: Sequence[str | Path]) -> None:
+    """Runs `zig cc` with warnings as errors."""
+    command = [sys.executable, "-m", "ziglang", "cc", *WARNINGS, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"The C compiler failed:\n{done.stderr}")
+
+
+def build_library(output: Path, target: Sequence[str] = ("-mcpu=baseline",)) -> None:
+    """Builds the core as a shared library, for this machine unless `target` gives other flags."""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    partial = output.with_suffix(f".{os.getpid()}.so")
+    compile_c([*target, "-O2", "-s", "-shared", "-fPIC", *core_sources(), "-o", partial])
+    partial.replace(output)
+
+
+if __name__ == "__main__":
+    build_library(CORE.parent / "libpondear.so")

@@ -1,0 +1,1 @@
+"""Runs real firmware on emulated chips, and measures what it costs."""

@@ -1,0 +1,1 @@
+"""Receives what nodes transmit, stores it and shows it."""

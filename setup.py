@@ -1,0 +1,35 @@
+"""Maps the top-level folders into one package, and builds the C core into the wheel."""
+
+import runpy
+from pathlib import Path
+
+from setuptools import Extension, find_packages, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_ext import build_ext
+
+PARTS = ["train", "export", "node_runtime", "firmware_sim", "recordings", "gateway", "models"]
+FOLDERS = {"pondear": "cli"} | {f"pondear.{part}": part for part in PARTS}
+toolchain = runpy.run_path("export/toolchain.py")
+
+
+class BuildCore(build_ext):
+    """The core is a plain shared library for ctypes, so it needs neither Python's headers nor its compiler."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        return str(Path(*fullname.split(".")).with_suffix(".so"))
+
+    def build_extension(self, ext: Extension) -> None:
+        toolchain["build_library"](Path(self.get_ext_fullpath(ext.name)))
+
+
+class AnyPythonWheel(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
+
+
+setup(
+    package_dir=FOLDERS,
+    packages=[*FOLDERS, *(f"{name}.{sub}" for name, folder in FOLDERS.items() for sub in find_packages(folder))],
+    ext_modules=[Extension("pondear.node_runtime.libpondear", sources=[])],
+    cmdclass={"build_ext": BuildCore, "bdist_wheel": AnyPythonWheel},
+)

@@ -1,0 +1,1 @@
+"""Fits, quantises, evaluates and reports on models."""
