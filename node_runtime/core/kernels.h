@@ -1,0 +1,57 @@
+// The arithmetic that a node spends its battery on. tables.py fills these structures.
+#ifndef PONDEAR_KERNELS_H
+#define PONDEAR_KERNELS_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    uint16_t frame;            // samples: even, from 64 to 2,048
+    uint16_t points;           // complex points in the FFT: the power of two at or above frame / 2
+    uint16_t bands;
+    const int16_t *window;     // the rising half
+    const uint32_t *twiddles;  // packed cosines and sines, in the order of use
+    const uint16_t *runs;      // how many taps lie under each of the bands + 1 slopes
+    const uint16_t *places;    // for each tap, the byte in the FFT's output where its bin lies
+    const uint8_t *rises;      // and its share, of 256, in the band above; the band below takes the rest
+    const int16_t *gains_q8;   // for each band, the pre-emphasis and the way back to absolute units
+} pondear_spectrum_config;
+
+typedef struct {
+    uint16_t bands;
+    const uint32_t *cosines;  // the first half of each row, in packed pairs
+} pondear_dct_config;
+
+#define PONDEAR_HIDDEN 80
+
+// Each table holds the hidden layer and then the output layer, padded to a multiple of four neurons.
+typedef struct {
+    uint16_t inputs, classes, shift1, shift2;
+    const int32_t *biases;    // with the rounding term
+    const uint32_t *weights;  // plus 128, in tiles of four neurons by two inputs
+} pondear_network;
+
+// 256 log2(x), to within 1; and 0 for 0.
+int32_t pondear_log2_q8(uint32_t x);
+
+// The sum of |x[n] - x[n - lag]| for n from lag to count - 1. The samples are 4-byte aligned and count is even.
+uint32_t pondear_change_energy(const int16_t *samples, int count, int lag);
+
+// 256 log2 of each band's power, from 0 to 16,383, after DC removal, a Hann window and pre-emphasis. The frame
+// is 4-byte aligned, and `work` holds config->points words.
+void pondear_spectrum(const pondear_spectrum_config *config, const int16_t *frame, uint32_t *work,
+                      int16_t *bands_q8);
+
+// A quarter of each of the first `count` orthonormal DCT-II coefficients. The bands lie within +-16,383.
+void pondear_dct(const pondear_dct_config *config, const int16_t *bands, int count, int16_t *out);
+
+// Runs the network, and returns the sum of its hidden activations. `work` holds 16 bits for each input and neuron.
+uint32_t pondear_infer(const pondear_network *network, const int8_t *inputs, uint32_t *work, int8_t *logits);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

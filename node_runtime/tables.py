@@ -1,0 +1,169 @@
+"""Mirrors of the structures in core/kernels.h, and the constant tables that fill them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from ctypes import POINTER, Structure, c_int16, c_int32, c_uint8, c_uint16, c_uint32
+from itertools import pairwise
+from typing import Any
+
+HIDDEN = 80
+WINDOW_PEAK = 32700  # just under 1 in Q15, so that the FFT's rounding cannot overflow a half
+FLOOR_BITS = (
+    10  # a level of 0 is this far below one squared sample step, which keeps the loudest under 16,384
+)
+
+
+class Tables(Structure):
+    """A C structure whose list arguments become arrays. `arrays` holds them by field, for export as C."""
+
+    def __init__(self, **values: Any) -> None:
+        types = {field[0]: field[1] for field in self._fields_}
+        self.arrays: dict[str, Any] = {
+            name: (types[name]._type_ * len(value))(*value)  # type: ignore[attr-defined]
+            for name, value in values.items()
+            if isinstance(value, list)
+        }
+        super().__init__(**values | self.arrays)
+
+
+class SpectrumConfig(Tables):
+    _fields_ = (
+        ("frame", c_uint16),
+        ("points", c_uint16),
+        ("bands", c_uint16),
+        ("window", POINTER(c_int16)),
+        ("twiddles", POINTER(c_uint32)),
+        ("runs", POINTER(c_uint16)),
+        ("places", POINTER(c_uint16)),
+        ("rises", POINTER(c_uint8)),
+        ("gains_q8", POINTER(c_int16)),
+    )
+
+
+class DctConfig(Tables):
+    _fields_ = (("bands", c_uint16), ("cosines", POINTER(c_uint32)))
+
+
+class NetworkConfig(Tables):
+    _fields_ = (
+        ("inputs", c_uint16),
+        ("classes", c_uint16),
+        ("shift1", c_uint16),
+        ("shift2", c_uint16),
+        ("biases", POINTER(c_int32)),
+        ("weights", POINTER(c_uint32)),
+    )
+
+
+def spectrum_work_words(frame: int) -> int:
+    return _points(frame)
+
+
+def network_work_words(inputs: int) -> int:
+    return (HIDDEN + inputs + 1) // 2
+
+
+def band_edges_hz(bands: int, low_hz: float, high_hz: float, corner_hz: float) -> list[float]:
+    """Band b rises from edge b, peaks at edge b + 1 and falls to edge b + 2."""
+    low, high = math.log1p(low_hz / corner_hz), math.log1p(high_hz / corner_hz)
+    return [corner_hz * math.expm1(low + (high - low) * i / (bands + 1)) for i in range(bands + 2)]
+
+
+def spectrum_config(
+    rate: int, frame: int, bands: int, low_hz: float, high_hz: float, corner_hz: float
+) -> SpectrumConfig:
+    points = _points(frame)
+    twiddles, place_of_bin = _plan_fft(points)
+    edges = [hz * 2 * points / rate for hz in band_edges_hz(bands, low_hz, high_hz, corner_hz)]
+    slopes = [_slope(low, high, points) for low, high in pairwise(edges)]
+    gains_q8 = []
+    for band, (rising, falling) in enumerate(pairwise(slopes)):
+        weight = sum(rising.values()) + sum(256 - rise for rise in falling.values())
+        area = (edges[band + 2] - edges[band]) / 2
+        emphasis = 2 * math.sin(math.pi * edges[band + 1] / (2 * points))  # a first difference's gain
+        scale = emphasis * points * 65536 / WINDOW_PEAK
+        gains_q8.append(round(256 * (math.log2(scale**2 * area / weight) + FLOOR_BITS)))
+    return SpectrumConfig(
+        frame=frame,
+        points=points,
+        bands=bands,
+        window=[round(WINDOW_PEAK * math.sin(math.pi * (i + 0.5) / frame) ** 2) for i in range(frame // 2)],
+        twiddles=twiddles,
+        runs=[len(slope) for slope in slopes],
+        places=[4 * place_of_bin[k] for slope in slopes for k in slope],
+        rises=[rise for slope in slopes for rise in slope.values()],
+        gains_q8=gains_q8,
+    )
+
+
+def dct_config(bands: int, coefficients: int) -> DctConfig:
+    def cosine_q14(row: int, i: int) -> int:
+        share = (
+            max(0, min(bands - 2 * i, 2)) / 2
+        )  # folding counts a middle band twice, and padding not at all
+        scale = math.sqrt((2 if row else 1) / bands)
+        return round(16384 * share * scale * math.cos(math.pi * row * (i + 0.5) / bands))
+
+    cosines = [
+        _pack((cosine_q14(row, i), cosine_q14(row, i + 1)), 16)
+        for row in range(coefficients)
+        for i in range(0, (bands + 1) // 2, 2)
+    ]
+    return DctConfig(bands=bands, cosines=cosines)
+
+
+def network_config(
+    inputs: int, w1: bytes, b1: Sequence[int], shift1: int, w2: bytes, b2: Sequence[int], shift2: int
+) -> NetworkConfig:
+    """The weights are int8, a row for each neuron."""
+    return NetworkConfig(
+        inputs=inputs,
+        classes=len(b2),
+        shift1=shift1,
+        shift2=shift2,
+        biases=_rounded(b1, shift1) + _rounded(b2, shift2),
+        weights=_tiles(w1, inputs) + _tiles(w2, HIDDEN),
+    )
+
+
+def _points(frame: int) -> int:
+    return (1 << (frame - 1).bit_length()) // 2
+
+
+def _pack(values: Iterable[int], bits: int) -> int:
+    return sum(value % (1 << bits) << bits * i for i, value in enumerate(values))
+
+
+def _plan_fft(points: int) -> tuple[list[int], dict[int, int]]:
+    """Follows core/fft.c as it splits its blocks. Gives the twiddles, and the point at which each bin ends."""
+    turns, twiddles = [0.25], []  # for each block, the angle of the constant in its modulus
+    while len(turns) < points:
+        radix = 2 if (points // len(turns)).bit_length() % 2 == 0 else 4
+        angles = [math.tau * turn * power / radix for turn in turns for power in range(1, radix)]
+        twiddles += [_pack((round(32767 * math.cos(a)), round(32767 * math.sin(a))), 16) for a in angles]
+        turns = [(turn + part) / radix for turn in turns for part in range(radix)]
+    return twiddles, {int(2 * points * min(turn, 1 - turn)): place for place, turn in enumerate(turns)}
+
+
+def _slope(low: float, high: float, points: int) -> dict[int, int]:
+    """The bins between two edges, with their shares in the upper band. Bin k is centred on k + 1/2."""
+    inside = range(math.ceil(low - 0.5), min(math.ceil(high - 0.5), points))
+    rises = {k: max(1, min(round(256 * (k + 0.5 - low) / (high - low)), 255)) for k in inside}
+    return rises or {min(int((low + high) / 2), points - 1): 128}
+
+
+def _rounded(biases: Sequence[int], shift: int) -> list[int]:
+    return [bias + 1 + (1 << shift >> 1) for bias in biases] + [0] * (-len(biases) % 4)
+
+
+def _tiles(weights: bytes, inputs: int) -> list[int]:
+    width = inputs + inputs % 2
+    rows = [weights[i : i + inputs].ljust(width, b"\0") for i in range(0, len(weights), inputs)]
+    rows += [bytes(width)] * (-len(rows) % 4)
+    return [
+        int.from_bytes((rows[r][i], rows[r + 1][i], rows[r][i + 1], rows[r + 1][i + 1]), "little")
+        ^ 0x80808080
+        for top in range(0, len(rows), 4)
+        for i in range(0, width, 2)
+        for r in (top, top + 2)
+    ]
