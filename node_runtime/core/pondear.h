@@ -1,0 +1,117 @@
+// The pondear core: int16 samples in, labelled events out.
+//
+//     static uint32_t arena[PONDEAR_ARENA_WORDS];  // or pondear_arena_words(&model)
+//     pondear_node node;
+//     const pondear_event *event;
+//     pondear_init(&node, &model, arena);
+//     while ((event = pondear_push(&node, &samples, &count)))
+//         if (event->accepted) transmit(event->label);
+//
+// It uses no heap, float, libc or mutable global. The results are the same integers on every chip and for
+// every block size. Names that end in _q8 hold 256 times a base-2 logarithm.
+#ifndef PONDEAR_H
+#define PONDEAR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kernels.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Durations are in hops, and levels are amplitudes.
+typedef struct {
+    uint16_t lag;       // the gate hears x[n] - x[n - lag], which peaks at rate / (2 lag)
+    uint16_t open_q8;   // the rise above the floor that opens an event
+    uint16_t rise_q16;  // how fast the floor climbs, per hop
+    uint16_t hangover;  // the quiet that closes an event
+    uint16_t longest;   // an event is cut at this length
+    uint16_t patience;  // after this much quiet an event opens anyway, in case the floor is a chorus
+} pondear_gate_config;
+
+typedef struct {
+    uint16_t blocks;  // a bit for each pooling block
+} pondear_pool_config;
+
+typedef struct {
+    uint32_t rate;
+    uint16_t frame, hop, bands, coefficients;
+    uint16_t work_words;  // scratch for the spectrum, or at an event's end for the network
+    pondear_gate_config gate;
+    pondear_spectrum_config spectrum;
+    pondear_dct_config dct;
+    pondear_pool_config pool;
+} pondear_front_end;
+
+typedef struct {
+    uint16_t features, classes;  // no classes: the node only reports events and their features
+    const int16_t *centre;       // input = (feature - centre) * gain / 1024, saturated to int8
+    const int16_t *gain;
+    uint16_t sharpness;        // a step in a logit is worth sharpness / 4096 bits
+    const uint16_t *threshold;  // the lowest confidence that is transmitted; above 255, none is
+} pondear_decision;
+
+typedef struct {
+    uint32_t id;  // the first four bytes of the model's id
+    pondear_front_end front_end;
+    pondear_network network;
+    pondear_decision decision;
+} pondear_model;
+
+// An event and its arrays last until the next call on the node.
+typedef struct {
+    uint64_t start, end;  // in samples since pondear_init
+    int16_t *features;
+    int8_t *inputs, *logits;
+    uint8_t label;
+    uint8_t confidence;  // 255 is certainty
+    uint8_t accepted;    // whether to transmit it
+} pondear_event;
+
+typedef struct {
+    int32_t floor_q16;
+    uint32_t quiet;   // hops since the last loud one
+    uint16_t length;  // hops in the open event; 0 while the gate is closed
+} pondear_gate;
+
+typedef struct {
+    pondear_event event;
+    uint64_t clock;  // the sample at which the frame being filled begins
+    const pondear_model *model;
+    int16_t *frame, *bands, *coefficients;
+    uint32_t *work;
+    int32_t *pool;
+    pondear_gate gate;
+    uint32_t frames;  // how many frames were transformed; it wraps
+    uint16_t filled;
+} pondear_node;
+
+// How many numbers the front end makes of an event.
+size_t pondear_feature_count(const pondear_front_end *front_end);
+
+// The memory that a node needs besides its struct. It is the same on every chip.
+size_t pondear_arena_words(const pondear_model *model);
+
+// The model and the arena must outlive the node.
+void pondear_init(pondear_node *node, const pondear_model *model, uint32_t *arena);
+
+// Takes samples until an event closes, and returns it; or takes them all, and returns NULL.
+// It advances *samples and lowers *count by what it took.
+const pondear_event *pondear_push(pondear_node *node, const int16_t **samples, size_t *count);
+
+// Ends the audio, and returns the event that was open, if any. Call pondear_init before pushing more.
+const pondear_event *pondear_flush(pondear_node *node);
+
+// Labels node->event from its features, start and end. pondear_push does this itself: it is public so that
+// stored features can be judged by the same code.
+void pondear_judge(pondear_node *node);
+
+// The same from its inputs, for a model that has no front end.
+void pondear_judge_inputs(pondear_node *node);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,23 @@
+// The stages that node.c strings together. Private to the core.
+#ifndef PONDEAR_STAGES_H
+#define PONDEAR_STAGES_H
+
+#include "pondear.h"
+
+static inline int32_t pondear_min(int32_t a, int32_t b) { return a < b ? a : b; }
+static inline int32_t pondear_max(int32_t a, int32_t b) { return a > b ? a : b; }
+static inline int32_t pondear_abs(int32_t a) { return a < 0 ? -a : a; }
+
+// Hears a full frame. Returns whether it belongs to an event; gate->quiet is then 0 if it was loud.
+int pondear_gate_hear(pondear_gate *gate, const pondear_front_end *front_end, const int16_t *frame);
+
+// Whether the open event ends with the frame just heard.
+static inline int pondear_gate_closes(const pondear_gate *gate, const pondear_gate_config *config) {
+    return gate->quiet >= config->hangover || gate->length >= config->longest;
+}
+
+size_t pondear_pool_words(const pondear_front_end *front_end);
+void pondear_pool_add(pondear_node *node);
+void pondear_pool_finish(pondear_node *node);
+
+#endif

@@ -1,0 +1,121 @@
+"""Runs the C core from Python."""
+
+import ctypes
+from ctypes import byref, c_size_t, c_uint32, c_void_p
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pondear.node_runtime import layout
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.model import Model
+
+
+class Event(NamedTuple):
+    start: int  # in samples
+    end: int
+    label: int  # an index into the model's labels
+    confidence: float
+    accepted: bool  # whether a node would transmit it
+    features: bytes  # int16
+    inputs: bytes  # int8
+    logits: bytes  # int8
+
+
+@cache
+def library() -> ctypes.CDLL:
+    core = ctypes.CDLL(str(Path(__file__).with_name("libpondear.so")))
+    core.pondear_feature_count.restype = core.pondear_arena_words.restype = c_size_t
+    core.pondear_push.restype = core.pondear_flush.restype = c_void_p
+    return core
+
+
+@lru_cache(maxsize=16)
+def configure(model: Model | FrontEnd) -> layout.ModelConfig:
+    """A model as the core takes it. A bare front end gives events and their features, but no labels."""
+    if isinstance(model, FrontEnd):
+        config = layout.ModelConfig(front_end=layout.front_end_config(model))
+        config.decision.features = library().pondear_feature_count(byref(config.front_end))
+        return config
+    if model.front_end and feature_count(model.front_end) != model.network.inputs:
+        raise PondearError("The model's network does not fit its front end. Train it again.")
+    return layout.build(model)
+
+
+def feature_count(front_end: FrontEnd) -> int:
+    return int(configure(front_end).decision.features)
+
+
+def arena_words(model: Model | FrontEnd) -> int:
+    return int(library().pondear_arena_words(byref(configure(model))))
+
+
+class Stream:
+    """One run of audio through the core. Use each from one thread; several can run in parallel."""
+
+    def __init__(self, model: Model | FrontEnd) -> None:
+        self._model = model
+        self._config = configure(model)
+        self._arena = (c_uint32 * arena_words(model))()
+        self.node = layout.NodeState()
+        self._reset()
+
+    def push(self, samples: Any) -> list[Event]:
+        """Takes a buffer of mono int16 at the model's rate, and returns the events that closed in it."""
+        if isinstance(self._model, Model):
+            self._model.require_front_end()
+        view = memoryview(samples)
+        if view.format not in ("h", "<h", "B") or view.nbytes % 2 or view.ndim != 1:
+            raise PondearError("The core takes mono int16 samples. Convert the audio first.")
+        kind = ctypes.c_char * view.nbytes
+        held = (
+            kind.from_buffer(view)
+            if view.contiguous and not view.readonly
+            else kind.from_buffer_copy(bytes(view))
+        )
+        position, count = c_void_p(ctypes.addressof(held)), c_size_t(view.nbytes // 2)
+        events = []
+        while library().pondear_push(byref(self.node), byref(position), byref(count)):
+            events.append(self._event())
+        return events
+
+    def flush(self) -> list[Event]:
+        """Ends the audio and returns the event that was open, if any. The stream then starts afresh."""
+        events = [self._event()] if library().pondear_flush(byref(self.node)) else []
+        self._reset()
+        return events
+
+    def judge(self, features: bytes, start: int, end: int) -> Event:
+        """Labels stored features as `push` would have, had this event just closed."""
+        return self._judge(library().pondear_judge, self.node.event.features, features, 2, start, end)
+
+    def judge_inputs(self, inputs: bytes) -> Event:
+        """Labels one row of int8 network inputs."""
+        return self._judge(library().pondear_judge_inputs, self.node.event.inputs, inputs, 1, 0, 0)
+
+    def _judge(self, function: Any, address: int, values: bytes, width: int, start: int, end: int) -> Event:
+        if not self._config.decision.classes or len(values) != width * self._config.decision.features:
+            raise PondearError(
+                f"The network takes {self._config.network.inputs} values, not {len(values) // width}."
+            )
+        ctypes.memmove(address, values, len(values))
+        self.node.event.start, self.node.event.end = start, end
+        function(byref(self.node))
+        return self._event()
+
+    def _reset(self) -> None:
+        library().pondear_init(byref(self.node), byref(self._config), self._arena)
+
+    def _event(self) -> Event:
+        event, sizes = self.node.event, self._config.decision
+        return Event(
+            event.start,
+            event.end,
+            event.label,
+            event.confidence / layout.CERTAIN,
+            bool(event.accepted),
+            ctypes.string_at(event.features, 2 * sizes.features),
+            ctypes.string_at(event.inputs, sizes.features if sizes.classes else 0),
+            ctypes.string_at(event.logits, sizes.classes),
+        )

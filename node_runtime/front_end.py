@@ -1,0 +1,58 @@
+"""The settings of the signal path from samples to an event's features."""
+
+from dataclasses import dataclass
+
+from pondear.node_runtime.errors import PondearError
+
+# The pooling blocks, in the order of the table in core/pool.c.
+BLOCKS = ("mean",)
+MAX_EVENT_HOPS = 2047  # the pooling sums stay within 32 bits up to here
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    rate: int = 16000
+    frame: int = 512  # samples
+    hop: int = 256  # samples
+    bands: int = 32
+    coefficients: int = 20
+    low_hz: int = 100
+    high_hz: int = 8000
+    corner_hz: int = 700  # bands are even in hertz below here and in octaves above; the mel scale has 700
+    gate_lag: int = 2  # the gate is keenest at rate / (2 gate_lag)
+    gate_db: float = 6.0  # the rise above the noise floor that opens an event
+    hangover_s: float = 0.25  # the quiet that closes it
+    longest_s: float = 2.0
+    patience_s: float = 30.0  # after this much quiet an event opens anyway
+    blocks: tuple[str, ...] = BLOCKS
+
+    def __post_init__(self) -> None:
+        for name, low, high in (
+            ("rate", 2000, 384_000),
+            ("frame", 64, 2048),
+            ("hop", 16, self.frame),
+            ("bands", 8, 64),
+            ("coefficients", 2, self.bands),
+            ("high_hz", 1, self.rate // 2),
+            ("low_hz", 0, self.high_hz - 1),
+            ("corner_hz", 1, 1_000_000),
+            ("gate_db", 0, 60),
+            ("hangover_s", 0, 60),
+            ("longest_s", 0, 60),
+            ("patience_s", 0, 3600),
+        ):
+            value = getattr(self, name)
+            if not low <= value <= high:
+                raise PondearError(f"The front end's {name} is {value}. Choose a value from {low} to {high}.")
+        if self.frame % 2:
+            raise PondearError(f"A frame of {self.frame} samples is odd. Choose {self.frame + 1}.")
+        if self.gate_lag not in (1, 2, 4, 8):
+            raise PondearError(f"The gate's lag is {self.gate_lag}. Choose 1, 2, 4 or 8.")
+        if not self.blocks or not set(self.blocks) <= set(BLOCKS):
+            raise PondearError(
+                f"The pooling blocks are {list(self.blocks)}. Choose from {', '.join(BLOCKS)}."
+            )
+
+    def hops(self, seconds: float, most: int = 65535) -> int:
+        """A duration as a count of hops, from 1 to `most`."""
+        return max(1, min(round(seconds * self.rate / self.hop), most))

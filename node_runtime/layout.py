@@ -1,0 +1,139 @@
+"""The structs of core/pondear.h, and a model laid out in them. The host runs this layout; exports print it."""
+
+import math
+from collections.abc import Iterable
+from ctypes import POINTER, Structure, c_int16, c_int32, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+from pondear.node_runtime import tables
+from pondear.node_runtime.front_end import BLOCKS, MAX_EVENT_HOPS, FrontEnd
+from pondear.node_runtime.model import BACKGROUND, GAIN_ONE, Model
+
+CERTAIN = 255  # the core's confidence of 1
+AMPLITUDE_Q8_PER_DB = 256 / (20 * math.log10(2))
+FLOOR_RISE_DB_PER_S = 1.0
+
+
+def _members(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class GateConfig(Structure):
+    _fields_ = _members(c_uint16, "lag open_q8 rise_q16 hangover longest patience")
+
+
+class PoolConfig(Structure):
+    _fields_ = _members(c_uint16, "blocks")
+
+
+class FrontEndConfig(Structure):
+    _fields_ = (
+        ("rate", c_uint32),
+        *_members(c_uint16, "frame hop bands coefficients work_words"),
+        ("gate", GateConfig),
+        ("spectrum", tables.SpectrumConfig),
+        ("dct", tables.DctConfig),
+        ("pool", PoolConfig),
+    )
+
+
+class DecisionConfig(Structure):
+    _fields_ = (
+        *_members(c_uint16, "features classes"),
+        *_members(POINTER(c_int16), "centre gain"),
+        ("sharpness", c_uint16),
+        ("threshold", POINTER(c_uint16)),
+    )
+
+
+class ModelConfig(Structure):
+    _fields_ = (
+        ("id", c_uint32),
+        ("front_end", FrontEndConfig),
+        ("network", tables.NetworkConfig),
+        ("decision", DecisionConfig),
+    )
+
+
+class EventState(Structure):
+    _fields_ = (
+        *_members(c_uint64, "start end"),
+        *_members(c_void_p, "features inputs logits"),
+        *_members(c_uint8, "label confidence accepted"),
+    )
+
+
+class GateState(Structure):
+    _fields_ = (("floor_q16", c_int32), ("quiet", c_uint32), ("length", c_uint16))
+
+
+class NodeState(Structure):
+    _fields_ = (
+        ("event", EventState),
+        ("clock", c_uint64),
+        *_members(c_void_p, "model frame bands coefficients work pool"),
+        ("gate", GateState),
+        ("frames", c_uint32),
+        ("filled", c_uint16),
+    )
+
+
+def _array(kind: Any, values: Iterable[float]) -> Any:
+    integers = [round(value) for value in values]
+    return (kind * len(integers))(*integers)
+
+
+def front_end_config(settings: FrontEnd) -> FrontEndConfig:
+    hop_s = settings.hop / settings.rate
+    return FrontEndConfig(
+        rate=settings.rate,
+        frame=settings.frame,
+        hop=settings.hop,
+        bands=settings.bands,
+        coefficients=settings.coefficients,
+        work_words=tables.spectrum_work_words(settings.frame),
+        gate=GateConfig(
+            lag=settings.gate_lag,
+            open_q8=round(settings.gate_db * AMPLITUDE_Q8_PER_DB),
+            rise_q16=math.ceil(256 * FLOOR_RISE_DB_PER_S * AMPLITUDE_Q8_PER_DB * hop_s),
+            hangover=settings.hops(settings.hangover_s),
+            longest=settings.hops(settings.longest_s, MAX_EVENT_HOPS),
+            patience=settings.hops(settings.patience_s),
+        ),
+        spectrum=tables.spectrum_config(
+            settings.rate,
+            settings.frame,
+            settings.bands,
+            settings.low_hz,
+            settings.high_hz,
+            settings.corner_hz,
+        ),
+        dct=tables.dct_config(settings.bands, settings.coefficients),
+        pool=PoolConfig(blocks=sum(1 << BLOCKS.index(name) for name in set(settings.blocks))),
+    )
+
+
+def build(model: Model) -> ModelConfig:
+    """The filled `pondear_model`."""
+    net = model.network
+    front_end = front_end_config(model.front_end) if model.front_end else FrontEndConfig()
+    front_end.work_words = max(front_end.work_words, tables.network_work_words(net.inputs))
+    thresholds = (
+        CERTAIN + 1 if label == BACKGROUND else math.ceil(threshold * CERTAIN - 1e-6)
+        for label, threshold in zip(model.labels, model.decision.thresholds, strict=True)
+    )
+    decision = DecisionConfig(
+        features=net.inputs,
+        classes=len(model.labels),
+        sharpness=model.decision.sharpness,
+        threshold=_array(c_uint16, thresholds),
+    )
+    if model.front_end:
+        decision.centre = _array(c_int16, model.scaling.centre)
+        decision.gain = _array(c_int16, (gain * GAIN_ONE for gain in model.scaling.gain))
+    return ModelConfig(
+        id=int(model.id[:8], 16),
+        front_end=front_end,
+        network=tables.network_config(net.inputs, net.w1, net.b1, net.shift1, net.w2, net.b2, net.shift2),
+        decision=decision,
+    )
