@@ -1,0 +1,78 @@
+"""The arguments and options that say where labelled data is and how to read it.
+
+Their defaults are None, False for `Complete`, and `MIN_CONFIDENCE`.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pondear.recordings.records import MIN_CONFIDENCE
+
+__all__ = [
+    "MIN_CONFIDENCE",
+    "Background",
+    "Channel",
+    "Complete",
+    "Data",
+    "Group",
+    "Label",
+    "MinConfidence",
+    "Scheduler",
+]
+
+_PANEL = "Reading data"
+
+Data = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="DATA...",
+        help="A folder per class, a labels.csv, audio beside Raven, Audacity or BirdNET files, or a feature table.",
+    ),
+]
+Label = Annotated[
+    str | None,
+    typer.Option("--label", metavar="COLUMN", help="The column of labels.", rich_help_panel=_PANEL),
+]
+Group = Annotated[
+    str | None,
+    typer.Option(
+        "--group",
+        metavar="COLUMN",
+        help="The column (recording, site, night) whose rows stay on one side of a split.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Background = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--background",
+        metavar="DIR",
+        help="Audio with none of the classes. May be repeated.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Complete = Annotated[
+    bool,
+    typer.Option(
+        "--complete", help="Every call is marked, so unmarked time is background.", rich_help_panel=_PANEL
+    ),
+]
+MinConfidence = Annotated[
+    float,
+    typer.Option(
+        "--min-confidence",
+        min=0,
+        max=1,
+        help="The lowest confidence at which a model's label, such as BirdNET's, is used.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Channel = Annotated[
+    int | None,
+    typer.Option("--channel", min=1, help="Use this channel alone, counting from 1.", rich_help_panel=_PANEL),
+]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+]

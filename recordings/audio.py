@@ -1,0 +1,97 @@
+"""Reads any recording as mono int16 at a chosen rate, in constant memory."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from pathlib import Path
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from pondear.recordings.decoder import AudioInfo, Block, UnreadableAudio, decode, probe
+from pondear.recordings.levels import Floats, Mixer, fit_to_int16, to_float, to_int16
+
+__all__ = ["AudioInfo", "UnreadableAudio", "missing_band", "probe", "read", "stream"]
+
+
+def stream(
+    path: Path,
+    rate: int,
+    *,
+    channel: int | None = None,
+    start: float = 0.0,
+    end: float | None = None,
+    notes: list[str] | None = None,
+    high_hz: float = 0,
+) -> Iterator[NDArray[np.int16]]:
+    """Yields contiguous blocks of the audio between `start` and `end` seconds.
+
+    `channel` counts from 1; without it the channels are mixed. 16-bit mono at `rate` passes bit for bit.
+    Damage, and a source that cannot hold sound up to `high_hz`, are described in `notes`.
+    Raises `UnreadableAudio` if the file gives nothing.
+    """
+    path, notes = Path(path), [] if notes is None else notes
+    blocks = (_choose(block, channel, path) for block in decode(path, start, end, notes))
+    first = next(blocks, None)
+    if first is None:
+        return
+    if note := missing_band(first.rate, high_hz):
+        notes.append(note)
+    source = chain([first], blocks)
+    if first.samples.itemsize > 2:
+        yield from fit_to_int16(_resampled(source, rate), rate)
+        return
+    for ready, run in groupby(
+        source, lambda b: (b.rate, b.samples.shape[1], b.samples.dtype) == (rate, 1, np.int16)
+    ):
+        if ready:
+            yield from (np.ascontiguousarray(block.samples[:, 0]) for block in run)
+        else:
+            yield from (to_int16(block) for block in _resampled(run, rate) if len(block))
+
+
+def read(
+    path: Path,
+    rate: int,
+    *,
+    channel: int | None = None,
+    start: float = 0.0,
+    end: float | None = None,
+    notes: list[str] | None = None,
+) -> NDArray[np.int16]:
+    """What `stream` yields, as one array."""
+    blocks = stream(path, rate, channel=channel, start=start, end=end, notes=notes)
+    return np.concatenate([np.zeros(0, np.int16), *blocks])
+
+
+def missing_band(source_rate: int, high_hz: float) -> str | None:
+    """Says so if audio at this rate lacks the top of a model's band."""
+    if source_rate / 2 >= high_hz:
+        return None
+    return (
+        f"at {source_rate:,} Hz it holds no sound above {source_rate // 2:,} Hz, but the model listens up to "
+        f"{high_hz:,.0f} Hz, so calls may be missed or mistaken. Record at {2 * high_hz:,.0f} Hz or more"
+    )
+
+
+def _choose(block: Block, channel: int | None, path: Path) -> Block:
+    if channel is None:
+        return block
+    channels = block.samples.shape[1]
+    if not 1 <= channel <= channels:
+        raise UnreadableAudio(
+            path, f"it has {channels} channel(s), so no channel {channel}. Channels count from 1."
+        )
+    return Block(block.samples[:, channel - 1 : channel], block.rate)
+
+
+def _resampled(blocks: Iterable[Block], rate: int) -> Iterator[Floats]:
+    mixer = Mixer()
+    for source_rate, run in groupby(blocks, lambda block: block.rate):  # joined MP3s can change rate
+        mono = (mixer.mix(to_float(block.samples)) for block in run)
+        if source_rate == rate:
+            yield from mono
+            continue
+        resampler = soxr.ResampleStream(source_rate, rate, 1, dtype="float32")
+        yield from (resampler.resample_chunk(block) for block in mono)
+        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)

@@ -1,0 +1,113 @@
+"""Finds the audio on a card or in a folder, and the file that a table's row means."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+
+from pondear.node_runtime.errors import PondearError
+
+AUDIO_SUFFIXES = frozenset(
+    [".wav", ".wave", ".wavex", ".bwf", ".rf64", ".w64", ".flac", ".mp3", ".mp2", ".mpga", ".m4a", ".mp4", ".mov", ".3gp", ".aac", ".ogg", ".oga", ".opus", ".webm", ".mka", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf", ".wma", ".wv", ".amr", ".ape", ".wac", ".w4v"]
+)
+_LITTER = frozenset(
+    ["system volume information", "$recycle.bin", "recycler", "__macosx", "@eadir", "lost.dir", "lost+found"]
+)
+
+
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_SUFFIXES
+
+
+def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Yields the files at any depth, in order of name, without hidden ones and systems' litter.
+
+    Links are followed, except in a circle.
+    """
+    real = folder.resolve()
+    if real in above:
+        return
+    with os.scandir(folder) as entries:
+        found = sorted((entry.name, entry.is_dir()) for entry in entries)
+    for name, is_folder in found:
+        if name.startswith((".", "~$")) or name.lower() in _LITTER:
+            continue
+        if is_folder:
+            yield from walk(folder / name, above | {real})
+        else:
+            yield folder / name
+
+
+def audio_files(path: Path) -> list[Path]:
+    """The audio below a folder, or the file itself, whatever its name."""
+    if not path.exists():
+        raise PondearError(f"{path} does not exist. Check the name.")
+    return [file for file in walk(path) if is_audio(file)] if path.is_dir() else [path]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class AudioIndex:
+    """The audio below a folder, looked up by names written on any system, in any case."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return audio_files(self.root)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        index = defaultdict(list)
+        for file in self.files:
+            index[_folded(file.name)].append(file)
+            index[_folded(file.stem)].append(file)
+        return index
+
+    def find(self, written: str, beside: Path) -> list[Path]:
+        """The files that a table in the folder `beside` may mean. More than one is a tie."""
+        direct = beside / written.replace("\\", "/")
+        if os.path.isfile(direct):  # noqa: PTH113 (unlike Path's, it takes a name of any length)
+            return [Path(os.path.normpath(direct))]
+        path = PureWindowsPath(written)
+        folders = [_folded(part) for part in path.parent.parts if part != ".."]
+        scores = {}
+        for file in self._by_name.get(_folded(path.name), []):
+            own = [_folded(part) for part in file.parent.relative_to(self.root).parts]
+            shared = _common_start(folders[::-1], own[::-1])
+            # Another machine's full path may differ above the name, but site-a/1.wav is not site-b/1.wav.
+            if path.anchor or shared == min(len(folders), len(own)):
+                scores[file] = (
+                    shared,
+                    _common_start(list(file.parts), list(beside.parts)),
+                    file.parent == beside,
+                )
+        return [file for file, score in scores.items() if score == max(scores.values())]
+
+    def named_by(self, annotation: Path) -> list[Path]:
+        """The files with the longest name that starts the annotation's: `a.wav` for `a.Table.1.selections.txt`."""
+        name = annotation.name
+        for cut in (index for index in range(len(name) - 1, 0, -1) if name[index] in "._- "):
+            if name[cut] != "." and name[cut + 1].isdigit():  # pond_2.txt is not about pond.wav
+                break
+            if found := self._by_name.get(_folded(name[:cut])):
+                scores = {file: self._nearness(file.parent, annotation.parent) for file in found}
+                return [file for file, score in scores.items() if score == max(scores.values())]
+        return []
+
+    @staticmethod
+    def _nearness(audio: Path, annotation: Path) -> tuple[bool, int, int]:
+        """Results often lie in a tree of their own that mirrors the audio's."""
+        one, other = list(audio.parts), list(annotation.parts)
+        return audio == annotation, _common_start(one[::-1], other[::-1]), _common_start(one, other)
+
+
+def _common_start(one: list[str], other: list[str]) -> int:
+    return next(
+        (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other))
+    )

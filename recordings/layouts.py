@@ -1,0 +1,206 @@
+"""Works out how a DATA folder or file is laid out, and which marks belong to which recording."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model import BACKGROUND
+from pondear.recordings import annotations
+from pondear.recordings.annotations import Mark
+from pondear.recordings.discovery import AudioIndex, is_audio, walk
+from pondear.recordings.names import name_key
+from pondear.recordings.records import Skipped
+from pondear.recordings.tables import Table, fault, is_number
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+_FEATURE_COLUMNS = 4  # a table with a file column, this many of numbers and no audio, is one of features
+
+
+@dataclass
+class Layout:
+    """What one DATA says of its recordings, before any is opened."""
+
+    root: Path
+    marks: dict[Path, list[tuple[Path, Mark]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )  # with their table
+    folder_labels: dict[Path, str] = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def read_layout(path: Path, label: str | None, group: str | None) -> Layout | Table:
+    """Gives the table itself if it holds features."""
+    if not path.exists():
+        raise PondearError(f"{path} does not exist. Check the name.")
+    if path.is_dir():
+        return _read_folder(path, label, group)
+    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        raise PondearError(f'{path} is a workbook. Save its sheet as "CSV UTF-8", and give that.')
+    if is_audio(path):
+        raise PondearError(
+            f"{path} is one recording, with no label. Give its folder, or its annotation file."
+        )
+    return _read_file(path, label, group)
+
+
+def _read_file(path: Path, label: str | None, group: str | None) -> Layout | Table:
+    layout, index = Layout(path.parent), AudioIndex(path.parent)
+    table = annotations.open_table(path, label, group)
+    if not annotations.KNOWN & set(table.keys) and not label and annotations.is_audacity(path):
+        marks = annotations.read_audacity(path, label)
+    elif not table.header:
+        raise PondearError(
+            f"{path} has no header with several columns. Its first row should be like: file,label"
+        )
+    elif _holds_features(table, index):
+        return table
+    else:
+        marks = annotations.read_table(table, label, group)
+    _attach(layout, index, path, marks, alone=True)
+    # A labels file speaks for its whole folder; an annotation of one recording does not.
+    if any(mark.file for mark in marks) and not annotations.is_selection_table(table):
+        _add_the_rest(layout, index, f"{path.name} does not list it.")
+    return layout
+
+
+def _holds_features(table: Table, index: AudioIndex) -> bool:
+    if annotations.is_selection_table(table):
+        return False
+    file_at = table.find(annotations.FILE)
+    if file_at is None:
+        return table.find(annotations.START) is None or table.find(annotations.END) is None
+    _, cells = next(table.rows(), (0, []))
+    numbers = [
+        key
+        for key, cell in zip(table.keys, cells, strict=False)
+        if is_number(cell) and key not in annotations.KNOWN
+    ]
+    return (
+        len(numbers) >= _FEATURE_COLUMNS
+        and not index.find(cells[file_at], table.path.parent)
+        and (table.path.stem.lower() != "labels")
+    )
+
+
+def _read_folder(root: Path, label: str | None, group: str | None) -> Layout | Table:
+    files = list(walk(root))
+    texts = [file for file in files if file.suffix.lower() in _TABLE_SUFFIXES]
+    loose = [file for file in texts if file.parent == root]
+    named = [file for file in loose if file.stem.lower() == "labels"]
+    if named:
+        return _read_file(
+            min(named, key=lambda file: _TABLE_SUFFIXES.index(file.suffix.lower())), label, group
+        )
+    for file in files:
+        if (
+            file.parent == root
+            and file.stem.lower() == "labels"
+            and file.suffix.lower() in _WORKBOOK_SUFFIXES
+        ):
+            return read_layout(file, label, group)
+    layout, index = Layout(root), AudioIndex(root)
+    sheets = [file for file in loose if file.suffix.lower() != ".txt"]
+    if not index.files:
+        if len(sheets) == 1:
+            return _read_file(sheets[0], label, group)
+        fix = (
+            f"Name one of its tables, such as {sheets[0]}."
+            if sheets
+            else "Give a folder with a folder of audio per class."
+        )
+        raise PondearError(f"{root} holds no audio. {fix}")
+    found = {file: marks for file in texts if (marks := _annotation(file, index, label, group)) is not None}
+    for file, marks in found.items():
+        _attach(layout, index, file, marks, alone=len(found) == 1)
+    folders = {file: file.relative_to(root).parts[0] for file in index.files if file.parent != root}
+    classes = {name_key(name) for name in folders.values()} - {BACKGROUND}
+    marked = {name_key(mark.label) for marks in layout.marks.values() for _, mark in marks}
+    if layout.marks and not classes & marked:
+        _add_the_rest(layout, index, "it has no annotation file.")
+        return layout
+    if len(classes) < 2 and len(sheets) == 1 and not found and _lists_files(sheets[0], label, group):
+        return _read_file(sheets[0], label, group)
+    for column, option in ((label, "--label"), (group, "--group")):
+        if column and not layout.marks and sheets:
+            raise PondearError(
+                f"{option} names a column, but {root} has no labels.csv. Give the table itself as DATA."
+            )
+    for file in index.files:
+        by_a_person = any(mark.confidence is None for _, mark in layout.marks.get(file, []))
+        if file in folders and not by_a_person:  # a class's folder outranks a model's results
+            layout.marks.pop(file, None)
+            layout.folder_labels[file] = folders[file]
+    _add_the_rest(layout, index, "it is in no class's folder, and has no annotation file.")
+    return layout
+
+
+def _lists_files(path: Path, label: str | None, group: str | None) -> bool:
+    table = annotations.open_table(path, label, group)
+    return table.find(annotations.FILE) is not None and bool(
+        label or table.find(annotations.LABEL) is not None
+    )
+
+
+def _annotation(path: Path, index: AudioIndex, label: str | None, group: str | None) -> list[Mark] | None:
+    """The file's marks, or None for other text, such as a recorder's log."""
+    expected = bool(index.named_by(path)) or any(
+        word in path.name.lower() for word in ("selection", "birdnet")
+    )
+    try:
+        table = annotations.open_table(path, label, group)
+        audacity = not annotations.is_selection_table(table) and annotations.is_audacity(path)
+    except PondearError:
+        if expected:
+            raise
+        return None
+    timed = expected and table.find(annotations.START) is not None and table.find(annotations.END) is not None
+    if annotations.is_selection_table(table) or timed:
+        return annotations.read_table(table, label, group)
+    if audacity and (expected or "label" in path.name.lower()):
+        return annotations.read_audacity(path, label)
+    return None
+
+
+def _attach(layout: Layout, index: AudioIndex, table: Path, marks: list[Mark], alone: bool) -> None:
+    """Finds the recording of each mark. `alone` says that this is the only annotation file."""
+    by_name: dict[str | None, list[Mark]] = defaultdict(list) if marks else {None: []}
+    for mark in marks:
+        by_name[mark.file].append(mark)
+    for name, own in by_name.items():
+        found = [] if name is None else index.find(name, table.parent)
+        if (
+            len(found) != 1 and len(by_name) == 1
+        ):  # the audio may have been converted or renamed with its table
+            found = index.named_by(table) or found
+        if not found and name is None and alone and len(index.files) == 1:
+            found = index.files
+        line = own[0].line if own else 1
+        if len(found) > 1:
+            raise fault(
+                table,
+                line,
+                f"this could be about {found[0]} or {found[1]}. Give its folder and extension, or rename one.",
+            )
+        if found:
+            layout.marks[found[0]].extend((table, mark) for mark in own)
+        elif name is None:
+            layout.skipped.append(Skipped(table, "no recording has a name that starts this file's name."))
+        else:
+            layout.skipped.append(
+                Skipped(
+                    table.parent / name, f"it is named on line {line} of {table.name}, but was not found."
+                )
+            )
+
+
+def _add_the_rest(layout: Layout, index: AudioIndex, why: str) -> None:
+    """Audio that nothing labels is background if a folder of that name holds it, and otherwise skipped."""
+    for file in index.files:
+        if file in layout.marks or file in layout.folder_labels:
+            continue
+        if name_key(file.relative_to(layout.root).parts[0]) == BACKGROUND:
+            layout.folder_labels[file] = BACKGROUND
+        else:
+            layout.skipped.append(Skipped(file, why))
