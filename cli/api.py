@@ -7,7 +7,12 @@ _HOMES = {
     "Model": "node_runtime.model",
     "PondearError": "node_runtime.errors",
     "Stream": "node_runtime.engine",
+    "export": "export.targets",
+    "classify": "recordings.classify",
+    "classify_archive": "recordings.classify",
+    "inspect": "inspection",
     "load_model": "node_runtime.model",
+    "simulate": "firmware_sim.simulate",
 }
 __all__ = list(_HOMES)
 

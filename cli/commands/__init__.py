@@ -9,7 +9,11 @@ from pondear.node_runtime.errors import PondearError
 
 # The module of each name defines `command`: a function, or a Typer application for a group of commands.
 COMMANDS = [
+    "inspect",
     "train",
+    "classify",
+    "simulate",
+    "export",
 ]
 
 

@@ -1,0 +1,57 @@
+// A whole node: audio arrives in blocks by DMA, and each accepted event leaves as a packet on the UART.
+#include "packet.h"
+#include "pondear_model.h"
+
+// The emulated board's peripherals. node.py is their other side.
+#define BOARD ((volatile struct board *)0x40000000)
+struct board {
+    uintptr_t dma_address;  // write: where the next block is to go
+    uint32_t dma_count;     // read: sleeps until that block is in, and gives its length; 0 at the end
+    uint32_t uart;
+    uintptr_t probe;  // write: shows an event to the debugger
+    uint32_t random;
+};
+
+static uint32_t arena[PONDEAR_ARENA_WORDS];
+static pondear_node node;
+
+#ifdef PONDEAR_RATE
+
+static uint32_t audio[2][BLOCK_SAMPLES / 2];  // one fills while the other is heard
+static pondear_sender sender;
+
+static void uart_put(uint8_t byte) { BOARD->uart = byte; }
+
+static void report(const pondear_event *event) {
+    if (event->accepted) pondear_send_detection(&sender, event, node.clock + node.filled, "", uart_put);
+    BOARD->probe = (uintptr_t)event;
+}
+
+int main(void) {
+    const pondear_event *event;
+    size_t count;
+    pondear_init(&node, &pondear_trained_model, arena);
+    pondear_sender_init(&sender, &pondear_trained_model, BOARD->random);
+    BOARD->dma_address = (uintptr_t)audio[0];
+    for (int side = 0; (count = BOARD->dma_count); side ^= 1) {
+        const int16_t *samples = (const int16_t *)audio[side];
+        BOARD->dma_address = (uintptr_t)audio[side ^ 1];
+        while ((event = pondear_push(&node, &samples, &count))) report(event);
+    }
+    if ((event = pondear_flush(&node))) report(event);
+    return 0;
+}
+
+#else  // A model with no front end: each block is a row of inputs.
+
+int main(void) {
+    pondear_init(&node, &pondear_trained_model, arena);
+    BOARD->dma_address = (uintptr_t)node.event.inputs;
+    while (BOARD->dma_count) {
+        pondear_judge_inputs(&node);
+        BOARD->probe = (uintptr_t)&node.event;
+    }
+    return 0;
+}
+
+#endif

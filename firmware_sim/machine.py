@@ -1,0 +1,163 @@
+"""An emulated chip that counts its instructions, cycles and stack."""
+
+import ctypes
+import tempfile
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, POINTER, Structure, byref, c_uint16, c_uint32, c_uint64, c_void_p
+from functools import cache
+from pathlib import Path
+
+import capstone
+import unicorn
+from unicorn.unicorn_py3.unicorn import uclib
+
+from pondear.export.toolchain import compile_c
+from pondear.firmware_sim.image import FLASH_BYTES, RAM_BYTES, RAM_START, SHARED, Image
+
+PORTS = 0x4000_0000  # where the peripherals' registers begin
+PAINT = b"\xa5"
+_PRICE = CFUNCTYPE(None, c_uint32, c_uint32)
+
+
+class ChipFault(RuntimeError):
+    """The firmware did something that would stop the real chip."""
+
+
+class _Block(Structure):
+    _fields_ = (
+        *((name, c_uint16) for name in ("bytes", "instructions", "cycles", "stage")),
+        ("runs", c_uint64),
+    )
+
+
+class _Counter(Structure):
+    _fields_ = (
+        ("blocks", POINTER(_Block)),
+        ("price", _PRICE),
+        ("read_register", c_void_p),
+        ("instructions", POINTER(c_uint64)),
+        ("cycles", POINTER(c_uint64)),
+        ("clock", c_uint64),
+        *((name, c_uint32) for name in ("flash_bytes", "stack_pointer", "taken_cycles")),
+        *((name, c_uint32) for name in ("next", "stage", "lowest_stack")),
+    )
+
+
+@cache
+def _counter_library() -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "counter.so")
+        compile_c(
+            ["-O2", "-shared", "-fPIC", "-nostdlib", Path(__file__).with_name("counter.c"), "-o", library]
+        )
+        return ctypes.CDLL(str(library))
+
+
+class Machine:
+    """Runs an image once, from reset to `halt`."""
+
+    def __init__(self, image: Image) -> None:
+        self.image, chip = image, image.chip
+        self._stages = [SHARED, *image.stages]
+        self._fault = ""
+        self._disassembler = (
+            capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
+            if chip.is_arm
+            else capstone.Cs(capstone.CS_ARCH_RISCV, capstone.CS_MODE_RISCV32 | capstone.CS_MODE_RISCVC)
+        )
+        self._emulator = emulator = unicorn.Uc(chip.architecture, chip.mode)
+        emulator.ctl_set_cpu_model(chip.model)
+        emulator.mem_map(0, FLASH_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        emulator.mem_write(0, image.flash)
+        emulator.mem_map(RAM_START, RAM_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+        emulator.mem_write(RAM_START, PAINT * RAM_BYTES)
+        self._counter = _Counter(
+            blocks=(_Block * (len(image.flash) // 2 + 1))(),
+            price=_PRICE(self._price),
+            read_register=ctypes.cast(uclib.uc_reg_read, c_void_p),
+            instructions=(c_uint64 * len(self._stages))(),
+            cycles=(c_uint64 * len(self._stages))(),
+            flash_bytes=len(image.flash),
+            stack_pointer=chip.stack_pointer,
+            taken_cycles=chip.taken_cycles,
+            lowest_stack=RAM_START + RAM_BYTES,
+        )
+        hook = ctypes.cast(_counter_library().count_block, c_void_p)
+        handle = ctypes.c_size_t()
+        uclib.uc_hook_add(
+            emulator._uch,
+            byref(handle),
+            unicorn.UC_HOOK_BLOCK,
+            hook,
+            byref(self._counter),
+            c_uint64(1),
+            c_uint64(0),
+        )
+
+    def attach(self, read: Callable[[int], int], write: Callable[[int, int], None]) -> None:
+        """Connects the peripherals. Their registers are words, numbered from PORTS."""
+        self._emulator.mmio_map(
+            PORTS,
+            4096,
+            lambda _uc, offset, _size, _data: read(offset // 4),
+            None,
+            lambda _uc, offset, _size, value, _data: write(offset // 4, value),
+            None,
+        )
+
+    def run(self) -> None:
+        image, entry = self.image, 0
+        if image.chip.is_arm:
+            self._emulator.reg_write(image.chip.stack_pointer, self.word(0))
+            entry = self.word(4)
+        try:
+            self._emulator.emu_start(entry, image.symbols["halt"].start)
+        except unicorn.UcError as error:
+            self._fault = self._fault or str(error)
+        if self._fault:
+            raise ChipFault(
+                f"The {image.chip.name} faulted before address {self._counter.next:#x}: {self._fault}"
+            )
+
+    def read(self, address: int, count: int) -> bytes:
+        return bytes(self._emulator.mem_read(address, count))
+
+    def write(self, address: int, data: bytes) -> None:
+        self._emulator.mem_write(address, data)
+
+    def word(self, address: int) -> int:
+        return int.from_bytes(self.read(address, 4), "little")
+
+    def calls(self, function: str) -> int:
+        found = self.image.symbols.get(function)
+        return int(self._counter.blocks[found.start // 2].runs) if found else 0
+
+    @property
+    def clock(self) -> int:
+        """The estimated cycles so far."""
+        return int(self._counter.clock)
+
+    @property
+    def instructions(self) -> dict[str, int]:
+        return {stage: self._counter.instructions[i] for i, stage in enumerate(self._stages)}
+
+    @property
+    def cycles(self) -> dict[str, int]:
+        return {stage: self._counter.cycles[i] for i, stage in enumerate(self._stages)}
+
+    @property
+    def stack_bytes(self) -> int:
+        """The deepest stack. Its pointer is read between blocks, and paint shows what a single block pushed."""
+        free = self.read(RAM_START + self.image.static_bytes, RAM_BYTES - self.image.static_bytes)
+        return max(len(free.lstrip(PAINT)), RAM_START + RAM_BYTES - int(self._counter.lowest_stack))
+
+    def _price(self, address: int, size: int) -> None:
+        chip, block = self.image.chip, self._counter.blocks[address // 2]
+        code = [line[2:] for line in self._disassembler.disasm_lite(self.read(address, size), address)]
+        block.bytes, block.instructions, block.cycles = size, len(code), chip.cycles(code)
+        spans = enumerate(self.image.stages.values(), start=1)
+        block.stage = next((stage for stage, span in spans if address in span), 0)
+        for mnemonic, _ in code:
+            if mnemonic.startswith(chip.lacks):
+                self._fault = f"it has no instruction {mnemonic}"
+                self._emulator.emu_stop()

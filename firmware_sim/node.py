@@ -1,0 +1,118 @@
+"""Builds a model's firmware and plays the board around it: the microphone's DMA, the UART and a debug probe."""
+
+import ctypes
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from pondear.export.c_source import model_header, model_source
+from pondear.export.toolchain import core_sources
+from pondear.firmware_sim.chips import Chip
+from pondear.firmware_sim.image import FIRMWARE, Image, build_image
+from pondear.firmware_sim.machine import Machine
+from pondear.node_runtime import layout
+from pondear.node_runtime.engine import Event
+from pondear.node_runtime.model import Model
+
+BLOCK_SAMPLES = 64
+DMA_ADDRESS, DMA_COUNT, UART, PROBE, RANDOM = range(5)  # struct board in firmware/main.c
+
+# Each stage's source files and tables.
+STAGES = {
+    "firmware": "startup main",
+    "framing": "node copy",
+    "gate": "gate change",
+    "window": "window .spectrum_window",
+    "fft": "fft .spectrum_twiddles",
+    "filter bank": "spectrum .spectrum_*",
+    "denoising": "denoise",
+    "dct": "dct .dct_*",
+    "pooling": "pool* .pool_*",
+    "network": "dense .network_*",
+    "decision": "decide .decision_*",
+    "packet": "packet",
+}
+
+
+class _ChipEvent(ctypes.Structure):
+    _fields_ = tuple(
+        (field[0], ctypes.c_uint32 if field[1] is ctypes.c_void_p else field[1])
+        for field in layout.EventState._fields_
+    )
+
+
+class Closing(NamedTuple):
+    """When the firmware was done with an event."""
+
+    samples: int  # delivered by then
+    cycles: int  # since the last block came
+    flushed: bool  # the audio's end closed it, and not the gate
+
+
+def build_firmware(model: Model, chip: Chip) -> Image:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "pondear_model.h").write_text(model_header(model))
+        (folder / "pondear_model.c").write_text(model_source(model))
+        # Beside the model's header, so that the core's flags stay the same and its objects come from the cache.
+        (folder / "main.c").write_bytes((FIRMWARE / "main.c").read_bytes())
+        sources = [*core_sources(), *folder.glob("*.c")]
+        return build_image(chip, sources, STAGES, [f"-DBLOCK_SAMPLES={BLOCK_SAMPLES}"])
+
+
+class NodeRun:
+    """One run of the firmware over blocks of audio, or over rows of inputs if the model has no front end."""
+
+    def __init__(self, model: Model, chip: Chip, blocks: Iterable[bytes]) -> None:
+        self.machine = Machine(build_firmware(model, chip))
+        self.events: list[Event] = []
+        self.closings: list[Closing] = []
+        self.uart = bytearray()
+        self.samples = 0
+        self.worst_block_cycles = 0
+        self._model, self._blocks = model, iter(blocks)
+        self._address = 0
+        self._block_began: int | None = None
+        self._ended = False
+        self.machine.attach(self._read, self._write)
+        self.machine.run()
+
+    def _read(self, register: int) -> int:
+        if register == RANDOM:
+            return 1
+        clock = self.machine.clock
+        if self._block_began is not None:
+            self.worst_block_cycles = max(self.worst_block_cycles, clock - self._block_began)
+        self._block_began = clock
+        block = next(self._blocks, b"")
+        self._ended = not block
+        self.machine.write(self._address, block)
+        count = len(block) // 2 if self._model.front_end else len(block)
+        self.samples += count
+        return count
+
+    def _write(self, register: int, value: int) -> None:
+        if register == DMA_ADDRESS:
+            self._address = value
+        elif register == UART:
+            self.uart.append(value)
+        else:
+            self.events.append(self._event(value))
+            self.closings.append(
+                Closing(self.samples, self.machine.clock - (self._block_began or 0), self._ended)
+            )
+
+    def _event(self, address: int) -> Event:
+        read, inputs = self.machine.read, self._model.network.inputs
+        event = _ChipEvent.from_buffer_copy(read(address, ctypes.sizeof(_ChipEvent)))
+        return Event(
+            event.start,
+            event.end,
+            event.label,
+            event.confidence / layout.CERTAIN,
+            bool(event.accepted),
+            read(event.features, 2 * inputs),
+            read(event.inputs, inputs),
+            read(event.logits, len(self._model.labels)),
+        )

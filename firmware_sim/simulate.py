@@ -1,0 +1,219 @@
+"""Runs a model's firmware on an emulated chip, and reports what it cost."""
+
+import random
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from ctypes import c_void_p
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from pondear.firmware_sim.boards import BATTERY_MAH, Load, estimate, find_board
+from pondear.firmware_sim.chips import find_chip
+from pondear.firmware_sim.image import SHARED
+from pondear.firmware_sim.node import BLOCK_SAMPLES, NodeRun
+from pondear.node_runtime.engine import Event, Stream, arena_words
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.model import Model, load_model
+from pondear.node_runtime.wire.frames import FrameReader
+from pondear.node_runtime.wire.packets import decode
+
+MAX_SECONDS = 3600
+TEST_ROWS = 16
+EVERY_HOP = ("framing", "gate")
+EVERY_FRAME = ("window", "fft", "filter bank", "denoising", "dct")
+# The stage to which each of the node's arrays is charged.
+BUFFERS = {
+    "frame": "framing",
+    "work": "fft",
+    "bands": "filter bank",
+    "floor": "denoising",
+    "coefficients": "dct",
+    "inputs": "network",
+    "logits": "network",
+}
+
+
+def simulate(
+    model: Model | Path | str,
+    audio: Any = None,
+    *,
+    chip: str | None = None,
+    board: str | None = None,
+    battery_mah: float = BATTERY_MAH,
+) -> dict[str, Any]:
+    """Measures a node on a recording, on int16 samples at the model's rate, or on a built-in test sound.
+
+    The chip is the board's, or else a Cortex-M4. docs/simulate.md lists the keys of the result.
+    """
+    model, part = load_model(model), find_board(board) if board else None
+    core = find_chip(chip or (part.chip if part else "cortex-m4"))
+    if part and part.chip != core.name:
+        raise PondearError(f"The {part.name} is a {part.chip}, not a {core.name}. Leave out the chip.")
+    if not 0 < battery_mah < 1e9:
+        raise PondearError(
+            f"A battery of {battery_mah} mAh holds no charge. Give its capacity, such as 2500."
+        )
+    host, expected, notes = Stream(model), list[Event](), list[str]()
+    if model.front_end or audio is not None:
+        pieces = _audio(audio, model.require_front_end(), notes)
+        run = NodeRun(model, core, _blocks(pieces, host, expected))
+        if not run.samples:
+            raise PondearError("The audio is empty. Give a recording, or none for the built-in test sound.")
+    else:
+        rows = [random.Random(seed).randbytes(model.network.inputs) for seed in range(TEST_ROWS)]
+        run, expected = NodeRun(model, core, rows), [host.judge_inputs(row) for row in rows]
+
+    machine = run.machine
+    inferences = machine.calls("pondear_infer")
+    result: dict[str, Any] = {
+        "model": model.id,
+        "chip": core.name,
+        "matches_host": run.events == expected and (not model.front_end or _sent(run, expected)),
+        "instructions_per_frame": None,
+        "instructions_per_inference": _mean(machine.instructions["network"], inferences),
+        "instructions_per_second": None,
+        "cycles_per_inference": _mean(machine.cycles["network"], inferences),
+        "ram_bytes": machine.image.static_bytes + machine.stack_bytes,
+        "stack_bytes": machine.stack_bytes,
+        "flash_bytes": len(machine.image.flash),
+        "events": len(run.events),
+        "stages": _stages(run, model, host),
+        "notes": notes,
+    }
+    load = None
+    if model.front_end:
+        result |= _listening(run, model, model.front_end)
+        packets_per_second = len(result["detections"]) / result["seconds"]
+        load = Load(
+            model.front_end.rate, result["cycles_per_second"], result["lowest_clock_mhz"], packets_per_second
+        )
+    mhz = part.clock_mhz(load) if part else core.mhz
+    result |= {"clock_mhz": mhz, **_latency(run, model, mhz)}
+    if part:
+        result["board"] = estimate(part, result["ram_bytes"], result["flash_bytes"], load, battery_mah)
+    return result
+
+
+def _audio(audio: Any, front_end: FrontEnd, notes: list[str]) -> Iterable[Any]:
+    if audio is None:
+        from pondear.firmware_sim.sound import built_in_sound
+
+        notes.append("the audio is the built-in synthetic test sound")
+        return [built_in_sound(front_end)]
+    if not isinstance(audio, str | Path):
+        return [audio]
+    from pondear.recordings.audio import probe, stream
+
+    if (probe(Path(audio)).seconds or 0) > MAX_SECONDS:
+        raise PondearError(
+            f"{audio} is longer than the hour that can be simulated. Cut a typical part from it."
+        )
+    return stream(Path(audio), front_end.rate, notes=notes, high_hz=front_end.high_hz)
+
+
+def _blocks(pieces: Iterable[Any], host: Stream, expected: list[Event]) -> Iterator[bytes]:
+    """Cuts the audio into the firmware's blocks, and lets the host hear it too."""
+    size, rest = 2 * BLOCK_SAMPLES, b""
+    for piece in pieces:
+        expected += host.push(piece)
+        data = rest + memoryview(piece).tobytes()
+        whole = len(data) - len(data) % size
+        yield from (data[start : start + size] for start in range(0, whole, size))
+        rest = data[whole:]
+    expected += host.flush()
+    if rest:
+        yield rest
+
+
+def _sent(run: NodeRun, expected: list[Event]) -> bool:
+    """Whether the UART's bytes decode to the detections that the host would send."""
+    records = [
+        record for frame in FrameReader().feed(bytes(run.uart)) for record in decode(frame.payload).records
+    ]
+    return [record[1:3] for record in records] == [(e.label, e.confidence) for e in expected if e.accepted]
+
+
+def _mean(total: float, count: float) -> int | None:
+    return round(total / count) if count else None
+
+
+def _listening(run: NodeRun, model: Model, front_end: FrontEnd) -> dict[str, Any]:
+    machine, rate = run.machine, front_end.rate
+    seconds, hops, frames = (
+        run.samples / rate,
+        machine.calls("pondear_gate_hear"),
+        machine.calls("pondear_spectrum"),
+    )
+
+    def per_frame(cost: dict[str, int]) -> int | None:
+        hop, frame = (sum(cost.get(stage, 0) for stage in stages) for stages in (EVERY_HOP, EVERY_FRAME))
+        return round(hop / hops + frame / frames) if frames else None
+
+    return {
+        "seconds": seconds,
+        "hops": hops,
+        "frames": frames,
+        "instructions_per_frame": per_frame(machine.instructions),
+        "cycles_per_frame": per_frame(machine.cycles),
+        "instructions_per_second": _mean(sum(machine.instructions.values()), seconds),
+        "cycles_per_second": _mean(machine.clock, seconds),
+        "block_ms": 1000 * BLOCK_SAMPLES / rate,
+        "worst_block_cycles": run.worst_block_cycles,
+        "lowest_clock_mhz": run.worst_block_cycles * rate / BLOCK_SAMPLES / 1e6,
+        "uart_bytes": len(run.uart),
+        "detections": [
+            {
+                "start": event.start / rate,
+                "end": event.end / rate,
+                "label": model.labels[event.label],
+                "confidence": round(event.confidence, 3),
+            }
+            for event in run.events
+            if event.accepted
+        ],
+    }
+
+
+def _latency(run: NodeRun, model: Model, mhz: float) -> dict[str, float | None]:
+    """From an event's last loud sample until its packet is written. The gate's hangover is most of it."""
+    closed = list(zip(run.events, run.closings, strict=True))
+    natural = [(event, closing) for event, closing in closed if not closing.flushed]
+    delays_ms = [
+        closing.cycles / mhz / 1000
+        + (1000 * (closing.samples - event.end) / model.front_end.rate if model.front_end else 0)
+        for event, closing in natural or closed
+    ]
+    if not delays_ms:
+        return {"latency_ms": None, "worst_latency_ms": None}
+    return {"latency_ms": round(statistics.mean(delays_ms), 3), "worst_latency_ms": round(max(delays_ms), 3)}
+
+
+def _stages(run: NodeRun, model: Model, host: Stream) -> dict[str, dict[str, int]]:
+    machine, image = run.machine, run.machine.image
+    flash = {stage: len(span) for stage, span in image.stages.items()}
+    flash[SHARED] = len(image.flash) - sum(flash.values())
+
+    # The arena is laid out alike on every chip, so the host's pointers give its arrays' sizes.
+    pointers = sorted(
+        (getattr(owner, field[0]), field[0])
+        for owner in (host.node, host.node.event)
+        for field in owner._fields_
+        if field[1] is c_void_p and field[0] != "model" and getattr(owner, field[0])
+    )
+    ram: Counter[str] = Counter()
+    for (start, name), (end, _) in pairwise([*pointers, (pointers[0][0] + 4 * arena_words(model), "")]):
+        ram[BUFFERS.get(name, "pooling") if model.front_end else "network"] += end - start
+    ram["firmware"] = image.static_bytes - ram.total()
+    ram[SHARED] = machine.stack_bytes
+    return {
+        stage: {
+            "instructions": machine.instructions[stage],
+            "cycles": machine.cycles[stage],
+            "ram_bytes": ram[stage],
+            "flash_bytes": size,
+        }
+        for stage, size in flash.items()
+    }
