@@ -1,0 +1,51 @@
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pondear.api import export
+from pondear.export.toolchain import WARNINGS
+from pondear.node_runtime.engine import Stream
+from pondear.node_runtime.model import Scaling
+
+
+@pytest.fixture(scope="module")
+def build(run, tmp_path_factory):
+    def build(model):
+        folder = export(model, "c", tmp_path_factory.mktemp("c"))
+        run("gcc", *WARNINGS, "-O1", *folder.glob("*.c"), "-o", folder / "example")
+        return folder / "example"
+
+    return build
+
+
+def test_the_example_gives_the_hosts_detections(model, chorus, events, build, run):
+    program, heard = build(model), events(model, chorus)
+    assert len({event.label for event in heard}) > 3
+    assert run(program, input=chorus.tobytes()).decode().splitlines() == [
+        f"{e.start / 16000:.3f}\t{e.end / 16000:.3f}\t{e.confidence:.3f}\t{model.labels[e.label]}"
+        for e in heard
+    ]
+    refusal = subprocess.run([program], input=b"RIFF" + bytes(4000), capture_output=True)
+    assert refusal.returncode == 1 and b"-ar 16000" in refusal.stderr
+
+
+def test_a_table_model_takes_the_tables_own_numbers(make_model, model, data, build, run):
+    table = np.loadtxt(next((data / "anuran").glob("*.csv")), delimiter=",", skiprows=1, usecols=range(22))[
+        ::20
+    ]
+    centre, gain = table.mean(axis=0), 50 / table.std(axis=0)
+    scaling = Scaling(tuple(centre.tolist()), tuple(gain.tolist()), tuple(f'*/ "{n}"' for n in range(22)))
+    model = replace(make_model(model.labels, inputs=22), scaling=scaling)
+    inputs = np.clip(np.floor((table - centre) * gain + 0.5), -128, 127).astype(np.int8)
+    judged = [Stream(model).judge_inputs(row.tobytes()) for row in inputs]
+    program = build(model)
+    for between, end in ((",", "\n"), (", ", "\r\n"), ("\t", " \n\n")):
+        text = end.join(between.join(map(repr, row)) for row in table.tolist())
+        assert run(program, input=text.encode()).decode().splitlines() == [
+            f"{event.confidence:.3f}\t{model.labels[event.label]}" for event in judged
+        ]
+    for bad in ("a,b\n", "1," * 20 + "1\n" + "1\n", "1," * 22 + "1\n", "nan," * 21 + "1\n"):
+        refusal = subprocess.run([program], input=bad, capture_output=True, text=True)
+        assert (refusal.returncode, refusal.stdout) == (1, "") and "22 numbers" in refusal.stderr
