@@ -1,5 +1,10 @@
+import getpass
 import os
 import random
+import shutil
+import socket
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -51,3 +56,39 @@ def make_model():
         return Model(tuple(labels), front_end, network, scaling, Decision(400, (0.0,) * classes))
 
     return make
+
+
+class Mosquitto:
+    """A real broker on a free loopback port. `settings` are further lines for its configuration file."""
+
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            self.port = spare.getsockname()[1]
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        self.folder, self.process, self.settings = folder, None, ["allow_anonymous true"]
+
+    def start(self):
+        lines = [f"user {getpass.getuser()}", "set_tcp_nodelay true", f"listener {self.port} 127.0.0.1"]
+        (self.folder / "mosquitto.conf").write_text("\n".join([*lines, *self.settings, ""]))
+        program = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
+        with (self.folder / "mosquitto.log").open("a") as log:
+            self.process = subprocess.Popen([program, "-c", self.folder / "mosquitto.conf"], stderr=log)
+        while self.process.poll() is None:
+            with socket.socket() as probe:
+                if not probe.connect_ex(("127.0.0.1", self.port)):
+                    return self
+            time.sleep(0.01)
+        pytest.fail((self.folder / "mosquitto.log").read_text())
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+@pytest.fixture
+def mosquitto(tmp_path_factory):
+    """A broker that has not been started. It can be started and killed repeatedly, on the same port."""
+    broker = Mosquitto(tmp_path_factory.mktemp("mosquitto"))
+    yield broker
+    broker.kill()

@@ -1,0 +1,82 @@
+"""MQTT clients and topics, from a URL such as mqtts://user@host/prefix?password_file=PATH."""
+
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.wire.frames import NODE_NAME
+from pondear.node_runtime.wire.urls import private_file, read_secret, split_url
+
+if TYPE_CHECKING:
+    from paho.mqtt.client import Client
+
+PORTS = {"mqtt": 1883, "mqtts": 8883}
+PASSWORD_VARIABLE = "PONDEAR_MQTT_PASSWORD"
+_TLS_OPTIONS = ("ca_file", "cert_file", "key_file")
+
+
+@dataclass(frozen=True)
+class Broker:
+    host: str
+    port: int
+    prefix: str
+    user: str | None
+    password: str | None = field(repr=False)
+    tls: dict[str, str] | None
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
+
+    def up_topic(self, node: str = "+") -> str:
+        return f"{self.prefix}/{node}/up"
+
+    def ack_topic(self, node: str) -> str:
+        return f"{self.prefix}/{node}/ack"
+
+    def node_of(self, topic: str) -> str | None:
+        """The node that publishes on a topic, or None if it is not a node's."""
+        node = topic.removeprefix(f"{self.prefix}/").removesuffix("/up")
+        return node if NODE_NAME.fullmatch(node) and topic == self.up_topic(node) else None
+
+    def client(self) -> "Client":
+        """An unconnected client. Its session is clean, so the broker holds back no packet while it ages."""
+        from paho.mqtt.client import Client
+        from paho.mqtt.enums import CallbackAPIVersion
+
+        client = Client(CallbackAPIVersion.VERSION2, client_id=f"pondear{os.urandom(8).hex()}")
+        if self.user:
+            client.username_pw_set(self.user, self.password)
+        if self.tls is not None:
+            try:
+                client.tls_set(self.tls.get("ca_file"), self.tls.get("cert_file"), self.tls.get("key_file"))
+            except (OSError, ValueError) as error:
+                raise PondearError(
+                    f"The TLS files cannot be used ({error}). Give the paths of PEM files."
+                ) from None
+        return client
+
+
+def parse_broker(url: str) -> Broker:
+    parts, options = split_url(url, ("password_file", *_TLS_OPTIONS))
+    if parts.scheme not in PORTS or not parts.hostname:
+        raise PondearError("The URL names no broker. Write it as mqtt://HOST, or mqtts://USER@HOST for TLS.")
+    prefix = unquote(parts.path).strip("/") or "pondear"
+    if set(prefix) & set("+#\0"):
+        raise PondearError("The URL's path is the topics' prefix, which cannot hold + or #. Choose another.")
+    tls = {name: options[name] for name in _TLS_OPTIONS if name in options}
+    if tls and parts.scheme == "mqtt":
+        raise PondearError(
+            f"The URL gives {next(iter(tls))}, but mqtt:// is not encrypted. Start it with mqtts://."
+        )
+    if "key_file" in tls:
+        private_file(tls["key_file"], "key_file")
+    password = os.environ.get(PASSWORD_VARIABLE)
+    if "password_file" in options:
+        if not parts.username:
+            raise PondearError("The URL has a password_file but no user. Write it as mqtts://USER@HOST.")
+        password = read_secret(options["password_file"], "password_file")
+    user = unquote(parts.username) if parts.username else None
+    port = parts.port or PORTS[parts.scheme]
+    return Broker(parts.hostname, port, prefix, user, password, tls if parts.scheme == "mqtts" else None)

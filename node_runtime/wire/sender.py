@@ -1,0 +1,99 @@
+"""Makes packets with the core's encoder, the one that firmware uses."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import byref, c_size_t, c_uint8, c_uint16, c_uint32, c_uint64
+from typing import NamedTuple
+
+from pondear.node_runtime import layout
+from pondear.node_runtime.engine import library
+from pondear.node_runtime.wire.packets import HEADER_BYTES, NO_AUDIO
+
+_LARGEST_RECORD = 32
+
+
+class Heard(NamedTuple):
+    """A detection, in samples since boot."""
+
+    start: int
+    end: int
+    label: int
+    confidence: float
+
+
+class Health(NamedTuple):
+    """A heartbeat, with the fields of `pondear_heartbeat`."""
+
+    time: int
+    clipped: int = 0
+    lag_ms: int = 0
+    dropped_s: int = 0
+    queued: int = 0
+    lost: int = 0
+    interval_s: int = 0
+    flags: int = 0
+    floor_db: int = NO_AUDIO  # decibels below full scale
+
+
+class Tally(NamedTuple):
+    """Detections of one class: when the first and the last began, and how many there were."""
+
+    first: int
+    last: int
+    detections: int
+    label: int
+
+
+class _Sender(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint64) for name in ("now", "epoch_ms")),
+        *((name, c_uint32) for name in ("model", "rate", "boot", "sequence")),
+        ("inexact", c_uint8),
+    )
+
+
+class _Heartbeat(ctypes.Structure):
+    _fields_ = tuple(zip(Health._fields, (c_uint64, *[c_uint32] * 6, c_uint8, c_uint8), strict=True))
+
+
+class _Count(ctypes.Structure):
+    _fields_ = tuple(zip(Tally._fields, (c_uint64, c_uint64, c_uint16, c_uint8), strict=True))
+
+
+def _as_c(record: Heard | Health | Tally) -> tuple[str, ctypes.Structure]:
+    if isinstance(record, Health):
+        return "heartbeat", _Heartbeat(*record)
+    if isinstance(record, Tally):
+        return "count", _Count(*record)
+    confidence = round(record.confidence * layout.CERTAIN)
+    return "detection", layout.EventState(
+        start=record.start, end=record.end, label=record.label, confidence=confidence
+    )
+
+
+class Sender:
+    """Numbers the records of one boot and packs them."""
+
+    def __init__(self, model_id: str, rate: int, boot: int, sequence: int = 0) -> None:
+        self._state = _Sender(model=int(model_id[:8], 16), rate=rate, boot=boot, sequence=sequence)
+
+    def pack(
+        self,
+        records: Sequence[Heard | Health | Tally],
+        now: int,
+        *,
+        short: bool = False,
+        exact: bool = True,
+        epoch: float | None = None,
+    ) -> bytes:
+        """A packet of one kind of record, sent `now` samples after boot. Tallies are always short."""
+        self._state.now, self._state.inexact = now, not exact
+        self._state.epoch_ms = max(0, round((epoch or 0) * 1000))
+        packet = ctypes.create_string_buffer(HEADER_BYTES + _LARGEST_RECORD * len(records))
+        size = 0
+        for record in records:
+            kind, value = _as_c(record)
+            pack = getattr(library(), f"pondear_pack_short_{kind}" if short else f"pondear_pack_{kind}")
+            pack.restype = c_size_t
+            size = pack(byref(self._state), packet, c_size_t(size), byref(value))
+        return packet.raw[:size]

@@ -1,0 +1,65 @@
+"""The URLs that name links, and the files that hold their secrets."""
+
+import os
+import stat
+from collections.abc import Collection
+from pathlib import Path
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from pondear.node_runtime.errors import PondearError
+
+_SECRETS = {"password": "password_file", "key": "key_file", "appkey": "key_file", "app_key": "key_file"}
+
+
+def split_url(url: str, known: Collection[str]) -> tuple[SplitResult, dict[str, str]]:
+    """A URL's parts and its options. No message quotes the URL, in case a secret was put in it."""
+    try:
+        parts = urlsplit(url.strip(), allow_fragments=False)
+        if parts.password is not None:
+            raise PondearError(
+                "A password in a URL shows in process lists and logs. "
+                "Put it in a file that only you can read, and add ?password_file=PATH to the URL."
+            )
+        _ = parts.port
+    except ValueError:
+        raise PondearError(
+            "The URL's host or port is malformed. Write it as in mqtt://user@host:1883."
+        ) from None
+    pairs = (option.partition("=") for option in parts.query.split("&") if option)
+    options = {name.lower().replace("-", "_"): unquote(value) for name, _, value in pairs}
+    for name in options.keys() - set(known):
+        if _SECRETS.get(name) in known:
+            raise PondearError(
+                f"A {name} in a URL shows in process lists and logs. "
+                f"Put it in a file that only you can read, and give {_SECRETS[name]}=PATH."
+            )
+        raise PondearError(f"A {parts.scheme} URL has an unknown option. It takes: {', '.join(known)}.")
+    return parts, options
+
+
+def number_option(options: dict[str, str], name: str, default: float, low: float, high: float) -> float:
+    try:
+        value = float(options.get(name, default))
+        if low <= value <= high:
+            return value
+    except ValueError:
+        pass
+    raise PondearError(f"The URL's {name} is {options[name]!r}. Choose a number from {low:g} to {high:g}.")
+
+
+def private_file(name: str, option: str) -> Path:
+    """The path of a secret, which is refused if every user can read it."""
+    path = Path(name).expanduser()
+    if not path.is_file() or not os.access(
+        path, os.R_OK
+    ):  # the name is not shown: it may be the secret itself
+        raise PondearError(
+            f"The URL's {option} names no file that this user can read. Check its path and owner."
+        )
+    if os.name == "posix" and path.stat().st_mode & stat.S_IROTH:
+        raise PondearError(f"Every user can read the secret in {path}. Run: chmod o-rwx {path}")
+    return path
+
+
+def read_secret(name: str, option: str) -> str:
+    return private_file(name, option).read_text(encoding="utf-8-sig", errors="replace").strip("\r\n")
