@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "Gateway": "gateway.service",
     "Model": "node_runtime.model",
     "PondearError": "node_runtime.errors",
     "Stream": "node_runtime.engine",

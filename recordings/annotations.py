@@ -164,6 +164,8 @@ def read_audacity(path: Path, label: str | None) -> list[Mark]:
         confidence = _confidence(score)
         if confidence is not None and len(names := re.split("_|, ", name, maxsplit=1)) == 2:
             name = names[0] if label and column_key(label) == "scientificname" else names[1]
+        if confidence is None and path.name.endswith(".pondear.labels.txt"):  # what `classify` accepted
+            confidence = 1.0
         marks.append(Mark(line, from_cell(name), times=times, confidence=confidence))
     numbers.check("\t")
     return marks

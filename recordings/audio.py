@@ -8,7 +8,8 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from pondear.recordings.decoder import AudioInfo, Block, UnreadableAudio, decode, probe
+from pondear.recordings.containers import AudioInfo, UnreadableAudio, probe
+from pondear.recordings.decoder import Block, decode
 from pondear.recordings.levels import Floats, Mixer, fit_to_int16, to_float, to_int16
 
 __all__ = ["AudioInfo", "UnreadableAudio", "missing_band", "probe", "read", "stream"]
@@ -31,19 +32,25 @@ def stream(
     Raises `UnreadableAudio` if the file gives nothing.
     """
     path, notes = Path(path), [] if notes is None else notes
-    blocks = (_choose(block, channel, path) for block in decode(path, start, end, notes))
+    if high_hz and (note := missing_band(probe(path).rate, high_hz)):
+        notes.append(note)
+    yield from convert(decode(path, channel, start, end, notes), rate)
+
+
+def convert(blocks: Iterator[Block], rate: int) -> Iterator[NDArray[np.int16]]:
+    """Turns decoded blocks into mono int16 at `rate`."""
+
+    def is_ready(block: Block) -> bool:
+        return block.rate == rate and block.samples.shape[1] == 1 and block.samples.dtype == np.int16
+
     first = next(blocks, None)
     if first is None:
         return
-    if note := missing_band(first.rate, high_hz):
-        notes.append(note)
     source = chain([first], blocks)
     if first.samples.itemsize > 2:
         yield from fit_to_int16(_resampled(source, rate), rate)
         return
-    for ready, run in groupby(
-        source, lambda b: (b.rate, b.samples.shape[1], b.samples.dtype) == (rate, 1, np.int16)
-    ):
+    for ready, run in groupby(source, is_ready):
         if ready:
             yield from (np.ascontiguousarray(block.samples[:, 0]) for block in run)
         else:
@@ -72,17 +79,6 @@ def missing_band(source_rate: int, high_hz: float) -> str | None:
         f"at {source_rate:,} Hz it holds no sound above {source_rate // 2:,} Hz, but the model listens up to "
         f"{high_hz:,.0f} Hz, so calls may be missed or mistaken. Record at {2 * high_hz:,.0f} Hz or more"
     )
-
-
-def _choose(block: Block, channel: int | None, path: Path) -> Block:
-    if channel is None:
-        return block
-    channels = block.samples.shape[1]
-    if not 1 <= channel <= channels:
-        raise UnreadableAudio(
-            path, f"it has {channels} channel(s), so no channel {channel}. Channels count from 1."
-        )
-    return Block(block.samples[:, channel - 1 : channel], block.rate)
 
 
 def _resampled(blocks: Iterable[Block], rate: int) -> Iterator[Floats]:

@@ -94,7 +94,7 @@ def load(
 def messages(data: AudioSet | FeatureTable) -> list[str]:
     """What the user should be told of the reading, with long lists cut short."""
     skipped = [f"Skipped {path}: {why}" for path, why in data.skipped] if isinstance(data, AudioSet) else []
-    lines = []
+    lines: list[str] = []
     for kind, items in (("skipped", skipped), ("notes", data.notes)):
         lines += items[:_LISTED]
         if len(items) > _LISTED:

@@ -1,6 +1,7 @@
 """Finds the audio on a card or in a folder, and the file that a table's row means."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,8 +10,10 @@ from pathlib import Path, PureWindowsPath
 
 from pondear.node_runtime.errors import PondearError
 
-AUDIO_SUFFIXES = frozenset(
-    [".wav", ".wave", ".wavex", ".bwf", ".rf64", ".w64", ".flac", ".mp3", ".mp2", ".mpga", ".m4a", ".mp4", ".mov", ".3gp", ".aac", ".ogg", ".oga", ".opus", ".webm", ".mka", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf", ".wma", ".wv", ".amr", ".ape", ".wac", ".w4v"]
+_AUDIO_SUFFIX = re.compile(
+    r"\.(wav|wave|wavex|bwf|rf64|w64|flac|mp3|mp2|mpga|m4a|mp4|mov|3gp|aac|ogg|oga|opus|webm|mka"
+    r"|aif|aiff|aifc|au|snd|caf|wma|wv|amr|ape|wac|w4v)",
+    re.IGNORECASE,
 )
 _LITTER = frozenset(
     ["system volume information", "$recycle.bin", "recycler", "__macosx", "@eadir", "lost.dir", "lost+found"]
@@ -18,7 +21,7 @@ _LITTER = frozenset(
 
 
 def is_audio(path: Path) -> bool:
-    return path.suffix.lower() in AUDIO_SUFFIXES
+    return _AUDIO_SUFFIX.fullmatch(path.suffix) is not None
 
 
 def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -41,10 +44,14 @@ def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
 
 
 def audio_files(path: Path) -> list[Path]:
+    return list(each_audio_file(path))
+
+
+def each_audio_file(path: Path) -> Iterator[Path]:
     """The audio below a folder, or the file itself, whatever its name."""
     if not path.exists():
         raise PondearError(f"{path} does not exist. Check the name.")
-    return [file for file in walk(path) if is_audio(file)] if path.is_dir() else [path]
+    return filter(is_audio, walk(path)) if path.is_dir() else iter([path])
 
 
 def _folded(name: str) -> str:
@@ -90,7 +97,7 @@ class AudioIndex:
         return [file for file, score in scores.items() if score == max(scores.values())]
 
     def named_by(self, annotation: Path) -> list[Path]:
-        """The files with the longest name that starts the annotation's: `a.wav` for `a.Table.1.selections.txt`."""
+        """The files whose name starts the annotation's: `a.wav` for `a.Table.1.selections.txt`."""
         name = annotation.name
         for cut in (index for index in range(len(name) - 1, 0, -1) if name[index] in "._- "):
             if name[cut] != "." and name[cut + 1].isdigit():  # pond_2.txt is not about pond.wav

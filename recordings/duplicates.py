@@ -16,6 +16,7 @@ _EXCERPT_SECONDS = 4.0
 _LENGTH_SLACK_SECONDS = 0.2  # lossy encoders pad
 _FRAME, _HOP, _BANDS = 2048, 512, 25
 _EDGES = np.linspace(75, 900, _BANDS + 1).astype(int)  # FFT bins: 290 to 3,500 Hz
+_WINDOW = np.hanning(_FRAME).astype(np.float32)
 _MOST_DIFFERING_BITS = 0.2  # unrelated audio differs in half
 _LEAST_CORRELATION = 0.9
 _CROWD = 50  # a word that this many recordings share tells none apart
@@ -68,10 +69,7 @@ def _fingerprint(samples: NDArray[np.float32]) -> NDArray[np.bool_]:
     """[frame, band]: whether the contrast between neighbouring bands grows (Haitsma and Kalker, 2002)."""
     frames = np.lib.stride_tricks.sliding_window_view(samples, _FRAME)[::_HOP] * _WINDOW
     power = np.add.reduceat(np.abs(np.fft.rfft(frames)) ** 2, _EDGES, axis=1)[:, :-1]
-    return np.diff(np.diff(np.log(power + 1), axis=1), axis=0) > 0
-
-
-_WINDOW = np.hanning(_FRAME).astype(np.float32)
+    return np.asarray(np.diff(np.diff(np.log(power + 1), axis=1), axis=0) > 0)
 
 
 def _alike(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:

@@ -124,7 +124,7 @@ def _is_identifier(name: str) -> bool:
 
 
 def _is_numeric(cells: list[str]) -> bool:
-    """A column of numbers with gaps or slips is still one: its faults are reported, not hidden by dropping it."""
+    """A column of numbers with gaps or slips is still one, so that its faults are reported."""
     filled = [cell for cell in cells if cell and cell.lower() not in ("na", "nan", "n/a", "#n/a", "null")]
     return 2 * sum(map(is_number, filled)) > len(filled)
 
@@ -144,7 +144,7 @@ def _default_groups(table: Table, ids: dict[int, list[str]], notes: list[str]) -
     shared = {table.header[at]: column for at, column in ids.items() if 1 < len(set(column)) < len(column)}
     if len(shared) > 1:
         raise PondearError(
-            f"{table.path}: any of {', '.join(shared)} could name the recording of a row. Choose with --group COLUMN."
+            f"{table.path}: any of {', '.join(shared)} could name a row's recording. Choose with --group."
         )
     for name, column in shared.items():
         notes.append(f'{table.path}: rows with the same "{name}" form a group. --group names another column.')

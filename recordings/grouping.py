@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 
 def joined_groups(groups: Sequence[str], links: Iterable[tuple[int, int]]) -> list[str]:
-    """Gives each item its group's name, after joining the groups of each linked pair under the earlier name."""
+    """Each item's group, once the groups of each linked pair are joined under the earlier name."""
     parent = {group: group for group in groups}
     order = {group: index for index, group in enumerate(parent)}
 

@@ -9,7 +9,7 @@ from pondear.node_runtime.model import BACKGROUND
 from pondear.recordings.annotations import Mark, is_placeholder
 from pondear.recordings.names import name_key
 from pondear.recordings.provenance import ClipTag
-from pondear.recordings.records import Recording, Span
+from pondear.recordings.records import Recording, Span, gaps
 from pondear.recordings.tables import fault
 
 _POINT_SECONDS = 0.25  # a point label stands for this much on each side
@@ -29,7 +29,7 @@ def from_marks(
     min_confidence: float,
     unused: Counter[tuple[Path, str]],
 ) -> Recording:
-    """Applies the marks, each given with its table. Those left out are counted in `unused`, by table and cause."""
+    """Applies the marks, each given with its table. `unused` counts those left out, by table and cause."""
     wholes: list[tuple[Path, Mark]] = []
     spans: set[Span] = set()
     doubtful: list[Span] = []  # something is there, so it is not background
@@ -67,9 +67,9 @@ def from_marks(
     if wholes and not spans:
         return replace(recording, label=wholes[0][1].label)
     if wholes:  # the file's label holds wherever no span says otherwise
-        spans.update(_gaps([*spans, *doubtful], recording.seconds, wholes[0][1].label))
+        spans.update(gaps([*spans, *doubtful], recording.seconds, wholes[0][1].label))
     elif complete and doubtful:
-        spans.update(_gaps([*spans, *doubtful], recording.seconds, BACKGROUND))
+        spans.update(gaps([*spans, *doubtful], recording.seconds, BACKGROUND))
     elif complete:
         return (
             replace(recording, spans=tuple(spans), complete=True)
@@ -90,12 +90,3 @@ def _agreed(values: list[tuple[Path, Mark, str]], what: str, fix: str) -> str | 
                 f'{mark.file} has the {what} "{value}", but "{expected}" on line {first.line}. {fix}',
             )
     return given[0][2] if given else None
-
-
-def _gaps(spans: list[Span], seconds: float, label: str) -> list[Span]:
-    gaps, reached = [], 0.0
-    for span in [*sorted(spans), Span(seconds, seconds, "")]:
-        if span.start > reached:
-            gaps.append(Span(reached, span.start, label))
-        reached = max(reached, span.end)
-    return gaps

@@ -181,7 +181,7 @@ def _attach(layout: Layout, index: AudioIndex, table: Path, marks: list[Mark], a
             raise fault(
                 table,
                 line,
-                f"this could be about {found[0]} or {found[1]}. Give its folder and extension, or rename one.",
+                f"this could be about {found[0]} or {found[1]}. Give its full name, or rename one.",
             )
         if found:
             layout.marks[found[0]].extend((table, mark) for mark in own)

@@ -1,16 +1,24 @@
 """Where work runs (this machine's cores or a Dask cluster), and how its progress is shown."""
 
+import os
+import signal
 import sys
-from collections.abc import Iterable, Iterator
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from pondear.node_runtime.errors import PondearError
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _CONNECT_SECONDS = 10
 _WORKER_WAIT_SECONDS = 60
+_SHARING_SECONDS = 1.5  # less work than this is done before workers would have started
 
 
 @contextmanager
@@ -19,7 +27,13 @@ def workers(scheduler: str | None = None, jobs: int | None = None) -> Iterator[N
     import joblib
 
     if scheduler is None:
-        with joblib.parallel_config(backend="loky", n_jobs=jobs or -1, inner_max_num_threads=1):
+        with joblib.parallel_config(
+            backend="loky",
+            n_jobs=jobs or -1,
+            inner_max_num_threads=1,
+            initializer=_follow,
+            initargs=(os.getpid(),),
+        ):
             yield
         return
     try:
@@ -42,6 +56,52 @@ def workers(scheduler: str | None = None, jobs: int | None = None) -> Iterator[N
             ) from error
         with joblib.parallel_config(backend="dask", n_jobs=-1):
             yield
+
+
+def run_all(
+    function: Callable[[T], R],
+    items: Iterable[T],
+    *,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    ordered: bool = True,
+) -> Iterator[R]:
+    """Yields `function(item)` for each item. On a cluster, a lost worker's tasks are run again elsewhere."""
+    if scheduler is None and jobs == 1:
+        yield from map(function, items)
+        return
+    import joblib
+
+    # joblib would send a large argument to one worker ahead of its task, and hang if that worker died.
+    # Bound into the function, it stays with the scheduler.
+    tasks: Iterator[tuple[Callable[[], R], tuple[()], dict[str, None]]] = (
+        (partial(function, item), (), {}) for item in items
+    )
+    with workers(scheduler, jobs):
+        yield from joblib.Parallel(return_as="generator" if ordered else "generator_unordered")(tasks)
+
+
+def worth_sharing(files: Sequence[str | Path]) -> bool:
+    """Estimates whether decoding these files takes long enough to repay starting workers."""
+    seconds = 0.0
+    for path in map(Path, files if len(files) > 1 else ()):
+        bytes_per_second = 1e8 if path.suffix.lower() == ".wav" else 1e7
+        seconds += 0.002 + (path.stat().st_size / bytes_per_second if path.exists() else 0)
+        if seconds > _SHARING_SECONDS:
+            return True
+    return False
+
+
+def _follow(parent: int) -> None:
+    """Makes a worker leave Ctrl-C to its parent, and end when the parent does, even if that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

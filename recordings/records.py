@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from pondear.node_runtime.model import BACKGROUND
 
 if TYPE_CHECKING:  # the command line's options import this module, and must start quickly
     import numpy as np
@@ -18,6 +21,20 @@ class Span:
     start: float  # seconds
     end: float
     label: str
+
+
+def gaps(spans: Iterable[Span], seconds: float, label: str) -> list[Span]:
+    """The time from 0 to `seconds` that no span covers, under `label`."""
+    found, reached = [], 0.0
+    for span in [*sorted(spans), Span(seconds, seconds, "")]:
+        if span.start > reached:
+            found.append(Span(reached, span.start, label))
+        reached = max(reached, span.end)
+    return found
+
+
+def _length(spans: Iterable[Span]) -> float:
+    return sum(span.end - span.start for span in spans)
 
 
 @dataclass(frozen=True)
@@ -39,6 +56,18 @@ class Recording:
         """The label of the file, or of each span."""
         return [span.label for span in self.spans] if self.label is None else [self.label]
 
+    def seconds_by_label(self) -> dict[str, float]:
+        """The time that each label covers. Spans that overlap count once."""
+        if self.label is not None:
+            return {self.label: self.seconds}
+        covered = {
+            label: self.seconds - _length(gaps([s for s in self.spans if s.label == label], self.seconds, ""))
+            for label in set(self.labels)
+        }
+        if self.complete:
+            covered[BACKGROUND] = covered.get(BACKGROUND, 0) + _length(gaps(self.spans, self.seconds, ""))
+        return covered
+
 
 class Skipped(NamedTuple):
     path: Path
@@ -53,8 +82,6 @@ class AudioSet:
 
     @property
     def classes(self) -> list[str]:
-        from pondear.node_runtime.model import BACKGROUND
-
         found = {label for recording in self.recordings for label in recording.labels}
         return sorted(found | {BACKGROUND for recording in self.recordings if recording.complete})
 

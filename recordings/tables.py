@@ -78,7 +78,7 @@ class Numbers:
             raise fault(
                 self._path,
                 line,
-                f'"{cell}" and "{other}" on line {other_line} have different marks, so one may part thousands. '
+                f'"{cell}" and "{other}" on line {other_line} have different marks. '
                 "Use one decimal mark, and no thousands separator.",
             )
         if self._doubtful and not self._certain_comma and separator == ",":
@@ -145,12 +145,10 @@ class Table:
         if self.path.stat().st_size > most and next(
             islice(filter(str.strip, lines(self.path)), most + self.header_line, None), None
         ):
-            raise PondearError(
-                f"{self.path} has more than {most:,} rows, the limit for {len(self.header):,} columns. Use fewer rows."
-            )
+            raise PondearError(f"{self.path} has more than {most:,} rows, the limit at its width. Use fewer.")
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Yields each row's line number and trimmed cells, without empty rows, comments and repeated headers."""
+        """Yields each row's line and trimmed cells, but no empty row, comment or repeated header."""
         self.check_size()
         width = len(self.header)
         for count, cells in self._split(islice(lines(self.path), self.header_line, None), self.separator):

@@ -28,7 +28,7 @@ Data = Annotated[
     list[Path],
     typer.Argument(
         metavar="DATA...",
-        help="A folder per class, a labels.csv, audio beside Raven, Audacity or BirdNET files, or a feature table.",
+        help="A folder per class, a labels.csv, audio with Raven, Audacity or BirdNET files, or features.",
     ),
 ]
 Label = Annotated[

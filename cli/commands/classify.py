@@ -1,0 +1,99 @@
+"""`pondear classify`"""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from pondear.commands.data_options import Channel, Scheduler
+
+
+def command(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a shipped model's name.")],
+    audio: Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Recordings, or folders of them.")],
+    format: Annotated[
+        Literal["csv", "json", "raven", "audacity"] | None,
+        typer.Option(case_sensitive=False, help="CSV, unless -o ends in .json."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A file, or a folder for a file per recording.",
+        ),
+    ] = None,
+    threshold: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LABEL=0.8", help="A class's lowest confidence. May be repeated; 0.8 alone sets all."
+        ),
+    ] = None,
+    summary: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write counts by species, file and hour, and a plot.")
+    ] = None,
+    clips: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Cut detections into a folder per label, to check and train on."),
+    ] = None,
+    clips_per_label: Annotated[int, typer.Option(min=1, max=2000, help="The most clips of one label.")] = 50,
+    channel: Channel = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="How many cores to use. All, by default.")
+    ] = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """List what a node would transmit from recordings."""
+    from pondear.node_runtime.model import load_model
+    from pondear.recordings.classify import classify_archive
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    loaded = load_model(model)
+    try:
+        counts = classify_archive(
+            loaded,
+            audio,
+            output,
+            format=format,
+            thresholds=_thresholds(threshold or [], loaded.labels),
+            channel=channel,
+            summary=summary,
+            clips=clips,
+            clips_per_label=clips_per_label,
+            jobs=jobs,
+            scheduler=scheduler,
+            report=_say,
+        )
+    except KeyboardInterrupt:
+        _say("Interrupted. The same command resumes.")
+        raise typer.Exit(130) from None
+    sys.stdout.flush()
+    _say(counts.text())
+    if summary:
+        _say(f"The summary is in {summary}.")
+    if clips:
+        _say(f"{counts.clips:,} new clip(s) are in {clips}. Move the wrong ones, then train on it too.")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _thresholds(settings: list[str], labels: tuple[str, ...]) -> dict[str, float]:
+    from pondear.node_runtime.errors import PondearError
+    from pondear.node_runtime.model import BACKGROUND
+
+    thresholds: dict[str, float] = {}
+    for setting in sorted(settings, key=lambda setting: "=" in setting):  # a class's own value comes last
+        label, named, value = setting.rpartition("=")
+        try:
+            thresholds |= dict.fromkeys([label] if named else set(labels) - {BACKGROUND}, float(value))
+        except ValueError:
+            raise PondearError(
+                f'--threshold "{setting}" has no number. Write it like "{labels[-1]}=0.8".'
+            ) from None
+    return thresholds

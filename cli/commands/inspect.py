@@ -1,0 +1,34 @@
+"""`pondear inspect`"""
+
+from typing import Annotated
+
+import typer
+
+from pondear.commands import data_options as options
+
+
+def command(
+    data: options.Data,
+    label: options.Label = None,
+    group: options.Group = None,
+    background: options.Background = None,
+    complete: options.Complete = False,
+    min_confidence: options.MinConfidence = options.MIN_CONFIDENCE,
+    channel: options.Channel = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show what is understood of labelled data, before any training."""
+    import json
+
+    from pondear.inspection import as_text, inspect
+
+    found = inspect(
+        data,
+        label=label,
+        group=group,
+        background=background or (),
+        complete=complete,
+        min_confidence=min_confidence,
+        channel=channel,
+    )
+    print(json.dumps(found, indent=2) if as_json else as_text(found))

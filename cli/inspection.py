@@ -1,0 +1,208 @@
+"""What was understood of labelled data: the work of `pondear inspect`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pondear.node_runtime.engine import Stream
+from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.model import BACKGROUND
+from pondear.recordings import audio, dataset
+from pondear.recordings.decoder import Block, decode
+from pondear.recordings.levels import FULL_SCALE, to_float
+from pondear.recordings.parallel import progress, run_all, worth_sharing
+from pondear.recordings.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording
+
+_CLIPPED_SHARE = 0.001  # of a recording's samples, before it is listed
+_FEW_GROUPS = 3
+
+
+@dataclass
+class _Heard:
+    events: Counter[str] = field(default_factory=Counter)
+    samples: int = 0
+    clipped: int = 0
+    notes: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+def inspect(
+    data: Path | str | Sequence[Path | str],
+    *,
+    label: str | None = None,
+    group: str | None = None,
+    background: Sequence[Path] = (),
+    complete: bool = False,
+    min_confidence: float = MIN_CONFIDENCE,
+    channel: int | None = None,
+) -> dict[str, Any]:
+    """Reads DATA as `train` would, and returns what `pondear inspect --json` prints."""
+    paths = [Path(data)] if isinstance(data, Path | str) else [Path(path) for path in data]
+    loaded = dataset.load(
+        paths,
+        label=label,
+        group=group,
+        background=background,
+        complete=complete,
+        min_confidence=min_confidence,
+    )
+    found = _of_table(loaded) if isinstance(loaded, FeatureTable) else _of_audio(loaded, channel)
+    found["notes"] += _warnings(found["classes"])
+    return found
+
+
+def _of_table(table: FeatureTable) -> dict[str, Any]:
+    rows = Counter(table.labels)
+    groups = Counter(label for label, _ in set(zip(table.labels, table.groups, strict=True)))
+    return {
+        "rows": len(table.labels),
+        "features": list(table.columns),
+        "groups": len(set(table.groups)),
+        "folds": sorted(set(table.folds or ())),
+        "classes": {label: {"rows": rows[label], "groups": groups[label]} for label in table.classes},
+        "notes": list(table.notes),
+    }
+
+
+def _of_audio(data: AudioSet, channel: int | None) -> dict[str, Any]:
+    from pondear.train.settings import choose
+
+    front_end = choose(data.recordings)
+    jobs = None if worth_sharing([recording.path for recording in data.recordings]) else 1
+    results = run_all(partial(_listen, front_end, channel), data.recordings, jobs=jobs)
+    everything = list(zip(data.recordings, progress(results, "Listening", len(data.recordings)), strict=True))
+    heard = [(recording, result) for recording, result in everything if not result.error]
+    recordings = [recording for recording, _ in heard]
+    skipped = [
+        *data.skipped,
+        *((recording.path, result.error) for recording, result in everything if result.error),
+    ]
+    return {
+        "recordings": len(recordings),
+        "minutes": round(sum(recording.seconds for recording in recordings) / 60, 3),
+        "groups": len({recording.group for recording in recordings}),
+        "folds": sorted({recording.fold for recording in recordings if recording.fold}),
+        "model_labelled": sum(recording.model_labelled for recording in recordings),
+        "rates": dict(
+            sorted(Counter(str(r.rate) for r in recordings).items(), key=lambda item: int(item[0]))
+        ),
+        "front_end": {"rate": front_end.rate, "low_hz": front_end.low_hz, "high_hz": front_end.high_hz},
+        "classes": _classes(heard),
+        "clipped": {
+            str(recording.path): round(result.clipped / result.samples, 4)
+            for recording, result in heard
+            if result.clipped > _CLIPPED_SHARE * result.samples
+        },
+        "skipped": [{"file": str(path), "why": why} for path, why in skipped],
+        "notes": [
+            *data.notes,
+            *(f"{recording.path}: {note}." for recording, result in heard for note in result.notes),
+        ],
+    }
+
+
+def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _Heard:
+    from pondear.train.items import event_labels
+
+    heard, core, events = _Heard(), Stream(front_end), []
+
+    def measured(blocks: Iterator[Block]) -> Iterator[Block]:
+        for block in blocks:
+            level = np.abs(to_float(block.samples))
+            ceiling = FULL_SCALE - (256 if block.samples.itemsize == 1 else 2)
+            heard.samples += level.size
+            heard.clipped += int(np.count_nonzero(level >= ceiling))
+            yield block
+
+    try:
+        for samples in audio.convert(
+            measured(decode(recording.path, channel, 0, None, heard.notes)), front_end.rate
+        ):
+            events += [(event.start, event.end) for event in core.push(samples)]
+    except audio.UnreadableAudio as error:
+        return _Heard(error=error.why)
+    events += [(event.start, event.end) for event in core.flush()]
+    heard.events.update(
+        filter(None, event_labels(recording, np.array(events).reshape(-1, 2) / front_end.rate))
+    )
+    if note := audio.missing_band(recording.rate, front_end.high_hz):
+        heard.notes.append(note)
+    return heard
+
+
+def _classes(heard: list[tuple[Recording, _Heard]]) -> dict[str, dict[str, float]]:
+    members: dict[str, list[Recording]] = defaultdict(list)
+    seconds: dict[str, float] = defaultdict(float)
+    events: Counter[str] = Counter()
+    for recording, result in heard:
+        events += result.events
+        for label, length in recording.seconds_by_label().items():
+            members[label].append(recording)
+            seconds[label] += length
+    return {
+        label: {
+            "recordings": len(members[label]),
+            "groups": len({recording.group for recording in members[label]}),
+            "minutes": round(seconds[label] / 60, 3),
+            "events": events[label],
+        }
+        for label in sorted(members)
+    }
+
+
+def _warnings(classes: dict[str, dict[str, float]]) -> list[str]:
+    notes = []
+    if len(classes) < 2:
+        notes.append("Training needs two classes. Add another, or sound without calls with --background DIR.")
+    if few := [
+        label for label, counts in classes.items() if counts["groups"] < _FEW_GROUPS and label != BACKGROUND
+    ]:
+        notes.append(f"With fewer than {_FEW_GROUPS} groups, these cannot be scored well: {', '.join(few)}.")
+    if silent := [label for label, counts in classes.items() if counts.get("events") == 0]:
+        notes.append(f"The gate finds no event that is of these alone: {', '.join(silent)}.")
+    return notes
+
+
+def as_text(found: dict[str, Any]) -> str:
+    if "features" in found:
+        lines = [
+            f"{found['rows']:,} rows in {found['groups']:,} groups.",
+            f"Features: {_some(found['features'])}",
+        ]
+    else:
+        lines = [
+            f"{found['recordings']:,} recordings in {found['groups']:,} groups, {found['minutes']:,.1f} min.",
+            "Rates: " + ", ".join(f"{int(rate):,} Hz ({count:,})" for rate, count in found["rates"].items()),
+            "Training would use {low_hz:,} to {high_hz:,} Hz, at {rate:,} Hz.".format(**found["front_end"]),
+            f"Clipped: {len(found['clipped']):,}. Skipped: {len(found['skipped']):,}.",
+        ]
+    if found["folds"]:
+        lines.append(f"Folds: {_some(found['folds'])}")
+    width = max(map(len, ["class", *found["classes"]]))
+    columns = next(iter(found["classes"].values()), {})
+    lines += ["", "class".ljust(width) + "".join(f"{name:>12}" for name in columns)]
+    for label, counts in found["classes"].items():
+        cells = (
+            f"{value:>12,.2f}" if name == "minutes" else f"{value:>12,}" for name, value in counts.items()
+        )
+        lines.append(label.ljust(width) + "".join(cells))
+    sections = {
+        "Clipped": [
+            f"{file}: {share:.1%} of its samples" for file, share in found.get("clipped", {}).items()
+        ],
+        "Skipped": [f"{item['file']}: {item['why']}" for item in found.get("skipped", [])],
+        "Notes": found["notes"],
+    }
+    for title, items in sections.items():
+        lines += ["", f"{title}:", *(f"  {item}" for item in items)] if items else []
+    return "\n".join(lines)
+
+
+def _some(names: list[str]) -> str:
+    shown = names if len(names) <= 30 else [*names[:5], "...", *names[-5:]]
+    return f"{', '.join(shown)} ({len(names):,})"

@@ -1,0 +1,1 @@
+"""What `classify` finds, and the files in which it is written."""

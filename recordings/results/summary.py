@@ -1,0 +1,108 @@
+"""Counts detections by species, file and hour, with the time listened, so that a zero means something."""
+
+import csv
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from pondear.node_runtime.model import BACKGROUND
+from pondear.node_runtime.spreadsheet import to_cell
+from pondear.recordings.records import Skipped
+from pondear.recordings.results.detections import FileResult
+from pondear.recordings.results.formats import text_file
+
+_HOUR = timedelta(hours=1)
+
+
+@dataclass(slots=True)
+class Tally:
+    seconds: float = 0.0
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+class Summary:
+    """`by_file` is filled only if `detailed`, as it alone grows with the number of files."""
+
+    def __init__(self, labels: tuple[str, ...], detailed: bool) -> None:
+        self._labels, self._detailed = labels, detailed
+        self.species = [label for label in labels if label != BACKGROUND]
+        self.files = self.undated_files = self.clips = 0
+        self.total = Tally()
+        self.files_with: Counter[str] = Counter()
+        self.by_file: dict[str, Tally] = {}
+        self.by_hour: dict[str, Tally] = defaultdict(Tally)  # ISO times, by each recorder's own clock
+        self.bad_files: list[Skipped] = []
+
+    def add(self, result: FileResult) -> None:
+        if result.error:
+            self.bad_files.append(Skipped(Path(result.file), result.error))
+            return
+        counts: Counter[str] = Counter()
+        for detection in result.detections(self._labels):
+            counts[detection.label] += 1
+            if detection.time:
+                self.by_hour[_hour_name(detection.time)].counts[detection.label] += 1
+        self.files += 1
+        self.total.seconds += result.seconds
+        self.total.counts.update(counts)
+        self.files_with.update(counts.keys())
+        if self._detailed:
+            self.by_file[result.file] = Tally(result.seconds, counts)
+        if result.began is None:
+            self.undated_files += 1
+            return
+        now, end = result.began, result.began + timedelta(seconds=result.seconds)
+        while now < end:
+            following = min(now.replace(minute=0, second=0, microsecond=0) + _HOUR, end)
+            self.by_hour[_hour_name(now)].seconds += (following - now).total_seconds()
+            now = following
+
+    def text(self) -> str:
+        """A few lines for the terminal."""
+        found = sorted(self.total.counts.items(), key=lambda item: (-item[1], item[0]))
+        seconds = self.total.seconds
+        length = f"{seconds:.1f} s" if seconds < 60 else f"{seconds / 60:,.1f} min"
+        lines = [
+            f"{self.total.counts.total():,} detection(s) in {self.files:,} file(s), {length}.",
+            *(f"{count:>10,}  {label}, in {self.files_with[label]:,} file(s)" for label, count in found),
+        ]
+        if self.bad_files:
+            lines.append(f"{len(self.bad_files):,} file(s) could not be read, and are named above.")
+        return "\n".join(lines)
+
+    def save(self, folder: Path) -> None:
+        """Writes species.csv, files.csv, hours.csv and summary.png."""
+        from pondear.recordings.results.plot import draw  # Matplotlib takes longer to load than most runs
+
+        def row(name: str, tally: Tally) -> list[object]:
+            return [
+                to_cell(name),
+                round(tally.seconds / 60, 3),
+                *(tally.counts[label] for label in self.species),
+            ]
+
+        header = ["minutes", *map(to_cell, self.species)]
+        species = ([to_cell(name), self.total.counts[name], self.files_with[name]] for name in self.species)
+        files = [[*row(file, tally), ""] for file, tally in self.by_file.items()]
+        files += [[to_cell(str(path)), *[""] * len(header), why] for path, why in self.bad_files]
+        _write(folder / "species.csv", ["label", "detections", "files"], species)
+        _write(folder / "files.csv", ["file", *header, "problem"], files)
+        _write(
+            folder / "hours.csv",
+            ["hour", *header],
+            (row(hour, self.by_hour[hour]) for hour in sorted(self.by_hour)),
+        )
+        draw(self, folder / "summary.png")
+
+
+def _hour_name(time: datetime) -> str:
+    return time.replace(minute=0).isoformat(timespec="minutes")
+
+
+def _write(path: Path, header: list[str], rows: Iterable[list[object]]) -> None:
+    with text_file(path) as out:
+        writer = csv.writer(out, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(rows)
