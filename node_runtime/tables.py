@@ -1,10 +1,10 @@
 """Mirrors of the structures in core/kernels.h, and the constant tables that fill them."""
 
 import math
-from collections.abc import Iterable, Sequence
-from ctypes import POINTER, Structure, c_int16, c_int32, c_uint8, c_uint16, c_uint32
+from collections.abc import Sequence
+from ctypes import POINTER, Structure, c_int16, c_int32, c_uint16, c_uint32
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 HIDDEN = 80
 WINDOW_PEAK = 32700  # just under 1 in Q15, so that the FFT's rounding cannot overflow a half
@@ -14,16 +14,13 @@ FLOOR_BITS = (
 
 
 class Tables(Structure):
-    """A C structure whose list arguments become arrays. `arrays` holds them by field, for export as C."""
+    """A C structure whose list arguments become arrays."""
 
     def __init__(self, **values: Any) -> None:
-        types = {field[0]: field[1] for field in self._fields_}
-        self.arrays: dict[str, Any] = {
-            name: (types[name]._type_ * len(value))(*value)  # type: ignore[attr-defined]
-            for name, value in values.items()
-            if isinstance(value, list)
-        }
-        super().__init__(**values | self.arrays)
+        for name, kind, *_ in self._fields_:
+            if isinstance(values.get(name), list):
+                values[name] = (kind._type_ * len(values[name]))(*values[name])  # type: ignore[attr-defined]
+        super().__init__(**values)
 
 
 class SpectrumConfig(Tables):
@@ -31,11 +28,10 @@ class SpectrumConfig(Tables):
         ("frame", c_uint16),
         ("points", c_uint16),
         ("bands", c_uint16),
-        ("window", POINTER(c_int16)),
+        ("window", POINTER(c_uint32)),
         ("twiddles", POINTER(c_uint32)),
-        ("runs", POINTER(c_uint16)),
+        ("slopes", POINTER(c_uint16)),
         ("places", POINTER(c_uint16)),
-        ("rises", POINTER(c_uint8)),
         ("gains_q8", POINTER(c_int16)),
     )
 
@@ -55,12 +51,24 @@ class NetworkConfig(Tables):
     )
 
 
+class _Slope(NamedTuple):
+    """The bins between two band centres, and their shares in the upper band."""
+
+    bins: range
+    first_q16: int
+    rise_q16: int
+
+    @property
+    def upper_weight(self) -> float:
+        return len(self.bins) * (self.first_q16 + self.rise_q16 * (len(self.bins) - 1) / 2) / 65536
+
+
 def spectrum_work_words(frame: int) -> int:
     return _points(frame)
 
 
 def network_work_words(inputs: int) -> int:
-    return (HIDDEN + inputs + 1) // 2
+    return (HIDDEN + inputs + -inputs % 4) // 2
 
 
 def band_edges_hz(bands: int, low_hz: float, high_hz: float, corner_hz: float) -> list[float]:
@@ -78,20 +86,20 @@ def spectrum_config(
     slopes = [_slope(low, high, points) for low, high in pairwise(edges)]
     gains_q8 = []
     for band, (rising, falling) in enumerate(pairwise(slopes)):
-        weight = sum(rising.values()) + sum(256 - rise for rise in falling.values())
+        weight = rising.upper_weight + len(falling.bins) - falling.upper_weight
         area = (edges[band + 2] - edges[band]) / 2
         emphasis = 2 * math.sin(math.pi * edges[band + 1] / (2 * points))  # a first difference's gain
         scale = emphasis * points * 65536 / WINDOW_PEAK
         gains_q8.append(round(256 * (math.log2(scale**2 * area / weight) + FLOOR_BITS)))
+    window = [round(WINDOW_PEAK * math.sin(math.pi * (i + 0.5) / frame) ** 2) for i in range(points)]
     return SpectrumConfig(
         frame=frame,
         points=points,
         bands=bands,
-        window=[round(WINDOW_PEAK * math.sin(math.pi * (i + 0.5) / frame) ** 2) for i in range(frame // 2)],
+        window=[_pack(*window[i : i + 2]) for i in range(0, points, 2)],
         twiddles=twiddles,
-        runs=[len(slope) for slope in slopes],
-        places=[4 * place_of_bin[k] for slope in slopes for k in slope],
-        rises=[rise for slope in slopes for rise in slope.values()],
+        slopes=[value for slope in slopes for value in (len(slope.bins), slope.first_q16, slope.rise_q16)],
+        places=[4 * place_of_bin[k] for slope in slopes for k in reversed(slope.bins)],
         gains_q8=gains_q8,
     )
 
@@ -105,9 +113,10 @@ def dct_config(bands: int, coefficients: int) -> DctConfig:
         return round(16384 * share * scale * math.cos(math.pi * row * (i + 0.5) / bands))
 
     cosines = [
-        _pack((cosine_q14(row, i), cosine_q14(row, i + 1)), 16)
-        for row in range(coefficients)
+        _pack(cosine_q14(row, i), cosine_q14(row, i + 1))
+        for top in range(0, coefficients, 4)
         for i in range(0, (bands + 1) // 2, 2)
+        for row in range(top, top + 4)
     ]
     return DctConfig(bands=bands, cosines=cosines)
 
@@ -116,6 +125,8 @@ def network_config(
     inputs: int, w1: bytes, b1: Sequence[int], shift1: int, w2: bytes, b2: Sequence[int], shift2: int
 ) -> NetworkConfig:
     """The weights are int8, a row for each neuron."""
+    signed = memoryview(w1).cast("b")
+    b1 = [bias - 128 * sum(signed[i * inputs : (i + 1) * inputs]) for i, bias in enumerate(b1)]
     return NetworkConfig(
         inputs=inputs,
         classes=len(b2),
@@ -130,8 +141,8 @@ def _points(frame: int) -> int:
     return (1 << (frame - 1).bit_length()) // 2
 
 
-def _pack(values: Iterable[int], bits: int) -> int:
-    return sum(value % (1 << bits) << bits * i for i, value in enumerate(values))
+def _pack(low: int, high: int) -> int:
+    return low & 0xFFFF | (high & 0xFFFF) << 16
 
 
 def _plan_fft(points: int) -> tuple[list[int], dict[int, int]]:
@@ -140,16 +151,19 @@ def _plan_fft(points: int) -> tuple[list[int], dict[int, int]]:
     while len(turns) < points:
         radix = 2 if (points // len(turns)).bit_length() % 2 == 0 else 4
         angles = [math.tau * turn * power / radix for turn in turns for power in range(1, radix)]
-        twiddles += [_pack((round(32767 * math.cos(a)), round(32767 * math.sin(a))), 16) for a in angles]
+        twiddles += [_pack(round(32767 * math.cos(a)), round(32767 * math.sin(a))) for a in angles]
         turns = [(turn + part) / radix for turn in turns for part in range(radix)]
     return twiddles, {int(2 * points * min(turn, 1 - turn)): place for place, turn in enumerate(turns)}
 
 
-def _slope(low: float, high: float, points: int) -> dict[int, int]:
-    """The bins between two edges, with their shares in the upper band. Bin k is centred on k + 1/2."""
-    inside = range(math.ceil(low - 0.5), min(math.ceil(high - 0.5), points))
-    rises = {k: max(1, min(round(256 * (k + 0.5 - low) / (high - low)), 255)) for k in inside}
-    return rises or {min(int((low + high) / 2), points - 1): 128}
+def _slope(low: float, high: float, points: int) -> _Slope:
+    """Bin k is centred on k + 1/2. A slope that holds no bin borrows the nearest, so that no band is empty."""
+    bins = range(math.ceil(low - 0.5), min(math.ceil(high - 0.5), points))
+    if not bins:
+        nearest = min(int((low + high) / 2), points - 1)
+        return _Slope(range(nearest, nearest + 1), 32768, 0)
+    first, last = (min(max((k + 0.5 - low) / (high - low), 1 / 256), 255 / 256) for k in (bins[0], bins[-1]))
+    return _Slope(bins, int(65536 * first), int(65536 * (last - first) / max(len(bins) - 1, 1)))
 
 
 def _rounded(biases: Sequence[int], shift: int) -> list[int]:
@@ -157,7 +171,7 @@ def _rounded(biases: Sequence[int], shift: int) -> list[int]:
 
 
 def _tiles(weights: bytes, inputs: int) -> list[int]:
-    width = inputs + inputs % 2
+    width = inputs + -inputs % 4
     rows = [weights[i : i + inputs].ljust(width, b"\0") for i in range(0, len(weights), inputs)]
     rows += [bytes(width)] * (-len(rows) % 4)
     return [

@@ -1,37 +1,94 @@
-// Arithmetic on pairs of 16-bit numbers: the only code in the core that differs between chips.
+// The arithmetic helpers: the only code in the core that differs between chips.
 //
-// With Arm's DSP instructions a pair is one register. Elsewhere it is two, which gives the same integers because
-// no caller lets a half overflow. Right shifts of negative numbers are taken to be arithmetic.
+// A pair is two 16-bit numbers, often a complex one. With Arm's DSP instructions it is one register. Elsewhere it
+// is two, which gives the same integers because no caller lets a half overflow. The core takes words to be
+// little-endian, and right shifts of negative numbers to be arithmetic.
 #ifndef PONDEAR_ARITH_H
 #define PONDEAR_ARITH_H
 
 #include <stdint.h>
 
-static inline int32_t low_half(uint32_t word) { return (int16_t)word; }
-static inline int32_t high_half(uint32_t word) { return (int32_t)word >> 16; }
-static inline uint32_t join_halves(int32_t low, int32_t high) { return (uint16_t)low | (uint32_t)high << 16; }
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "pondear needs a little-endian processor"
+#endif
 
-typedef struct {
-    int32_t re, im;
-} pair;
+#ifdef __GNUC__
+#define INLINE static inline __attribute__((always_inline, unused))
+#define OUT_OF_LINE static __attribute__((noinline))
+#define ANY_TYPE __attribute__((may_alias))
+#define ASSUME(truth) ((truth) ? (void)0 : __builtin_unreachable())
+#else
+#define INLINE static inline
+#define OUT_OF_LINE static
+#define ANY_TYPE
+#define ASSUME(truth) (void)0
+#endif
 
-static inline pair make_pair(int32_t re, int32_t im) {
-    pair made = {re, im};
-    return made;
+// Where the compiler can vectorise, loops are specialised for it; on a microcontroller that would waste flash.
+#if defined(__SSE2__) || defined(__ARM_NEON)
+#define HAS_VECTORS 1
+#else
+#define HAS_VECTORS 0
+#endif
+
+#if defined(__thumb__) && !defined(__thumb2__)
+#define IS_THUMB1 1  // the Cortex-M0+
+#else
+#define IS_THUMB1 0
+#endif
+
+// Emits nothing, but makes the compiler hold a value in a register here and now. Without it, compilers reorder
+// these loops and multiply their pointers until a microcontroller's few registers spill.
+#if defined(__GNUC__) && !HAS_VECTORS
+#define HOLD(value) __asm__ volatile("" : "+r"(value))
+#else
+#define HOLD(value) (void)0
+#endif
+
+typedef uint32_t ANY_TYPE word;  // two neighbours in an aligned array of int16_t
+
+INLINE int32_t low_half(uint32_t both) { return (int16_t)both; }
+INLINE int32_t high_half(uint32_t both) { return (int32_t)both >> 16; }
+
+#if defined(__GNUC__) && defined(__ARM_FEATURE_DSP) && defined(__thumb2__) && !HAS_VECTORS
+#define HAS_DSP 1
+#include "arith_dsp.h"
+#else
+#define HAS_DSP 0
+#include "arith_portable.h"
+#endif
+
+INLINE int32_t clamp(int32_t x, int32_t lowest, int32_t highest) {
+    x = x < lowest ? lowest : x;
+    return x > highest ? highest : x;
 }
-static inline pair unpack(uint32_t word) { return make_pair(low_half(word), high_half(word)); }
-static inline uint32_t pack(pair a) { return join_halves(a.re, a.im); }
-static inline pair add(pair a, pair b) { return make_pair(a.re + b.re, a.im + b.im); }
-static inline pair subtract(pair a, pair b) { return make_pair(a.re - b.re, a.im - b.im); }
-static inline pair half_sum(pair a, pair b) { return make_pair((a.re + b.re) >> 1, (a.im + b.im) >> 1); }
-static inline pair half_difference(pair a, pair b) { return make_pair((a.re - b.re) >> 1, (a.im - b.im) >> 1); }
-static inline pair half_sum_j(pair a, pair b) { return make_pair((a.re - b.im) >> 1, (a.im + b.re) >> 1); }
-static inline pair half_difference_j(pair a, pair b) { return make_pair((a.re + b.im) >> 1, (a.im - b.re) >> 1); }
-static inline pair half_product(pair a, pair b) {
-    return make_pair((a.re * b.re - a.im * b.im + 0x8000) >> 16, (a.re * b.im + a.im * b.re + 0x8000) >> 16);
-}
-static inline int32_t dot(pair a, pair b, int32_t sum) { return sum + a.re * b.re + a.im * b.im; }
 
-void pondear_fft(uint32_t *points, int count, const uint32_t *twiddles);
+// Shifts *x, which is not 0, up until its top bit is set. Returns how far.
+INLINE int normalise(uint32_t *x) {
+#if defined(__GNUC__) && (defined(__ARM_FEATURE_CLZ) || HAS_VECTORS) && !IS_THUMB1
+    int zeros = __builtin_clz(*x);
+    *x <<= zeros;
+#else
+    int zeros = 0;
+#define STEP(bits)                  \
+    if (!(*x >> (32 - bits))) {     \
+        *x <<= bits, zeros += bits; \
+        HOLD(zeros);                \
+    }
+    STEP(16) STEP(8) STEP(4) STEP(2) STEP(1)
+#undef STEP
+#endif
+    return zeros;
+}
+
+// (a * a_q16 + b * b_q16) / 65536, which must fit 32 bits. The Cortex-M0+ has no long multiply.
+INLINE uint32_t blend(uint32_t a, uint16_t a_q16, uint64_t b, uint16_t b_q16) {
+#if IS_THUMB1
+    uint32_t low_a = (a & 0xFFFF) * a_q16, low_b = ((uint32_t)b & 0xFFFF) * b_q16;
+    return (a >> 16) * a_q16 + (uint32_t)(b >> 16) * b_q16 + (uint32_t)(((uint64_t)low_a + low_b) >> 16);
+#else
+    return (uint32_t)(((uint64_t)a * a_q16 + b * b_q16) >> 16);
+#endif
+}
 
 #endif

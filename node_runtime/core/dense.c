@@ -1,27 +1,59 @@
 // The network: two dense int8 layers, rescaled by shifts.
+//
+// Inputs and weights are stored plus 128, since unsigned bytes load faster. The biases undo the inputs' share of
+// that, and `excess` undoes the weights'.
 #include "arith.h"
 #include "kernels.h"
 
-static int32_t neuron(const uint32_t *weights, const int16_t *inputs, int count, int row) {
-    weights += row / 4 * ((count + 1) & ~1) + (row >> 1 & 1);
-    int32_t sum = 0;
-    for (int i = 0; i < count; i++)
-        sum += inputs[i] * ((int32_t)(weights[i & ~1] >> (16 * (i & 1) + 8 * (row & 1)) & 255) - 128);
-    return sum;
+typedef struct {
+    const uint32_t *weights;
+    const int32_t *biases;
+    const uint16_t *inputs, *end;
+    int32_t excess, shift, lift;
+} layer;
+
+INLINE uint16_t activate(const layer *at, int32_t sum) {
+    return (uint16_t)clamp((sum >> at->shift) + at->lift, 0, 255);
 }
 
-uint32_t pondear_infer(const pondear_network *n, const int8_t *inputs, uint32_t *work, int8_t *logits) {
-    int16_t *hidden = (int16_t *)work, *wide = hidden + 80;
-    uint32_t total = 0;
-    for (int i = 0; i < n->inputs; i++) wide[i] = inputs[i];
-    for (int i = 0; i < 80; i++) {
-        int32_t x = (n->biases[i] + neuron(n->weights, wide, n->inputs, i)) >> n->shift1;
-        hidden[i] = (int16_t)(x < 0 ? 0 : x > 255 ? 255 : x);
-        total += (uint32_t)hidden[i];
+// Works out the layer's next neurons, four at a time so that each input is loaded once for all four.
+OUT_OF_LINE void run(layer *at, uint16_t *restrict outputs, int count) {
+    const uint32_t *weights = at->weights;
+    for (uint16_t *last = outputs + count; outputs != last; outputs += 4) {
+        const int32_t *biases = at->biases, excess = at->excess;
+        int32_t a = biases[0] - excess, b = biases[1] - excess, c = biases[2] - excess, d = biases[3] - excess;
+        const uint16_t *inputs = at->inputs, *end = at->end;
+        at->biases += 4;
+        do {
+            weights = add_tile(inputs, weights, &a, &b, &c, &d);
+            inputs += 4;
+            HOLD(inputs);
+        } while (inputs != end);
+        outputs[0] = activate(at, a), outputs[1] = activate(at, b);
+        outputs[2] = activate(at, c), outputs[3] = activate(at, d);
     }
-    for (int i = 0; i < n->classes; i++) {
-        int32_t x = (n->biases[80 + i] + neuron(n->weights + 20 * ((n->inputs + 1) & ~1), hidden, 80, i)) >> n->shift2;
-        logits[i] = (int8_t)(x < -128 ? -128 : x > 127 ? 127 : x);
+    at->weights = weights;
+}
+
+uint32_t pondear_infer(const pondear_network *network, const int8_t *inputs, uint32_t *work, int8_t *logits) {
+    uint16_t *hidden = (uint16_t *)work, *wide = hidden + PONDEAR_HIDDEN, *end = wide;
+    int32_t total = 0;
+    for (const int8_t *last = inputs + network->inputs; inputs != last;) total += *end++ = (uint16_t)(*inputs++ + 128);
+    // The last tile may reach past the inputs, where zeros cancel it.
+    for (int i = network->inputs; i & 3; i++) *end++ = 0;
+    layer at = {network->weights, network->biases, wide, end, 128 * total, network->shift1, 0};
+    run(&at, hidden, PONDEAR_HIDDEN);
+
+    uint32_t both = 0;
+    for (const word *next = work; next != work + PONDEAR_HIDDEN / 2; next += 4) {
+        HOLD(next);
+        both += next[0] + next[1] + next[2] + next[3];
     }
-    return total;
+    total = low_half(both) + high_half(both);
+    at.inputs = hidden, at.end = wide, at.excess = 128 * total, at.shift = network->shift2, at.lift = 128;
+    for (int i = 0; i < network->classes; i++) {
+        if (!(i & 3)) run(&at, wide, 4);
+        logits[i] = (int8_t)(wide[i & 3] - 128);
+    }
+    return (uint32_t)total;
 }

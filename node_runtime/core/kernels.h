@@ -2,6 +2,7 @@
 #ifndef PONDEAR_KERNELS_H
 #define PONDEAR_KERNELS_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -12,17 +13,18 @@ typedef struct {
     uint16_t frame;            // samples: even, from 64 to 2,048
     uint16_t points;           // complex points in the FFT: the power of two at or above frame / 2
     uint16_t bands;
-    const int16_t *window;     // the rising half
+    const uint32_t *window;    // the weights of the first `points` samples, in packed pairs
     const uint32_t *twiddles;  // packed cosines and sines, in the order of use
-    const uint16_t *runs;      // how many taps lie under each of the bands + 1 slopes
-    const uint16_t *places;    // for each tap, the byte in the FFT's output where its bin lies
-    const uint8_t *rises;      // and its share, of 256, in the band above; the band below takes the rest
-    const int16_t *gains_q8;   // for each band, the pre-emphasis and the way back to absolute units
+    // For each of the bands + 1 slopes: how many bins it covers, the lowest one's share in the band above, and
+    // the rise in that share from bin to bin, both in Q16. The band below takes the rest.
+    const uint16_t *slopes;
+    const uint16_t *places;   // the bytes of the FFT's output at which each slope's bins lie, highest first
+    const int16_t *gains_q8;  // for each band, the pre-emphasis and the way back to absolute units
 } pondear_spectrum_config;
 
 typedef struct {
     uint16_t bands;
-    const uint32_t *cosines;  // the first half of each row, in packed pairs
+    const uint32_t *cosines;  // the first half of each row, in tiles of four rows by two bands
 } pondear_dct_config;
 
 #define PONDEAR_HIDDEN 80
@@ -34,10 +36,14 @@ typedef struct {
     const uint32_t *weights;  // plus 128, in tiles of four neurons by two inputs
 } pondear_network;
 
-// 256 log2(x), to within 1; and 0 for 0.
+// 256 log2(x), to within 2; and 0 for 0.
 int32_t pondear_log2_q8(uint32_t x);
 
-// The sum of |x[n] - x[n - lag]| for n from lag to count - 1. The samples are 4-byte aligned and count is even.
+// Copies upwards, so `to` may overlap the start of `from` if it lies at least 16 samples before it.
+void pondear_copy_samples(int16_t *to, const int16_t *from, size_t count);
+
+// The sum of |x[n] - x[n - lag]| for n from lag to count - 1, estimated from half of its terms. The samples are
+// 4-byte aligned, and count is even and at least lag + 8.
 uint32_t pondear_change_energy(const int16_t *samples, int count, int lag);
 
 // 256 log2 of each band's power, from 0 to 16,383, after DC removal, a Hann window and pre-emphasis. The frame

@@ -1,0 +1,105 @@
+// The helpers of arith_portable.h on Arm's DSP instructions. Assembly works where a compiler lacks arm_acle.h.
+
+typedef uint32_t pair;
+
+#define TWO_OPERANDS(name, instruction)                                    \
+    INLINE pair name(pair a, pair b) {                                     \
+        pair result;                                                       \
+        __asm__(instruction : "=r"(result) : "r"(a), "r"(b));              \
+        return result;                                                     \
+    }
+#define THREE_OPERANDS(name, instruction)                                  \
+    INLINE int32_t name(pair a, pair b, int32_t c) {                       \
+        int32_t result;                                                    \
+        __asm__(instruction : "=r"(result) : "r"(a), "r"(b), "r"(c));      \
+        return result;                                                     \
+    }
+
+TWO_OPERANDS(add, "sadd16 %0, %1, %2")
+TWO_OPERANDS(subtract, "ssub16 %0, %1, %2")
+TWO_OPERANDS(half_sum, "shadd16 %0, %1, %2")
+TWO_OPERANDS(half_difference, "shsub16 %0, %1, %2")
+TWO_OPERANDS(half_sum_j, "shasx %0, %1, %2")
+TWO_OPERANDS(half_difference_j, "shsax %0, %1, %2")
+TWO_OPERANDS(low_halves, "pkhbt %0, %1, %2, lsl #16")
+TWO_OPERANDS(times_low, "smulwb %0, %1, %2")
+TWO_OPERANDS(times_high, "smulwt %0, %1, %2")
+THREE_OPERANDS(dot, "smlad %0, %1, %2, %3")
+THREE_OPERANDS(scale_low, "smlabb %0, %1, %2, %3")
+THREE_OPERANDS(scale_high, "smlatb %0, %1, %2, %3")
+
+INLINE pair make_pair(int32_t re, int32_t im) { return low_halves((pair)re, (pair)im); }
+INLINE pair unpack(uint32_t both) { return both; }
+INLINE int32_t real(pair a) { return low_half(a); }
+INLINE int32_t imaginary(pair a) { return high_half(a); }
+INLINE void store(word *to, pair a) { *to = a; }
+
+INLINE word *store_and_advance(word *to, pair a) {
+    __asm__ volatile("str %1, [%0], #4" : "+r"(to) : "r"(a) : "memory");
+    return to;
+}
+
+INLINE pair unpack_unaligned(const int16_t *from) {
+    typedef uint32_t __attribute__((may_alias, aligned(2))) loose_word;
+    return *(const loose_word *)from;
+}
+
+INLINE pair half_product(pair a, pair b) {
+    pair re;
+    __asm__("smlsd %1, %0, %2, %3\n smladx %0, %0, %2, %3\n pkhtb %0, %0, %1, asr #16"
+            : "+r"(a), "=&r"(re)
+            : "r"(b), "r"(0x8000));
+    return a;
+}
+
+INLINE void add_rows(pair inputs, uint32_t weights, int32_t *a, int32_t *b) {
+    pair even;
+    __asm__("uxtb16 %3, %2\n uxtb16 %2, %2, ror #8\n smlad %0, %3, %4, %0\n smlad %1, %2, %4, %1"
+            : "+r"(*a), "+r"(*b), "+&r"(weights), "=&r"(even)
+            : "r"(inputs));
+}
+
+INLINE const uint32_t *add_tile(const uint16_t *inputs, const uint32_t *weights, int32_t *a, int32_t *b, int32_t *c,
+                                int32_t *d) {
+    uint32_t first = weights[0], second = weights[1], third = weights[2], fourth = weights[3];
+    pair early = ((const word *)inputs)[0], late = ((const word *)inputs)[1];
+    weights += 4;
+    HOLD(weights);
+    add_rows(early, first, a, b);
+    add_rows(early, second, c, d);
+    add_rows(late, third, a, b);
+    add_rows(late, fourth, c, d);
+    return weights;
+}
+
+// ssub16 sets a flag for each half, by which sel then chooses.
+INLINE void sort(pair a, pair b, pair *lower, pair *higher) {
+    __asm__("ssub16 %0, %2, %3\n sel %0, %3, %2\n sel %1, %2, %3" : "=&r"(*lower), "=r"(*higher) : "r"(a), "r"(b) : "cc");
+}
+
+INLINE int32_t add_distances(pair a, pair b, int32_t sum) {
+    pair lower, higher;
+    sort(a, b, &lower, &higher);
+    return dot(lower, 0xFFFFFFFF, dot(higher, 0x10001, sum));
+}
+
+INLINE int32_t survey(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32_t sum) {
+    pair lower, higher, unused;
+    sort(a, b, &lower, &higher);
+    __asm__("ssub16 %2, %3, %0\n sel %0, %0, %3\n ssub16 %2, %4, %1\n sel %1, %4, %1"
+            : "+&r"(*lowest), "+&r"(*highest), "=&r"(unused)
+            : "r"(lower), "r"(higher)
+            : "cc");
+    return dot(a, 0x10001, dot(b, 0x10001, sum));
+}
+
+INLINE int32_t weigh(uint32_t x, int x_half, int32_t gain, int32_t offset, uint32_t weight, int weight_half) {
+    pair scaled = (pair)(x_half ? scale_high(x, (pair)gain, offset) : scale_low(x, (pair)gain, offset));
+    return (int32_t)(weight_half ? times_high(scaled, weight) : times_low(scaled, weight));
+}
+
+INLINE uint64_t add_wide(uint64_t sum, uint32_t x) {
+    uint32_t low = (uint32_t)sum, high = (uint32_t)(sum >> 32);
+    __asm__("umlal %0, %1, %2, %3" : "+r"(low), "+r"(high) : "r"(x), "r"(1));
+    return (uint64_t)high << 32 | low;
+}

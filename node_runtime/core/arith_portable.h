@@ -1,0 +1,120 @@
+// The helpers of arith.h in plain C. These define the results; arith_dsp.h must give the same.
+
+typedef struct {
+    int32_t re, im;  // the low half and the high half
+} pair;
+
+INLINE pair make_pair(int32_t re, int32_t im) {
+    HOLD(re);
+    HOLD(im);
+    pair made = {re, im};
+    return made;
+}
+INLINE pair unpack(uint32_t both) {
+    pair halves = {low_half(both), high_half(both)};
+    return halves;
+}
+INLINE pair unpack_unaligned(const int16_t *from) { return make_pair(from[0], from[1]); }
+INLINE int32_t real(pair a) { return a.re; }
+INLINE int32_t imaginary(pair a) { return a.im; }
+
+INLINE void store(word *to, pair a) {
+#if HAS_VECTORS
+    *to = (uint16_t)a.re | (uint32_t)a.im << 16;
+#else
+    typedef int16_t ANY_TYPE half;
+    ((half *)to)[0] = (int16_t)a.re;
+    ((half *)to)[1] = (int16_t)a.im;
+#endif
+}
+
+INLINE word *store_and_advance(word *to, pair a) {
+    store(to++, a);
+    HOLD(to);
+    return to;
+}
+
+INLINE pair add(pair a, pair b) { return make_pair(a.re + b.re, a.im + b.im); }
+INLINE pair subtract(pair a, pair b) { return make_pair(a.re - b.re, a.im - b.im); }
+
+// (a + b) / 2, (a - b) / 2, (a + jb) / 2 and (a - jb) / 2, rounded down.
+INLINE pair half_sum(pair a, pair b) { return make_pair((a.re + b.re) >> 1, (a.im + b.im) >> 1); }
+INLINE pair half_difference(pair a, pair b) { return make_pair((a.re - b.re) >> 1, (a.im - b.im) >> 1); }
+INLINE pair half_sum_j(pair a, pair b) { return make_pair((a.re - b.im) >> 1, (a.im + b.re) >> 1); }
+INLINE pair half_difference_j(pair a, pair b) { return make_pair((a.re + b.im) >> 1, (a.im - b.re) >> 1); }
+
+// Half the complex product, rounded, with b in Q15.
+INLINE pair half_product(pair a, pair b) {
+#if HAS_VECTORS
+    return make_pair((a.re * b.re - a.im * b.im + 0x8000) >> 16, (a.re * b.im + a.im * b.re + 0x8000) >> 16);
+#else  // the same in three multiplications, whose overflows cancel
+    uint32_t shared = (uint32_t)(a.re + a.im) * (uint32_t)b.re + 0x8000;
+    HOLD(shared);
+    return make_pair(high_half(shared - (uint32_t)a.im * (uint32_t)(b.im + b.re)),
+                     high_half(shared + (uint32_t)a.re * (uint32_t)(b.im - b.re)));
+#endif
+}
+
+INLINE int32_t multiply_add(int32_t a, int32_t b, int32_t sum) {
+    sum += a * b;
+    HOLD(sum);
+    return sum;
+}
+
+INLINE int32_t dot(pair a, pair b, int32_t sum) { return multiply_add(a.im, b.im, multiply_add(a.re, b.re, sum)); }
+
+// Adds two inputs to four neurons' sums. Each word holds two neurons' weights for the first input, then for the
+// second. All are unsigned.
+INLINE void add_column(int32_t input, const uint8_t *weights, int32_t *a, int32_t *b, int32_t *c, int32_t *d) {
+    *a = multiply_add(input, weights[0], *a);
+    *b = multiply_add(input, weights[1], *b);
+    *c = multiply_add(input, weights[4], *c);
+    *d = multiply_add(input, weights[5], *d);
+}
+
+INLINE const uint32_t *add_tile(const uint16_t *inputs, const uint32_t *weights, int32_t *a, int32_t *b, int32_t *c,
+                                int32_t *d) {
+    const uint8_t *bytes = (const uint8_t *)weights;
+    add_column(inputs[0], bytes, a, b, c, d);
+    add_column(inputs[1], bytes + 2, a, b, c, d);
+    add_column(inputs[2], bytes + 8, a, b, c, d);
+    add_column(inputs[3], bytes + 10, a, b, c, d);
+    weights += 4;
+    HOLD(weights);
+    return weights;
+}
+
+// Adds |a - b| of each half to the sum.
+INLINE int32_t add_distances(pair a, pair b, int32_t sum) {
+    int32_t re = a.re - b.re, im = a.im - b.im;
+    return sum + (re < 0 ? -re : re) + (im < 0 ? -im : im);
+}
+
+INLINE int32_t survey_one(int32_t x, pair *lowest, pair *highest, int32_t sum) {
+    if (x < lowest->re) {
+        lowest->re = x;
+        HOLD(lowest->re);  // so a seldom-taken branch, which is cheaper than a choice
+    }
+    if (x > highest->re) {
+        highest->re = x;
+        HOLD(highest->re);
+    }
+    return multiply_add(x, 1, sum);
+}
+
+// Adds the four halves of a and b to the sum, and widens the range from *lowest to *highest to take them in.
+// Each of those two stands for the more extreme of its halves.
+INLINE int32_t survey(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32_t sum) {
+    sum = survey_one(high_half(a), lowest, highest, survey_one(low_half(a), lowest, highest, sum));
+    return survey_one(high_half(b), lowest, highest, survey_one(low_half(b), lowest, highest, sum));
+}
+
+// (x * gain + offset) * weight / 65536, where x and the weight are the low (0) or high (1) halves of words.
+INLINE int32_t weigh(uint32_t x, int x_half, int32_t gain, int32_t offset, uint32_t weight, int weight_half) {
+    int32_t scaled = (x_half ? high_half(x) : low_half(x)) * gain + offset;
+    int32_t weighted = scaled * (weight_half ? high_half(weight) : low_half(weight)) >> 16;
+    HOLD(weighted);
+    return weighted;
+}
+
+INLINE uint64_t add_wide(uint64_t sum, uint32_t x) { return sum + x; }

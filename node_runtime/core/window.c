@@ -1,0 +1,63 @@
+// Prepares a frame for the FFT: removes its mean, scales it up so that quiet sound keeps its precision, and
+// applies the window. Point n holds samples n and n + points, whose weights add up to at most 1, so no point's
+// magnitude exceeds 16 bits.
+#include "transform.h"
+
+typedef struct {
+    int32_t sum, lowest, highest;
+} extent;
+
+OUT_OF_LINE extent measure(const int16_t *frame, int length) {
+    const word *next = (const word *)frame;
+    pair lowest = unpack(0x7FFF7FFF), highest = unpack(0x80008000);
+    int32_t sum = 0;
+    int eights = HAS_VECTORS ? 0 : length / 8;
+    for (const word *end = next + 4 * eights; next != end;) {
+        uint32_t a = next[0], b = next[1], c = next[2], d = next[3];
+        next += 4;
+        HOLD(next);
+        sum = survey(a, b, &lowest, &highest, sum);
+        sum = survey(c, d, &lowest, &highest, sum);
+    }
+    int16_t low = (int16_t)clamp(real(lowest), INT16_MIN, imaginary(lowest));
+    int16_t high = (int16_t)clamp(real(highest), imaginary(highest), INT16_MAX);
+    for (int i = 8 * eights; i < length; i++) {
+        sum += frame[i];
+        low = frame[i] < low ? frame[i] : low;
+        high = frame[i] > high ? frame[i] : high;
+    }
+    extent found = {sum, low, high};
+    return found;
+}
+
+OUT_OF_LINE void weigh_frame(const pondear_spectrum_config *config, const word *early, word *restrict points,
+                             int32_t gain, int32_t offset) {
+    const word *late = early + config->points / 2, *end = early + config->frame / 2;
+    const word *rising = config->window, *falling = rising + (end - late);
+    do {
+        uint32_t x = *early++, up = *rising++;
+        int32_t first = weigh(x, 0, gain, offset, up, 0), second = weigh(x, 1, gain, offset, up, 1);
+        uint32_t y = *late++, down = *--falling;
+        store(points++, make_pair(first, weigh(y, 0, gain, offset, down, 1)));
+        store(points++, make_pair(second, weigh(y, 1, gain, offset, down, 0)));
+        HOLD(late);
+    } while (late != end);
+    for (int left = config->points - config->frame / 2; left; left--) {  // the late samples are padding
+        uint32_t x = *early++, up = *rising++;
+        store(points++, make_pair(weigh(x, 0, gain, offset, up, 0), 0));
+        store(points++, make_pair(weigh(x, 1, gain, offset, up, 1), 0));
+    }
+}
+
+uint32_t pondear_window(const pondear_spectrum_config *config, const int16_t *frame, word *restrict points) {
+    uint32_t length = config->frame;
+    extent found = measure(frame, (int)length);
+    uint32_t range = (uint32_t)(found.highest - found.lowest);
+    uint32_t excess = (uint32_t)(found.sum - found.lowest * (int32_t)length), mean = excess / length;
+    uint32_t peak = range - mean > mean ? range - mean : mean + 1;
+    int32_t gain = (int32_t)(65535 / (peak < 2 ? 2 : peak));
+    int32_t offset = -(found.lowest + (int32_t)mean) * gain - (int32_t)((excess - mean * length) * (uint32_t)gain / length);
+
+    weigh_frame(config, (const word *)frame, points, gain, offset);
+    return range ? (uint32_t)gain : 0;
+}
