@@ -14,6 +14,7 @@ COMMANDS = [
     "classify",
     "simulate",
     "export",
+    "node",
     "gateway",
 ]
 

@@ -1,0 +1,11 @@
+"""The node's entry on a Pi."""
+
+import sys
+
+from pondear.node_runtime.command_line import main
+from pondear.node_runtime.errors import PondearError
+
+try:
+    sys.exit(main(sys.argv[1:]))
+except (PondearError, OSError) as error:
+    sys.exit(f"pondear: {error}")

@@ -1,0 +1,71 @@
+"""The node's time: samples since its start, on a clock that never jumps, and how that relates to the date."""
+
+import ctypes
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+_STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the first runs on through a suspend
+_KERNEL_ID = Path("/proc/sys/kernel/random/boot_id")
+_TIMESYNCD = Path("/run/systemd/timesync/synchronized")
+_TIME_ERROR = 5  # adjtimex's answer while nothing disciplines the clock
+_PLAUSIBLE = 1.7e9  # November 2023: an earlier date was never set
+
+
+class Stamp(NamedTuple):
+    """What is needed to date a sample later, perhaps after a reboot."""
+
+    kernel: str  # names one run of the steady clock
+    origin: float  # the steady time of sample 0
+    offset: float  # Unix time less steady time
+    synchronised: bool  # whether `offset` can be trusted
+
+
+class Clock:
+    """`trusted` vouches for a clock that nothing synchronises, such as one with a battery."""
+
+    def __init__(self, rate: int, trusted: bool = False) -> None:
+        self.rate, self._trusted = rate, trusted
+        self.kernel = _KERNEL_ID.read_text().strip() if _KERNEL_ID.exists() else os.urandom(16).hex()
+        self.origin = self.steady()
+
+    def steady(self) -> float:
+        """Seconds since the machine started."""
+        return time.clock_gettime(_STEADY)
+
+    def wall(self) -> float:
+        return time.time()
+
+    def now(self) -> int:
+        return round((self.steady() - self.origin) * self.rate)
+
+    def reach(self, position: int) -> None:
+        """Moves the node's time on to audio that came faster than real time."""
+        self.origin = min(self.origin, self.steady() - position / self.rate)
+
+    def synchronised(self) -> bool:
+        """Once the clock has been set it stays trusted: it drifts by only seconds a day."""
+        self._trusted = self._trusted or self._disciplined()
+        return self._trusted and self.wall() > _PLAUSIBLE
+
+    def stamp(self) -> Stamp:
+        synchronised = self.synchronised()  # first, in case the clock is being set just now
+        return Stamp(self.kernel, round(self.origin, 3), round(self.wall() - self.steady(), 3), synchronised)
+
+    def carry(self, stamp: Stamp, last: float) -> tuple[float, bool]:
+        """What to add to a steady time of `stamp`'s to get one of ours, and whether that is exact.
+
+        If it is not, the machine is taken to have restarted right after `last`, the latest such time known.
+        """
+        if stamp.kernel == self.kernel:
+            return 0.0, True
+        if stamp.synchronised and (ours := self.stamp()).synchronised:
+            return stamp.offset - ours.offset, True
+        return -last, False
+
+    def _disciplined(self) -> bool:
+        adjtimex = getattr(ctypes.CDLL(None), "adjtimex", None)
+        if adjtimex is None:  # not Linux, so a laptop, which keeps its own time
+            return True
+        return _TIMESYNCD.exists() or 0 <= adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR

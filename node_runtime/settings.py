@@ -1,0 +1,157 @@
+"""A node's settings: defined once, for the command line and the configuration file."""
+
+import hashlib
+import os
+import re
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.hours import Hours, Place
+from pondear.node_runtime.sources.input_stage import ENCODINGS, MAX_CHANNELS, MAX_GAIN_DB, MAX_RATE, MIN_RATE
+from pondear.node_runtime.wire.frames import NODE_NAME
+
+_SERIAL_NUMBERS = ("/sys/firmware/devicetree/base/serial-number", "/etc/machine-id")
+_MAX_FILE_BYTES = 1 << 20
+
+
+def _number(low: float, high: float, whole: bool = False) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        try:
+            value = int(text) if whole else float(text.replace(",", "."))
+            if low <= value <= high:
+                return value
+        except ValueError:
+            pass
+        raise ValueError(f"Choose a {'whole ' * whole}number from {low:g} to {high:g}.")
+
+    return read
+
+
+def _choice(*choices: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        for choice in choices:
+            if choice.lower() == text.lower():
+                return choice
+        raise ValueError(f"Choose from {', '.join(choices)}.")
+
+    return read
+
+
+def _name(text: str) -> str:
+    if not NODE_NAME.fullmatch(text):
+        raise ValueError(
+            "Use up to 32 letters, digits, dots, hyphens and underscores, and start with no mark."
+        )
+    return text
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _setting(default: Any, read: Callable[[str], Any], value: str, help: str) -> Any:
+    return field(default=default, metadata={"read": read, "value": value, "help": help})
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str | None = _setting(None, str, "MODEL", "a model file, or a shipped model's name")
+    source: str = _setting(
+        "auto", str, "SOURCE", "an ALSA device, an audio file, or - for raw mono int16 at the model's rate"
+    )
+    uplink: str = _setting(
+        "stdout", str, "URL", "stdout, or a URL of mqtt://, mqtts://, serial://, wio-e5:// or rak3172://"
+    )
+    state: Path | None = _setting(None, _path, "DIR", "the folder of the queue and the log")  # noqa: RUF009
+    name: str | None = _setting(None, _name, "NAME", "the node's name at the gateway")
+    hours: str = _setting("always", str, "HOURS", 'when to listen: "19:00 to 02:00", "sunset to sunrise"')
+    latitude: float | None = _setting(None, _number(-90, 90), "DEGREES", "for sunset; north is positive")
+    longitude: float | None = _setting(None, _number(-180, 180), "DEGREES", "for sunset; east is positive")
+    clock: str = _setting(
+        "auto", _choice("auto", "trusted"), "auto|trusted", "trusted: the clock has a battery and is right"
+    )
+    channel: int | None = _setting(None, _number(1, MAX_CHANNELS, True), "N", "the channel to hear, from 1")
+    gain: float | None = _setting(None, _number(-20, MAX_GAIN_DB), "DB", "a fixed gain for the input stage")
+    device_format: str | None = _setting(None, _choice(*ENCODINGS), "FORMAT", "such as S16_LE or S32_LE")
+    device_rate: int | None = _setting(
+        None, _number(MIN_RATE, MAX_RATE, True), "HZ", "the rate to capture at"
+    )
+    device_channels: int | None = _setting(None, _number(1, MAX_CHANNELS, True), "N", "channels to capture")
+    heartbeat: float = _setting(600, _number(0.1, 86400), "SECONDS", "the time between heartbeats")
+    queue_mb: float = _setting(100, _number(0.1, 4000), "MB", "the size limit of the queue and log")
+    write_interval: float = _setting(15, _number(0, 3600), "SECONDS", "the least time between disk writes")
+    speed: float | None = _setting(None, _number(0.01, 1e6), "TIMES", "play a file at this times real time")
+    linger: float = _setting(
+        30, _number(0, 1e6), "SECONDS", "at a file's end, how long to wait for an uplink that takes nothing"
+    )
+
+    def node_name(self) -> str:
+        """By default the host's name and a hash of the board's serial number, as many Pis share a name."""
+        if self.name:
+            return self.name
+        host = re.sub("[^A-Za-z0-9-]", "", socket.gethostname().partition(".")[0]).strip("-")[:25] or "node"
+        serial = next((Path(name).read_bytes() for name in _SERIAL_NUMBERS if os.access(name, os.R_OK)), b"")
+        return f"{host}-{hashlib.sha256(serial).hexdigest()[:6]}"
+
+    def state_folder(self) -> Path:
+        if self.state:
+            return self.state
+        if given := os.environ.get("STATE_DIRECTORY"):  # by systemd
+            return Path(given.partition(":")[0])
+        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+        return home / "pondear" / (self.name or "node")
+
+    def listening_hours(self) -> Hours:
+        if self.latitude is None or self.longitude is None:
+            return Hours(self.hours, None)
+        return Hours(self.hours, Place(self.latitude, self.longitude))
+
+
+SETTINGS = {member.name: member for member in fields(Settings)}
+
+
+def _value(name: str, text: str, where: str) -> Any:
+    default = SETTINGS[name].default
+    if not text or (default is None and text.lower() == "auto"):
+        return default
+    try:
+        return SETTINGS[name].metadata["read"](text)
+    except ValueError as error:
+        raise PondearError(f"{where}{name} is {text!r}. {error}") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    """`name = value` lines. No message quotes a line, in case a secret was put in it."""
+    if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
+        raise PondearError(
+            f"{path} is not a configuration file. `pondear node config` prints one to start from."
+        )
+    values: dict[str, Any] = {}
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
+        if not (line := re.sub(r"^\s*[#;].*|\s#.*", "", line).strip()):
+            continue
+        key, equals, text = line.partition("=")
+        name, where = re.sub(r"[-\s]+", "_", key.strip().lower()), f"{path}, line {number}: "
+        if not equals or name not in SETTINGS or "\0" in text:
+            raise PondearError(
+                f"{where}this is no setting. Write NAME = VALUE, with one of: {', '.join(SETTINGS)}."
+            )
+        if name in values:
+            raise PondearError(f"{where}{name} is set a second time. Remove one of the lines.")
+        values[name] = _value(name, re.sub(r"""^(["'])(.*)\1$""", r"\2", text.strip()), where)
+    for name in ("model", "source"):
+        if values.get(name) and (beside := path.parent / values[name]).is_file():
+            values[name] = str(beside)
+    if values.get("state"):
+        values["state"] = path.parent / values["state"]
+    return values
+
+
+def load_settings(options: Mapping[str, str], config: Path | None = None) -> Settings:
+    """Options override the file. Relative paths in the file start from its folder."""
+    stored = _read_file(config) if config else {}
+    return Settings(**stored | {name: _value(name, text, "The setting ") for name, text in options.items()})

@@ -1,0 +1,1 @@
+"""Where a node's audio comes from: a microphone, a file or standard input."""

@@ -1,0 +1,189 @@
+"""Drives the core's input stage: designs its filter, and chooses its channel and gain."""
+
+import ctypes
+import math
+from array import array
+from ctypes import byref, c_int16, c_int32, c_size_t, c_uint16, c_uint32, c_uint64, c_void_p
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+from pondear.node_runtime.engine import library
+from pondear.node_runtime.errors import PondearError
+
+# ALSA's names, best first, with the bytes that a sample takes up and the bytes that hold it.
+ENCODINGS = {"S32_LE": (4, 4), "S24_3LE": (3, 3), "S24_LE": (4, 3), "S16_LE": (2, 2), "S8": (1, 1)}
+MIN_RATE, MAX_RATE = 2000, 768_000
+MAX_CHANNELS = 64
+MAX_GAIN_DB = 60
+
+_CHUNK = 256  # PONDEAR_INPUT_CHUNK
+_FILTER_PERIODS = 80  # the filter's length, in samples of the lower rate
+_CUTOFF = 0.95  # of the lower rate's Nyquist frequency
+_MAX_PHASES = 640  # enough for an exact ratio between any two usual rates
+_FLOOR_TARGET_DB = -66.0  # noise of 16 steps of an int16 loses nothing to rounding
+_PEAK_TARGET_DB = -3.0
+_RISE_DB_PER_S = 0.25  # slower than the gate's floor, so that a change of gain opens no event
+
+
+class Format(NamedTuple):
+    encoding: str
+    rate: int
+    channels: int
+
+    @property
+    def stride(self) -> int:
+        return ENCODINGS[self.encoding][0] * self.channels
+
+    def __str__(self) -> str:
+        return f"{self.encoding}, {self.rate} Hz, {self.channels} channel{'s' * (self.channels > 1)}"
+
+
+class Level(NamedTuple):
+    """One block of one channel, as the source gave it."""
+
+    rms_db: float  # without its DC; minus infinity if the samples never changed
+    peak_db: float
+    clipped: int
+
+    @property
+    def silent(self) -> bool:
+        return self.rms_db == -math.inf
+
+
+class _Format(ctypes.Structure):
+    _fields_ = tuple((name, c_uint16) for name in ("stride", "offset", "width"))
+
+
+class _Resampler(ctypes.Structure):
+    _fields_ = (("taps_q14", c_void_p), *((name, c_uint16) for name in ("length", "phases", "whole", "part")))
+
+
+class _Input(ctypes.Structure):
+    _fields_ = (
+        ("format", _Format),
+        ("resampler", _Resampler),
+        *((name, c_int16) for name in ("gain_bits", "gain_q7")),
+        ("history", c_void_p),
+        ("clipped", c_uint32),
+        *((name, c_int32) for name in ("dc", "dc_rest")),
+        *((name, c_uint16) for name in ("started", "filled", "phase")),
+    )
+
+
+class _Level(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint64) for name in ("sum", "squares")),
+        *((name, c_int32) for name in ("lowest", "highest")),
+        *((name, c_uint32) for name in ("shift", "clipped")),
+    )
+
+
+def _channel(format: Format, index: int) -> _Format:
+    size, width = ENCODINGS[format.encoding]
+    return _Format(format.stride, index * size, width)
+
+
+def _decibels(amplitude: float) -> float:
+    return 20 * math.log10(amplitude / 2**31) if amplitude > 0 else -math.inf
+
+
+def measure(data: bytes, format: Format, index: int = 0) -> Level:
+    """The level of a block of at least one sample. `index` counts channels from 0."""
+    level, count = _Level(), len(data) // format.stride
+    library().pondear_input_measure(byref(_channel(format, index)), data, c_size_t(count), byref(level))
+    step = 1 << level.shift
+    deviation = math.sqrt(count * level.squares - level.sum**2) / count * step
+    mean = level.sum / count * step
+    return Level(
+        _decibels(deviation), _decibels(max(mean, level.highest - level.lowest - mean)), level.clipped
+    )
+
+
+@lru_cache(maxsize=2)
+def design_filter(step: Fraction) -> "array[int]":
+    """A Blackman-windowed sinc in Q14, with a row for each place of an output between two inputs."""
+    if step == 1:
+        return array("h", [1 << 14])
+    stretch = max(float(step), 1.0)
+    length = 8 * math.ceil(_FILTER_PERIODS * stretch / 8)
+    taps = array("h")
+    for phase in range(step.denominator):
+        row = []
+        for tap in range(length):
+            distance = tap - (length - 1) // 2 - phase / step.denominator
+            angle, turn = math.pi * _CUTOFF * distance / stretch, math.tau * distance / length
+            window = 0.42 + 0.5 * math.cos(turn) + 0.08 * math.cos(2 * turn)
+            row.append(window * (math.sin(angle) / angle if angle else 1))
+        scale = (1 << 14) / sum(row)
+        taps.extend(round(value * scale) for value in row)
+    return taps
+
+
+class _AutomaticGain:
+    """The least gain that lifts the noise clear of an int16's rounding, as far as the peaks leave room."""
+
+    def __init__(self) -> None:
+        self._floor_db = self._room_db = math.inf
+
+    def follow(self, level: Level, seconds: float) -> float:
+        if not level.silent:
+            rise = _RISE_DB_PER_S * seconds
+            if self._floor_db == math.inf:
+                self._floor_db = level.rms_db
+            self._floor_db += max(-rise, min(level.rms_db - self._floor_db, rise))
+            self._room_db = min(self._room_db + rise, _PEAK_TARGET_DB - level.peak_db)
+        return max(0.0, min(_FLOOR_TARGET_DB - self._floor_db, self._room_db, MAX_GAIN_DB))
+
+
+class InputStage:
+    """Converts one unbroken run of audio to mono int16 at `rate`.
+
+    `channel` counts from 1; without it, the stage stays on the first channel that carries a signal.
+    Without `gain_db`, samples of more than 16 bits get an automatic gain, and others none.
+    """
+
+    def __init__(
+        self, format: Format, rate: int, channel: int | None = None, gain_db: float | None = None
+    ) -> None:
+        if not (MIN_RATE <= format.rate <= MAX_RATE and 1 <= format.channels <= MAX_CHANNELS):
+            raise PondearError(
+                f"The audio is {format}. "
+                f"A node takes {MIN_RATE} to {MAX_RATE} Hz and up to {MAX_CHANNELS} channels."
+            )
+        if channel and channel > format.channels:
+            raise PondearError(f"The audio is {format}, so it has no channel {channel}. Choose another.")
+        self.format, self.gain_db = format, gain_db or 0.0
+        self._choices = [channel - 1] if channel else list(range(format.channels))
+        self._automatic = _AutomaticGain() if gain_db is None and ENCODINGS[format.encoding][1] > 2 else None
+        self._step = Fraction(format.rate, rate).limit_denominator(_MAX_PHASES)
+        self._taps, phases = design_filter(self._step), self._step.denominator
+        length = len(self._taps) // phases
+        self._history = (c_int16 * (length + _CHUNK))()
+        resampler = _Resampler(
+            self._taps.buffer_info()[0], length, phases, *divmod(self._step.numerator, phases)
+        )
+        self._state = _Input(resampler=resampler, history=ctypes.addressof(self._history))
+
+    @property
+    def channel(self) -> int:
+        return self._choices[0] + 1
+
+    def convert(self, data: bytes) -> tuple[bytes, Level]:
+        """Takes a block of at least one sample of every channel."""
+        for index in self._choices:
+            level = measure(data, self.format, index)
+            if not level.silent:
+                self._choices.remove(index)
+                self._choices.insert(0, index)
+                break
+        count, state = len(data) // self.format.stride, self._state
+        if self._automatic:
+            self.gain_db = self._automatic.follow(level, count / self.format.rate)
+        fraction, exponent = math.frexp(10 ** (self.gain_db / 20))
+        state.gain_q7, state.gain_bits, state.clipped = round(256 * fraction), exponent - 1, 0
+        state.format = _channel(self.format, self._choices[0])
+        output = array("h", bytes(2 * (count * self._step.denominator // self._step.numerator + 1)))
+        address = c_void_p(output.buffer_info()[0])
+        written = library().pondear_input_convert(byref(state), data, c_size_t(count), address)
+        return output[:written].tobytes(), level._replace(clipped=max(level.clipped, state.clipped))

@@ -1,0 +1,143 @@
+"""A live device. One thread captures and times the audio, and reopens the device whenever it fails."""
+
+import logging
+import threading
+from collections import deque
+from contextlib import closing
+from typing import NamedTuple
+
+from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.settings import Settings
+from pondear.node_runtime.sources import alsa
+from pondear.node_runtime.sources.blocks import WAITING, Block, Source
+from pondear.node_runtime.sources.input_stage import InputStage
+from pondear.node_runtime.sources.recorded import warn_of_missing_band
+from pondear.node_runtime.wire.packets import Flag
+from pondear.node_runtime.workers import Backoff, Worker
+
+BACKLOG_S = 10.0  # audio that may wait for analysis
+SILENCE_S = 10.0  # of unchanging samples, after which the device is reopened
+_SLEW = 0.002  # how far a device's rate may be from its nominal one
+_SLACK_S = 1.0  # how far a block's arrival may be from its expected time
+_HOURS_CHECK_S = 10.0
+log = logging.getLogger("pondear")
+
+
+class Timed(NamedTuple):
+    end: float  # the steady time at which the block's last sample was captured
+    dropped_s: float
+
+
+def time_block(previous_end: float, seconds: float, arrival: float, drained: bool, overran: bool) -> Timed:
+    """Counts samples, and leans gently towards their arrival, so that neither jitter nor drift builds up."""
+    end = previous_end + seconds
+    late = arrival - end
+    if drained and late > (0 if overran else _SLACK_S):
+        return Timed(arrival, late)
+    return Timed(end + max(-_SLEW * seconds, min(late, _SLEW * seconds)), 0.0)
+
+
+class Microphone:
+    def __init__(self, settings: Settings, front_end: FrontEnd, clock: Clock) -> None:
+        self._settings, self._front_end, self._clock = settings, front_end, clock
+        self._hours = settings.listening_hours()
+        self._changed, self._stop = threading.Condition(), threading.Event()
+        self._blocks: deque[Block] = deque()
+        self._state = WAITING
+        self._capture: alsa.Capture | None = None
+        self._backoff = Backoff(0.5, 30)
+
+    def blocks(self) -> Source:
+        worker = Worker(self._keep_capturing)
+        try:
+            while True:
+                worker.check()
+                yield self._next()
+        finally:
+            self._stop.set()
+            if capture := self._capture:
+                capture.interrupt()
+            worker.wait(1)
+
+    def _next(self) -> Block | Flag:
+        with self._changed:
+            if not self._blocks:
+                self._changed.wait(0.5)
+            if not self._blocks:
+                return self._state
+            block = self._blocks.popleft()
+        waited = self._clock.now() - block.position - len(block.samples) // 2
+        return block._replace(lag_s=max(0, waited / self._clock.rate))
+
+    def _offer(self, block: Block) -> None:
+        """When analysis is too far behind, the whole backlog goes: one break cuts fewer calls than many."""
+        with self._changed:
+            if len(self._blocks) * alsa.BLOCK_S >= BACKLOG_S:
+                dropped_s = sum(alsa.BLOCK_S + old.dropped_s for old in self._blocks)
+                block = block._replace(dropped_s=block.dropped_s + dropped_s, follows_on=False)
+                self._blocks.clear()
+            self._blocks.append(block)
+            self._changed.notify()
+
+    def _on_duty(self) -> bool:
+        return self._hours.always or not self._clock.synchronised() or self._hours.include(self._clock.wall())
+
+    def _keep_capturing(self) -> None:
+        while not self._stop.is_set():
+            if not self._on_duty():
+                if self._state != Flag.RESTING:
+                    log.info("Resting until the next listening hours.")
+                self._state = Flag.RESTING
+                self._stop.wait(_HOURS_CHECK_S)
+                continue
+            try:
+                device = alsa.find_device(self._settings.source)
+                format = alsa.choose_format(device, self._settings, self._clock.rate)
+                with closing(alsa.Capture(device, format)) as self._capture:
+                    self._listen(self._capture)
+            except alsa.DeviceError as error:
+                if not self._stop.is_set():
+                    self._state = error.flag
+                    self._stop.wait(self._backoff.failed(error))
+
+    def _listen(self, capture: alsa.Capture) -> None:
+        """Returns when the listening hours end."""
+        clock, settings = self._clock, self._settings
+        data, arrival = capture.read(), clock.steady()
+        stage = InputStage(capture.format, clock.rate, settings.channel, settings.gain)
+        timed, first, announced = Timed(arrival, 0.0), True, False
+        changed = checked = arrival
+        while not self._stop.is_set():
+            samples, level = stage.convert(data)
+            position = max(0, round((timed.end - clock.origin) * clock.rate) - len(samples) // 2)
+            follows_on = not first and not timed.dropped_s
+            self._offer(Block(samples, position, level, dropped_s=timed.dropped_s, follows_on=follows_on))
+            if not level.silent:
+                changed, self._state = arrival, WAITING
+                if not announced:
+                    log.info(f"Listening to {capture.device}: {capture.format}.")
+                    warn_of_missing_band(capture.format.rate, self._front_end)
+                    announced = True
+            elif arrival - changed > SILENCE_S:
+                raise silence(capture.device)
+            if arrival - checked > _HOURS_CHECK_S:
+                checked = arrival
+                if changed == arrival:
+                    self._backoff.succeeded()
+                if not self._on_duty():
+                    return
+            if (early := timed.end - arrival - _SLACK_S) > 0:  # a virtual device has no clock of its own
+                self._stop.wait(early)
+            seconds = len(data := capture.read()) / capture.format.stride / capture.format.rate
+            arrival, drained, first = clock.steady(), capture.drained(), False
+            timed = time_block(timed.end, seconds, arrival, drained, capture.overran)
+            capture.overran &= not drained
+
+
+def silence(device: str) -> alsa.DeviceError:
+    return alsa.DeviceError(
+        f"The microphone {device} gives samples that never change. "
+        "Check its wiring and the channel, and unmute it in alsamixer.",
+        Flag.SILENT,
+    )

@@ -1,0 +1,93 @@
+"""Files and standard input. They are read with back-pressure, so none of their audio is dropped."""
+
+import logging
+import os
+import select
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.settings import Settings
+from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, Source
+from pondear.node_runtime.sources.input_stage import Format, InputStage, Level, measure
+from pondear.node_runtime.sources.wav import open_wav
+from pondear.node_runtime.wire.packets import Flag
+
+# Decodes any audio file to mono int16, given the rate and the channel. A workstation has one; a Pi has none.
+Decoder = Callable[[Path, int, int | None], Iterable[bytes]]
+_Pieces = Iterator[tuple[bytes, Level] | Flag]
+
+_GATHER_S = 0.2  # a live pipe is left to fill for this long, since waking costs more than analysing
+log = logging.getLogger("pondear")
+
+
+def warn_of_missing_band(rate: int, front_end: FrontEnd) -> None:
+    if rate < 2 * front_end.high_hz:
+        log.warning(
+            f"At {rate} Hz the source holds no sound above {rate // 2} Hz, but the model listens up to "
+            f"{front_end.high_hz} Hz. Calls may be missed. Record at {2 * front_end.high_hz} Hz or more."
+        )
+
+
+def _measured(blocks: Iterable[bytes], rate: int) -> _Pieces:
+    for block in blocks:
+        for at in range(0, len(block), 2 * rate):
+            piece = block[at : at + 2 * rate]
+            yield piece, measure(piece, Format("S16_LE", rate, 1))
+
+
+def _from_pipe(pipe: int, rate: int) -> _Pieces:
+    odd, heard = b"", time.monotonic()
+    while True:
+        if not select.select([pipe], [], [], 0.5)[0]:
+            yield Flag.STALLED if time.monotonic() - heard > PATIENCE_S else WAITING
+            continue
+        if not (data := os.read(pipe, 2 * rate)):
+            return
+        data, heard = odd + data, time.monotonic()
+        odd = data[len(data) & ~1 :]
+        yield from _measured([data[: len(data) & ~1]], rate)
+        if len(data) < 2 * rate * _GATHER_S and not select.select([pipe], [], [], 0.002)[0]:
+            time.sleep(min(_GATHER_S, 16384 / rate))  # a pipe holds twice this many samples
+
+
+def _from_file(settings: Settings, front_end: FrontEnd, decoder: Decoder | None) -> _Pieces:
+    path, rate = Path(settings.source), front_end.rate
+    if not path.is_file():
+        raise PondearError(f"There is no audio file {path}. Give a file, an ALSA device, or - for a pipe.")
+    wav = open_wav(path)
+    if wav and wav.format == ("S16_LE", rate, 1) and settings.gain is None and (settings.channel or 1) == 1:
+        return _measured(wav.blocks(rate), rate)
+    if decoder and settings.gain is None:
+        return _measured(decoder(path, rate, settings.channel), rate)
+    if not wav:
+        raise PondearError(
+            f"{path} is not an uncompressed WAV file, which is all that the input stage reads. "
+            "Convert it, or use `pondear node` on a workstation, without a gain."
+        )
+    stage = InputStage(wav.format, rate, settings.channel, settings.gain)
+    warn_of_missing_band(wav.format.rate, front_end)
+    return map(stage.convert, wav.blocks(wav.format.rate // 4))
+
+
+def _played(pieces: _Pieces, rate: int, speed: float | None) -> Source:
+    position, began = 0, time.monotonic()
+    for piece in pieces:
+        if isinstance(piece, Flag):
+            yield piece
+            continue
+        block = Block(piece[0], position, piece[1])
+        position += len(block.samples) // 2
+        while speed and (early := began + position / rate / speed - time.monotonic()) > 0:
+            time.sleep(min(early, 0.5))
+            yield WAITING
+        yield block
+
+
+def open_recorded(settings: Settings, front_end: FrontEnd, decoder: Decoder | None) -> Source:
+    pieces = (
+        _from_pipe(0, front_end.rate) if settings.source == "-" else _from_file(settings, front_end, decoder)
+    )
+    return _played(pieces, front_end.rate, settings.speed)

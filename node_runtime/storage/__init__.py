@@ -1,0 +1,1 @@
+"""The node's queue and log: one append-only store, with a mark at what has been sent."""

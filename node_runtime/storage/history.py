@@ -1,0 +1,34 @@
+"""Dates stored records, across restarts and a clock that was set late or never."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from pondear.node_runtime.clock import Clock, Stamp
+from pondear.node_runtime.storage.segments import Entry, Segment, last_entry
+
+
+class History:
+    """What the end of each run says about the clock of all that came before it."""
+
+    def __init__(self, segments: Sequence[Segment], clock: Clock) -> None:
+        self._clock = clock
+        runs = (last_entry(list(run)) for _, run in groupby(segments, lambda segment: segment.key[0]))
+        self.last_entries = [entry for entry in runs if entry]
+        self._ends = {entry.stamp.kernel: entry.steady for entry in self.last_entries}
+        self._offsets = {e.stamp.kernel: e.stamp.offset for e in self.last_entries if e.stamp.synchronised}
+
+    def stamp(self, entry: Entry) -> Stamp:
+        """The entry's stamp, corrected if the clock was set before the machine next went off."""
+        stamp = entry.stamp
+        if stamp.synchronised:
+            return stamp
+        if stamp.kernel == self._clock.kernel and self._clock.synchronised():
+            self._offsets.setdefault(stamp.kernel, self._clock.stamp().offset)
+        if stamp.kernel in self._offsets:
+            return stamp._replace(offset=self._offsets[stamp.kernel], synchronised=True)
+        return stamp
+
+    def origin(self, entry: Entry) -> tuple[float, bool]:
+        """When the entry's run began on our steady clock, and whether that is exact or at the latest."""
+        shift, exact = self._clock.carry(self.stamp(entry), self._ends.get(entry.stamp.kernel, entry.steady))
+        return entry.stamp.origin + shift, exact

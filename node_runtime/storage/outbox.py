@@ -1,0 +1,215 @@
+"""The queue between the listener and the uplink. Neither the disk nor the uplink ever holds up `add`."""
+
+import logging
+import os
+import threading
+import time
+from bisect import bisect_left
+from collections import deque
+from itertools import islice, takewhile
+
+from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.model import Model
+from pondear.node_runtime.storage import segments
+from pondear.node_runtime.storage.history import History
+from pondear.node_runtime.storage.segments import Entry, Key, Run, Segment
+from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.wire.sender import Health, Heard
+from pondear.node_runtime.workers import Backoff, Worker
+
+MEMORY_RECORDS = 5000  # wait for the disk, or stand in for a full one; beyond that, new records are lost
+_WRITE_RECORDS = 500
+log = logging.getLogger("pondear")
+
+
+def new_boot_id() -> int:
+    return int.from_bytes(os.urandom(4), "big")
+
+
+class Outbox:
+    """The listener calls `add`, a thread of its own writes, and one uplink calls `peek` and `settle`."""
+
+    def __init__(
+        self, store: Store, clock: Clock, node: str, model: Model, interval_s: float, queued: bool = True
+    ) -> None:
+        self.store, self.clock, self._interval_s = store, clock, interval_s
+        self.run = Run(
+            store.next_run, new_boot_id(), node, model.id, model.labels, clock.rate, clock.kernel, queued
+        )
+        self.history = History([old for old in store.segments if old.key[0] >= store.mark[0]], clock)
+        self.failing = False  # whether the last write failed
+        self.lost = 0
+        self.queued = sum(self._unsent(last) for last in self.history.last_entries)
+        self._lock = threading.Lock()
+        self._to_write, self._to_send = threading.Condition(self._lock), threading.Condition(self._lock)
+        self._unwritten: list[Entry] = []
+        self._sequence, self._stamp, self._closing, self._hurry, self._news = (
+            0,
+            clock.stamp(),
+            False,
+            False,
+            False,
+        )
+        self._ready: deque[Entry] = deque()
+        self._wanted = store.mark  # the first record that is not yet in `_ready`
+        self._place: tuple[Key, int] = (store.mark[0], 0), 0  # the segment and the offset to read on from
+        self._trouble = Backoff(1, 60)
+        self.writer = Worker(self._keep_writing)
+
+    def _unsent(self, last: Entry) -> int:
+        run, sequence = self.store.mark
+        return (
+            max(0, last.sequence + 1 - (sequence if last.run.number == run else 0)) if last.run.queued else 0
+        )
+
+    @property
+    def unwritten(self) -> int:
+        return len(self._unwritten)
+
+    def add(self, record: Heard | Health) -> None:
+        """A record that is lost still takes a number, so the gateway sees the gap."""
+        with self._lock:
+            if len(self._unwritten) < MEMORY_RECORDS:
+                self._unwritten.append(Entry(self.run, self._sequence, record, self._stamp))
+                self.queued += self.run.queued
+            else:
+                self.lost += 1
+            self._sequence += 1
+            if len(self._unwritten) in (1, _WRITE_RECORDS):
+                self._to_write.notify()
+            if self.failing:
+                self._wake_uplink()
+
+    def flush(self) -> None:
+        """Has what waits written now."""
+        with self._lock:
+            self._hurry = True
+            self._to_write.notify()
+
+    def close(self) -> None:
+        """Tries a last time to write what waits."""
+        with self._lock:
+            self._closing = True
+            self._to_write.notify()
+        self.writer.wait(None)
+
+    def wait(self, seconds: float) -> None:
+        """Returns early if there may be more to send, or after `wake`."""
+        with self._lock:
+            self._to_send.wait_for(lambda: self._news, seconds)
+            self._news = False
+
+    def wake(self) -> None:
+        with self._lock:
+            self._wake_uplink()
+
+    def _wake_uplink(self) -> None:
+        self._news = True
+        self._to_send.notify()
+
+    def peek(self, most: int) -> list[Entry]:
+        """The oldest unsent entries that can share a packet: one run, one kind, consecutive numbers."""
+        if len(self._ready) < most:
+            self._load(most)
+        if not self._ready:
+            return []
+        first = self._ready[0]
+
+        def belongs(pair: tuple[int, Entry]) -> bool:
+            sequence, entry = pair
+            return entry.key == (first.run.number, sequence) and type(entry.record) is type(first.record)
+
+        return [
+            entry for _, entry in takewhile(belongs, enumerate(islice(self._ready, most), first.sequence))
+        ]
+
+    def settle(self, count: int) -> None:
+        """Marks the oldest entries as sent. They stay in the log until their room is needed."""
+        for _ in range(count):
+            run, sequence = self._ready.popleft().key
+        with self._lock:
+            self.store.mark = mark = run, sequence + 1
+            self.queued = max(0, self.queued - count)
+            del self._unwritten[: bisect_left(self._unwritten, mark, key=lambda entry: entry.key)]
+
+    def save_mark(self) -> None:
+        try:
+            self.store.save_mark()
+        except OSError as error:
+            log.debug(f"The mark of what was sent cannot be saved ({error}).")
+
+    def origin(self, entry: Entry) -> tuple[float, bool]:
+        """When the entry's run began on the steady clock, and whether that is exact."""
+        return (
+            (self.clock.origin, True) if entry.run.number == self.run.number else self.history.origin(entry)
+        )
+
+    def _load(self, most: int) -> None:
+        with self._lock:  # in this order, so that an entry which is being written is in one of the two
+            in_memory = self._unwritten[:] if self.failing else []
+            on_disk, added = self.store.segments, self._sequence
+        start = bisect_left(on_disk, self._place[0], key=lambda segment: segment.key)
+        for index in range(start, len(on_disk)):
+            if index + 1 < len(on_disk) and on_disk[index + 1].key <= self._wanted:
+                continue
+            if self._read(on_disk[index], most):
+                return
+        self._take(in_memory)
+        with self._lock:
+            if not self._ready and added == self._sequence and on_disk is self.store.segments:
+                self.queued = len(self._unwritten)  # damaged and lost records were counted too
+
+    def _read(self, segment: Segment, most: int) -> bool:
+        """Reads on in a segment. Returns whether that gave enough."""
+        offset = self._place[1] if segment.key == self._place[0] else 0
+        if offset < segment.size and (run := segments.read_run(segment)) and run.queued:
+            for following, entries in segments.read_batches(segment, run, offset):
+                self._place = segment.key, following
+                self._take(entries)
+                if len(self._ready) >= most:
+                    return True
+        self._place = segment.key, segment.size
+        return False
+
+    def _take(self, entries: list[Entry]) -> None:
+        if fresh := [entry for entry in entries if entry.key >= self._wanted]:
+            self._ready.extend(fresh)
+            self._wanted = fresh[-1].run.number, fresh[-1].sequence + 1
+
+    def _keep_writing(self) -> None:
+        """A lone record is written at once. In a chorus, records share a write."""
+        earliest = 0.0
+        while True:
+            with self._lock:
+                self._to_write.wait_for(lambda: self._unwritten or self._closing)
+                self._to_write.wait_for(self._urgent, earliest - time.monotonic())
+                entries, closing, self._hurry = self._unwritten[:_WRITE_RECORDS], self._closing, False
+            pause = self._write(entries) if entries else 0.0
+            if closing and (self.failing or not self._unwritten):
+                return
+            if not (len(entries) == _WRITE_RECORDS and not self.failing):
+                earliest = time.monotonic() + pause
+
+    def _urgent(self) -> bool:
+        return self._closing or self._hurry or (len(self._unwritten) >= _WRITE_RECORDS and not self.failing)
+
+    def _write(self, entries: list[Entry]) -> float:
+        """Returns the seconds until the next write."""
+        self._stamp = self.clock.stamp()
+        try:
+            self.store.append(self.run, entries[0].sequence, segments.encode_entries(entries, self._stamp))
+        except OSError as error:
+            with self._lock:
+                self.failing = True
+                self._wake_uplink()
+            return self._trouble.failed(
+                f"The queue in {self.store.folder} cannot be written ({error.strerror}), so up to "
+                f"{MEMORY_RECORDS} records wait in memory. Free some space, or restore the uplink."
+            )
+        self._trouble.succeeded("The queue is being written again.")
+        with self._lock:
+            self.failing = False
+            written = bisect_left(self._unwritten, entries[-1].sequence + 1, key=lambda entry: entry.sequence)
+            del self._unwritten[:written]
+            self._wake_uplink()
+        return self._interval_s

@@ -1,0 +1,1 @@
+"""The ways out of a node, chosen by URL."""

@@ -1,0 +1,79 @@
+"""The MQTT uplink. paho runs in the uplink's own thread, so it never queues or repeats a packet itself."""
+
+import ssl
+import time
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.reasoncodes import ReasonCode
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.uplinks.acknowledged import Acknowledged
+from pondear.node_runtime.wire.mqtt import parse_broker
+
+_KEEP_ALIVE_S = 60
+_GREETING_S = 10.0
+
+
+class Mqtt(Acknowledged):
+    batch = 100
+
+    def __init__(self, url: str, node: str) -> None:
+        self._broker, self._node = parse_broker(url), node
+        self.name = f"the broker {self._broker}"
+        self._answers: list[bytes] = []
+        self._verdicts: list[ReasonCode] = []  # on the connection, then on the subscription
+        self._client = self._broker.client()
+        self._client.on_connect = self._connected
+        self._client.on_subscribe = lambda client, data, number, codes, more: self._verdicts.extend(codes)
+        self._client.on_message = self._answered
+
+    def _connected(self, client: Client, data: Any, flags: Any, code: ReasonCode, properties: Any) -> None:
+        self._verdicts.append(code)
+        if not code.is_failure:
+            client.subscribe(self._broker.ack_topic(self._node))
+
+    def _answered(self, client: Client, data: Any, message: MQTTMessage) -> None:
+        self._answers.append(bytes(message.payload))
+
+    def open(self) -> None:
+        broker = self._broker
+        self._verdicts.clear()
+        try:
+            self._client.connect(broker.host, broker.port, _KEEP_ALIVE_S)
+        except ssl.SSLCertVerificationError as error:
+            raise PondearError(
+                f"The certificate of {self.name} is not trusted ({error.verify_message}). "
+                "Give its authority's as ?ca_file=PATH, use the host name in it, and check the node's date."
+            ) from None
+        except (OSError, ValueError) as error:
+            raise PondearError(
+                f"The broker {broker} cannot be reached ({getattr(error, 'strerror', None) or error}). "
+                "Check that it runs, its name and port, whether it uses TLS, and the network."
+            ) from None
+        deadline = time.monotonic() + _GREETING_S
+        while len(self._verdicts) < 2 and time.monotonic() < deadline and not self._client.loop(0.5):
+            pass
+        if refusal := next((code for code in self._verdicts if code.is_failure), None):
+            raise PondearError(
+                f"The broker {broker} refuses the node ({refusal}). Check the user and the password, "
+                f"and that they may read {broker.ack_topic(self._node)}."
+            )
+        if len(self._verdicts) < 2:
+            raise PondearError(
+                f"{broker} does not answer as a broker. Check the port, and try mqtts:// for TLS."
+            )
+
+    def close(self) -> None:
+        self._client.disconnect()
+        if connection := self._client.socket():
+            connection.close()
+
+    def send(self, packet: bytes) -> None:
+        self._client.publish(self._broker.up_topic(self._node), packet)
+
+    def receive(self, seconds: float) -> list[bytes]:
+        if self._client.loop(seconds):
+            raise ConnectionError("the connection was lost")
+        answers, self._answers = self._answers, []
+        return answers
