@@ -10,6 +10,7 @@ from setuptools.command.build_ext import build_ext
 PARTS = ["train", "export", "node_runtime", "firmware_sim", "recordings", "gateway", "models"]
 FOLDERS = {"pondear": "cli"} | {f"pondear.{part}": part for part in PARTS}
 toolchain = runpy.run_path("export/toolchain.py")
+LIBRARIES = {f"pondear.node_runtime.{name}": flags for name, flags in toolchain["host_libraries"]().items()}
 
 
 class BuildCore(build_ext):
@@ -19,7 +20,7 @@ class BuildCore(build_ext):
         return str(Path(*fullname.split(".")).with_suffix(".so"))
 
     def build_extension(self, ext: Extension) -> None:
-        toolchain["build_library"](Path(self.get_ext_fullpath(ext.name)))
+        toolchain["build_library"](Path(self.get_ext_fullpath(ext.name)), LIBRARIES[ext.name])
 
 
 class AnyPythonWheel(bdist_wheel):
@@ -29,7 +30,10 @@ class AnyPythonWheel(bdist_wheel):
 
 setup(
     package_dir=FOLDERS,
-    packages=[*FOLDERS, *(f"{name}.{sub}" for name, folder in FOLDERS.items() for sub in find_packages(folder))],
-    ext_modules=[Extension("pondear.node_runtime.libpondear", sources=[])],
+    packages=[
+        *FOLDERS,
+        *(f"{name}.{sub}" for name, folder in FOLDERS.items() for sub in find_packages(folder)),
+    ],
+    ext_modules=[Extension(name, sources=[]) for name in LIBRARIES],
     cmdclass={"build_ext": BuildCore, "bdist_wheel": AnyPythonWheel},
 )

@@ -1,6 +1,7 @@
 """Compiles C with the zig toolchain. The wheel's build runs this file too, so it imports nothing of ours."""
 
 import os
+import platform
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -27,13 +28,24 @@ def compile_c(arguments: Sequence[str | Path]) -> None:
         raise RuntimeError(f"The C compiler failed:\n{done.stderr}")
 
 
-def build_library(output: Path, target: Sequence[str] = ("-mcpu=baseline",)) -> None:
-    """Builds the core as a shared library, for this machine unless `target` gives other flags."""
+def build_library(output: Path, flags: Sequence[str | Path] = ("-mcpu=baseline",)) -> None:
+    """Builds the core as a shared library, for this machine unless the flags name another target."""
     output.parent.mkdir(parents=True, exist_ok=True)
     partial = output.with_suffix(f".{os.getpid()}.so")
-    compile_c([*target, "-O2", "-s", "-shared", "-fPIC", *core_sources(), "-o", partial])
+    compile_c([*flags, "-O2", "-s", "-shared", "-fPIC", *core_sources(), "-o", partial])
     partial.replace(output)
 
 
+def host_libraries() -> dict[str, Sequence[str | Path]]:
+    """The flags of each library that engine.py chooses from. The first runs on any processor of this kind."""
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return {"libpondear": ["-mcpu=baseline"]}
+    return {
+        "libpondear": ["-mcpu=baseline", CORE.parent / "processor.c"],
+        "libpondear_avx2": ["-mcpu=baseline+avx2"],
+    }
+
+
 if __name__ == "__main__":
-    build_library(CORE.parent / "libpondear.so")
+    for name, options in host_libraries().items():
+        build_library(CORE.parent / f"{name}.so", options)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.uplinks.airtime import airtime_s
 
 BATTERY_MAH = 2500.0  # a pair of AA cells, roughly
 HEADROOM = 1.25  # over the lowest clock, for flash wait states and interrupts, which are not emulated
@@ -14,8 +15,8 @@ MICROPHONE_MA = {18_750: 0.23, 51_600: 0.49}
 
 # An SX1262 at +14 dBm (a measurement in The Things Network's forum, thread 51031).
 TRANSMIT_MA = 45.0
-DETECTION_AIRTIME_S = 0.205824  # 11 bytes at SF9, by the formula in Semtech's LoRaMac-node
-AUDIO_BYTE_AIRTIME_S = 0.399616 / 242  # the fullest packets at the fastest rate, SF7
+DETECTION_AIRTIME_S = airtime_s(11, 9)  # one short packet at a middling range
+AUDIO_BYTE_AIRTIME_S = airtime_s(242, 7) / 242  # the fullest packets at the fastest rate
 
 
 class Load(NamedTuple):

@@ -14,7 +14,7 @@
 
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline, unused))
-#define OUT_OF_LINE static __attribute__((noinline))
+#define OUT_OF_LINE static __attribute__((noinline))  // for a loop that needs all the registers
 #define ANY_TYPE __attribute__((may_alias))
 #define ASSUME(truth) ((truth) ? (void)0 : __builtin_unreachable())
 #else

@@ -10,16 +10,16 @@
 // Halves a, with a bias upwards that offsets the halving additions after it.
 INLINE pair halved(uint32_t a) { return half_sum(unpack(a), unpack(0x10001)); }
 
-// Splits every block of 4 * step points in four.
-INLINE const uint32_t *split(word *restrict p, word *end, int step, const uint32_t *restrict turns) {
+// Splits each of the blocks, of 4 * step points, in four.
+INLINE void split(word *restrict p, int blocks, int step, const uint32_t *restrict turns) {
     do {
         word *last = p + step;
         do {
             if (HAS_DSP && step != 1) HOLD(turns);  // reloading these is cheaper than spilling others
-            pair turn_b = unpack(turns[0]), turn_c = unpack(turns[1]), turn_d = unpack(turns[2]);
-            pair b = half_product(unpack(p[step]), turn_b), d = half_product(unpack(p[3 * step]), turn_d);
+            pair b = half_product(unpack(p[step]), unpack(turns[0]));
+            pair d = half_product(unpack(p[3 * step]), unpack(turns[2]));
             pair odd = add(b, d), odd_j = subtract(b, d);
-            pair c = half_product(unpack(p[2 * step]), turn_c);
+            pair c = half_product(unpack(p[2 * step]), unpack(turns[1]));
             pair a = halved(*p), even = add(a, c), even_j = subtract(a, c);
             store(p + step, half_sum_j(even_j, odd_j));
             store(p + 3 * step, half_difference_j(even_j, odd_j));
@@ -27,28 +27,28 @@ INLINE const uint32_t *split(word *restrict p, word *end, int step, const uint32
             if (step == 1) store(p++, half_sum(even, odd));
             else p = store_and_advance(p, half_sum(even, odd));
         } while (p != last);
-        turns += 3;
-    } while ((p += 3 * step) != end);
-    return turns;
+        p += 3 * step, turns += 3;
+    } while (--blocks);
 }
 
-OUT_OF_LINE const uint32_t *split_long_blocks(word *points, word *end, int step, const uint32_t *turns) {
+OUT_OF_LINE void split_long(word *points, int blocks, int step, const uint32_t *turns) {
     ASSUME(step > 1);
-    return split(points, end, step, turns);
+    if (HAS_VECTORS && step == 4) split(points, blocks, 4, turns);
+    else if (HAS_VECTORS && step == 16) split(points, blocks, 16, turns);
+    else split(points, blocks, step, turns);
 }
 
 void pondear_fft(word *points, int count, const uint32_t *twiddles) {
-    word *end = points + count;
-    int size = count;
+    int blocks = 1, step = count / 4;
     if (count & 0xAAAA) {  // not a power of four, so first split in two
         pair turn = unpack(*twiddles++);
-        size /= 2;
-        for (word *p = points; p != points + size; p++) {
-            pair a = halved(p[0]), b = half_product(unpack(p[size]), turn);
+        for (word *p = points, *upper = p + count / 2; upper != points + count; p++, upper++) {
+            pair a = halved(*p), b = half_product(unpack(*upper), turn);
             store(p, add(a, b));
-            store(p + size, subtract(a, b));
+            store(upper, subtract(a, b));
         }
+        blocks = 2, step /= 2;
     }
-    for (int step = size / 4; step > 1; step /= 4) twiddles = split_long_blocks(points, end, step, twiddles);
-    split(points, end, 1, twiddles);
+    for (; step > 1; twiddles += 3 * blocks, blocks *= 4, step /= 4) split_long(points, blocks, step, twiddles);
+    split(points, blocks, 1, twiddles);
 }
