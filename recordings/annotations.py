@@ -1,53 +1,29 @@
 """Reads the marks in a labels.csv, a Raven selection table, Audacity labels or BirdNET's results."""
 
+import csv
 import re
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.spreadsheet import from_cell
 from pondear.recordings.limits import MAX_ROWS
-from pondear.recordings.names import column_key
+from pondear.recordings.names import column_key, tidy, whole_number
 from pondear.recordings.tables import Numbers, Table, fault, is_number, lines
 
 # Column keys, the preferred first.
 FILE = (
-    "file",
-    "filename",
-    "filepath",
-    "path",
-    "beginpath",
-    "beginfile",
-    "audiofile",
-    "soundfile",
-    "soundfiles",
-    "audio",
-    "recording",
+    *("file", "filename", "filepath", "path", "beginpath"),
+    *("beginfile", "audiofile", "soundfile", "soundfiles", "audio", "recording"),
 )
 LABEL = (
-    "label",
-    "species",
-    "commonname",
-    "annotation",
-    "class",
-    "speciescode",
-    "scientificname",
-    "speciesname",
-    "category",
-    "labels",
+    *("label", "species", "commonname", "annotation", "class"),
+    *("speciescode", "scientificname", "speciesname", "category", "labels"),
 )
 START = (
-    "begintimes",
-    "start",
-    "starts",
-    "starttime",
-    "starttimes",
-    "startsec",
-    "startseconds",
-    "begin",
-    "begintime",
-    "onset",
-    "onsets",
+    *("begintimes", "start", "starts", "starttime", "starttimes"),
+    *("startsec", "startseconds", "begin", "begintime", "onset", "onsets"),
 )
 END = ("endtimes", "end", "ends", "endtime", "endsec", "endseconds", "stop", "stoptime", "offset", "offsets")
 DURATION = ("deltatimes", "duration", "durations")
@@ -61,7 +37,8 @@ _OTHER_TIME = re.compile(
 )
 _NO_CALL = "nocall"  # BirdNET's placeholder in a file without detections
 _OLD_BIRDNET_LABEL = re.compile(r"(.+, .+), ([01](?:\.\d+)?)")
-_AUDACITY_LINE = re.compile(r"\s*-?\d+([.,]\d+)?([eE][+-]?\d+)? *\t")
+_AUDACITY_LINE = re.compile(r'[\s"]*-?\d+(?:\.\d+|,\d+(?=[ "]*[\t;]))?(?:[eE][+-]?\d+)?[ "]*([\t;,])')
+_MOST_TITLE_LINES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,9 +57,23 @@ def open_table(path: Path, label: str | None, group: str | None) -> Table:
 
 
 def is_audacity(path: Path) -> bool:
-    """Whether it starts as a label track does. An empty track is an empty file."""
-    first = next(filter(str.strip, lines(path)), None)
-    return path.suffix.lower() == ".txt" if first is None else _AUDACITY_LINE.match(first) is not None
+    return _track_start(path) is not None
+
+
+def _track_start(path: Path) -> tuple[int, str] | None:
+    """The first label's line and separator, if the file is a label track. An empty track is an empty file."""
+    if path.suffix.lower() != ".txt":
+        return None
+    filled = [
+        *islice(((n, text) for n, text in enumerate(lines(path), 1) if text.strip()), _MOST_TITLE_LINES)
+    ]
+    for line, text in filled:
+        if found := _AUDACITY_LINE.match(text):
+            return (line, found[1]) if len(_track_cells(text.strip(), found[1])) <= 4 else None
+        cells = [cell.strip() for cell in re.split("[\t;,]", text)]
+        if KNOWN & set(map(column_key, cells)) or (len(cells) > 2 and is_number(cells[1])):
+            return None  # a header or a faulty row, not a title
+    return None if filled else (1, "\t")
 
 
 def is_selection_table(table: Table) -> bool:
@@ -111,11 +102,11 @@ def read_table(table: Table, label: str | None, group: str | None) -> list[Mark]
             )
         mark = Mark(
             line,
-            _cell(cells, label_at),
+            tidy(_cell(cells, label_at)),
             None if file_at is None else cells[file_at],
             times,
-            _cell(cells, group_at),
-            _cell(cells, fold_at),
+            whole_number(_cell(cells, group_at)),
+            whole_number(_cell(cells, fold_at)),
         )
         if score := _cell(cells, confidence_at):
             scores.append(confidence := _confidence(score))
@@ -145,15 +136,16 @@ def is_placeholder(mark: Mark) -> bool:
 def read_audacity(path: Path, label: str | None) -> list[Mark]:
     """Reads a label track. `label` chooses between BirdNET's scientific and common names."""
     numbers, marks = Numbers(path), []
-    for line, text in enumerate(lines(path), 1):
+    first, separator = _track_start(path) or (1, "\t")
+    for line, text in islice(enumerate(lines(path), 1), first - 1, None):
         if line > 2 * MAX_ROWS:
             raise PondearError(f"{path} has more than {MAX_ROWS:,} labels, which is the limit. Split it.")
-        cells = [cell.strip() for cell in text.split("\t")]
+        cells = _track_cells(text, separator)
         if not any(cells) or cells[0].startswith(
             "\\"
         ):  # a backslash starts the frequencies of the label above
             continue
-        if len(cells) > 1 and not is_number(cells[1]):  # a point label
+        if len(cells) > 1 and not is_number(cells[1]) and not any(cells[2:]):  # a point label
             cells.insert(1, cells[0])
         start, end, name, score = [*cells, "", "", ""][:4]
         times = _ordered(
@@ -166,9 +158,18 @@ def read_audacity(path: Path, label: str | None) -> list[Mark]:
             name = names[0] if label and column_key(label) == "scientificname" else names[1]
         if confidence is None and path.name.endswith(".pondear.labels.txt"):  # what `classify` accepted
             confidence = 1.0
-        marks.append(Mark(line, from_cell(name), times=times, confidence=confidence))
-    numbers.check("\t")
+        marks.append(Mark(line, tidy(from_cell(name)), times=times, confidence=confidence))
+    numbers.check(separator)
     return marks
+
+
+def _track_cells(text: str, separator: str) -> list[str]:
+    """Audacity puts no quotes round a label, but a spreadsheet that saved the track again may."""
+    try:
+        cells = next(csv.reader([text], delimiter=separator, strict=True), [])
+    except csv.Error:
+        cells = text.split(separator)
+    return [cell.strip() for cell in cells]
 
 
 def _cell(cells: list[str], index: int | None) -> str:

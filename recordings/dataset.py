@@ -63,6 +63,10 @@ def load(
     if tables:
         return read_features(tables, label, group)
     entries = _entries(layouts)
+    if group and not any(mark.group for entry in entries.values() for _, mark in entry.marks):
+        raise PondearError(
+            f'No table here has a column "{group}" for --group. List the recordings in a labels.csv that has.'
+        )
     written = (mark for entry in entries.values() for _, mark in entry.marks if mark.confidence is None)
     class_names(
         (mark.label for mark in written if mark.label), []
@@ -75,7 +79,8 @@ def load(
             kept.append((entry, _recording(entry, complete, min_confidence, unused)))
         except UnreadableAudio as error:
             skipped.append(Skipped(entry.path, error.why))
-    notes = [
+    notes = [note for layout in layouts for note in layout.notes]
+    notes += [
         f"{table}: {count:,} row(s) {why}, and are not used."
         for (table, why), count in sorted(unused.items())
     ]

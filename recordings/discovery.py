@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
@@ -15,6 +15,8 @@ _AUDIO_SUFFIX = re.compile(
     r"|aif|aiff|aifc|au|snd|caf|wma|wv|amr|ape|wac|w4v)",
     re.IGNORECASE,
 )
+# What may follow a recording's name in its annotation's: pond_north.txt is not about pond.wav.
+_ENDING = re.compile(r"\.(?!\d)|[_ -](?=label|annot|selection|table|raven|audacity|birdnet)", re.IGNORECASE)
 _LITTER = frozenset(
     ["system volume information", "$recycle.bin", "recycler", "__macosx", "@eadir", "lost.dir", "lost+found"]
 )
@@ -76,6 +78,10 @@ class AudioIndex:
             index[_folded(file.stem)].append(file)
         return index
 
+    @cached_property
+    def _folders(self) -> set[Path]:
+        return {file.parent for file in self.files}
+
     def find(self, written: str, beside: Path) -> list[Path]:
         """The files that a table in the folder `beside` may mean. More than one is a tie."""
         direct = beside / written.replace("\\", "/")
@@ -94,27 +100,35 @@ class AudioIndex:
                     _common_start(list(file.parts), list(beside.parts)),
                     file.parent == beside,
                 )
-        return [file for file, score in scores.items() if score == max(scores.values())]
+        return _best(scores)
 
     def named_by(self, annotation: Path) -> list[Path]:
         """The files whose name starts the annotation's: `a.wav` for `a.Table.1.selections.txt`."""
-        name = annotation.name
-        for cut in (index for index in range(len(name) - 1, 0, -1) if name[index] in "._- "):
-            if name[cut] != "." and name[cut + 1].isdigit():  # pond_2.txt is not about pond.wav
-                break
-            if found := self._by_name.get(_folded(name[:cut])):
-                scores = {file: self._nearness(file.parent, annotation.parent) for file in found}
-                return [file for file, score in scores.items() if score == max(scores.values())]
+        name, folder = annotation.name, annotation.parent
+        for ending in reversed(list(_ENDING.finditer(name))):
+            found = self._by_name.get(_folded(name[: ending.start()]), [])
+            if (
+                folder in self._folders
+            ):  # among recordings, it is not about one of the same name at another site
+                found = [file for file in found if file.parent == folder]
+            if found:
+                scores = {file: self._nearness(file.parent, folder) for file in found}
+                return _best(scores)
         return []
 
     @staticmethod
-    def _nearness(audio: Path, annotation: Path) -> tuple[bool, int, int]:
+    def _nearness(audio: Path, annotation: Path) -> tuple[int, int]:
         """Results often lie in a tree of their own that mirrors the audio's."""
         one, other = list(audio.parts), list(annotation.parts)
-        return audio == annotation, _common_start(one[::-1], other[::-1]), _common_start(one, other)
+        return _common_start(one[::-1], other[::-1]), _common_start(one, other)
 
 
 def _common_start(one: list[str], other: list[str]) -> int:
     return next(
         (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other))
     )
+
+
+def _best(scores: Mapping[Path, tuple[int, ...]]) -> list[Path]:
+    best = max(scores.values(), default=None)
+    return [file for file, score in scores.items() if score == best]

@@ -1,5 +1,6 @@
 """Reads tables of ready-made features, and keeps identifiers out of them."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import islice
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from pondear.node_runtime.errors import PondearError
 from pondear.recordings.annotations import LABEL
 from pondear.recordings.grouping import joined_groups
-from pondear.recordings.names import class_names, column_key, spellings
+from pondear.recordings.names import class_names, column_key, spellings, whole_number
 from pondear.recordings.records import FeatureTable
 from pondear.recordings.tables import Table, fault, is_number
 
@@ -46,12 +47,10 @@ def read_features(tables: Sequence[Table], label: str | None, group: str | None)
     folds = _one_spelling([fold for part in parts for fold in part.folds or [""] * len(part.labels)])
     if any(folds) and not all(folds):
         raise PondearError("Only some of the tables have a fold column. Give one to all, or to none.")
-    first_rows: dict[bytes, int] = {}
-    firsts = [first_rows.setdefault(row.tobytes(), index) for index, row in enumerate(values)]
-    # With few, coarse features, unrelated rows are equal by chance: that says nothing of their recordings.
-    if len(first_rows) < 0.4 * len(values) or values.shape[1] < 4:
-        firsts = list(range(len(values)))
+    firsts = _first_copies(values)
     links = [(row, first) for row, first in enumerate(firsts) if row != first]
+    if links:
+        notes.append(f"{len(links):,} row(s) repeat another's features, so they share its group.")
     return FeatureTable(
         parts[0].columns,
         values,
@@ -63,8 +62,18 @@ def read_features(tables: Sequence[Table], label: str | None, group: str | None)
 
 
 def _one_spelling(names: list[str]) -> list[str]:
-    chosen = spellings(names)
+    chosen = {name: whole_number(spelling) for name, spelling in spellings(names).items()}
     return [chosen[name] for name in names]
+
+
+def _first_copies(values: NDArray[np.float64]) -> list[int]:
+    """For each row, the first that equals it. Rows of zeros, and coarse features, are equal by chance."""
+    seen: dict[bytes, int] = {}
+    firsts = [
+        seen.setdefault(row.tobytes(), index) if row.any() else index for index, row in enumerate(values)
+    ]
+    possible_rows = math.prod(len(np.unique(column)) for column in values.T[:64])
+    return firsts if possible_rows > 10 * len(seen) else list(range(len(values)))
 
 
 def _read(table: Table, label: str | None, group: str | None) -> FeatureTable:

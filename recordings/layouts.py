@@ -9,12 +9,14 @@ from pondear.node_runtime.model import BACKGROUND
 from pondear.recordings import annotations
 from pondear.recordings.annotations import Mark
 from pondear.recordings.discovery import AudioIndex, is_audio, walk
-from pondear.recordings.names import name_key
+from pondear.recordings.names import column_key, name_key
+from pondear.recordings.provenance import CLIPS_MARKER
 from pondear.recordings.records import Skipped
 from pondear.recordings.tables import Table, fault, is_number
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+_UNLABELLED = "it is in no class's folder, and has no annotation file."
 _FEATURE_COLUMNS = 4  # a table with a file column, this many of numbers and no audio, is one of features
 
 
@@ -28,6 +30,7 @@ class Layout:
     )  # with their table
     folder_labels: dict[Path, str] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def read_layout(path: Path, label: str | None, group: str | None) -> Layout | Table:
@@ -48,7 +51,7 @@ def read_layout(path: Path, label: str | None, group: str | None) -> Layout | Ta
 def _read_file(path: Path, label: str | None, group: str | None) -> Layout | Table:
     layout, index = Layout(path.parent), AudioIndex(path.parent)
     table = annotations.open_table(path, label, group)
-    if not annotations.KNOWN & set(table.keys) and not label and annotations.is_audacity(path):
+    if not annotations.is_selection_table(table) and annotations.is_audacity(path):
         marks = annotations.read_audacity(path, label)
     elif not table.header:
         raise PondearError(
@@ -58,6 +61,8 @@ def _read_file(path: Path, label: str | None, group: str | None) -> Layout | Tab
         return table
     else:
         marks = annotations.read_table(table, label, group)
+        if not marks and not annotations.is_selection_table(table):
+            raise PondearError(f"{path} has no rows below its header. Check that it was saved whole.")
     _attach(layout, index, path, marks, alone=True)
     # A labels file speaks for its whole folder; an annotation of one recording does not.
     if any(mark.file for mark in marks) and not annotations.is_selection_table(table):
@@ -85,62 +90,86 @@ def _holds_features(table: Table, index: AudioIndex) -> bool:
 
 
 def _read_folder(root: Path, label: str | None, group: str | None) -> Layout | Table:
-    files = list(walk(root))
-    texts = [file for file in files if file.suffix.lower() in _TABLE_SUFFIXES]
-    loose = [file for file in texts if file.parent == root]
-    named = [file for file in loose if file.stem.lower() == "labels"]
-    if named:
-        return _read_file(
-            min(named, key=lambda file: _TABLE_SUFFIXES.index(file.suffix.lower())), label, group
-        )
-    for file in files:
-        if (
-            file.parent == root
-            and file.stem.lower() == "labels"
-            and file.suffix.lower() in _WORKBOOK_SUFFIXES
-        ):
-            return read_layout(file, label, group)
-    layout, index = Layout(root), AudioIndex(root)
-    sheets = [file for file in loose if file.suffix.lower() != ".txt"]
-    if not index.files:
-        if len(sheets) == 1:
-            return _read_file(sheets[0], label, group)
-        fix = (
-            f"Name one of its tables, such as {sheets[0]}."
-            if sheets
-            else "Give a folder with a folder of audio per class."
-        )
-        raise PondearError(f"{root} holds no audio. {fix}")
+    index = AudioIndex(root)
+    others = [file for file in walk(root) if not is_audio(file)]
+    loose = [file for file in others if file.parent == root]
+    for suffix in _TABLE_SUFFIXES + _WORKBOOK_SUFFIXES:
+        for file in loose:
+            if file.name.lower() == f"labels{suffix}":
+                return read_layout(file, label, group)
+    sheets = [file for file in loose if file.suffix.lower() in (".csv", ".tsv")]
+    if index.files:
+        texts = [file for file in others if file.suffix.lower() in _TABLE_SUFFIXES]
+        return _read_audio_folder(index, texts, sheets, label, group)
+    if len(sheets) == 1:
+        return _read_file(sheets[0], label, group)
+    fix = (
+        f"Name one of its tables, such as {sheets[0]}."
+        if sheets
+        else "Give a folder with a folder per class."
+    )
+    raise PondearError(f"{root} holds no audio. {fix}")
+
+
+def _read_audio_folder(
+    index: AudioIndex, texts: list[Path], sheets: list[Path], label: str | None, group: str | None
+) -> Layout | Table:
+    """The folders are classes, unless annotations or a table give labels that are none of their names."""
+    layout = Layout(index.root)
     found = {file: marks for file in texts if (marks := _annotation(file, index, label, group)) is not None}
     for file, marks in found.items():
         _attach(layout, index, file, marks, alone=len(found) == 1)
-    folders = {file: file.relative_to(root).parts[0] for file in index.files if file.parent != root}
+    folders = {file: name for file in index.files if (name := _class_folder(file, index.root))}
     classes = {name_key(name) for name in folders.values()} - {BACKGROUND}
     marked = {name_key(mark.label) for marks in layout.marks.values() for _, mark in marks}
-    if layout.marks and not classes & marked:
-        _add_the_rest(layout, index, "it has no annotation file.")
+    if not layout.marks:
+        listings = {
+            sheet: listed for sheet in sheets if (listed := _listed_labels(sheet, index, label, group))
+        }
+        if listings and not any(classes & listed for listed in listings.values()):
+            return _read_listing(list(listings), label, group)
+    if not folders or (layout.marks and not classes & marked):
+        unknown = (file for file in texts if file not in found and index.named_by(file))
+        layout.skipped += [Skipped(file, "it is not a Raven, Audacity or BirdNET file.") for file in unknown]
+        _add_the_rest(layout, index, "it has no annotation file." if layout.marks else _UNLABELLED)
         return layout
-    if len(classes) < 2 and len(sheets) == 1 and not found and _lists_files(sheets[0], label, group):
-        return _read_file(sheets[0], label, group)
-    for column, option in ((label, "--label"), (group, "--group")):
-        if column and not layout.marks and sheets:
-            raise PondearError(
-                f"{option} names a column, but {root} has no labels.csv. Give the table itself as DATA."
-            )
-    for file in index.files:
-        by_a_person = any(mark.confidence is None for _, mark in layout.marks.get(file, []))
-        if file in folders and not by_a_person:  # a class's folder outranks a model's results
+    for file, name in folders.items():
+        # A class's folder outranks a model's results, but not a person's marks.
+        if all(mark.confidence is not None for _, mark in layout.marks.get(file, [])):
             layout.marks.pop(file, None)
-            layout.folder_labels[file] = folders[file]
-    _add_the_rest(layout, index, "it is in no class's folder, and has no annotation file.")
+            layout.folder_labels[file] = name
+    _add_the_rest(layout, index, _UNLABELLED)
     return layout
 
 
-def _lists_files(path: Path, label: str | None, group: str | None) -> bool:
-    table = annotations.open_table(path, label, group)
-    return table.find(annotations.FILE) is not None and bool(
-        label or table.find(annotations.LABEL) is not None
-    )
+def _class_folder(file: Path, root: Path) -> str | None:
+    """The top folder, or the one below it if that is a folder of clips that was put among the classes."""
+    folders = file.relative_to(root).parts[:-1]
+    if folders and (root / folders[0] / CLIPS_MARKER).exists():
+        folders = folders[1:]
+    return folders[0] if folders else None
+
+
+def _listed_labels(path: Path, index: AudioIndex, label: str | None, group: str | None) -> set[str]:
+    """The keys of the labels, if this is a labels file under another name."""
+    try:
+        table = annotations.open_table(path, label, group)
+        file_at = table.find(annotations.FILE)
+        label_at = table.find([column_key(label)] if label else annotations.LABEL)
+    except PondearError:
+        return set()
+    if file_at is None or label_at is None or "confidence" in table.keys:  # results count only if asked for
+        return set()
+    return {name_key(cells[label_at]) for _, cells in table.rows() if index.find(cells[file_at], path.parent)}
+
+
+def _read_listing(listings: list[Path], label: str | None, group: str | None) -> Layout | Table:
+    if len(listings) > 1:
+        raise PondearError(f"Both {listings[0]} and {listings[1]} label these recordings. Give one as DATA.")
+    layout = _read_file(listings[0], label, group)
+    if isinstance(layout, Layout):
+        layout.notes.append(f"The labels come from {listings[0]}.")
+    return layout
 
 
 def _annotation(path: Path, index: AudioIndex, label: str | None, group: str | None) -> list[Mark] | None:

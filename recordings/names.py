@@ -1,5 +1,6 @@
 """Decides when two labels, groups or column names are the same, however they were typed."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -7,10 +8,17 @@ from collections.abc import Iterable
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model import BACKGROUND, MAX_CLASSES
 
+_INVISIBLE = re.compile("[\\x00-\\x08\\x0e-\\x1b\\x7f\\u200b\\ufeff]")
+
 
 def tidy(text: str) -> str:
-    """Single spaces, and accents composed, as macOS stores file names the other way."""
-    return unicodedata.normalize("NFC", " ".join(text.replace("\u200b", "").replace("\ufeff", "").split()))
+    """Single spaces, nothing invisible, and accents composed, as macOS stores file names the other way."""
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
+
+
+def whole_number(name: str) -> str:
+    """Fold 1 is still fold 1 when a program has saved it as 1.0."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", name)
 
 
 def name_key(text: str) -> str:

@@ -6,8 +6,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +20,7 @@ R = TypeVar("R")
 
 _CONNECT_SECONDS = 10
 _WORKER_WAIT_SECONDS = 60
+_LOG_SECONDS = 30
 _SHARING_SECONDS = 1.5  # less work than this is done before workers would have started
 
 
@@ -81,6 +84,19 @@ def run_all(
         yield from joblib.Parallel(return_as="generator" if ordered else "generator_unordered")(tasks)
 
 
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """Makes the next few items on another thread while the last are used."""
+
+    def batch() -> list[T]:
+        return list(islice(items, 8))
+
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(batch)
+        while ready := coming.result():
+            coming = helper.submit(batch)
+            yield from ready
+
+
 def worth_sharing(files: Sequence[str | Path]) -> bool:
     """Estimates whether decoding these files takes long enough to repay starting workers."""
     seconds = 0.0
@@ -105,9 +121,9 @@ def _follow(parent: int) -> None:
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    """Yields the items, with a bar on standard error if that is a terminal."""
+    """Yields the items, with a bar on standard error, or a line now and then if that is not a terminal."""
     if not sys.stderr.isatty():
-        yield from items
+        yield from _logged(items, description, total)
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -115,3 +131,12 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         yield from bar.track(items, total=total, description=description)
+
+
+def _logged(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+    last = time.monotonic()
+    for count, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() - last > _LOG_SECONDS:
+            print(f"{description}: {count:,}" + (f" of {total:,}" if total else ""), file=sys.stderr)
+            last = time.monotonic()

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+CLIPS_MARKER = ".pondear-clips"  # an empty file in a folder of clips
 _TAG = re.compile(r"pondear clip v1 source=([0-9a-f]{16}) call=(\d+\.\d+)-(\d+\.\d+)")
 _SAMPLE_BYTES = 1 << 14
 

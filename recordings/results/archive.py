@@ -39,16 +39,17 @@ def classify_into(
     scheduler: str | None,
 ) -> None:
     """Each result is stored as it arrives, so that a long file holds back no other's."""
-    work = partial(_classify, model, Path.cwd(), channel)
+    shared = worth_sharing(files)
+    work = partial(_classify, model, Path.cwd(), channel, not (jobs or shared or scheduler))
     tasks = ((file, journal.stamp(file)) for file in files)
-    jobs = jobs or (None if worth_sharing(files) else 1)
+    jobs = jobs or (None if shared else 1)
     finished = run_all(work, tasks, scheduler=scheduler, jobs=jobs, ordered=False)
     for result, stamp in progress(finished, "Classifying", len(files)):
         journal.add(result, stamp)
 
 
 def _classify(
-    model: Model, folder: Path, channel: int | None, task: tuple[str, str]
+    model: Model, folder: Path, channel: int | None, two_threads: bool, task: tuple[str, str]
 ) -> tuple[FileResult, str]:
     file, stamp = task
-    return classify_file(model, file, folder, channel), stamp
+    return classify_file(model, file, folder, channel, two_threads), stamp

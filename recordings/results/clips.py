@@ -15,7 +15,7 @@ from pondear.node_runtime.model import BACKGROUND
 from pondear.recordings import audio
 from pondear.recordings.discovery import audio_files
 from pondear.recordings.parallel import progress
-from pondear.recordings.provenance import ClipTag, clip_tag, content_id
+from pondear.recordings.provenance import CLIPS_MARKER, ClipTag, clip_tag, content_id
 from pondear.recordings.results.detections import Detection, FileResult
 
 _BINS = 20  # of confidence
@@ -69,6 +69,7 @@ class ClipPicker:
         """Returns how many clips are new. One that is anywhere in `folder` already is left alone."""
         for label in {*self._labels, BACKGROUND}:
             (folder / folder_name(label)).mkdir(parents=True, exist_ok=True)
+        (folder / CLIPS_MARKER).touch()
         present = {found[0] for file in audio_files(folder) if (found := _IDENTITY.search(file.name))}
         written = 0
         for detection in progress(sorted(self.chosen()), "Cutting clips"):

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from pondear.node_runtime.engine import Event, Stream
 from pondear.node_runtime.model import Model
 from pondear.recordings import audio, clock
+from pondear.recordings.parallel import ahead
 
+_LONG_SECONDS = 120  # from here on, it pays to decode on a second thread
 _PACKED = struct.Struct("<ddBd")  # start, end, label, confidence: small enough for a week-long file
 
 
@@ -44,7 +46,9 @@ def pack(start: float, end: float, label: int, confidence: float) -> bytes:
     return _PACKED.pack(start, end, label, confidence)
 
 
-def classify_file(model: Model, file: str, folder: Path, channel: int | None) -> FileResult:
+def classify_file(
+    model: Model, file: str, folder: Path, channel: int | None, two_threads: bool
+) -> FileResult:
     """`file` is relative to `folder`, since a worker may have been started elsewhere."""
     front_end, path = model.require_front_end(), folder / file
     rate, core = front_end.rate, Stream(model)
@@ -60,7 +64,8 @@ def classify_file(model: Model, file: str, folder: Path, channel: int | None) ->
     try:
         info = audio.probe(path)
         began = clock.start_time(path, info.comment, notes)
-        for block in audio.stream(path, rate, channel=channel, notes=notes):
+        blocks = audio.stream(path, rate, channel=channel, notes=notes)
+        for block in ahead(blocks) if two_threads and info.seconds > _LONG_SECONDS else blocks:
             samples += len(block)
             keep(core.push(block))
     except audio.UnreadableAudio as error:

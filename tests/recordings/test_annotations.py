@@ -78,6 +78,30 @@ def test_audacity_with_frequencies_and_points(annotate):
     assert [r.spans for r in found.recordings] == [SPANS[1:], SPANS]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Pond, night 2\n\n"0.5"|"0.75"|"toad"\n"1.5"|"2"|"wood frog"',
+        "0,5;0,75;toad\n1,5;2;wood frog",
+        "0.5,0.75,toad\n1.5,2,wood frog",
+        "start|end|label\n0.5|0.75|toad\n1.5|2|wood frog",
+    ],
+)
+def test_audacity_labels_saved_again_by_a_spreadsheet(annotate, text):
+    assert annotate({"a.txt": text}).recordings[0].spans == SPANS
+
+
+def test_a_faulty_end_is_not_taken_for_a_point_label(annotate):
+    with pytest.raises(PondearError, match='line 2: the end is "n/a"'):
+        annotate({"a.txt": "0|1|toad\n1|n/a|toad"})
+
+
+def test_an_annotation_is_not_given_to_a_recording_with_a_like_name(annotate, save, calls, tmp_path):
+    save(tmp_path / "south/b.wav", calls(seed=2))
+    found = annotate(dict.fromkeys(("a_2.txt", "a_north.txt", "a.3.txt", "south/a_labels.txt"), "0|1|toad"))
+    assert [recording.path.name for recording in found.recordings] == ["a_2.wav"]
+
+
 def test_unmarked_time_is_background_only_if_the_marks_are_complete(annotate):
     tables = {"a.txt": raven("Species", "toad", "wood frog"), "a_2.txt": RAVEN}
     assert annotate(tables).classes == ["toad", "wood frog"]

@@ -115,6 +115,12 @@ def test_two_cores_give_the_same_results(card, make_model):
     assert api.classify(make_model(), card, jobs=2) == api.classify(make_model(), card, jobs=1) != []
 
 
+def test_a_long_file_decoded_on_a_second_thread_gives_the_same_results(tmp_path, save, calls, make_model):
+    path = save(tmp_path / "long.wav", calls(130, 8000), 8000)
+    model = make_model(high_hz=4000)
+    assert api.classify(model, path) == api.classify(model, path, jobs=1) != []
+
+
 def test_a_cluster_gives_the_same_results_and_survives_a_killed_worker(card, tmp_path, make_model):
     def die_once(task):
         number, _ballast = task

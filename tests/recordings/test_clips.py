@@ -68,3 +68,4 @@ def test_a_moved_clip_takes_its_new_label_and_keeps_its_recordings_group(tmp_pat
         (path.name.split("_")[1], r.group, r.fold) for path, r in recordings.items() if clips in path.parents
     }
     assert {("a", "north", "1"), ("b", "south", "2")} < places and len(places) == 3
+    assert load([tmp_path / "card"]).classes == ["background", "toad"]  # the clips' folder is no class

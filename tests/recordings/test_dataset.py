@@ -33,6 +33,7 @@ MESSY = {
     "relative Windows paths": CLEAN.replace("audio/", ".\\audio\\"),
     "bare names": CLEAN.replace("audio/", "").replace(".wav", ""),
     "order, repeats and comments": "\n".join([HEADER, *ROWS[::-1], "# second visit", HEADER, ROWS[0]]),
+    "whole numbers with a point": CLEAN.replace(",1\n", ",1.0\n"),
     "clock times": CLEAN.replace("1.5,1.8", "0:01.5,00:00:01.8"),
 }
 
@@ -97,7 +98,7 @@ def test_a_messy_labels_file_reads_as_the_clean_one(pond, form):
             'file,start,end,label\na.wav,0,"1,234",Toad',
             'the comma in "1,234" may be decimal or part thousands',
         ),
-        (HEADER, "no labelled recording"),
+        (HEADER, "no rows below its header"),
         ("", "labels.csv has no header"),
     ],
 )
@@ -157,6 +158,18 @@ def test_class_folders_and_background(tmp_path, save, calls):
     ]
     assert len({r.group for r in found.recordings}) == 7
     assert [path.name for path, _ in found.skipped] == ["loose.wav"]
+
+
+def test_a_labels_file_under_another_name_outranks_folders_that_are_not_its_classes(pond):
+    (pond / "night 2").mkdir()
+    (pond / "audio/b.wav").rename(pond / "night 2/b.wav")
+    (pond / "survey.csv").write_text("filename,category\na.wav,frog\nb.wav,toad")
+    assert load([pond]).classes == ["frog", "toad"]
+
+
+def test_a_group_column_that_nothing_has_is_refused(pond):
+    with pytest.raises(PondearError, match='No table here has a column "site"'):
+        load([pond], group="site")
 
 
 @pytest.mark.parametrize(("name", "message"), [("missing", "does not exist"), (".", "holds no audio")])
