@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model import MAX_INPUTS
 from pondear.recordings.annotations import LABEL
 from pondear.recordings.grouping import joined_groups
 from pondear.recordings.names import class_names, column_key, spellings, whole_number
@@ -94,6 +95,10 @@ def _read(table: Table, label: str | None, group: str | None) -> FeatureTable:
         raise PondearError(
             f"{table.path} has neither a file column nor columns of numbers. Its columns are: "
             f'{", ".join(table.header[:20])}. Call the column of recordings "file".'
+        )
+    if len(numeric) > MAX_INPUTS:
+        raise PondearError(
+            f"{table.path} has {len(numeric):,} features, and the limit is {MAX_INPUTS:,}. Use fewer."
         )
     text: dict[int, list[str]] = {at: [] for at in roles + named_ids}
     rows = []

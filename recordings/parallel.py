@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -18,8 +18,6 @@ from pondear.node_runtime.errors import PondearError
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CONNECT_SECONDS = 10
-_WORKER_WAIT_SECONDS = 60
 _LOG_SECONDS = 30
 _SHARING_SECONDS = 1.5  # less work than this is done before workers would have started
 
@@ -29,36 +27,22 @@ def workers(scheduler: str | None = None, jobs: int | None = None) -> Iterator[N
     """Inside this block, a plain `joblib.Parallel()` uses `jobs` cores (all by default), or the cluster."""
     import joblib
 
-    if scheduler is None:
-        with joblib.parallel_config(
-            backend="loky",
-            n_jobs=jobs or -1,
-            inner_max_num_threads=1,
-            initializer=_follow,
-            initargs=(os.getpid(),),
-        ):
+    if scheduler is not None:
+        try:
+            from pondear.recordings.cluster import on_cluster
+        except ImportError as error:
+            raise PondearError("--scheduler needs Dask. Install it: pip install 'pondear[dask]'") from error
+        with on_cluster(scheduler):
             yield
         return
+    follow = {"initializer": _follow, "initargs": (os.getpid(),)}
     try:
-        from distributed import Client
-    except ImportError as error:
-        raise PondearError("--scheduler needs Dask. Install it with: pip install 'pondear[dask]'") from error
-    try:
-        client = Client(scheduler, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise PondearError(
-            f"No Dask scheduler answers at {scheduler}. Give the address that `dask scheduler` prints, "
-            "or leave out --scheduler to use this machine."
-        ) from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-        except TimeoutError as error:
-            raise PondearError(
-                f"The scheduler has no workers. Start one with: dask worker {scheduler}"
-            ) from error
-        with joblib.parallel_config(backend="dask", n_jobs=-1):
+        with joblib.parallel_config(backend="loky", n_jobs=jobs or -1, inner_max_num_threads=1, **follow):
             yield
+    except BrokenExecutor as error:
+        raise PondearError(
+            "A worker was killed, perhaps for lack of memory. Free some, and run again."
+        ) from error
 
 
 def run_all(

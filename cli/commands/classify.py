@@ -12,7 +12,7 @@ from pondear.commands.data_options import Channel, Scheduler
 
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a shipped model's name.")],
-    audio: Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Recordings, or folders of them.")],
+    audio: Annotated[list[Path], typer.Argument(metavar="AUDIO", help="Recordings, or folders of them.")],
     format: Annotated[
         Literal["csv", "json", "raven", "audacity"] | None,
         typer.Option(case_sensitive=False, help="CSV, unless -o ends in .json."),

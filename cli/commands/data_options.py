@@ -27,7 +27,7 @@ _PANEL = "Reading data"
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA...",
+        metavar="DATA",
         help="A folder per class, a labels.csv, audio with Raven, Audacity or BirdNET files, or features.",
     ),
 ]

@@ -66,3 +66,19 @@ def run():
         return CliRunner().invoke(build_app([name]), [name, *map(str, arguments)], catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The address of a real Dask cluster of two processes, which only this machine can reach."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False, "allowed_failures": 1},
+        local_directory=tmp_path_factory.mktemp("dask"),
+    ) as running:
+        yield running.scheduler_address

@@ -7,7 +7,6 @@ import time
 from contextlib import closing
 
 import pytest
-from distributed import LocalCluster
 
 from pondear import api
 from pondear.node_runtime.errors import PondearError
@@ -121,7 +120,7 @@ def test_a_long_file_decoded_on_a_second_thread_gives_the_same_results(tmp_path,
     assert api.classify(model, path) == api.classify(model, path, jobs=1) != []
 
 
-def test_a_cluster_gives_the_same_results_and_survives_a_killed_worker(card, tmp_path, make_model):
+def test_a_cluster_gives_the_same_results_and_survives_a_killed_worker(cluster, card, tmp_path, make_model):
     def die_once(task):
         number, _ballast = task
         if number == 5 and not (tmp_path / "killed").exists():
@@ -130,20 +129,25 @@ def test_a_cluster_gives_the_same_results_and_survives_a_killed_worker(card, tmp
         time.sleep(0.02)
         return number
 
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path, **local) as cluster:
-        address = cluster.scheduler_address
-        assert api.classify(make_model(), card, scheduler=address) == api.classify(make_model(), card)
-        tasks = [(number, bytes(100_000)) for number in range(20)]
-        assert list(parallel.run_all(die_once, tasks, scheduler=address)) == list(range(20))
+    assert api.classify(make_model(), card, scheduler=cluster) == api.classify(make_model(), card)
+    tasks = [(number, bytes(100_000)) for number in range(20)]
+    assert list(parallel.run_all(die_once, tasks, scheduler=cluster)) == list(range(20))
     assert (tmp_path / "killed").exists()
+
+
+def test_a_task_that_kills_every_worker_ends_the_run(cluster):
+    def die(client):
+        assert os.getpid() != client
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    with pytest.raises(PondearError, match="lost a task"):
+        list(parallel.run_all(die, [os.getpid()], scheduler=cluster))
+    with pytest.raises(PondearError, match="worker was killed"):
+        list(parallel.run_all(die, [os.getpid()], jobs=2))
 
 
 def test_a_missing_extra_is_explained(card, make_model, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "pondear.recordings.cluster", raising=False)
     with pytest.raises(PondearError, match=r"pondear\[dask\]"):
         api.classify(make_model(), card, scheduler="tcp://127.0.0.1:8786")
