@@ -12,7 +12,7 @@ WARNINGS = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror")
 # Unrolling is left to the source, which knows where it is worth the flash.
 CHIP_FLAGS = (
     *("-O2", "-fno-unroll-loops", "-fomit-frame-pointer", "-ffreestanding", "-fno-unwind-tables", "-g"),
-    *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
+    *("-ffunction-sections", "-fdata-sections"),
 )
 
 

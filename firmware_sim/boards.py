@@ -8,6 +8,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.uplinks.airtime import airtime_s
 
 BATTERY_MAH = 2500.0  # a pair of AA cells, roughly
+BLOCK_SAMPLES = 64  # in each of the firmware's two audio buffers
 HEADROOM = 1.25  # over the lowest clock, for flash wait states and interrupts, which are not emulated
 
 # An ICS-43434 I2S microphone, by the highest rate of each mode (InvenSense DS-000069).
@@ -62,8 +63,8 @@ BOARDS = {
             running_ua_per_mhz=52,
             waiting_ua_per_mhz=0,
             base_ma=1.85,
-            source="Nordic's product specification, second-hand. The base is one user's 2.5 mA for a listening "
-            "nRF52832, less its 0.65 mA microphone (Nordic DevZone, question 105386).",
+            source="Nordic's product specification, second-hand. The base is one user's 2.5 mA for a "
+            "listening nRF52832, less its 0.65 mA microphone (Nordic DevZone, question 105386).",
         ),
         Board(
             *("stm32l476", "cortex-m4", 128, 1024, 80, 1),
@@ -86,8 +87,8 @@ BOARDS = {
             running_ua_per_mhz=180,
             waiting_ua_per_mhz=180,
             base_ma=1.2,
-            source="20 to 25 mA at 125 MHz, unconfirmed, here charged for waiting too. The base is a Pico board "
-            "asleep, measured at 0.9 to 1.5 mA for MicroPython's lightsleep. The flash is the Pico's.",
+            source="20 to 25 mA at 125 MHz, unconfirmed, here charged for waiting too. The base is a "
+            "Pico board asleep, measured at 0.9 to 1.5 mA for MicroPython. The flash is the Pico's.",
         ),
     )
 }
@@ -102,7 +103,7 @@ def find_board(name: str) -> Board:
 def estimate(
     board: Board, ram_bytes: int, flash_bytes: int, load: Load | None, battery_mah: float
 ) -> dict[str, Any]:
-    """Whether the node fits and, if it listens, its mean current when it sends labels and when it sends audio."""
+    """Whether the node fits and, if it listens, its mean current when it sends labels or audio."""
     problems = [
         f"it needs {needed:,.0f} {unit}, and the part has {present:,}"
         for needed, present, unit in (

@@ -20,7 +20,6 @@ class Chip:
     stack_pointer: int
     cycles: Callable[[Sequence[Instruction]], int]  # of a straight run of code, with no branch taken
     taken_cycles: int  # what a taken branch adds
-    mhz: float  # the clock that is assumed when no board is given
     lacks: tuple[str, ...] = ()  # how the mnemonics begin that the emulator would run but the chip would not
 
     @property
@@ -64,18 +63,16 @@ def _ibex(code: Sequence[Instruction]) -> int:
     return sum(1 + stalls.get(mnemonic.removeprefix("c."), 0) for mnemonic, _ in code)
 
 
-def _cortex(
-    name: str, model: int, cycles: Callable[[Sequence[Instruction]], int], taken: int, mhz: int
-) -> Chip:
+def _cortex(name: str, model: int, cycles: Callable[[Sequence[Instruction]], int], taken: int) -> Chip:
     flags = ("-target", "thumb-freestanding-eabi", f"-mcpu={name.replace('-', '_')}")
-    return Chip(name, flags, UC_ARCH_ARM, UC_MODE_THUMB, model, arm_const.UC_ARM_REG_SP, cycles, taken, mhz)
+    return Chip(name, flags, UC_ARCH_ARM, UC_MODE_THUMB, model, arm_const.UC_ARM_REG_SP, cycles, taken)
 
 
 CHIPS = {
     chip.name: chip
     for chip in (
-        _cortex("cortex-m4", arm_const.UC_CPU_ARM_CORTEX_M4, _cortex_m4, 2, 64),
-        _cortex("cortex-m0plus", arm_const.UC_CPU_ARM_CORTEX_M0, _cortex_m0plus, 1, 48),
+        _cortex("cortex-m4", arm_const.UC_CPU_ARM_CORTEX_M4, _cortex_m4, 2),
+        _cortex("cortex-m0plus", arm_const.UC_CPU_ARM_CORTEX_M0, _cortex_m0plus, 1),
         Chip(
             "rv32",
             ("-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c"),
@@ -85,7 +82,6 @@ CHIPS = {
             riscv_const.UC_RISCV_REG_SP,
             _ibex,
             2,
-            48,
             lacks=("amo", "lr.", "sc."),
         ),
     )

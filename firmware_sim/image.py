@@ -26,9 +26,7 @@ class Image:
     static_bytes: int  # of RAM
 
 
-def build_image(
-    chip: Chip, sources: Sequence[Path], stages: Mapping[str, str], flags: Sequence[str] = ()
-) -> Image:
+def build_image(chip: Chip, sources: Sequence[Path], stages: Mapping[str, str]) -> Image:
     """Links sources or objects with the start-up code. `stages` lists each stage's files and .tables."""
     sections = []
     for stage, members in stages.items():
@@ -41,7 +39,19 @@ def build_image(
         script, elf = Path(folder, "link.ld"), Path(folder, "firmware.elf")
         script.write_text((FIRMWARE / "link.ld").read_text().replace("/* STAGES */", "\n".join(sections)))
         sources = [FIRMWARE / "startup.c", *sources]
-        compile_c([*chip.flags, *CHIP_FLAGS, *flags, f"-I{CORE}", *sources, "-T", script, "-o", elf])
+        compile_c(
+            [
+                *chip.flags,
+                *CHIP_FLAGS,
+                f"-I{CORE}",
+                *sources,
+                "-T",
+                script,
+                "-Wl,--gc-sections",
+                "-o",
+                elf,
+            ]
+        )
         with elf.open("rb") as file:
             return _read(chip, ELFFile(file))
 

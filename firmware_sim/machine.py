@@ -3,9 +3,11 @@
 import ctypes
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, POINTER, Structure, byref, c_uint16, c_uint32, c_uint64, c_void_p
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import capstone
 import unicorn
@@ -16,6 +18,7 @@ from pondear.firmware_sim.image import FLASH_BYTES, RAM_BYTES, RAM_START, SHARED
 
 PORTS = 0x4000_0000  # where the peripherals' registers begin
 PAINT = b"\xa5"
+_UNTYPED: Any = unicorn
 _PRICE = CFUNCTYPE(None, c_uint32, c_uint32)
 
 
@@ -59,13 +62,13 @@ class Machine:
     def __init__(self, image: Image) -> None:
         self.image, chip = image, image.chip
         self._stages = [SHARED, *image.stages]
-        self._fault = ""
+        self._error: Exception | None = None
         self._disassembler = (
             capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
             if chip.is_arm
             else capstone.Cs(capstone.CS_ARCH_RISCV, capstone.CS_MODE_RISCV32 | capstone.CS_MODE_RISCVC)
         )
-        self._emulator = emulator = unicorn.Uc(chip.architecture, chip.mode)
+        self._emulator = emulator = _UNTYPED.Uc(chip.architecture, chip.mode)
         emulator.ctl_set_cpu_model(chip.model)
         emulator.mem_map(0, FLASH_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         emulator.mem_write(0, image.flash)
@@ -96,28 +99,33 @@ class Machine:
 
     def attach(self, read: Callable[[int], int], write: Callable[[int, int], None]) -> None:
         """Connects the peripherals. Their registers are words, numbered from PORTS."""
-        self._emulator.mmio_map(
-            PORTS,
-            4096,
-            lambda _uc, offset, _size, _data: read(offset // 4),
-            None,
-            lambda _uc, offset, _size, value, _data: write(offset // 4, value),
-            None,
-        )
+
+        def on_read(_emulator: object, offset: int, _size: int, _data: object) -> int:
+            try:
+                return read(offset // 4)
+            except Exception as error:  # it cannot pass through the emulator's C
+                self._stop(error)
+                return 0
+
+        def on_write(_emulator: object, offset: int, _size: int, value: int, _data: object) -> None:
+            write(offset // 4, value)
+
+        self._emulator.mmio_map(PORTS, 4096, on_read, None, on_write, None)
 
     def run(self) -> None:
         image, entry = self.image, 0
         if image.chip.is_arm:
             self._emulator.reg_write(image.chip.stack_pointer, self.word(0))
             entry = self.word(4)
-        try:
-            self._emulator.emu_start(entry, image.symbols["halt"].start)
-        except unicorn.UcError as error:
-            self._fault = self._fault or str(error)
-        if self._fault:
-            raise ChipFault(
-                f"The {image.chip.name} faulted before address {self._counter.next:#x}: {self._fault}"
-            )
+        with ThreadPoolExecutor(1) as worker:  # leaves this thread free to hear Ctrl-C
+            try:
+                worker.submit(self._emulator.emu_start, entry, image.symbols["halt"].start).result()
+            except _UNTYPED.UcError as error:
+                self._error = self._error or self._fault(str(error))
+            finally:
+                self._emulator.emu_stop()
+        if self._error:
+            raise self._error
 
     def read(self, address: int, count: int) -> bytes:
         return bytes(self._emulator.mem_read(address, count))
@@ -147,7 +155,7 @@ class Machine:
 
     @property
     def stack_bytes(self) -> int:
-        """The deepest stack. Its pointer is read between blocks, and paint shows what a single block pushed."""
+        """The deepest stack. Its pointer is read between blocks, and paint shows what one block pushed."""
         free = self.read(RAM_START + self.image.static_bytes, RAM_BYTES - self.image.static_bytes)
         return max(len(free.lstrip(PAINT)), RAM_START + RAM_BYTES - int(self._counter.lowest_stack))
 
@@ -159,5 +167,11 @@ class Machine:
         block.stage = next((stage for stage, span in spans if address in span), 0)
         for mnemonic, _ in code:
             if mnemonic.startswith(chip.lacks):
-                self._fault = f"it has no instruction {mnemonic}"
-                self._emulator.emu_stop()
+                self._stop(self._fault(f"it has no instruction {mnemonic}"))
+
+    def _fault(self, cause: str) -> ChipFault:
+        return ChipFault(f"The {self.image.chip.name} faulted near address {self._counter.next:#x}: {cause}")
+
+    def _stop(self, error: Exception) -> None:
+        self._error = error
+        self._emulator.emu_stop()

@@ -1,4 +1,4 @@
-"""Builds a model's firmware and plays the board around it: the microphone's DMA, the UART and a debug probe."""
+"""Builds a model's firmware and plays the board around it: the microphone, the UART and a debug probe."""
 
 import ctypes
 import tempfile
@@ -15,7 +15,6 @@ from pondear.node_runtime import layout
 from pondear.node_runtime.engine import Event
 from pondear.node_runtime.model import Model
 
-BLOCK_SAMPLES = 64
 DMA_ADDRESS, DMA_COUNT, UART, PROBE, RANDOM = range(5)  # struct board in firmware/main.c
 
 # Each stage's source files and tables.
@@ -50,22 +49,23 @@ class Closing(NamedTuple):
     flushed: bool  # the audio's end closed it, and not the gate
 
 
-def build_firmware(model: Model, chip: Chip) -> Image:
+def build_firmware(model: Model, chip: Chip, block: int) -> Image:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "pondear_model.h").write_text(model_header(model))
+        (folder / "pondear_model.h").write_text(f"#define BLOCK_SAMPLES {block}\n{model_header(model)}")
         (folder / "pondear_model.c").write_text(model_source(model))
-        # Beside the model's header, so that the core's flags stay the same and its objects come from the cache.
+        # No flag depends on the model, so that the core's objects come from the compiler's cache.
         (folder / "main.c").write_bytes((FIRMWARE / "main.c").read_bytes())
         sources = [*core_sources(), *folder.glob("*.c")]
-        return build_image(chip, sources, STAGES, [f"-DBLOCK_SAMPLES={BLOCK_SAMPLES}"])
+        return build_image(chip, sources, STAGES)
 
 
 class NodeRun:
     """One run of the firmware over blocks of audio, or over rows of inputs if the model has no front end."""
 
-    def __init__(self, model: Model, chip: Chip, blocks: Iterable[bytes]) -> None:
-        self.machine = Machine(build_firmware(model, chip))
+    def __init__(self, model: Model, chip: Chip, block: int, blocks: Iterable[bytes]) -> None:
+        self.machine = Machine(build_firmware(model, chip, block))
+        self.block = block
         self.events: list[Event] = []
         self.closings: list[Closing] = []
         self.uart = bytearray()

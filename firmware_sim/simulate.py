@@ -1,5 +1,6 @@
 """Runs a model's firmware on an emulated chip, and reports what it cost."""
 
+import math
 import random
 import statistics
 from collections import Counter
@@ -9,10 +10,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from pondear.firmware_sim.boards import BATTERY_MAH, Load, estimate, find_board
+from pondear.firmware_sim.boards import BATTERY_MAH, BLOCK_SAMPLES, Load, estimate, find_board
 from pondear.firmware_sim.chips import find_chip
 from pondear.firmware_sim.image import SHARED
-from pondear.firmware_sim.node import BLOCK_SAMPLES, NodeRun
+from pondear.firmware_sim.node import NodeRun
 from pondear.node_runtime.engine import Event, Stream, arena_words
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.front_end import FrontEnd
@@ -21,18 +22,19 @@ from pondear.node_runtime.wire.frames import FrameReader
 from pondear.node_runtime.wire.packets import decode
 
 MAX_SECONDS = 3600
+MAX_BLOCK = 16384
+ASSUMED_MHZ = 64  # without a board, unless the node needs more
 TEST_ROWS = 16
 EVERY_HOP = ("framing", "gate")
 EVERY_FRAME = ("window", "fft", "filter bank", "denoising", "dct")
-# The stage to which each of the node's arrays is charged.
+# The stage to which each of the node's arrays is charged. An event's results reuse the FFT's memory.
 BUFFERS = {
     "frame": "framing",
     "work": "fft",
     "bands": "filter bank",
-    "floor": "denoising",
+    "denoiser": "denoising",
     "coefficients": "dct",
-    "inputs": "network",
-    "logits": "network",
+    "pool": "pooling",
 }
 
 
@@ -43,6 +45,7 @@ def simulate(
     chip: str | None = None,
     board: str | None = None,
     battery_mah: float = BATTERY_MAH,
+    block: int = BLOCK_SAMPLES,
 ) -> dict[str, Any]:
     """Measures a node on a recording, on int16 samples at the model's rate, or on a built-in test sound.
 
@@ -56,15 +59,19 @@ def simulate(
         raise PondearError(
             f"A battery of {battery_mah} mAh holds no charge. Give its capacity, such as 2500."
         )
+    if not 2 <= block <= MAX_BLOCK or block % 2:
+        raise PondearError(
+            f"A block of {block} samples will not do. Choose an even number up to {MAX_BLOCK}."
+        )
     host, expected, notes = Stream(model), list[Event](), list[str]()
     if model.front_end or audio is not None:
         pieces = _audio(audio, model.require_front_end(), notes)
-        run = NodeRun(model, core, _blocks(pieces, host, expected))
+        run = NodeRun(model, core, block, _blocks(pieces, block, host, expected))
         if not run.samples:
             raise PondearError("The audio is empty. Give a recording, or none for the built-in test sound.")
     else:
         rows = [random.Random(seed).randbytes(model.network.inputs) for seed in range(TEST_ROWS)]
-        run, expected = NodeRun(model, core, rows), [host.judge_inputs(row) for row in rows]
+        run, expected = NodeRun(model, core, block, rows), [host.judge_inputs(row) for row in rows]
 
     machine = run.machine
     inferences = machine.calls("pondear_infer")
@@ -90,7 +97,7 @@ def simulate(
         load = Load(
             model.front_end.rate, result["cycles_per_second"], result["lowest_clock_mhz"], packets_per_second
         )
-    mhz = part.clock_mhz(load) if part else core.mhz
+    mhz = part.clock_mhz(load) if part else max(ASSUMED_MHZ, math.ceil(result.get("lowest_clock_mhz", 0)))
     result |= {"clock_mhz": mhz, **_latency(run, model, mhz)}
     if part:
         result["board"] = estimate(part, result["ram_bytes"], result["flash_bytes"], load, battery_mah)
@@ -114,9 +121,9 @@ def _audio(audio: Any, front_end: FrontEnd, notes: list[str]) -> Iterable[Any]:
     return stream(Path(audio), front_end.rate, notes=notes, high_hz=front_end.high_hz)
 
 
-def _blocks(pieces: Iterable[Any], host: Stream, expected: list[Event]) -> Iterator[bytes]:
+def _blocks(pieces: Iterable[Any], block: int, host: Stream, expected: list[Event]) -> Iterator[bytes]:
     """Cuts the audio into the firmware's blocks, and lets the host hear it too."""
-    size, rest = 2 * BLOCK_SAMPLES, b""
+    size, rest = 2 * block, b""
     for piece in pieces:
         expected += host.push(piece)
         data = rest + memoryview(piece).tobytes()
@@ -160,9 +167,9 @@ def _listening(run: NodeRun, model: Model, front_end: FrontEnd) -> dict[str, Any
         "cycles_per_frame": per_frame(machine.cycles),
         "instructions_per_second": _mean(sum(machine.instructions.values()), seconds),
         "cycles_per_second": _mean(machine.clock, seconds),
-        "block_ms": 1000 * BLOCK_SAMPLES / rate,
+        "block_ms": 1000 * run.block / rate,
         "worst_block_cycles": run.worst_block_cycles,
-        "lowest_clock_mhz": run.worst_block_cycles * rate / BLOCK_SAMPLES / 1e6,
+        "lowest_clock_mhz": run.worst_block_cycles * rate / run.block / 1e6,
         "uart_bytes": len(run.uart),
         "detections": [
             {
@@ -191,21 +198,23 @@ def _latency(run: NodeRun, model: Model, mhz: float) -> dict[str, float | None]:
     return {"latency_ms": round(statistics.mean(delays_ms), 3), "worst_latency_ms": round(max(delays_ms), 3)}
 
 
+def _first_address(member: Any) -> int:
+    """Of a pointer, or of the arrays that a structure points to."""
+    if isinstance(member, int):
+        return member
+    return int(min(getattr(member, name) for name, kind in member._fields_ if kind is c_void_p))
+
+
 def _stages(run: NodeRun, model: Model, host: Stream) -> dict[str, dict[str, int]]:
     machine, image = run.machine, run.machine.image
     flash = {stage: len(span) for stage, span in image.stages.items()}
     flash[SHARED] = len(image.flash) - sum(flash.values())
 
     # The arena is laid out alike on every chip, so the host's pointers give its arrays' sizes.
-    pointers = sorted(
-        (getattr(owner, field[0]), field[0])
-        for owner in (host.node, host.node.event)
-        for field in owner._fields_
-        if field[1] is c_void_p and field[0] != "model" and getattr(owner, field[0])
-    )
+    starts = sorted((_first_address(getattr(host.node, name)), stage) for name, stage in BUFFERS.items())
     ram: Counter[str] = Counter()
-    for (start, name), (end, _) in pairwise([*pointers, (pointers[0][0] + 4 * arena_words(model), "")]):
-        ram[BUFFERS.get(name, "pooling") if model.front_end else "network"] += end - start
+    for (start, stage), (end, _) in pairwise([*starts, (starts[0][0] + 4 * arena_words(model), "")]):
+        ram[stage if model.front_end else "network"] += end - start
     ram["firmware"] = image.static_bytes - ram.total()
     ram[SHARED] = machine.stack_bytes
     return {

@@ -14,7 +14,8 @@ def summary(result: dict[str, Any]) -> str:
 
 def _figures(result: dict[str, Any]) -> list[str]:
     if "seconds" in result:
-        heard = f"{result['seconds']:.1f} s of audio, {result['events']} events, {len(result['detections'])} packets"
+        packets = len(result["detections"])
+        heard = f"{result['seconds']:.1f} s of audio, {result['events']} events, {packets} packets"
     else:
         heard = f"the network alone, on {result['events']} rows of random inputs"
     rows = {
@@ -29,8 +30,8 @@ def _figures(result: dict[str, Any]) -> list[str]:
             )
     if "seconds" in result:
         rows["Lowest clock, estimated"] = (
-            f"{result['lowest_clock_mhz']:.1f} MHz: the worst block takes {result['worst_block_cycles']:,} cycles "
-            f"and has {result['block_ms']:.3g} ms"
+            f"{result['lowest_clock_mhz']:.1f} MHz: the worst block takes "
+            f"{result['worst_block_cycles']:,} cycles and has {result['block_ms']:.3g} ms"
         )
     if result["latency_ms"] is not None:
         rows["Latency, estimated"] = f"{result['latency_ms']:,.4g} ms at {result['clock_mhz']} MHz"
@@ -45,9 +46,8 @@ def _stages(result: dict[str, Any]) -> list[str]:
     lines = [f"{'Stage':<18}{f'Instructions/{unit}':>20}{'RAM':>9}{'Flash':>9}"]
     for stage, cost in result["stages"].items():
         name = "stack and helpers" if stage == SHARED else stage
-        lines.append(
-            f"{name:<18}{cost['instructions'] / count:>20,.0f}{cost['ram_bytes']:>9,}{cost['flash_bytes']:>9,}"
-        )
+        instructions = cost["instructions"] / count
+        lines.append(f"{name:<18}{instructions:>20,.0f}{cost['ram_bytes']:>9,}{cost['flash_bytes']:>9,}")
     return lines
 
 

@@ -17,9 +17,10 @@ class Tables(Structure):
     """A C structure whose list arguments become arrays."""
 
     def __init__(self, **values: Any) -> None:
-        for name, kind, *_ in self._fields_:
-            if isinstance(values.get(name), list):
-                values[name] = (kind._type_ * len(values[name]))(*values[name])  # type: ignore[attr-defined]
+        kinds: dict[str, Any] = {field[0]: field[1] for field in self._fields_}
+        for name, value in values.items():
+            if isinstance(value, list):
+                values[name] = (kinds[name]._type_ * len(value))(*value)
         super().__init__(**values)
 
 
@@ -146,7 +147,7 @@ def _pack(low: int, high: int) -> int:
 
 
 def _plan_fft(points: int) -> tuple[list[int], dict[int, int]]:
-    """Follows core/fft.c as it splits its blocks. Gives the twiddles, and the point at which each bin ends."""
+    """Follows core/fft.c as it splits its blocks. Gives the twiddles, and where each bin ends up."""
     turns, twiddles = [0.25], []  # for each block, the angle of the constant in its modulus
     while len(turns) < points:
         radix = 2 if (points // len(turns)).bit_length() % 2 == 0 else 4
@@ -157,7 +158,7 @@ def _plan_fft(points: int) -> tuple[list[int], dict[int, int]]:
 
 
 def _slope(low: float, high: float, points: int) -> _Slope:
-    """Bin k is centred on k + 1/2. A slope that holds no bin borrows the nearest, so that no band is empty."""
+    """Bin k is centred on k + 1/2. A slope that holds no bin borrows the nearest, so no band is empty."""
     bins = range(math.ceil(low - 0.5), min(math.ceil(high - 0.5), points))
     if not bins:
         nearest = min(int((low + high) / 2), points - 1)

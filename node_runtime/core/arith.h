@@ -50,7 +50,7 @@ typedef uint32_t ANY_TYPE word;  // two neighbours in an aligned array of int16_
 INLINE int32_t low_half(uint32_t both) { return (int16_t)both; }
 INLINE int32_t high_half(uint32_t both) { return (int32_t)both >> 16; }
 
-#if defined(__GNUC__) && defined(__ARM_FEATURE_DSP) && defined(__thumb2__) && !HAS_VECTORS
+#if defined(__GNUC__) && defined(__ARM_FEATURE_SIMD32) && !IS_THUMB1 && !HAS_VECTORS
 #define HAS_DSP 1
 #include "arith_dsp.h"
 #else

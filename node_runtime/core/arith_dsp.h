@@ -55,7 +55,7 @@ INLINE pair half_product(pair a, pair b) {
 INLINE void add_rows(pair inputs, uint32_t weights, int32_t *a, int32_t *b) {
     pair even;
     __asm__("uxtb16 %3, %2\n uxtb16 %2, %2, ror #8\n smlad %0, %3, %4, %0\n smlad %1, %2, %4, %1"
-            : "+r"(*a), "+r"(*b), "+&r"(weights), "=&r"(even)
+            : "+&r"(*a), "+r"(*b), "+&r"(weights), "=&r"(even)
             : "r"(inputs));
 }
 
@@ -74,7 +74,10 @@ INLINE const uint32_t *add_tile(const uint16_t *inputs, const uint32_t *weights,
 
 // ssub16 sets a flag for each half, by which sel then chooses.
 INLINE void sort(pair a, pair b, pair *lower, pair *higher) {
-    __asm__("ssub16 %0, %2, %3\n sel %0, %3, %2\n sel %1, %2, %3" : "=&r"(*lower), "=r"(*higher) : "r"(a), "r"(b) : "cc");
+    __asm__("ssub16 %0, %2, %3\n sel %0, %3, %2\n sel %1, %2, %3"
+            : "=&r"(*lower), "=r"(*higher)
+            : "r"(a), "r"(b)
+            : "cc");
 }
 
 INLINE int32_t add_distances(pair a, pair b, int32_t sum) {

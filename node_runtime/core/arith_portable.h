@@ -63,8 +63,6 @@ INLINE int32_t multiply_add(int32_t a, int32_t b, int32_t sum) {
 
 INLINE int32_t dot(pair a, pair b, int32_t sum) { return multiply_add(a.im, b.im, multiply_add(a.re, b.re, sum)); }
 
-// Adds two inputs to four neurons' sums. Each word holds two neurons' weights for the first input, then for the
-// second. All are unsigned.
 INLINE void add_column(int32_t input, const uint8_t *weights, int32_t *a, int32_t *b, int32_t *c, int32_t *d) {
     *a = multiply_add(input, weights[0], *a);
     *b = multiply_add(input, weights[1], *b);
@@ -72,6 +70,8 @@ INLINE void add_column(int32_t input, const uint8_t *weights, int32_t *a, int32_
     *d = multiply_add(input, weights[5], *d);
 }
 
+// Adds four inputs to four neurons' sums, and returns the next tile. Each of a tile's four words holds two neurons'
+// weights for one input, then for the next. All are unsigned.
 INLINE const uint32_t *add_tile(const uint16_t *inputs, const uint32_t *weights, int32_t *a, int32_t *b, int32_t *c,
                                 int32_t *d) {
     const uint8_t *bytes = (const uint8_t *)weights;

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     uint16_t inputs, classes, shift1, shift2;
     const int32_t *biases;    // with the rounding term
-    const uint32_t *weights;  // plus 128, in tiles of four neurons by two inputs
+    const uint32_t *weights;  // plus 128, in tiles of four neurons by four inputs
 } pondear_network;
 
 // 256 log2(x), to within 2; and 0 for 0.

@@ -1,0 +1,184 @@
+"""Counts the instructions of pondear and its rivals, in one emulator, on the same audio.
+
+    python benchmarks/chips.py RECORDINGS
+
+It needs arm-none-eabi-gcc with newlib, and downloads the rivals from PyPI.
+"""
+
+import argparse
+import runpy
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import recipes
+from contenders import OUR_COMPILER, TARGETS, Contender, Cost, best, measure
+from numpy.typing import NDArray
+
+from pondear.firmware_sim.chips import CHIPS
+from pondear.firmware_sim.simulate import simulate
+from pondear.node_runtime.engine import feature_count
+from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.model import HIDDEN, Decision, Model, Network, Scaling, load_model
+from pondear.recordings import audio
+from pondear.recordings.discovery import audio_files
+
+reference = runpy.run_path(str(Path(__file__).resolve().parents[1] / "tests/core/float_reference.py"))
+FRAMES = {512: 256, 256: 128, 400: 160, 1024: 512}  # and their hops
+LEVELS_DBFS = (-6, -30, -50, -66)
+RECORDINGS, EXCERPT_S = 8, 0.25
+
+
+def table(title: str, columns: Iterable[str], rows: dict[str, list[str]]) -> None:
+    header = [title, *columns]
+    for cells in (header, ["---"] * len(header), *([name, *row] for name, row in rows.items())):
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)
+
+
+def random_network(inputs: int, classes: int) -> Network:
+    random = np.random.default_rng(0)
+    w1, w2 = (random.bytes(HIDDEN * count) for count in (inputs, classes))
+    return Network(w1, (0,) * HIDDEN, 8, w2, (0,) * classes, 9)
+
+
+def whole_node(frame: int, hop: int) -> Model:
+    low_hz, high_hz, corner_hz = recipes.MEL
+    sizes = FrontEnd(recipes.RATE, frame, hop, recipes.BANDS, recipes.COEFFICIENTS)
+    front_end = replace(sizes, low_hz=low_hz, high_hz=high_hz, corner_hz=corner_hz)
+    inputs = feature_count(front_end)
+    scaling = Scaling((0.0,) * inputs, (1.0,) * inputs)
+    return Model(("a", "b"), front_end, random_network(inputs, 2), scaling, Decision(1, (0.0, 0.0)))
+
+
+def race(contenders: dict[str, Contender]) -> dict[str, list[Cost]]:
+    """Ours is built as `simulate` builds it, and once more by GCC. Each rival gets its best compiler."""
+    ours, *_ = contenders.values()
+    return {
+        "pondear": [measure(ours, chip, OUR_COMPILER) for chip in TARGETS],
+        "pondear, GCC -O2": [measure(ours, chip, "gcc -O2") for chip in TARGETS],
+    } | {name: [best(rival, chip) for chip in TARGETS] for name, rival in list(contenders.items())[1:]}
+
+
+def cells(costs: dict[str, list[Cost]]) -> dict[str, list[str]]:
+    return {
+        name: [
+            cell
+            for cost, ours in zip(row, costs["pondear"], strict=True)
+            for cell in (
+                f"{cost.instructions:,.0f} / {cost.flash:,} / {cost.ram:,}",
+                f"{cost.instructions / ours.instructions:.1f}",
+            )
+        ]
+        for name, row in costs.items()
+    }
+
+
+def front_ends(samples: NDArray[np.int16], frame: int, hop: int) -> None:
+    frames = reference["frames_of"](samples, frame, hop)
+    contenders = {"pondear": recipes.our_front_end(frames)}
+    contenders |= {f"CMSIS-DSP {kind}": recipes.cmsis(kind, frames) for kind in recipes.CMSIS_OUTPUT_ONE}
+    contenders["microfrontend"] = recipes.microfrontend(frames, hop)
+    costs = race(contenders)
+    counts = [
+        simulate(whole_node(frame, hop), samples, chip=chip)["instructions_per_frame"] for chip in TARGETS
+    ]
+    in_node = [
+        cell
+        for count, ours in zip(counts, costs["pondear"], strict=True)
+        for cell in (f"{count:,}", f"{count / ours.instructions:.1f}")
+    ]
+    columns = [cell for chip in TARGETS for cell in (chip, "ratio")]
+    table(f"Frame of {frame}, hop {hop}", columns, cells(costs) | {"pondear, all of a node's frame": in_node})
+
+
+def precision(samples: NDArray[np.int16]) -> None:
+    sounds = {f"Chirp, {level} dBFS": reference["chirp"](level) for level in LEVELS_DBFS} | {
+        "Recordings": samples
+    }
+    rows: dict[str, list[str]] = {}
+    for sound in sounds.values():
+        frames = reference["frames_of"](sound, 512, 256)
+        bands = reference["spectrum_q8"](frames, recipes.RATE, recipes.BANDS, *recipes.MEL)
+        runs: dict[str, Any] = {
+            "pondear": (
+                measure(recipes.our_front_end(frames), "cortex-m4", OUR_COMPILER).outputs,
+                reference["quarter_dct"](bands),
+            )
+        }
+        for kind, one in recipes.CMSIS_OUTPUT_ONE.items():
+            outputs = measure(recipes.cmsis(kind, frames), "cortex-m4", "gcc -O3").outputs
+            runs[f"CMSIS-DSP {kind}"] = (outputs / one, recipes.cmsis_in_float64(frames))
+        for name, run in runs.items():
+            rows.setdefault(name, []).append(f"{reference['snr_db'](*run):.1f}")
+    table("SNR against float64, dB", sounds, rows)
+
+
+def networks(inputs: int, classes: int) -> None:
+    rows = np.random.default_rng(1).integers(-128, 128, (16, inputs), np.int8)
+    costs = race(recipes.networks(random_network(inputs, classes), rows))
+    assert all((cost.outputs == costs["pondear"][0].outputs).all() for cost in costs["A plain int8 loop"])
+    table(
+        f"Inference, {inputs}-{HIDDEN}-{classes}",
+        [c for chip in TARGETS for c in (chip, "ratio")],
+        cells(costs),
+    )
+
+
+def shipped_node(name: str, files: list[Path]) -> None:
+    model = load_model(name)
+    rate = model.require_front_end().rate
+    calling = np.concatenate([audio.read(path, rate, end=4) for path in files])
+    hiss = np.random.default_rng(0).normal(0, 100, 120 * rate).astype(np.int16)
+    rows: dict[str, list[str]] = {}
+    for chip in CHIPS:
+        busy, quiet = simulate(model, calling, chip=chip), simulate(model, hiss, chip=chip)
+        assert busy["matches_host"] and quiet["matches_host"]
+        figures = {
+            f"{stage}, a second": cost["instructions"] / busy["seconds"]
+            for stage, cost in busy["stages"].items()
+        }
+        figures |= {
+            "Instructions a second, recordings": busy["instructions_per_second"],
+            "Instructions a second, steady noise": quiet["instructions_per_second"],
+            "Share of hops transformed in the recordings, %": 100 * busy["frames"] / busy["hops"],
+        }
+        figures |= {
+            key: busy[key]
+            for key in ("instructions_per_frame", "instructions_per_inference", "ram_bytes", "flash_bytes")
+        } | {key: busy[key] for key in ("lowest_clock_mhz", "latency_ms")}
+        for title, value in figures.items():
+            rows.setdefault(title, []).append(f"{value:,.0f}")
+    table(name, CHIPS, rows)
+
+
+def main() -> None:
+    parts = ("frames", "precision", "networks", "node")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("recordings", type=Path, help="a folder of real audio")
+    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--model", default="us-frogs", help="the node to break down")
+    arguments = parser.parse_args()
+    files = audio_files(arguments.recordings)
+    files = files[:: max(1, len(files) // RECORDINGS)][:RECORDINGS]
+    samples = np.concatenate([audio.read(path, recipes.RATE, start=1, end=1 + EXCERPT_S) for path in files])
+    chosen = arguments.only or parts
+    print("Cells give instructions / flash bytes / RAM bytes, and then instructions over pondear's.\n")
+    if "frames" in chosen:
+        for frame, hop in FRAMES.items():
+            front_ends(samples, frame, hop)
+    if "precision" in chosen:
+        precision(samples)
+    if "networks" in chosen:
+        networks(22, 10)
+        networks(150, 19)
+    if "node" in chosen:
+        shipped_node(arguments.model, files)
+
+
+if __name__ == "__main__":
+    main()
