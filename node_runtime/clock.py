@@ -10,6 +10,7 @@ _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the first run
 _KERNEL_ID = Path("/proc/sys/kernel/random/boot_id")
 _TIMESYNCD = Path("/run/systemd/timesync/synchronized")
 _TIME_ERROR = 5  # adjtimex's answer while nothing disciplines the clock
+_JITTER_S = 2.0
 _PLAUSIBLE = 1.7e9  # November 2023: an earlier date was never set
 
 
@@ -41,8 +42,10 @@ class Clock:
         return round((self.steady() - self.origin) * self.rate)
 
     def reach(self, position: int) -> None:
-        """Moves the node's time on to audio that came faster than real time."""
-        self.origin = min(self.origin, self.steady() - position / self.rate)
+        """Keeps the node's time with a file or a pipe, which can come faster than real time, or stall."""
+        origin = self.steady() - position / self.rate
+        if not self.origin <= origin <= self.origin + _JITTER_S:
+            self.origin = origin
 
     def synchronised(self) -> bool:
         """Once the clock has been set it stays trusted: it drifts by only seconds a day."""

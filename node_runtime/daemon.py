@@ -124,11 +124,11 @@ class Node:
             self._lost = lost
 
     def _drain(self) -> None:
-        """Waits while the uplink makes progress. Standard output is waited for however slow it is."""
+        """Waits while the uplink makes progress."""
         delivery, left, deadline = self._delivery, None, 0.0
         delivery.flush()
         while delivery.queued and not self.stopping:
-            if delivery.queued != left or delivery.printing:
+            if delivery.queued != left or delivery.worth_waiting_for:
                 left, deadline = delivery.queued, time.monotonic() + self._settings.linger
             elif time.monotonic() >= deadline:
                 return

@@ -69,8 +69,9 @@ class Delivery:
         return bool(self._outbox and self._outbox.failing)
 
     @property
-    def printing(self) -> bool:
-        return self._console is not None
+    def worth_waiting_for(self) -> bool:
+        """Even without progress: a slow reader of standard output, or a radio's duty cycle."""
+        return not self._uplink or self._uplink.pausing
 
     @property
     def crowded(self) -> bool:

@@ -20,6 +20,7 @@ class Monitor:
 
     def __init__(self, rate: int, interval_s: float) -> None:
         self._rate, self._interval_s = rate, interval_s
+        self._began = False
         self._last = round((min(_FIRST_S, interval_s) - interval_s) * rate)
         self._state = self._reported = Flag(0)
         self._unchanged = 0
@@ -48,9 +49,10 @@ class Monitor:
         self._flags |= state
 
     def due(self, now: int) -> bool:
-        changed = (self._state & DEAF) != (self._reported & DEAF)
+        self._last = min(self._last, now)  # a pipe's time steps back after a stall
+        changed = bool(self._state & DEAF) != bool(self._reported & DEAF)
         since_s = (now - self._last) / self._rate
-        return since_s >= self._interval_s or (changed and since_s >= _SOONEST_S and self._last > 0)
+        return since_s >= self._interval_s or (changed and since_s >= _SOONEST_S and self._began)
 
     def beat(self, now: int, flags: Flag, queued: int, lost: int) -> Health:
         """Sums up the time since the last heartbeat, and starts afresh."""
@@ -60,7 +62,7 @@ class Monitor:
         floor_db = next((level for level, count in below if count >= enough), NO_AUDIO)
         flags |= self._flags | (Flag.SILENT if self._unchanged and not levels and not self._flags else 0)
         figures = self._clipped, self._lag_s * 1000, self._dropped_s, queued, lost, self._interval_s
-        self._last, self._reported = now, self._state
+        self._last, self._reported, self._began = now, flags, True
         self._clear()
         return Health._make(
             [now, *(min(math.ceil(figure), _MOST) for figure in figures), int(flags), floor_db]

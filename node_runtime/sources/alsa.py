@@ -35,7 +35,7 @@ class DeviceError(PondearError):
 
 def is_device(source: str) -> bool:
     """Whatever is no file and does not look like a file's name."""
-    return source != "-" and not Path(source).is_file() and (":" in source or not set(source) & set("/."))
+    return not (source == "-" or Path(source).is_file() or re.search(r"^[^:]*/|\.\w{2,4}$", source))
 
 
 def _start(*arguments: str) -> "subprocess.Popen[bytes]":

@@ -4,7 +4,6 @@ import ctypes
 import math
 from array import array
 from ctypes import byref, c_int16, c_int32, c_size_t, c_uint16, c_uint32, c_uint64, c_void_p
-from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -100,18 +99,33 @@ def measure(data: bytes, format: Format, index: int = 0) -> Level:
     )
 
 
+class Ratio(NamedTuple):
+    """Inputs to outputs. The fractions module would cost a megabyte of memory."""
+
+    inputs: int
+    outputs: int
+
+
+def rate_ratio(source: int, target: int) -> Ratio:
+    """The nearest in the lowest terms, within the filter's limit."""
+    candidates = (Ratio(round(source * outputs / target), outputs) for outputs in range(1, _MAX_PHASES + 1))
+    return min(
+        candidates, key=lambda ratio: abs(ratio.inputs * target - source * ratio.outputs) / ratio.outputs
+    )
+
+
 @lru_cache(maxsize=2)
-def design_filter(step: Fraction) -> "array[int]":
+def design_filter(step: Ratio) -> "array[int]":
     """A Blackman-windowed sinc in Q14, with a row for each place of an output between two inputs."""
-    if step == 1:
+    if step == (1, 1):
         return array("h", [1 << 14])
-    stretch = max(float(step), 1.0)
+    stretch = max(step.inputs / step.outputs, 1.0)
     length = 8 * math.ceil(_FILTER_PERIODS * stretch / 8)
     taps = array("h")
-    for phase in range(step.denominator):
+    for phase in range(step.outputs):
         row = []
         for tap in range(length):
-            distance = tap - (length - 1) // 2 - phase / step.denominator
+            distance = tap - (length - 1) // 2 - phase / step.outputs
             angle, turn = math.pi * _CUTOFF * distance / stretch, math.tau * distance / length
             window = 0.42 + 0.5 * math.cos(turn) + 0.08 * math.cos(2 * turn)
             row.append(window * (math.sin(angle) / angle if angle else 1))
@@ -156,12 +170,12 @@ class InputStage:
         self.format, self.gain_db = format, gain_db or 0.0
         self._choices = [channel - 1] if channel else list(range(format.channels))
         self._automatic = _AutomaticGain() if gain_db is None and ENCODINGS[format.encoding][1] > 2 else None
-        self._step = Fraction(format.rate, rate).limit_denominator(_MAX_PHASES)
-        self._taps, phases = design_filter(self._step), self._step.denominator
+        self._step = rate_ratio(format.rate, rate)
+        self._taps, phases = design_filter(self._step), self._step.outputs
         length = len(self._taps) // phases
         self._history = (c_int16 * (length + _CHUNK))()
         resampler = _Resampler(
-            self._taps.buffer_info()[0], length, phases, *divmod(self._step.numerator, phases)
+            self._taps.buffer_info()[0], length, phases, *divmod(self._step.inputs, phases)
         )
         self._state = _Input(resampler=resampler, history=ctypes.addressof(self._history))
 
@@ -183,7 +197,7 @@ class InputStage:
         fraction, exponent = math.frexp(10 ** (self.gain_db / 20))
         state.gain_q7, state.gain_bits, state.clipped = round(256 * fraction), exponent - 1, 0
         state.format = _channel(self.format, self._choices[0])
-        output = array("h", bytes(2 * (count * self._step.denominator // self._step.numerator + 1)))
+        output = array("h", bytes(2 * (count * self._step.outputs // self._step.inputs + 1)))
         address = c_void_p(output.buffer_info()[0])
         written = library().pondear_input_convert(byref(state), data, c_size_t(count), address)
         return output[:written].tobytes(), level._replace(clipped=max(level.clipped, state.clipped))

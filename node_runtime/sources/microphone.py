@@ -99,7 +99,9 @@ class Microphone:
             except alsa.DeviceError as error:
                 if not self._stop.is_set():
                     self._state = error.flag
-                    self._stop.wait(self._backoff.failed(error))
+                    wait_s = self._backoff.failed(error)
+                    if error.flag != Flag.SILENT:  # a microphone that mutes itself in quiet must miss no call
+                        self._stop.wait(wait_s)
 
     def _listen(self, capture: alsa.Capture) -> None:
         """Returns when the listening hours end."""

@@ -15,8 +15,8 @@ from pondear.node_runtime.sources.input_stage import Format, InputStage, Level, 
 from pondear.node_runtime.sources.wav import open_wav
 from pondear.node_runtime.wire.packets import Flag
 
-# Decodes any audio file to mono int16, given the rate and the channel. A workstation has one; a Pi has none.
-Decoder = Callable[[Path, int, int | None], Iterable[bytes]]
+# Decodes any audio file to mono int16, for a front end and a channel. A workstation has one; a Pi has none.
+Decoder = Callable[[Path, FrontEnd, int | None], Iterable[bytes]]
 _Pieces = Iterator[tuple[bytes, Level] | Flag]
 
 _GATHER_S = 0.2  # a live pipe is left to fill for this long, since waking costs more than analysing
@@ -58,10 +58,12 @@ def _from_file(settings: Settings, front_end: FrontEnd, decoder: Decoder | None)
     if not path.is_file():
         raise PondearError(f"There is no audio file {path}. Give a file, an ALSA device, or - for a pipe.")
     wav = open_wav(path)
+    if wav and not next(wav.blocks(1), None):
+        raise PondearError(f"{path} holds no samples. Choose another file.")
     if wav and wav.format == ("S16_LE", rate, 1) and settings.gain is None and (settings.channel or 1) == 1:
         return _measured(wav.blocks(rate), rate)
     if decoder and settings.gain is None:
-        return _measured(decoder(path, rate, settings.channel), rate)
+        return _measured(decoder(path, front_end, settings.channel), rate)
     if not wav:
         raise PondearError(
             f"{path} is not an uncompressed WAV file, which is all that the input stage reads. "

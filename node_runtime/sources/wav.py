@@ -27,7 +27,7 @@ class Wav(NamedTuple):
         with self.path.open("rb") as file:
             file.seek(self.start)
             left = self.size if self.size > 0 else self.path.stat().st_size
-            while len(data := file.read(min(frames * stride, left))) >= stride:
+            while len(data := file.read(min(frames * stride, left))) >= stride > 0:
                 left -= len(data)
                 yield self._as_integers(data[: len(data) - len(data) % stride])
 

@@ -140,9 +140,9 @@ class Outbox:
 
     def origin(self, entry: Entry) -> tuple[float, bool]:
         """When the entry's run began on the steady clock, and whether that is exact."""
-        return (
-            (self.clock.origin, True) if entry.run.number == self.run.number else self.history.origin(entry)
-        )
+        if entry.run.number != self.run.number:
+            return self.history.origin(entry)
+        return min(self.clock.origin, entry.stamp.origin), True  # they differ only for a file or a pipe
 
     def _load(self, most: int) -> None:
         with self._lock:  # in this order, so that an entry which is being written is in one of the two
@@ -183,12 +183,11 @@ class Outbox:
             with self._lock:
                 self._to_write.wait_for(lambda: self._unwritten or self._closing)
                 self._to_write.wait_for(self._urgent, earliest - time.monotonic())
-                entries, closing, self._hurry = self._unwritten[:_WRITE_RECORDS], self._closing, False
-            pause = self._write(entries) if entries else 0.0
+                entries, closing = self._unwritten[:_WRITE_RECORDS], self._closing
+                self._hurry &= len(self._unwritten) > len(entries) and not self.failing
+            earliest = time.monotonic() + (self._write(entries) if entries else 0)
             if closing and (self.failing or not self._unwritten):
                 return
-            if not (len(entries) == _WRITE_RECORDS and not self.failing):
-                earliest = time.monotonic() + pause
 
     def _urgent(self) -> bool:
         return self._closing or self._hurry or (len(self._unwritten) >= _WRITE_RECORDS and not self.failing)

@@ -8,6 +8,8 @@ from pondear.node_runtime.wire.sender import Health, Sender
 
 
 class Uplink(ABC):
+    pausing = False  # it works, but must keep quiet for a short while
+
     @abstractmethod
     def run(self, outbox: Outbox, stop: threading.Event) -> None:
         """Sends until stopped, and outlasts every fault of the link."""

@@ -51,7 +51,7 @@ def parse_radio(url: str, baud: int) -> Radio:
     )
     if (least := airtime_s(11, slowest) / Allowance(1, 1, 0).size_s) > radio.budget_s:
         raise PondearError(
-            f"A budget of {radio.budget_s:g} s a day is too small to join. Choose {least + 1:.0f} or more."
+            f"A daily budget of {radio.budget_s:g} s allows no join. Choose {least + 1:.0f} or more."
         )
     return radio
 
@@ -93,6 +93,7 @@ class LoRaWAN(Uplink):
     def step(self, schedule: Schedule, now: float) -> float:
         """Joins or sends, if it may. Returns the seconds until there may be more to do."""
         self._holding += 1  # so that it never looks done while records move to the backlog
+        self.pausing = False
         schedule.gather()
         self._holding = schedule.waiting
         if not (frame := schedule.next_frame()):
@@ -101,9 +102,12 @@ class LoRaWAN(Uplink):
         if not self._modem:
             self._modem = self._kind(self.radio)
             self._modem.set_up()
-        # The modem chooses a join's data rate, so the slowest is booked.
-        airtime = frame.airtime if self._joined else airtime_s(_JOIN_BYTES, self._slowest)
+            self._fix_data_rate(self._modem, schedule)
+        # Only EU868 lets a device choose the rate of its joins.
+        joining = schedule.spreading_factor if self.radio.region == "EU868" else self._slowest
+        airtime = frame.airtime if self._joined else airtime_s(_JOIN_BYTES, joining)
         if wait_s := schedule.allowance.wait_s(airtime, now):
+            self.pausing = self._joined and now + wait_s <= schedule.allowance.quiet_until + 1
             return wait_s
         if self._joined:
             self._send(self._modem, schedule, frame, now)
@@ -113,15 +117,18 @@ class LoRaWAN(Uplink):
         self._modem.join()
         self._joined = True
         log.info(f"Joined the LoRaWAN network in {self.radio.region}.")
-        if not self._modem.fix_data_rate():
+        self._fix_data_rate(self._modem, schedule)  # a join can change it
+        return 0.0
+
+    def _fix_data_rate(self, modem: Modem, schedule: Schedule) -> None:
+        if not modem.fix_data_rate() and schedule.spreading_factor != self._slowest:
             log.warning(f"The modem's data rate cannot be set, so airtime is booked at SF{self._slowest}.")
             schedule.use(self._slowest)
-        return 0.0
 
     def _send(self, modem: Modem, schedule: Schedule, frame: Frame, now: float) -> None:
         before = schedule.describe()
         payload = schedule.take(frame)
-        schedule.save()  # first: a crash then leaves a gap that the gateway shows, not a double that it cannot see
+        schedule.save()  # first, so that a crash leaves a gap, which shows, and not a double
         try:
             modem.send(payload)
         except (PondearError, OSError) as error:

@@ -105,7 +105,8 @@ class Schedule:
         if self._health and not frame.calls:
             interval_s = round(self._heartbeat_s()) + self._health.interval_s
             records = [self._health._replace(queued=min(self.waiting, 1 << 31), interval_s=interval_s)]
-            self._health, self._beat_at, self._was_deaf = None, now, self._is_deaf
+            self._was_deaf = bool(self._health.flags & DEAF)
+            self._health, self._beat_at = None, now
         elif all(calls.detections == 1 and calls.confidence for calls in frame.calls):
             records = [Heard(when(c.first), when(c.first), c.kind.label, c.confidence) for c in frame.calls]
         else:

@@ -15,7 +15,7 @@ def split_url(url: str, known: Collection[str]) -> tuple[SplitResult, dict[str, 
     """A URL's parts and its options. No message quotes the URL, in case a secret was put in it."""
     try:
         parts = urlsplit(url.strip(), allow_fragments=False)
-        if parts.password is not None:
+        if parts.password is not None or (":" in parts.netloc and "@" in parts.path):
             raise PondearError(
                 "A password in a URL shows in process lists and logs. "
                 "Put it in a file that only you can read, and add ?password_file=PATH to the URL."

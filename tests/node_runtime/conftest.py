@@ -1,0 +1,190 @@
+import os
+import select
+import subprocess
+import sys
+import threading
+import time
+import tty
+import wave
+from contextlib import ExitStack
+from itertools import count
+
+import numpy as np
+import pytest
+
+from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.daemon import Node
+from pondear.node_runtime.engine import Stream
+from pondear.node_runtime.settings import Settings
+from pondear.node_runtime.storage.outbox import Outbox
+from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.workers import Worker
+
+
+@pytest.fixture(scope="session")
+def until():
+    """Waits for a condition, for far longer than a loaded machine needs."""
+
+    def wait(condition):
+        deadline = time.monotonic() + 90
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "the condition never came true"
+            time.sleep(0.005)
+        return value
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def chirps():
+    """Synthetic calls over faint noise, one a second from 0.5 s on. Full scale is 1."""
+
+    def make(seconds, rate=16000, level=0.1):
+        t = np.arange(round(seconds * rate)) / rate
+        within = np.clip(t % 1 - 0.5, 0, 0.1)
+        call = np.sin(np.pi * within / 0.1) ** 2 * np.sin(2 * np.pi * (2000 + 5000 * within) * within)
+        return level * (call + 0.003 * np.random.default_rng(0).standard_normal(len(t)))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def node_model(make_model):
+    return make_model()
+
+
+@pytest.fixture(scope="session")
+def model_file(node_model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("node") / "model.pondear"
+    node_model.save(path)
+    return str(path)
+
+
+@pytest.fixture(scope="session")
+def recording(chirps, node_model, tmp_path_factory):
+    """Thirty seconds of calls in a WAV file, and the detections that the core finds in them."""
+    samples, path = (chirps(30) * 32767).astype("<i2"), tmp_path_factory.mktemp("node") / "calls.wav"
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(samples)
+    stream = Stream(node_model)
+    events = [event for event in stream.push(samples) + stream.flush() if event.accepted]
+    assert len(events) >= 10
+    return str(path), events
+
+
+class SetClock(Clock):
+    """A machine whose uptime, date and synchronisation the test decides."""
+
+    def __init__(self, kernel="first", uptime=100.0, date=0.0, synchronised=False):
+        self.uptime, self.offset, self.is_set = uptime, date - uptime, synchronised
+        super().__init__(16000)
+        self.kernel = kernel
+
+    def steady(self):
+        return self.uptime
+
+    def wall(self):
+        return self.uptime + self.offset
+
+    def _disciplined(self):
+        return self.is_set
+
+    def set_to(self, date):
+        self.offset, self.is_set = date - self.uptime, True
+
+
+@pytest.fixture
+def set_clock():
+    return SetClock
+
+
+@pytest.fixture
+def open_outbox(tmp_path, node_model):
+    """Each call is a restart: it closes the outbox before."""
+    opened = []
+
+    def close():
+        while opened:
+            opened[-1].close()
+            opened.pop().store.close()
+
+    def make(clock=None, *, model=node_model, limit=10**8, interval=0, **more):
+        close()
+        opened.append(
+            Outbox(Store(tmp_path / "state", limit), clock or SetClock(), "pond", model, interval, **more)
+        )
+        return opened[-1]
+
+    yield make
+    close()
+
+
+@pytest.fixture
+def start_node(model_file):
+    """Runs nodes in threads. `node.finish()` waits for the end, and raises what the node raised."""
+    with ExitStack() as stack:
+
+        def start(clock=None, **settings):
+            node = Node(
+                Settings(**{"model": model_file, "name": "pond", "write_interval": 0} | settings), None, clock
+            )
+            worker = Worker(node.run)
+
+            def finish(stop=False):
+                node.stopping |= stop
+                worker.wait(120)
+                worker.check()
+
+            node.finish = finish
+            stack.callback(worker.wait, 30)
+            stack.callback(setattr, node, "stopping", True)
+            return node
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def node_command():
+    """Runs the entry that a Pi uses."""
+
+    def run(*arguments, input=b"", **more):
+        command = [sys.executable, "-m", "pondear.node_runtime", *map(str, arguments)]
+        done = subprocess.run(command, input=input, capture_output=True, timeout=120, **more)
+        return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    return run
+
+
+@pytest.fixture
+def far_end(tmp_path):
+    """Puts a function on the far end of a pseudo-terminal: it takes the bytes sent, and answers."""
+    numbers = count()
+    with ExitStack() as stack:
+
+        def plug(answer, path=None):
+            path = path or tmp_path / f"tty{next(numbers)}"
+            ours, theirs = os.openpty()
+            tty.setraw(theirs)
+            path.symlink_to(os.ttyname(theirs))
+            unplugged = threading.Event()
+
+            def serve():
+                while not unplugged.is_set():
+                    if select.select([ours], [], [], 0.02)[0]:
+                        os.write(ours, answer(os.read(ours, 4096)))
+
+            def unplug():
+                if not unplugged.is_set():
+                    unplugged.set()
+                    worker.wait(None)
+                    path.unlink()
+                    os.close(ours)
+                    os.close(theirs)
+                    worker.check()
+
+            worker = Worker(serve)
+            stack.callback(unplug)
+            return path, unplug
+
+        yield plug
