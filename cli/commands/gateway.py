@@ -1,0 +1,153 @@
+"""`pondear gateway`."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pondear.node_runtime.errors import PondearError
+
+command = typer.Typer(no_args_is_help=True, help="Receive what nodes hear, and show it in a browser.")
+
+DATABASE = Path("pondear.sqlite")
+PORT = 8470
+Database = Annotated[Path, typer.Option(metavar="FILE", help="The gateway's SQLite file.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 takes a free one.")]
+
+
+class Table(StrEnum):
+    detections = "detections"
+    nights = "nights"
+    heartbeats = "heartbeats"
+    gaps = "gaps"
+
+
+@contextmanager
+def _until_interrupted() -> Iterator[None]:
+    import logging
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
+
+
+@command.command()
+def run(
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(help="The nodes' models. They are remembered.", show_default="those in this folder"),
+    ] = None,
+    sources: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--from",
+            metavar="URL",
+            help="mqtt://HOST, serial:///dev/ttyUSB0, tts+mqtts://APP@ttn@HOST or chirpstack+mqtt://HOST. "
+            "Give it once for each source.",
+        ),
+    ] = None,
+    database: Database = DATABASE,
+    host: Annotated[str, typer.Option(help="The dashboard's address. It has no log-in.")] = "127.0.0.1",
+    port: Port = PORT,
+    timezone: Annotated[
+        str | None,
+        typer.Option(help="Of nights and hours, such as America/Manaus.", show_default="this machine's"),
+    ] = None,
+) -> None:
+    """Store what arrives, and serve the dashboard."""
+    from pondear.gateway.service import Gateway
+    from pondear.node_runtime.model import SUFFIX
+
+    if not sources and not database.exists():
+        raise PondearError(
+            f"There is no {database} to show, and nothing to receive from. "
+            "Add --from URL, such as --from mqtt://localhost, or try `pondear gateway demo`."
+        )
+    named = models or sorted(Path().glob(f"[!.]*{SUFFIX}"))
+    gateway = Gateway(database, sources or (), named, host=host, port=port, timezone=timezone)
+    with _until_interrupted(), gateway:
+        print(gateway.url, flush=True)
+        gateway.wait()
+
+
+@command.command()
+def csv(
+    table: Annotated[Table, typer.Argument(case_sensitive=False)] = Table.detections,
+    database: Database = DATABASE,
+    node: Annotated[str, typer.Option(help="Only this node.")] = "",
+    species: Annotated[str, typer.Option(help="Only this label.")] = "",
+    first: Annotated[str, typer.Option(metavar="DATE", help="The evening of the first night.")] = "",
+    last: Annotated[str, typer.Option(metavar="DATE", help="The evening of the last night.")] = "",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")
+    ] = None,
+) -> None:
+    """Write a table as CSV. The gateway may be running."""
+    from pondear.gateway.database import reading
+    from pondear.gateway.downloads import write_csv
+    from pondear.gateway.selection import Selection
+    from pondear.node_runtime.files import replacing
+
+    with reading(database) as db:
+        chosen = Selection(db, node, species, first, last)
+        if output is None:
+            write_csv(table.value, chosen, sys.stdout)
+        elif output.exists() and output.samefile(database):
+            raise PondearError(f"{output} is the database itself. Choose another file with -o.")
+        else:
+            with replacing(output) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+                write_csv(table.value, chosen, file)
+
+
+@command.command()
+def demo(
+    model: Annotated[str, typer.Argument(help="A model file or a shipped model.")],
+    audio: Annotated[
+        list[Path], typer.Argument(help="Recordings, or folders of them, for the nodes to play.")
+    ],
+    nodes: Annotated[int, typer.Option(min=1, max=20, help="How many nodes to simulate.")] = 3,
+    speed: Annotated[float, typer.Option(min=0.1, max=100, help="Play at this times real time.")] = 5,
+    port: Port = PORT,
+) -> None:
+    """Show the whole chain on this machine: simulated nodes, the gateway and the dashboard."""
+    from pondear.gateway.simulated import demonstration
+    from pondear.node_runtime.model import load_model
+    from pondear.recordings.discovery import audio_files
+
+    loaded = load_model(model)
+    rate, files = loaded.require_front_end().rate, [file for path in audio for file in audio_files(path)]
+    if not files:
+        raise PondearError(f"There are no recordings in {', '.join(map(str, audio))}. Name some audio files.")
+    sounds = [_shuffled(files, rate, seed) for seed in range(nodes)]
+    notice = (
+        f"A demonstration: simulated nodes play recordings at {speed:g} times real time. Nothing is kept."
+    )
+    with (
+        _until_interrupted(),
+        demonstration(loaded, sounds, port=port, speed=speed, notice=notice) as gateway,
+    ):
+        print(gateway.url, flush=True)
+        print("Open that address in a browser. Ctrl-C ends the demonstration.", file=sys.stderr)
+        gateway.wait()
+
+
+def _shuffled(files: list[Path], rate: int, seed: int) -> Iterator[bytes]:
+    """Plays the readable files for ever, in random order."""
+    import random
+
+    from pondear.recordings import audio
+
+    order, left = random.Random(seed), list(files)
+    while left:
+        file = order.choice(left)
+        try:
+            yield from (block.tobytes() for block in audio.stream(file, rate))
+        except PondearError as error:
+            print(error, file=sys.stderr)
+            left.remove(file)

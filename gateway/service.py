@@ -1,0 +1,127 @@
+"""The running gateway: receivers, one writer that acknowledges what is on the disk, and the dashboard."""
+
+import logging
+import queue
+import sqlite3
+import threading
+from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Self
+
+from pondear.gateway import database, labels, nights
+from pondear.gateway.dashboard import Dashboard
+from pondear.gateway.receivers import receiver
+from pondear.gateway.store import Arrival, store
+from pondear.node_runtime.model import Model, load_model, shipped_models
+from pondear.node_runtime.wire.packets import acknowledge
+
+log = logging.getLogger(__name__)
+
+_MOST_WAITING = 20_000  # packets; beyond that the receivers wait
+_MOST_AT_ONCE = 2_000
+
+
+class Gateway:
+    """Runs for the length of a `with` block.
+
+    `sources` are URLs. `models` give labels to packets, and are remembered, as are the shipped ones. The
+    dashboard is at `.url`; a `port` of 0 takes a free one. `notice` is shown on every page.
+    """
+
+    def __init__(
+        self,
+        path: Path | str,
+        sources: Iterable[str] = (),
+        models: Iterable[Model | Path | str] = (),
+        *,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        timezone: str | None = None,
+        notice: str = "",
+    ) -> None:
+        self.path = Path(path)
+        self.stored = 0  # records that were new
+        self.url = ""
+        self._waiting: queue.Queue[Arrival] = queue.Queue(_MOST_WAITING)
+        self.receivers = [receiver(url, self._waiting.put) for url in dict.fromkeys(sources)]
+        self._models = [load_model(model) for model in (*models, *shipped_models())]
+        self._address, self._timezone, self._notice = (host, port), timezone, notice
+        self._problem: str | None = None
+        self._unknown: set[str] = set()
+        self._stopping = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            dashboard = stack.enter_context(Dashboard(self._address, self.path, self.problems, self._notice))
+            self._db = stack.enter_context(closing(database.connect(self.path, writing=True)))
+            with database.transaction(self._db):
+                nights.choose_zone(self._db, self._timezone)
+                labels.add_models(self._db, self._models)
+            self.url = dashboard.url
+            threading.Thread(target=dashboard.serve_forever, args=(0.05,), daemon=True).start()
+            stack.callback(dashboard.shutdown)
+            self._writer = threading.Thread(target=self._write, daemon=True)
+            self._writer.start()
+            stack.callback(self._writer.join)
+            stack.callback(self._stopping.set)
+            for source in self.receivers:
+                source.start()
+                stack.callback(source.stop)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    def wait(self) -> None:
+        """Blocks until interrupted. It raises if the writer dies, so that a supervisor can start afresh."""
+        while self._writer.is_alive():
+            self._stopping.wait(0.5)
+        raise RuntimeError("The gateway's writer has stopped.")
+
+    def problems(self) -> list[str]:
+        found = [self._problem] if self._problem else []
+        for source in self.receivers:
+            if source.problem:
+                found.append(f"{source.title}: {source.problem}")
+            if source.refused > 1:  # one is usual: a port is opened in the middle of a frame
+                found.append(f"{source.title}: {source.refused:,} unreadable messages. {source.refusal}")
+        return found
+
+    def _write(self) -> None:
+        """Whatever comes during one commit goes into the next, so a slow disk does not limit the rate."""
+        batch: list[Arrival] = []
+        while batch or not (self._stopping.is_set() and self._waiting.empty()):
+            with suppress(queue.Empty):
+                while len(batch) < _MOST_AT_ONCE:
+                    batch.append(self._waiting.get(block=not batch, timeout=0.05))
+            if batch and self._commit(batch):
+                batch = []
+            elif batch and self._stopping.wait(1):
+                return
+
+    def _commit(self, batch: list[Arrival]) -> bool:
+        try:
+            self.stored += store(self._db, batch)
+        except sqlite3.DatabaseError as error:
+            problem = (
+                f"{self.path} cannot be written ({error}). Free some space, or close what has it locked."
+            )
+            if problem != self._problem:
+                log.warning("%s Trying again.", problem)
+            self._problem = problem
+            return False
+        self._problem = None
+        for arrival in batch:
+            if arrival.reply:
+                arrival.reply(acknowledge(arrival.packet))
+        for model, name in {arrival.packet.model: arrival.name for arrival in batch}.items():
+            if model not in self._unknown and not labels.labels_of(self._db, model):
+                self._unknown.add(model)
+                log.warning(
+                    "%r runs the unknown model %s. Its detections are kept: name its file to label them.",
+                    name,
+                    model,
+                )
+        return True
