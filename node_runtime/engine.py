@@ -26,6 +26,8 @@ class Event(NamedTuple):
 @cache
 def library() -> ctypes.CDLL:
     core = ctypes.CDLL(str(Path(__file__).with_name("libpondear.so")))
+    if hasattr(core, "pondear_has_avx2") and core.pondear_has_avx2():
+        core = ctypes.CDLL(str(Path(__file__).with_name("libpondear_avx2.so")))
     core.pondear_feature_count.restype = core.pondear_arena_words.restype = c_size_t
     core.pondear_push.restype = core.pondear_flush.restype = c_void_p
     return core

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pondear.node_runtime.errors import PondearError
 
 # The pooling blocks, in the order of the table in core/pool.c.
-BLOCKS = ("mean",)
+BLOCKS = ("mean", "peaks", "crest", "profile", "texture", "course", "pulse", "pitch", "envelope")
 MAX_EVENT_HOPS = 2047  # the pooling sums stay within 32 bits up to here
 
 
@@ -15,15 +15,15 @@ class FrontEnd:
     frame: int = 512  # samples
     hop: int = 256  # samples
     bands: int = 32
-    coefficients: int = 20
+    coefficients: int = 10
     low_hz: int = 100
     high_hz: int = 8000
     corner_hz: int = 700  # bands are even in hertz below here and in octaves above; the mel scale has 700
     gate_lag: int = 2  # the gate is keenest at rate / (2 gate_lag)
-    gate_db: float = 6.0  # the rise above the noise floor that opens an event
+    gate_db: float = 2.0  # the rise above the noise floor that opens an event
     hangover_s: float = 0.25  # the quiet that closes it
     longest_s: float = 2.0
-    patience_s: float = 30.0  # after this much quiet an event opens anyway
+    patience_s: float = 60.0  # after this much quiet an event opens anyway
     blocks: tuple[str, ...] = BLOCKS
 
     def __post_init__(self) -> None:

@@ -13,13 +13,13 @@ from typing import Any
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.tables import HIDDEN as HIDDEN
 
 FORMAT = "pondear model"
 VERSION = 1
 SUFFIX = ".pondear"
 SHIPPED = Path(__file__).resolve().parent.parent / "models"
 BACKGROUND = "background"  # the class that is learned and never transmitted
-HIDDEN = 80
 MAX_CLASSES = 250
 MAX_INPUTS = 4096
 MAX_FILE_BYTES = 16 << 20

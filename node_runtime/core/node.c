@@ -1,6 +1,8 @@
 // Lays out a node's memory, cuts the samples into frames, and passes each frame through the stages.
 #include "stages.h"
 
+#define IDLE_HOPS 23  // while the gate is closed, this many frames are skipped for each that updates the noise floors
+
 // Hands out the next `bytes` of the arena, or only counts them if there is no arena.
 static void *take(uint32_t *arena, size_t *used, size_t bytes) {
     void *start = arena ? arena + *used : NULL;
@@ -8,18 +10,28 @@ static void *take(uint32_t *arena, size_t *used, size_t bytes) {
     return start;
 }
 
+static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
+
 static size_t lay_out(pondear_node *node, const pondear_model *model, uint32_t *arena) {
     const pondear_front_end *front_end = &model->front_end;
-    size_t used = 0;
+    const pondear_decision *decision = &model->decision;
+    size_t used = 0, bands = front_end->bands;
     node->frame = take(arena, &used, 2u * front_end->frame);
-    node->bands = take(arena, &used, 2u * front_end->bands);
+    node->bands = take(arena, &used, 2 * bands);
     node->coefficients = take(arena, &used, 2u * front_end->coefficients);
-    node->pool = take(arena, &used, 4u * pondear_pool_words(front_end));
-    node->event.features = take(arena, &used, 2u * model->decision.features);
-    node->event.inputs = take(arena, &used, model->decision.features);
-    node->event.logits = take(arena, &used, model->decision.classes);
-    node->work = take(arena, &used, 4u * front_end->work_words);
-    return used;
+    node->denoiser.smooth_q8 = take(arena, &used, 2 * bands);
+    node->denoiser.floor_q8 = take(arena, &used, 2 * bands);
+    node->denoiser.clean_q8 = take(arena, &used, 2 * bands);
+    node->denoiser.level = take(arena, &used, bands);
+    node->denoiser.previous = take(arena, &used, bands);
+    // Once an event has closed, the network works in the pool's memory, and the results lie in the spectrum's.
+    node->pool = take(arena, &used, 4 * larger(pondear_pool_words(front_end), decision->work_words));
+    size_t work_end = used + front_end->work_words;
+    node->work = take(arena, &used, 0);
+    node->event.features = take(arena, &used, 2u * decision->features);
+    node->event.inputs = take(arena, &used, decision->features);
+    node->event.logits = take(arena, &used, decision->classes);
+    return larger(used, work_end);
 }
 
 size_t pondear_arena_words(const pondear_model *model) {
@@ -32,6 +44,7 @@ void pondear_init(pondear_node *node, const pondear_model *model, uint32_t *aren
     node->model = model;
     node->clock = node->event.start = node->event.end = 0;
     node->event.label = node->event.confidence = node->event.accepted = 0;
+    node->denoiser.peak_q8 = node->denoiser.idle = 0;
     node->gate.floor_q16 = 0;
     node->gate.quiet = model->front_end.gate.patience;  // the audio may begin in the middle of a call
     node->gate.length = 0;
@@ -49,24 +62,25 @@ static const pondear_event *close_event(pondear_node *node) {
 // Hears the full frame, of which `heard` samples are real.
 static void hear_frame(pondear_node *node, int heard) {
     const pondear_front_end *front_end = &node->model->front_end;
-    if (!pondear_gate_hear(&node->gate, front_end, node->frame)) return;
-    if (node->gate.length == 1) node->event.start = node->clock;
-    if (!node->gate.quiet) node->event.end = node->clock + (unsigned)heard;
+    int open = pondear_gate_hear(&node->gate, front_end, node->frame);
+    if (!open && (!node->denoiser.peak_q8 || node->denoiser.idle < IDLE_HOPS)) {
+        node->denoiser.idle += node->denoiser.peak_q8 != 0;
+        return;
+    }
     pondear_spectrum(&front_end->spectrum, node->frame, node->work, node->bands);
     pondear_dct(&front_end->dct, node->bands, front_end->coefficients, node->coefficients);
     node->frames++;
-    pondear_pool_add(node);
-}
-
-static void copy_samples(int16_t *to, const int16_t *from, size_t count) {
-    while (count--) *to++ = *from++;
+    pondear_denoise(node);
+    if (!open) return;
+    if (node->gate.length == 1) node->event.start = node->clock;
+    if (pondear_pool_add(node)) node->event.end = node->clock + (unsigned)heard;
 }
 
 const pondear_event *pondear_push(pondear_node *node, const int16_t **samples, size_t *count) {
     const pondear_front_end *front_end = &node->model->front_end;
     while (*count) {
         size_t room = (size_t)(front_end->frame - node->filled), taken = *count < room ? *count : room;
-        copy_samples(node->frame + node->filled, *samples, taken);
+        pondear_copy_samples(node->frame + node->filled, *samples, taken);
         *samples += taken;
         *count -= taken;
         node->filled = (uint16_t)(node->filled + taken);
@@ -74,7 +88,7 @@ const pondear_event *pondear_push(pondear_node *node, const int16_t **samples, s
 
         hear_frame(node, front_end->frame);
         node->filled = (uint16_t)(front_end->frame - front_end->hop);
-        copy_samples(node->frame, node->frame + front_end->hop, node->filled);
+        pondear_copy_samples(node->frame, node->frame + front_end->hop, node->filled);
         node->clock += front_end->hop;
         if (node->gate.length && pondear_gate_closes(&node->gate, &front_end->gate)) return close_event(node);
     }

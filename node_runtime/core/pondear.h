@@ -31,22 +31,28 @@ typedef struct {
     uint16_t patience;  // after this much quiet an event opens anyway, in case the floor is a chorus
 } pondear_gate_config;
 
+// Levels here are powers.
 typedef struct {
-    uint16_t blocks;  // a bit for each pooling block
-} pondear_pool_config;
+    uint16_t smoothing_q12;  // a band's smoothed level moves this share of the way to each frame's
+    uint16_t rise_q8;        // how fast each band's noise floor climbs, per hop
+    uint16_t decay_q8;       // how fast the running peak falls, per hop
+    const uint16_t *cuts_q8;  // what to take off a band, for each half bit by which it passes its floor
+} pondear_denoise_config;
 
 typedef struct {
     uint32_t rate;
     uint16_t frame, hop, bands, coefficients;
-    uint16_t work_words;  // scratch for the spectrum, or at an event's end for the network
+    uint16_t work_words;  // the spectrum's scratch
+    uint16_t blocks;      // a bit for each pooling block
     pondear_gate_config gate;
     pondear_spectrum_config spectrum;
     pondear_dct_config dct;
-    pondear_pool_config pool;
+    pondear_denoise_config denoise;
 } pondear_front_end;
 
 typedef struct {
     uint16_t features, classes;  // no classes: the node only reports events and their features
+    uint16_t work_words;         // the network's scratch
     const int16_t *centre;       // input = (feature - centre) * gain / 1024, saturated to int8
     const int16_t *gain;
     uint16_t sharpness;        // a step in a logit is worth sharpness / 4096 bits
@@ -71,10 +77,20 @@ typedef struct {
 } pondear_event;
 
 typedef struct {
-    int32_t floor_q16;
-    uint32_t quiet;   // hops since the last loud one
+    int32_t floor_q16, smooth_q16;
+    uint16_t quiet;   // hops since the last loud one
     uint16_t length;  // hops in the open event; 0 while the gate is closed
 } pondear_gate;
+
+// The spectrum with the steady noise taken out.
+typedef struct {
+    int16_t *smooth_q8, *floor_q8, *clean_q8;
+    uint8_t *level, *previous;  // of this frame and the last: 255 at the running peak, and 0 from 48 dB under it
+    int16_t peak_q8;
+    uint8_t idle;       // hops since the last transformed frame
+    uint8_t top;        // the strongest band
+    uint8_t amplitude;  // and its amplitude, which is 255 at the running peak
+} pondear_denoiser;
 
 typedef struct {
     pondear_event event;
@@ -83,7 +99,9 @@ typedef struct {
     int16_t *frame, *bands, *coefficients;
     uint32_t *work;
     int32_t *pool;
+    pondear_denoiser denoiser;
     pondear_gate gate;
+    int32_t weight;   // the sum of the open event's amplitudes
     uint32_t frames;  // how many frames were transformed; it wraps
     uint16_t filled;
 } pondear_node;

@@ -1,20 +1,94 @@
-// Turns an event's frames into one vector, in one pass and fixed memory.
-#include "stages.h"
+// Runs the pooling blocks that the model chose, and lends them their arithmetic.
+#include "pool.h"
 
-size_t pondear_feature_count(const pondear_front_end *front_end) { return front_end->coefficients - 1u; }
+static const pondear_block *const BLOCKS[] = {
+    &pondear_mean,   &pondear_peaks, &pondear_crest, &pondear_profile,  &pondear_texture,
+    &pondear_course, &pondear_pulse, &pondear_pitch, &pondear_envelope,
+};
 
-size_t pondear_pool_words(const pondear_front_end *front_end) { return front_end->coefficients; }
+#define EACH_BLOCK(block, front_end) \
+    for (unsigned chosen = (front_end)->blocks, i = 0; chosen; chosen >>= 1, i++) \
+        if ((block) = BLOCKS[i], chosen & 1)
 
-void pondear_pool_add(pondear_node *node) {
-    if (node->gate.quiet) return;
-    node->pool[0]++;
-    for (int k = 1; k < node->model->front_end.coefficients; k++) node->pool[k] += node->coefficients[k];
+static size_t words(const pondear_block *block, int bands) {
+    return (size_t)(block->bytes + block->band_bytes * bands + 3) / 4;
+}
+
+size_t pondear_feature_count(const pondear_front_end *front_end) {
+    const pondear_block *block;
+    size_t count = 0;
+    EACH_BLOCK(block, front_end) count += block->features ? block->features : front_end->coefficients - 1u;
+    return count;
+}
+
+size_t pondear_pool_words(const pondear_front_end *front_end) {
+    const pondear_block *block;
+    size_t count = 0;
+    EACH_BLOCK(block, front_end) count += words(block, front_end->bands);
+    return count;
+}
+
+int pondear_pool_add(pondear_node *node) {
+    const pondear_front_end *front_end = &node->model->front_end;
+    const pondear_denoiser *denoiser = &node->denoiser;
+    const pondear_block *block;
+    int32_t *sums = node->pool;
+    int index = node->gate.length - 1;
+    pondear_frame frame = {
+        front_end->bands,   front_end->coefficients,
+        node->bands,        node->coefficients,
+        denoiser->clean_q8, denoiser->level,
+        index ? denoiser->previous : denoiser->level,
+        denoiser->top,      denoiser->amplitude,
+        !node->gate.quiet || denoiser->amplitude >= 128,
+        index,
+    };
+
+    if (!index) {
+        for (size_t i = pondear_pool_words(front_end); i--;) sums[i] = 0;
+        node->weight = 0;
+    }
+    node->weight += frame.amplitude;
+    EACH_BLOCK(block, front_end) {
+        block->add(sums, &frame);
+        sums += words(block, frame.bands);
+    }
+    return frame.active;
 }
 
 void pondear_pool_finish(pondear_node *node) {
-    for (int k = 1; k < node->model->front_end.coefficients; k++) {
-        node->event.features[k - 1] = (int16_t)(node->pool[k] / node->pool[0]);
-        node->pool[k] = 0;
+    const pondear_front_end *front_end = &node->model->front_end;
+    const pondear_block *block;
+    int32_t *sums = node->pool;
+    pondear_summary summary = {
+        front_end->bands, front_end->coefficients, node->gate.length,    node->weight,
+        &front_end->dct,  node->bands,             node->event.features,
+    };
+
+    EACH_BLOCK(block, front_end) {
+        block->finish(sums, &summary);
+        sums += words(block, summary.bands);
     }
-    node->pool[0] = 0;
+}
+
+void pondear_put(pondear_summary *summary, int32_t value) { *summary->out++ = (int16_t)pondear_clamp(value, 32767); }
+
+void pondear_put_ratio(pondear_summary *summary, int32_t a, int32_t b) {
+    for (; pondear_abs(a) >= 1 << 23; a >>= 1) b >>= 1;
+    pondear_put(summary, a * 256 / pondear_max(b, 1));
+}
+
+void pondear_put_log_ratio(pondear_summary *summary, int32_t a, int32_t b) {
+    pondear_put(summary, pondear_log2_q8((uint32_t)a) - pondear_log2_q8((uint32_t)b));
+}
+
+void pondear_put_dct(pondear_summary *summary, int count) {
+    int known = pondear_min(count, summary->bands);
+    pondear_dct(summary->dct, summary->scratch, known, summary->out);
+    for (summary->out += known; known < count; known++) *summary->out++ = 0;
+}
+
+int32_t pondear_root_ratio(int32_t a, int32_t b) {
+    int32_t below_q8 = pondear_log2_q8((uint32_t)b) - pondear_log2_q8((uint32_t)a);
+    return a ? pondear_falloff_q15(pondear_max(below_q8, 0) >> 1) >> 3 : 0;
 }

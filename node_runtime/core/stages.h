@@ -8,6 +8,11 @@ static inline int32_t pondear_min(int32_t a, int32_t b) { return a < b ? a : b; 
 static inline int32_t pondear_max(int32_t a, int32_t b) { return a > b ? a : b; }
 static inline int32_t pondear_abs(int32_t a) { return a < 0 ? -a : a; }
 
+static inline int32_t pondear_clamp(int32_t a, int32_t limit) { return pondear_max(-limit, pondear_min(a, limit)); }
+
+// 32768 * 2^(-x / 256), to within 0.4%, for x of 0 or more.
+int32_t pondear_falloff_q15(int32_t x_q8);
+
 // Hears a full frame. Returns whether it belongs to an event; gate->quiet is then 0 if it was loud.
 int pondear_gate_hear(pondear_gate *gate, const pondear_front_end *front_end, const int16_t *frame);
 
@@ -16,8 +21,12 @@ static inline int pondear_gate_closes(const pondear_gate *gate, const pondear_ga
     return gate->quiet >= config->hangover || gate->length >= config->longest;
 }
 
+// Updates the noise floors and the denoised spectrum from node->bands.
+void pondear_denoise(pondear_node *node);
+
 size_t pondear_pool_words(const pondear_front_end *front_end);
-void pondear_pool_add(pondear_node *node);
+// Pools the frame, and returns whether it is part of the sound rather than of the quiet after it.
+int pondear_pool_add(pondear_node *node);
 void pondear_pool_finish(pondear_node *node);
 
 #endif

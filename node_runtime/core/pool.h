@@ -1,0 +1,51 @@
+// A pooling block turns an event's frames into a few features, in one pass and fixed memory. To add one, define
+// a pondear_block, and list it in pool.c and in BLOCKS of front_end.py. Private to the core.
+#ifndef PONDEAR_POOL_H
+#define PONDEAR_POOL_H
+
+#include "stages.h"
+
+// A frame of the open event, which is at most 2,047 frames long.
+typedef struct {
+    int bands, coefficients;
+    const int16_t *raw_q8, *cepstrum;  // the spectrum as heard, and its DCT
+    const int16_t *clean_q8;           // the rest is as in pondear_denoiser
+    const uint8_t *level, *previous;
+    int top, amplitude;
+    int active;  // whether it is part of the sound, rather than of the quiet that closes the event
+    int index;   // how many frames came before it
+} pondear_frame;
+
+// The event that has just closed.
+typedef struct {
+    int bands, coefficients;
+    int32_t frames, weight;  // the weight is the sum of its frames' amplitudes
+    const pondear_dct_config *dct;
+    int16_t *scratch;  // a value for each band
+    int16_t *out;      // where the next feature goes
+} pondear_summary;
+
+typedef struct {
+    uint16_t bytes;         // its sums take this much, and band_bytes more for each band; they start at zero
+    uint8_t band_bytes;
+    uint8_t features;       // 0 for one of each coefficient but the zeroth
+    void (*add)(void *sums, const pondear_frame *frame);
+    void (*finish)(void *sums, pondear_summary *summary);
+} pondear_block;
+
+extern const pondear_block pondear_mean, pondear_peaks, pondear_crest, pondear_profile, pondear_texture,
+    pondear_course, pondear_pulse, pondear_pitch, pondear_envelope;
+
+// Each of these appends to the features.
+void pondear_put(pondear_summary *summary, int32_t value);
+// 256 a / b.
+void pondear_put_ratio(pondear_summary *summary, int32_t a, int32_t b);
+// 256 log2(a / b).
+void pondear_put_log_ratio(pondear_summary *summary, int32_t a, int32_t b);
+// The first coefficients of the scratch, with zeros for any that the front end lacks.
+void pondear_put_dct(pondear_summary *summary, int count);
+
+// 4096 times the square root of a / b, for a from 0 to b.
+int32_t pondear_root_ratio(int32_t a, int32_t b);
+
+#endif

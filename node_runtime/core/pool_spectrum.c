@@ -1,0 +1,118 @@
+// The pooling blocks that say where in the spectrum a sound lies.
+#include "pool.h"
+
+#define DB_Q8 85
+
+// Fills the scratch with levels relative to the highest, down to a depth.
+static void below_highest(pondear_summary *summary, const int16_t *levels_q8, int32_t depth_q8) {
+    int32_t highest = 0;
+    for (int b = 0; b < summary->bands; b++) highest = pondear_max(highest, levels_q8[b]);
+    for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)pondear_max(levels_q8[b] - highest, -depth_q8);
+}
+
+static void keep_highest(int16_t *restrict highest, const int16_t *restrict levels, int bands) {
+    for (int b = 0; b < bands; b++) highest[b] = levels[b] > highest[b] ? levels[b] : highest[b];
+}
+
+// Mean: the mean of each coefficient but the zeroth, whose place holds the count of frames.
+static void mean_add(void *memory, const pondear_frame *frame) {
+    int32_t *sums = memory;
+    if (!frame->active) return;
+    sums[0]++;
+    for (int k = 1; k < frame->coefficients; k++) sums[k] += frame->cepstrum[k];
+}
+
+static void mean_finish(void *memory, pondear_summary *summary) {
+    const int32_t *sums = memory;
+    for (int k = 1; k < summary->coefficients; k++) pondear_put(summary, sums[k] / sums[0]);
+}
+
+const pondear_block pondear_mean = {0, 4, 0, mean_add, mean_finish};
+
+// Peaks: the highest level that each band of the denoised spectrum reached.
+static void peaks_add(void *memory, const pondear_frame *frame) { keep_highest(memory, frame->clean_q8, frame->bands); }
+
+static void peaks_finish(void *memory, pondear_summary *summary) {
+    below_highest(summary, memory, 40 * DB_Q8);
+    pondear_put_dct(summary, 16);
+    for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)(pondear_falloff_q15(-summary->scratch[b] / 3) >> 3);
+    pondear_put_dct(summary, 20);
+}
+
+const pondear_block pondear_peaks = {0, 2, 36, peaks_add, peaks_finish};
+
+// Crest: each band's highest level as heard, and how far that stands above its mean. It tells what is steady.
+static void crest_add(void *memory, const pondear_frame *frame) {
+    int32_t *sums = memory;
+    int bands = frame->bands;
+    for (int b = 0; b < bands; b++) sums[b] += frame->raw_q8[b];
+    keep_highest((int16_t *)(sums + bands), frame->raw_q8, bands);
+}
+
+static void crest_finish(void *memory, pondear_summary *summary) {
+    const int32_t *sums = memory;
+    const int16_t *highest = (const int16_t *)(sums + summary->bands);
+    below_highest(summary, highest, 60 * DB_Q8);
+    pondear_put_dct(summary, 12);
+    for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)(highest[b] - sums[b] / summary->frames);
+    pondear_put_dct(summary, 12);
+}
+
+const pondear_block pondear_crest = {0, 6, 24, crest_add, crest_finish};
+
+// Profile: the denoised spectrum's mean amplitude. A level's eighth power stands in for its power.
+static void profile_add(void *memory, const pondear_frame *frame) {
+    int32_t *restrict sums = memory;
+    const uint8_t *restrict level = frame->level;
+    for (int b = 0, bands = frame->bands; b < bands; b++) {
+        uint32_t second = (uint32_t)level[b] * level[b], fourth = second * second >> 16;
+        sums[b] += (int32_t)(fourth * fourth >> 16);
+    }
+}
+
+static void profile_finish(void *memory, pondear_summary *summary) {
+    const int32_t *sums = memory;
+    int32_t highest = 0;
+    for (int b = 0; b < summary->bands; b++) highest = pondear_max(highest, sums[b]);
+    for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)pondear_root_ratio(sums[b], highest);
+    pondear_put_dct(summary, 22);
+}
+
+const pondear_block pondear_profile = {0, 4, 22, profile_add, profile_finish};
+
+// Texture: in each quarter of the spectrum, whether energy sweeps up or down, whether it starts more sharply
+// than it ends, and how much it stands out from the neighbouring bands, as a pure tone does.
+#define QUARTERS 4
+typedef struct {
+    int32_t flux, sweep[QUARTERS], attack[QUARTERS], tone[QUARTERS];
+} texture;
+
+static void texture_add(void *memory, const pondear_frame *frame) {
+    texture *sums = memory;
+    const uint8_t *now = frame->level, *before = frame->previous;
+    for (int quarter = 0, b = 1; quarter < QUARTERS; quarter++) {
+        int32_t flux = 0, sweep = 0, attack = 0, tone = 0;
+        for (int end = pondear_min((quarter + 1) * frame->bands / QUARTERS, frame->bands - 1); b < end; b++) {
+            int32_t change = now[b] - before[b];
+            flux += pondear_abs(change);
+            sweep += change * (now[b + 1] + before[b + 1] - now[b - 1] - before[b - 1]);
+            attack += change * pondear_abs(change);
+            tone += pondear_abs(2 * now[b] - now[b - 1] - now[b + 1]);
+        }
+        sums->flux += flux;
+        sums->sweep[quarter] += sweep / 4;
+        sums->attack[quarter] += attack / 4;
+        sums->tone[quarter] += tone * frame->amplitude >> 4;
+    }
+}
+
+static void texture_finish(void *memory, pondear_summary *summary) {
+    const texture *sums = memory;
+    for (int quarter = 0; quarter < QUARTERS; quarter++) {
+        pondear_put_ratio(summary, sums->sweep[quarter], (sums->flux + 32) / 8);
+        pondear_put_ratio(summary, sums->attack[quarter], (sums->flux + 32) / 8);
+        pondear_put_ratio(summary, sums->tone[quarter], summary->weight);
+    }
+}
+
+const pondear_block pondear_texture = {sizeof(texture), 0, 3 * QUARTERS, texture_add, texture_finish};

@@ -1,0 +1,158 @@
+// The pooling blocks that say how a sound goes in time.
+#include "pool.h"
+
+// Course: for the lowest coefficients, their spread, their change from frame to frame, and their shape over the
+// sound as three Legendre terms. Time runs by loudness, so that silence does not stretch the shape.
+#define TRACKED 10
+#define MOMENTS 4
+typedef struct {
+    int32_t elapsed;
+    struct {
+        int32_t moment_q4[MOMENTS];  // the means with weights 1, t, t^2 and t^3
+        int32_t spread, change;
+    } of[TRACKED];
+    int16_t previous[TRACKED];
+} course;
+
+static void course_add(void *memory, const pondear_frame *frame) {
+    course *sums = memory;
+    int32_t step = pondear_max(frame->level[frame->top] - 96, 0) + !frame->index, share_q15[MOMENTS];
+    int32_t past_q15 = sums->elapsed ? 32768 - step * 32768 / (sums->elapsed + step) : 0;
+
+    sums->elapsed += step;
+    for (int32_t m = 0, kept_q15 = past_q15; m < MOMENTS; m++, kept_q15 = kept_q15 * past_q15 >> 15) share_q15[m] = 32768 - kept_q15;
+    for (int k = 0; k < pondear_min(TRACKED, frame->coefficients); k++) {
+        int32_t value = frame->cepstrum[k], *moment_q4 = sums->of[k].moment_q4;
+        for (int m = 0; m < MOMENTS; m++) moment_q4[m] += ((value - (moment_q4[m] >> 4)) * share_q15[m] + 1024) >> 11;
+        if (frame->index) {
+            sums->of[k].spread += frame->amplitude * pondear_abs(value - (moment_q4[0] >> 4)) >> 4;
+            sums->of[k].change += frame->amplitude * pondear_abs(value - sums->previous[k]) >> 4;
+        }
+        sums->previous[k] = (int16_t)value;
+    }
+}
+
+static void course_finish(void *memory, pondear_summary *summary) {
+    const course *sums = memory;
+    for (int k = 0; k < TRACKED; k++) {
+        const int32_t *m = sums->of[k].moment_q4;
+        pondear_put(summary, (m[1] - m[0]) >> 2);
+        pondear_put(summary, (2 * m[2] - 3 * m[1] + m[0]) >> 2);
+        pondear_put(summary, (5 * m[3] - 10 * m[2] + 6 * m[1] - m[0]) >> 2);
+        pondear_put_log_ratio(summary, sums->of[k].spread + summary->weight, summary->weight);
+        pondear_put_log_ratio(summary, sums->of[k].change + summary->weight, summary->weight);
+    }
+}
+
+const pondear_block pondear_course = {sizeof(course), 0, 5 * TRACKED, course_add, course_finish};
+
+// Pulse: how much the amplitude differs from what it was some frames before. It dips at a pulse's period.
+#define HISTORY 64
+static const uint8_t LAGS[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, HISTORY};
+typedef struct {
+    struct {
+        int32_t change, size;
+    } at[sizeof LAGS];
+    uint8_t history[HISTORY];
+} pulse;
+
+static void pulse_add(void *memory, const pondear_frame *frame) {
+    pulse *sums = memory;
+    for (unsigned i = 0; i < sizeof LAGS && LAGS[i] <= frame->index; i++) {
+        int32_t before = sums->history[(frame->index - LAGS[i]) & (HISTORY - 1)];
+        sums->at[i].change += pondear_abs(frame->amplitude - before);
+        sums->at[i].size += pondear_max(frame->amplitude, before);
+    }
+    sums->history[frame->index & (HISTORY - 1)] = (uint8_t)frame->amplitude;
+}
+
+static void pulse_finish(void *memory, pondear_summary *summary) {
+    const pulse *sums = memory;
+    int16_t *out = summary->out;
+    int32_t total = 0;
+    for (unsigned i = 0; i < sizeof LAGS; i++) {
+        if (i && !sums->at[i].size) pondear_put(summary, out[i - 1]);  // the event is shorter than the lag
+        else pondear_put_log_ratio(summary, 128 * sums->at[i].change + sums->at[i].size, sums->at[i].size);
+        total += out[i];
+    }
+    for (unsigned i = 0; i < sizeof LAGS; i++) out[i] = (int16_t)(out[i] - total / (int)sizeof LAGS);
+    pondear_put(summary, total / (int)sizeof LAGS);
+}
+
+const pondear_block pondear_pulse = {sizeof(pulse), 0, sizeof LAGS + 1, pulse_add, pulse_finish};
+
+// Pitch: where the strongest band lies, and how it moves.
+typedef struct {
+    int32_t place, square, travel, drift, held, top, amplitude;
+    int32_t dwell[];
+} pitch;
+
+static void pitch_add(void *memory, const pondear_frame *frame) {
+    pitch *sums = memory;
+    int32_t both = pondear_min(frame->amplitude, sums->amplitude), move = frame->top - sums->top;
+    sums->place += frame->amplitude * frame->top;
+    sums->travel += both * pondear_min(pondear_abs(move), 4);
+    sums->drift += both * pondear_clamp(move, 2);
+    sums->held += move ? 0 : both;
+    sums->dwell[frame->top] += frame->amplitude;
+    sums->top = frame->top;
+    sums->amplitude = frame->amplitude;
+}
+
+static void pitch_finish(void *memory, pondear_summary *summary) {
+    const pitch *sums = memory;
+    int32_t centre_q4 = 16 * sums->place / summary->weight, spread_q4 = 0;
+    for (int b = 0; b < summary->bands; b++) {
+        spread_q4 += sums->dwell[b] * pondear_abs(16 * b - centre_q4);
+        summary->scratch[b] = (int16_t)pondear_root_ratio(sums->dwell[b], summary->weight);
+    }
+    pondear_put(summary, centre_q4);
+    pondear_put_log_ratio(summary, spread_q4 + 4 * summary->weight, summary->weight);
+    pondear_put_ratio(summary, sums->travel, summary->weight);
+    pondear_put_ratio(summary, 8 * sums->drift, summary->weight);
+    pondear_put_ratio(summary, sums->held, summary->weight);
+    pondear_put_dct(summary, 16);
+}
+
+const pondear_block pondear_pitch = {sizeof(pitch), 4, 21, pitch_add, pitch_finish};
+
+// Envelope: how long the sound lasts, the share of its time spent at each depth under the peak, and whether it
+// swells or fades more quickly, at three time scales.
+#define DEPTHS 6
+#define SCALES 3
+typedef struct {
+    int32_t frames[DEPTHS], width;
+    struct {
+        int32_t smooth_q8, size, skew;
+    } at[SCALES];
+} envelope;
+
+static void envelope_add(void *memory, const pondear_frame *frame) {
+    envelope *sums = memory;
+    int32_t level = frame->level[frame->top], level_q8 = level * 256, width = 0;
+    sums->frames[pondear_min((255 - level) * 10 >> 8, DEPTHS - 1)]++;
+    for (int b = 0; b < frame->bands; b++) width += frame->level[b];
+    sums->width += width * frame->amplitude >> 4;
+    for (int i = 0; i < SCALES; i++) {
+        if (!frame->index) sums->at[i].smooth_q8 = level_q8;
+        sums->at[i].smooth_q8 += (level_q8 - sums->at[i].smooth_q8) >> (2 * i + 1);
+        int32_t rise_q2 = (level_q8 - sums->at[i].smooth_q8) / 64;
+        sums->at[i].size += pondear_abs(rise_q2);
+        sums->at[i].skew += rise_q2 * pondear_abs(rise_q2);
+        level_q8 = sums->at[i].smooth_q8;
+    }
+}
+
+static void envelope_finish(void *memory, pondear_summary *summary) {
+    const envelope *sums = memory;
+    pondear_put_log_ratio(summary, summary->weight + 128, 1);
+    pondear_put_log_ratio(summary, summary->frames, 1);
+    pondear_put_log_ratio(summary, sums->width + summary->weight, summary->weight);
+    for (int i = 0; i < DEPTHS; i++) pondear_put(summary, pondear_root_ratio(sums->frames[i], summary->frames));
+    for (int i = 0; i < SCALES; i++) {
+        pondear_put_log_ratio(summary, sums->at[i].size + 2 * summary->frames, summary->frames);
+        pondear_put_ratio(summary, sums->at[i].skew / 8, sums->at[i].size + 8);
+    }
+}
+
+const pondear_block pondear_envelope = {sizeof(envelope), 0, 3 + DEPTHS + 2 * SCALES, envelope_add, envelope_finish};
