@@ -9,9 +9,9 @@ from pathlib import Path
 
 CORE = Path(__file__).resolve().parent.parent / "node_runtime" / "core"
 WARNINGS = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror")
-# Unrolling is left to the source, which knows where it is worth the flash.
+# The hot loops are unrolled in the source, so building for size costs no speed.
 CHIP_FLAGS = (
-    *("-O2", "-fno-unroll-loops", "-fomit-frame-pointer", "-ffreestanding", "-fno-unwind-tables", "-g"),
+    *("-Os", "-fomit-frame-pointer", "-ffreestanding", "-fno-unwind-tables", "-g"),
     *("-ffunction-sections", "-fdata-sections"),
 )
 

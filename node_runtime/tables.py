@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from ctypes import POINTER, Structure, c_int16, c_int32, c_uint16, c_uint32
+from ctypes import POINTER, Structure, c_int32, c_uint16, c_uint32
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -33,7 +33,6 @@ class SpectrumConfig(Tables):
         ("twiddles", POINTER(c_uint32)),
         ("slopes", POINTER(c_uint16)),
         ("places", POINTER(c_uint16)),
-        ("gains_q8", POINTER(c_int16)),
     )
 
 
@@ -85,7 +84,7 @@ def spectrum_config(
     twiddles, place_of_bin = _plan_fft(points)
     edges = [hz * 2 * points / rate for hz in band_edges_hz(bands, low_hz, high_hz, corner_hz)]
     slopes = [_slope(low, high, points) for low, high in pairwise(edges)]
-    gains_q8 = []
+    gains_q8 = [0]  # of the band below each slope
     for band, (rising, falling) in enumerate(pairwise(slopes)):
         weight = rising.upper_weight + len(falling.bins) - falling.upper_weight
         area = (edges[band + 2] - edges[band]) / 2
@@ -99,9 +98,12 @@ def spectrum_config(
         bands=bands,
         window=[_pack(*window[i : i + 2]) for i in range(0, points, 2)],
         twiddles=twiddles,
-        slopes=[value for slope in slopes for value in (len(slope.bins), slope.first_q16, slope.rise_q16)],
+        slopes=[
+            value
+            for slope, gain_q8 in zip(slopes, gains_q8, strict=True)
+            for value in (len(slope.bins), slope.first_q16, slope.rise_q16, gain_q8 & 0xFFFF)
+        ],
         places=[4 * place_of_bin[k] for slope in slopes for k in reversed(slope.bins)],
-        gains_q8=gains_q8,
     )
 
 

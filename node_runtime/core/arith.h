@@ -81,14 +81,4 @@ INLINE int normalise(uint32_t *x) {
     return zeros;
 }
 
-// (a * a_q16 + b * b_q16) / 65536, which must fit 32 bits. The Cortex-M0+ has no long multiply.
-INLINE uint32_t blend(uint32_t a, uint16_t a_q16, uint64_t b, uint16_t b_q16) {
-#if IS_THUMB1
-    uint32_t low_a = (a & 0xFFFF) * a_q16, low_b = ((uint32_t)b & 0xFFFF) * b_q16;
-    return (a >> 16) * a_q16 + (uint32_t)(b >> 16) * b_q16 + (uint32_t)(((uint64_t)low_a + low_b) >> 16);
-#else
-    return (uint32_t)(((uint64_t)a * a_q16 + b * b_q16) >> 16);
-#endif
-}
-
 #endif

@@ -101,8 +101,20 @@ INLINE int32_t weigh(uint32_t x, int x_half, int32_t gain, int32_t offset, uint3
     return (int32_t)(weight_half ? times_high(scaled, weight) : times_low(scaled, weight));
 }
 
-INLINE uint64_t add_wide(uint64_t sum, uint32_t x) {
-    uint32_t low = (uint32_t)sum, high = (uint32_t)(sum >> 32);
-    __asm__("umlal %0, %1, %2, %3" : "+r"(low), "+r"(high) : "r"(x), "r"(1));
-    return (uint64_t)high << 32 | low;
+// Here a long multiply and add costs less than a long add.
+typedef struct {
+    uint64_t sum;
+    uint32_t rise_q32;
+} ramp;
+
+INLINE ramp start_ramp(uint16_t rise_q16) {
+    ramp started = {0, (uint32_t)rise_q16 << 16};
+    HOLD(started.rise_q32);
+    return started;
+}
+
+INLINE void climb(ramp *r, uint32_t x) { r->sum += (uint64_t)x * r->rise_q32; }
+
+INLINE uint32_t finish_ramp(ramp r, uint32_t last, uint16_t last_q16) {
+    return (uint32_t)((r.sum + (uint64_t)last * ((uint32_t)last_q16 << 16)) >> 32);
 }

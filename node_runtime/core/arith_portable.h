@@ -117,4 +117,24 @@ INLINE int32_t weigh(uint32_t x, int x_half, int32_t gain, int32_t offset, uint3
     return weighted;
 }
 
-INLINE uint64_t add_wide(uint64_t sum, uint32_t x) { return sum + x; }
+// Works out (rise_q16 * the sum of what `climb` is given + last * last_q16) / 65536, which must fit 32 bits.
+typedef struct {
+    uint64_t sum;
+    uint32_t rise_q16;
+} ramp;
+
+INLINE ramp start_ramp(uint16_t rise_q16) {
+    ramp started = {0, rise_q16};
+    return started;
+}
+
+INLINE void climb(ramp *r, uint32_t x) { r->sum += x; }
+
+INLINE uint32_t finish_ramp(ramp r, uint32_t last, uint16_t last_q16) {
+#if IS_THUMB1  // it has no long multiply
+    uint64_t low = (uint64_t)((last & 0xFFFF) * last_q16) + ((uint32_t)r.sum & 0xFFFF) * r.rise_q16;
+    return (last >> 16) * last_q16 + (uint32_t)(r.sum >> 16) * r.rise_q16 + (uint32_t)(low >> 16);
+#else
+    return (uint32_t)(((uint64_t)last * last_q16 + r.sum * r.rise_q16) >> 16);
+#endif
+}

@@ -15,11 +15,11 @@ typedef struct {
     uint16_t bands;
     const uint32_t *window;    // the weights of the first `points` samples, in packed pairs
     const uint32_t *twiddles;  // packed cosines and sines, in the order of use
-    // For each of the bands + 1 slopes: how many bins it covers, the lowest one's share in the band above, and
-    // the rise in that share from bin to bin, both in Q16. The band below takes the rest.
+    // Four numbers for each of the bands + 1 slopes: how many bins it covers; the lowest one's share in the band
+    // above, and the rise in that share from bin to bin, both in Q16; and the signed gain of the band below, in
+    // Q8, which holds its pre-emphasis and the way back to absolute units.
     const uint16_t *slopes;
-    const uint16_t *places;   // the bytes of the FFT's output at which each slope's bins lie, highest first
-    const int16_t *gains_q8;  // for each band, the pre-emphasis and the way back to absolute units
+    const uint16_t *places;  // the bytes of the FFT's output at which each slope's bins lie, highest first
 } pondear_spectrum_config;
 
 typedef struct {

@@ -1,26 +1,30 @@
 // From a frame of samples to the logarithm of each band's power.
 #include "transform.h"
 
+INLINE uint32_t add_power(uint32_t bin, uint32_t sum) { return (uint32_t)dot(unpack(bin), unpack(bin), (int32_t)sum); }
+
 // The bins between two band centres lie under one band's rising slope and another's falling one. A slope is a
-// straight line, so a running sum of the running sum weights the bins with no multiplication. By Parseval's
-// theorem, the power of all bins together fits 30 bits.
-OUT_OF_LINE void filter(const pondear_spectrum_config *config, const word *bins, int32_t gain_q8, int16_t *band) {
+// straight line, so a running sum of the running sum weights the bins. By Parseval's theorem, the power of all
+// bins together fits 30 bits.
+OUT_OF_LINE void filter(const pondear_spectrum_config *config, word *bins, int32_t gain_q8, int16_t *band) {
     const uint16_t *place = config->places, *slope = config->slopes;
-    const int16_t *gains_q8 = config->gains_q8, *end = band + config->bands;
-    uint32_t below = 0;
+    const int16_t *end = band + config->bands;
+    uint32_t below = 0;  // what the previous slope gave to this band, plus 1 so that it has a logarithm
+    if (HAS_VECTORS)     // the powers come cheaper all at once
+        for (int i = 0, count = config->points; i < count; i++) bins[i] = add_power(bins[i], 0);
     do {
         uint32_t total = 0;
-        uint64_t moment = 0;
-        int left = *slope++;
+        ramp weighted = start_ramp(slope[2]);
+        int left = slope[0];
         do {
-            pair bin = unpack(*(const word *)((const char *)bins + *place++));
-            moment = add_wide(moment, total);
-            total = (uint32_t)dot(bin, bin, (int32_t)total);
+            uint32_t bin = *(const word *)((const char *)bins + *place++);
+            climb(&weighted, total);
+            total = HAS_VECTORS ? total + bin : add_power(bin, total);
         } while (--left);
-        uint32_t rising = blend(total, slope[0], moment, slope[1]);
-        slope += 2;
-        if (below) *band++ = (int16_t)clamp(log2_q8(below + total - rising) + *gains_q8++ - gain_q8, 0, 16383);
+        uint32_t rising = finish_ramp(weighted, total, slope[1]);
+        if (below) *band++ = (int16_t)clamp(log2_q8(below + total - rising) + (int16_t)slope[3] - gain_q8, 0, 16383);
         below = rising + 1;
+        slope += 4;
     } while (band != end);
 }
 
