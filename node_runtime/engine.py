@@ -11,6 +11,8 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.front_end import FrontEnd
 from pondear.node_runtime.model import Model
 
+CORES = Path(__file__).parent  # a Pi bundle points this at the core for its board
+
 
 class Event(NamedTuple):
     start: int  # in samples
@@ -25,9 +27,9 @@ class Event(NamedTuple):
 
 @cache
 def library() -> ctypes.CDLL:
-    core = ctypes.CDLL(str(Path(__file__).with_name("libpondear.so")))
+    core = ctypes.CDLL(str(CORES / "libpondear.so"))
     if hasattr(core, "pondear_has_avx2") and core.pondear_has_avx2():
-        core = ctypes.CDLL(str(Path(__file__).with_name("libpondear_avx2.so")))
+        core = ctypes.CDLL(str(CORES / "libpondear_avx2.so"))
     core.pondear_feature_count.restype = core.pondear_arena_words.restype = c_size_t
     core.pondear_push.restype = core.pondear_flush.restype = c_void_p
     return core
