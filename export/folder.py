@@ -20,6 +20,11 @@ def _digest(path: Path) -> str | None:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
+def digests(folder: Path) -> dict[str, str | None]:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): _digest(path) for path in files}
+
+
 def exported_files(folder: Path) -> dict[str, str]:
     """What the last export wrote into a folder. A damaged list counts as empty, which protects every file."""
     try:
@@ -45,9 +50,7 @@ def exporting(folder: Path, editable: Collection[str] = ()) -> Iterator[Path]:
     with TemporaryDirectory(prefix="pondear-") as scratch:
         draft = Path(scratch)
         yield draft
-        new = {
-            path.relative_to(draft).as_posix(): _digest(path) for path in draft.rglob("*") if path.is_file()
-        }
+        new = digests(draft)
         old = exported_files(folder)
         present = {name: _digest(folder / name) for name in {*new, *old} if (folder / name).exists()}
         theirs = {

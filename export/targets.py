@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 from pondear.export.metadata import PRODUCER
+from pondear.export.remote import check_host, install
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model import MAX_FILE_BYTES, SUFFIX, Model, load_model, shipped_models
@@ -28,21 +29,38 @@ def only_model() -> Path:
     return found[0]
 
 
-def export(model: Model | Path | str | None, target: str, output: Path | str | None = None) -> Path:
+def export(
+    model: Model | Path | str | None,
+    target: str,
+    output: Path | str | None = None,
+    *,
+    host: str | None = None,
+    microphone_rate: int | None = None,
+) -> Path:
     """Writes a model for `target`: rpi, c, arduino, tflite or onnx. Returns the folder or file written.
 
     With no model it takes the only one in the current folder. The default output is named after the model.
+    With `host`, as USER@PI, an rpi bundle is also installed there over ssh. `microphone_rate` is the
+    rate in hertz that an arduino library takes.
     """
     modules = FOLDER_TARGETS | FILE_TARGETS
     if target not in modules:
         raise PondearError(f"There is no target {target!r}. Choose from {', '.join(modules)}.")
+    if microphone_rate is not None and target != "arduino":
+        raise PondearError("--microphone-rate is for --target arduino. Leave it out.")
+    if host is not None:
+        if target != "rpi":
+            raise PondearError("--host installs on a Raspberry Pi. Use it with --target rpi.")
+        check_host(host)
     source = only_model() if model is None else model
     name = "model" if isinstance(source, Model) else Path(source).stem
     model = load_model(source)
     writer = import_module(f"pondear.export.{modules[target]}")
     if target in FOLDER_TARGETS:
         path = Path(output or f"{name}-{target}")
-        writer.write(model, path)
+        writer.write(model, path, *([] if microphone_rate is None else [microphone_rate]))
+        if host is not None:
+            install(path, host)
         return path
     path = Path(output or ".")
     if path.is_dir() or str(output).endswith("/"):

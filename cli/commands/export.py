@@ -6,8 +6,6 @@ from typing import Annotated
 
 import typer
 
-from pondear.node_runtime.errors import PondearError
-
 
 class Target(StrEnum):
     rpi = "rpi"
@@ -31,17 +29,18 @@ def command(
         str | None,
         typer.Option(metavar="USER@PI", help="Also copy the rpi bundle there and install it, over ssh."),
     ] = None,
+    microphone_rate: Annotated[
+        int | None,
+        typer.Option(
+            metavar="HZ",
+            help="The rate that an arduino board samples at.",
+            show_default="16000, if it holds the model's band",
+        ),
+    ] = None,
 ) -> None:
     """Write a model as a Raspberry Pi bundle, C, an Arduino library, TFLite or ONNX."""
     from pondear.export.targets import export
 
-    if host is not None and target != Target.rpi:
-        raise PondearError("--host installs on a Raspberry Pi. Use it with --target rpi.")
-    path = export(model, target.value, output)
-    print(path)
-    if host is not None:
-        from pondear.export.remote import install
-
-        install(path, host)
-    elif target == Target.rpi:
+    print(export(model, target.value, output, host=host, microphone_rate=microphone_rate))
+    if target == Target.rpi and host is None:
         print("Copy this folder to the Pi, and run there: sudo sh install.sh", file=sys.stderr)
