@@ -24,8 +24,12 @@ class _Backend(DaskDistributedBackend):  # type: ignore[misc]
         return max(2, int(super().effective_n_jobs(n_jobs)))
 
     def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
+        def pass_on_failure(done: Any) -> None:
+            if error := done.exception():
+                callback(error)
+
         future = super().submit(func, callback)
-        future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+        future.add_done_callback(pass_on_failure)
         return future
 
     def retrieve_result_callback(self, out: Any) -> Any:

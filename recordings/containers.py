@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +25,6 @@ _INDEX_STEP_PACKETS = 100
 _OPTIONS = {
     # Playlists are left out: they would make the library open other files and addresses.
     "format_whitelist": "wav,w64,aiff,au,caf,flac,mp3,ogg,mov,aac,matroska,asf,wv,amr,ape",
-    "max_size": str(1 << 17),  # bytes in a WAV packet: larger ones cost less Python
     "max_probe_packets": "1",  # or 32 packets of each WAV are searched for surround-sound streams
 }
 _PROPRIETARY = (".wac", ".w4v")
@@ -55,7 +55,7 @@ class Source:
 
     def __init__(self, container: InputContainer) -> None:
         self.container, self.stream = container, container.streams.audio[0]
-        self.format = container.format.name
+        self.format, self.comment = container.format.name, container.metadata.get("comment", "")
         self.tick = float(self.stream.time_base or 0)  # seconds in a unit of a timestamp
         self.origin = self.stream.start_time or 0  # the timestamp of the file's first sample
         self.packets = self.demux()
@@ -82,7 +82,7 @@ def probe(path: Path) -> AudioInfo:
         stream, seconds = source.stream, source.stated_seconds
         if seconds is None or riff.is_cut_off(path):
             seconds = float(sum(packet.duration or 0 for packet in source.packets) * (stream.time_base or 0))
-        return AudioInfo(stream.rate, stream.channels, seconds, source.container.metadata.get("comment", ""))
+        return AudioInfo(stream.rate, stream.channels, seconds, source.comment)
 
 
 @contextmanager
@@ -142,6 +142,8 @@ def _opened(path: Path, options: dict[str, str], format: str | None = None) -> I
         raise UnreadableAudio(
             path, "this is Wildlife Acoustics' own format. Convert it to WAV with Kaleidoscope."
         )
+    # Each WAV packet costs some Python, and each byte of the first is searched. This balances the two.
+    options = options | {"max_size": str(min(4096 + 16 * math.isqrt(path.stat().st_size), 1 << 17))}
     # A recorder that loses power leaves a length of zero in the header, with the audio behind it.
     for extra in ({}, {"ignore_length": "1"}):
         try:

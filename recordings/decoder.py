@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pondear.recordings import riff
 from pondear.recordings.containers import Source, UnreadableAudio, opened_before
+from pondear.recordings.provenance import clip_tag
 
 _BLOCK_SAMPLES = 1 << 16
 _JITTER_SECONDS = 0.2  # timestamps of lossy formats are this rough; FLAC's are exact
@@ -38,6 +39,8 @@ def decode(
     """Yields the audio from `start` to `end` seconds. Damage is added to `notes`."""
     damaged: list[float] = []
     with opened_before(path, start) as source:
+        if clip_tag(source.comment):  # its channel was chosen when it was cut
+            channel = None
         now = 0.0 if source.at_start else None
         for block, time, follows_damage in _runs(source):
             samples, rate = _choose(block.samples, channel, path), block.rate

@@ -61,7 +61,7 @@ def test_a_moved_clip_takes_its_new_label_and_keeps_its_recordings_group(tmp_pat
     (span,) = recordings[moved].spans
     assert span.label == "background"
     assert np.array_equal(
-        audio.read(moved, 48000, start=span.start, end=span.end),
+        audio.read(moved, 48000, channel=2, start=span.start, end=span.end),
         audio.read(tmp_path / "card/b.wav", 48000, start=detection.start, end=detection.end),
     )
     places = {
