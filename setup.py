@@ -30,6 +30,7 @@ class AnyPythonWheel(bdist_wheel):
 
 setup(
     package_dir=FOLDERS,
+    include_package_data=False,  # pyproject.toml lists it
     packages=[
         *FOLDERS,
         *(f"{name}.{sub}" for name, folder in FOLDERS.items() for sub in find_packages(folder)),

@@ -55,11 +55,14 @@ def whole_node(frame: int, hop: int) -> Model:
 
 def race(contenders: dict[str, Contender]) -> dict[str, list[Cost]]:
     """Ours is built as `simulate` builds it, and once more by GCC. Each rival gets its best compiler."""
-    ours, *_ = contenders.values()
-    return {
-        "pondear": [measure(ours, chip, OUR_COMPILER) for chip in TARGETS],
-        "pondear, GCC -O2": [measure(ours, chip, "gcc -O2") for chip in TARGETS],
-    } | {name: [best(rival, chip) for chip in TARGETS] for name, rival in list(contenders.items())[1:]}
+    (_, ours), *rivals = contenders.items()
+    usual, by_gcc = (
+        [measure(ours, chip, compiler) for chip in TARGETS] for compiler in (OUR_COMPILER, "gcc -O2")
+    )
+    assert all((cost.outputs == usual[0].outputs).all() for cost in usual + by_gcc)
+    return {"pondear": usual, "pondear, GCC -O2": by_gcc} | {
+        name: [best(rival, chip) for chip in TARGETS] for name, rival in rivals
+    }
 
 
 def cells(costs: dict[str, list[Cost]]) -> dict[str, list[str]]:

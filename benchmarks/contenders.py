@@ -87,7 +87,7 @@ def _newlib(chip: str) -> tuple[Path, list[Path]]:
     """The headers and the libraries that come with GCC, whose arithmetic routines every rival gets."""
     found = [
         Path(subprocess.check_output([GCC, *TARGETS[chip][1], f"-print-file-name={name}"], text=True).strip())
-        for name in ("libm.a", "libc.a", "libgcc.a")
+        for name in ("libm.a", "libc_nano.a", "libgcc.a")
     ]
     includes = subprocess.check_output([GCC, "-M", "-include", "math.h", "-xc", "/dev/null"], text=True)
     return next(Path(name).parent for name in includes.split() if name.endswith("/math.h")), found
@@ -101,7 +101,15 @@ def _compile(source: Path, chip: str, compiler: str, flags: Iterable[str]) -> Pa
     elif name == "gcc":
         command = [GCC, *gcc_flags, level]
     else:
-        command = [*ZIG, *target.flags, level, "-fbuiltin", "-isystem", str(_newlib(chip)[0])]
+        command = [
+            *ZIG,
+            *target.flags,
+            level,
+            "-fbuiltin",
+            "-fno-unwind-tables",
+            "-isystem",
+            str(_newlib(chip)[0]),
+        ]
     command += [
         "-w",
         "-fomit-frame-pointer",

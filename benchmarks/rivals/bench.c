@@ -6,9 +6,6 @@
 void setup(void);
 void step(void);
 
-// Named by the unwinder in libgcc, which never runs.
-char __exidx_start, __exidx_end;
-
 int main(void) {
     setup();
     while (BOARD[0]) {

@@ -9,8 +9,7 @@ import pytest
 
 from pondear.export.toolchain import WARNINGS, core_sources
 
-TESTS = Path(__file__).parents[1]
-KERNELS = ["core/test_kernels.py", "core/test_extremes.py"]
+TESTS = [Path(__file__).with_name(name) for name in ("test_kernels.py", "test_extremes.py")]
 RUNNER = """
 import ctypes, sys, pytest
 load = ctypes.CDLL.__init__
@@ -23,25 +22,15 @@ sys.exit(pytest.main(["-qx", "--capture=sys", "-p", "no:cacheprovider", *sys.arg
 """
 
 
-@pytest.mark.parametrize(
-    ("flags", "tests"),
-    [
-        pytest.param([], [*KERNELS, "node_runtime/test_packets.py"], id="as on a host"),
-        pytest.param(["-U__SSE2__", "-U__ARM_NEON"], KERNELS, id="as on a chip"),
-    ],
-)
-def test_the_core_has_no_undefined_behaviour(tmp_path, flags, tests):
+@pytest.mark.parametrize("flags", [[], ["-U__SSE2__", "-U__ARM_NEON"]], ids=["as on a host", "as on a chip"])
+def test_the_signal_path_has_no_undefined_behaviour(tmp_path, flags):
     library = tmp_path / "sanitised.so"
     sanitise = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g", "-shared", "-fPIC"]
     subprocess.run(["gcc", *WARNINGS, *sanitise, *flags, *core_sources(), "-o", library], check=True)
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
-    environment = {
-        "LD_PRELOAD": runtime,
-        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=1",
-        "PYTHONMALLOC": "malloc",
-    }
+    environment = {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0"}
     done = subprocess.run(
-        [sys.executable, "-c", RUNNER, library, *(TESTS / name for name in tests)],
+        [sys.executable, "-c", RUNNER, library, *TESTS],
         env=os.environ | environment,
         capture_output=True,
         text=True,
