@@ -2,10 +2,12 @@
 
 import sys
 from importlib import import_module
-
-import typer
+from typing import TYPE_CHECKING
 
 from pondear.node_runtime.errors import PondearError
+
+if TYPE_CHECKING:
+    import typer
 
 # The module of each name defines `command`: a function, or a Typer application for a group of commands.
 COMMANDS = [
@@ -19,7 +21,9 @@ COMMANDS = [
 ]
 
 
-def build_app(names: list[str]) -> typer.Typer:
+def build_app(names: list[str]) -> "typer.Typer":
+    import typer
+
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Train a sound classifier, and run it on a low-power sensor node.")(lambda: None)
     for name in names:
@@ -34,6 +38,8 @@ def build_app(names: list[str]) -> typer.Typer:
 def main() -> None:
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
+        if asked == ["node"]:  # without Typer, which would take 13 MB of a node's 30
+            sys.exit(import_module(f"{__name__}.node").main(sys.argv[2:]))
         build_app(asked or COMMANDS)(prog_name="pondear")
     except (PondearError, OSError) as error:
         sys.exit(f"pondear: {error}")

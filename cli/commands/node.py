@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pondear.node_runtime.front_end import FrontEnd
@@ -26,14 +26,6 @@ def main(arguments: list[str]) -> int:
     return command_line.main(arguments, _decode)
 
 
-def __getattr__(name: str) -> Any:
-    """Makes `command` on demand: Typer would take 13 MB of a node's 30."""
-    if name != "command":
-        raise AttributeError(name)
-    import typer.core
-
-    class HandOver(typer.core.TyperGroup):
-        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-            raise typer.Exit(main(args))
-
-    return typer.Typer(cls=HandOver, help="Listen on a sensor node, and send labels to a gateway.")
+def command() -> None:
+    """Listen on a sensor node, and send labels to a gateway."""
+    sys.exit(main([]))  # this only lists it in `pondear --help`: a command line goes straight to `main`

@@ -1,7 +1,9 @@
 """MQTT clients and topics, from a URL such as mqtts://user@host/prefix?password_file=PATH."""
 
 import os
+import ssl
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -15,6 +17,22 @@ if TYPE_CHECKING:
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 PASSWORD_VARIABLE = "PONDEAR_MQTT_PASSWORD"
 _TLS_OPTIONS = ("ca_file", "cert_file", "key_file")
+
+
+def _tls_context(
+    ca_file: str | None = None, cert_file: str | None = None, key_file: str | None = None
+) -> ssl.SSLContext:
+    """Verifies the broker's certificate and name."""
+    context, indexed = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.get_default_verify_paths().capath
+    if ca_file:
+        context.load_verify_locations(ca_file)
+    elif indexed and "SSL_CERT_FILE" not in os.environ and any(Path(indexed).glob("*.0")):
+        context.load_verify_locations(capath=indexed)  # read on demand, which saves a megabyte
+    else:
+        context.load_default_certs()
+    if cert_file or key_file:
+        context.load_cert_chain(cert_file or "", key_file, password="")  # never prompt for one
+    return context
 
 
 @dataclass(frozen=True)
@@ -50,7 +68,7 @@ class Broker:
             client.username_pw_set(self.user, self.password)
         if self.tls is not None:
             try:
-                client.tls_set(self.tls.get("ca_file"), self.tls.get("cert_file"), self.tls.get("key_file"))
+                client.tls_set_context(_tls_context(**self.tls))
             except (OSError, ValueError) as error:
                 raise PondearError(
                     f"The TLS files cannot be used ({error}). Give the paths of PEM files."

@@ -69,9 +69,10 @@ def test_a_file_and_a_pipe_give_the_cores_detections_and_leave_nothing_on_disk(
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_pi_needs_nothing_beyond_the_standard_library(node_command, model_file, recording):
-    watched = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    said = node_command("run", model_file, "--source", recording[0], env=watched)[2]
+@pytest.mark.parametrize("entry", [["pondear.node_runtime"], ["pondear", "node"]])
+def test_a_node_needs_nothing_beyond_the_standard_library(entry, model_file, recording):
+    command = [sys.executable, "-Ximporttime", "-m", *entry, "run", model_file, "--source", recording[0]]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     modules = set(re.findall(r"\| +([A-Za-z_]\w*)", said.partition("| site")[2]))
     assert "pondear" in modules
     assert modules - sys.stdlib_module_names <= {"pondear", "org"}  # the copy module looks for Jython

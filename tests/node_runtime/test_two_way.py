@@ -172,6 +172,24 @@ def test_tls_and_a_password(locked_broker, desk_at, start_node, recording, tmp_p
     assert SECRET not in caplog.text + "".join(path.read_text() for path in tmp_path.iterdir())
 
 
+def test_the_systems_authorities_and_a_client_certificate(
+    locked_broker, mosquitto, desk_at, model_file, tmp_path, monkeypatch
+):
+    folder = mosquitto.folder
+    mosquitto.kill()
+    mosquitto.settings += [f"cafile {folder}/cert", "require_certificate true"]
+    mosquitto.start()
+    (folder / "authority.pem").symlink_to("cert")
+    subprocess.run(["openssl", "rehash", folder], check=True)
+    monkeypatch.setenv("SSL_CERT_DIR", str(folder))
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    anonymous = locked_broker.partition("&")[0]
+    certified = f"{anonymous}&cert_file={folder}/cert&key_file={folder}/key"
+    desk_at(certified)
+    assert uplink_finding(certified, model_file, tmp_path)[0]
+    assert not uplink_finding(anonymous, model_file, tmp_path)[0]
+
+
 def test_check_names_each_fault_of_a_broker(
     locked_broker, mosquitto, desk_at, model_file, tmp_path, monkeypatch
 ):
