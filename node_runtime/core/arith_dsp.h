@@ -17,10 +17,9 @@ typedef uint32_t pair;
 
 TWO_OPERANDS(add, "sadd16 %0, %1, %2")
 TWO_OPERANDS(subtract, "ssub16 %0, %1, %2")
+TWO_OPERANDS(subtract_j, "ssax %0, %1, %2")
 TWO_OPERANDS(half_sum, "shadd16 %0, %1, %2")
-TWO_OPERANDS(half_difference, "shsub16 %0, %1, %2")
 TWO_OPERANDS(half_sum_j, "shasx %0, %1, %2")
-TWO_OPERANDS(half_difference_j, "shsax %0, %1, %2")
 TWO_OPERANDS(low_halves, "pkhbt %0, %1, %2, lsl #16")
 TWO_OPERANDS(times_low, "smulwb %0, %1, %2")
 TWO_OPERANDS(times_high, "smulwt %0, %1, %2")

@@ -36,12 +36,11 @@ INLINE word *store_and_advance(word *to, pair a) {
 
 INLINE pair add(pair a, pair b) { return make_pair(a.re + b.re, a.im + b.im); }
 INLINE pair subtract(pair a, pair b) { return make_pair(a.re - b.re, a.im - b.im); }
+INLINE pair subtract_j(pair a, pair b) { return make_pair(a.re + b.im, a.im - b.re); }  // a - jb
 
-// (a + b) / 2, (a - b) / 2, (a + jb) / 2 and (a - jb) / 2, rounded down.
+// (a + b) / 2 and (a + jb) / 2, rounded down.
 INLINE pair half_sum(pair a, pair b) { return make_pair((a.re + b.re) >> 1, (a.im + b.im) >> 1); }
-INLINE pair half_difference(pair a, pair b) { return make_pair((a.re - b.re) >> 1, (a.im - b.im) >> 1); }
 INLINE pair half_sum_j(pair a, pair b) { return make_pair((a.re - b.im) >> 1, (a.im + b.re) >> 1); }
-INLINE pair half_difference_j(pair a, pair b) { return make_pair((a.re + b.im) >> 1, (a.im - b.re) >> 1); }
 
 // Half the complex product, rounded, with b in Q15.
 INLINE pair half_product(pair a, pair b) {

@@ -13,19 +13,23 @@ INLINE pair halved(uint32_t a) { return half_sum(unpack(a), unpack(0x10001)); }
 // Splits each of the blocks, of 4 * step points, in four.
 INLINE void split(word *restrict p, int blocks, int step, const uint32_t *restrict turns) {
     do {
+        const uint32_t copies[] = {turns[0], turns[1], turns[2]};
         word *last = p + step;
         do {
-            if (HAS_DSP && step != 1) HOLD(turns);  // reloading these is cheaper than spilling others
-            pair b = half_product(unpack(p[step]), unpack(turns[0]));
-            pair d = half_product(unpack(p[3 * step]), unpack(turns[2]));
+            if (HAS_DSP && step != 1) HOLD(turns);  // there, reloading is cheaper than spilling
+            const uint32_t *turn = HAS_DSP ? turns : copies;
+            pair b = half_product(unpack(p[step]), unpack(turn[0]));
+            pair d = half_product(unpack(p[3 * step]), unpack(turn[2]));
             pair odd = add(b, d), odd_j = subtract(b, d);
-            pair c = half_product(unpack(p[2 * step]), unpack(turns[1]));
+            pair c = half_product(unpack(p[2 * step]), unpack(turn[1]));
             pair a = halved(*p), even = add(a, c), even_j = subtract(a, c);
-            store(p + step, half_sum_j(even_j, odd_j));
-            store(p + 3 * step, half_difference_j(even_j, odd_j));
-            store(p + 2 * step, half_difference(even, odd));
-            if (step == 1) store(p++, half_sum(even, odd));
-            else p = store_and_advance(p, half_sum(even, odd));
+            pair second = half_sum_j(even_j, odd_j);
+            store(p + step, second);
+            store(p + 3 * step, subtract_j(second, odd_j));
+            pair first = half_sum(even, odd);
+            store(p + 2 * step, subtract(first, odd));
+            if (step == 1) store(p++, first);
+            else p = store_and_advance(p, first);
         } while (p != last);
         p += 3 * step, turns += 3;
     } while (--blocks);
