@@ -6,6 +6,8 @@ import os
 import re
 import select
 import subprocess
+import sys
+import termios
 import time
 from pathlib import Path
 
@@ -131,7 +133,7 @@ class Capture:
 
     def read(self) -> bytes:
         """The next BLOCK_S of audio."""
-        data, size = b"", round(self.format.rate * BLOCK_S) * self.format.stride
+        data, size = b"", self._block_bytes()
         deadline, pipes = time.monotonic() + PATIENCE_S, [self._messages, self._audio]
         while len(data) < size:
             ready = select.select(pipes, [], [], max(0, deadline - time.monotonic()))[0]
@@ -151,8 +153,9 @@ class Capture:
         return data
 
     def drained(self) -> bool:
-        """Whether the last block read was the newest."""
-        return not select.select([self._audio], [], [], 0)[0]
+        """Whether the last block read was the newest. Part of the next may have come with it."""
+        waiting = int.from_bytes(fcntl.ioctl(self._audio, termios.FIONREAD, bytes(4)), sys.byteorder)
+        return waiting < self._block_bytes()
 
     def interrupt(self) -> None:
         """Makes `read` fail at once. Any thread may call it."""
@@ -161,6 +164,9 @@ class Capture:
     def close(self) -> None:
         with self._process:
             self._process.kill()
+
+    def _block_bytes(self) -> int:
+        return round(self.format.rate * BLOCK_S) * self.format.stride
 
     def _hear_messages(self) -> bool:
         text = os.read(self._messages, 4096).decode(errors="replace")

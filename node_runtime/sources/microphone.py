@@ -10,7 +10,7 @@ from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.front_end import FrontEnd
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.sources import alsa
-from pondear.node_runtime.sources.blocks import WAITING, Block, Source
+from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, Source
 from pondear.node_runtime.sources.input_stage import InputStage
 from pondear.node_runtime.sources.recorded import warn_of_missing_band
 from pondear.node_runtime.wire.packets import Flag
@@ -44,7 +44,7 @@ class Microphone:
         self._hours = settings.listening_hours()
         self._changed, self._stop = threading.Condition(), threading.Event()
         self._blocks: deque[Block] = deque()
-        self._state = WAITING
+        self._state, self._taken_at = WAITING, clock.steady()
         self._capture: alsa.Capture | None = None
         self._backoff = Backoff(0.5, 30)
 
@@ -65,8 +65,9 @@ class Microphone:
             if not self._blocks:
                 self._changed.wait(0.5)
             if not self._blocks:
-                return self._state
-            block = self._blocks.popleft()
+                overdue = self._clock.steady() - self._taken_at > PATIENCE_S
+                return self._state or (Flag.STALLED if overdue else WAITING)
+            block, self._taken_at = self._blocks.popleft(), self._clock.steady()
         waited = self._clock.now() - block.position - len(block.samples) // 2
         return block._replace(lag_s=max(0, waited / self._clock.rate))
 

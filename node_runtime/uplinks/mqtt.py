@@ -52,7 +52,7 @@ class Mqtt(Acknowledged):
                 "Check that it runs, its name and port, whether it uses TLS, and the network."
             ) from None
         deadline = time.monotonic() + _GREETING_S
-        while len(self._verdicts) < 2 and time.monotonic() < deadline and not self._client.loop(0.5):
+        while len(self._verdicts) < 2 and time.monotonic() < deadline and self._exchange(0.5):
             pass
         if refusal := next((code for code in self._verdicts if code.is_failure), None):
             raise PondearError(
@@ -73,7 +73,14 @@ class Mqtt(Acknowledged):
         self._client.publish(self._broker.up_topic(self._node), packet)
 
     def receive(self, seconds: float) -> list[bytes]:
-        if self._client.loop(seconds):
+        if not self._exchange(seconds):
             raise ConnectionError("the connection was lost")
         answers, self._answers = self._answers, []
         return answers
+
+    def _exchange(self, seconds: float) -> bool:
+        """Returns whether the connection still stands."""
+        try:
+            return not self._client.loop(seconds)
+        except Exception:  # paho raises whatever its parser meets when the peer is no broker
+            return False

@@ -30,7 +30,7 @@ class Port(NamedTuple):
 
         try:
             return Serial(self.device, self.baud, timeout=timeout, write_timeout=10, exclusive=True)
-        except (OSError, ValueError) as error:
+        except Exception as error:  # pyserial lets through termios's own errors, which are no OSError
             number = getattr(error, "errno", None) or 0
             cause = os.strerror(number) if number else error
             fix = _FIXES.get(number, "Check its name and its baud rate.")

@@ -1,5 +1,6 @@
 import random
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from itertools import pairwise
 
@@ -107,13 +108,13 @@ def test_a_chorus_stays_within_budget_is_counted_exactly_and_spares_the_rare(fie
         assert all(b[0] - a[0] >= 100 * a[1] for a, b in pairwise(aired))
 
     counted = Counter()
+    by_label = {wanted: [at for at, label in heard if label == wanted] for wanted in (0, 1, 2, 3, RARE)}
     for time, record in node.records(Count | Detection):
         counted[record.label] += getattr(record, "detections", 1)
         if isinstance(record, Count):
             start = time - record.age
-            inside = sum(
-                label == record.label and start <= at <= start + record.duration for at, label in heard
-            )
+            times = by_label[record.label]
+            inside = bisect_right(times, start + record.duration) - bisect_left(times, start)
             assert inside >= record.detections
     assert counted == Counter(label for _, label in heard)
     rare = [(time, record) for time, record in node.records(Count | Detection) if record.label == RARE]
@@ -301,6 +302,13 @@ def test_no_refusal_loses_or_doubles_a_record(kind, modem, open_outbox, until):
     assert ("AT+MSG" in scripted.commands) == (kind == "wio-e5")
     assert [(len(payload), decode(payload).sequence) for payload in scripted.aired] == [(16, 0), (21, 2)]
     assert labels_aired(scripted) == Counter(range(5))
+
+
+def test_a_node_waits_out_the_duty_cycle_before_it_gives_up(modem, start_node, recording, tmp_path, until):
+    scripted = modem("wio-e5", "region=EU868&sf=12")
+    node = start_node(source=recording[0], uplink=scripted.url, state=tmp_path / "state", linger=90)
+    until(lambda: node._delivery.worth_waiting_for)
+    assert (scripted.commands.count("AT+JOIN"), scripted.aired) == (1, [])
 
 
 def test_a_send_whose_end_is_never_reported_is_not_repeated(modem, open_outbox, until, monkeypatch):

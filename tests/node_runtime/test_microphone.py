@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import time
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +15,7 @@ from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.engine import Stream
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.sources import alsa, microphone
-from pondear.node_runtime.sources.input_stage import Format
+from pondear.node_runtime.sources.input_stage import Format, InputStage
 from pondear.node_runtime.storage.table import write_csv
 
 I2S = {"device_format": "S32_LE", "device_rate": 48000, "device_channels": 2}
@@ -68,25 +69,32 @@ def as_i2s(signal):
     [(I2S, -20), (I2S, -60), ({"device_format": "S16_LE", "device_rate": 44100}, -40), ({}, -40)],
     ids=["I2S", "quiet I2S", "USB", "as offered"],
 )
-def test_a_device_gives_the_labels_of_the_clean_audio(
+def test_a_device_is_heard_through_the_input_stage(
     plug_in, listen, until, chirps, node_model, device, level_db
 ):
-    signal = chirps(30, device.get("device_rate", 48000), 10 ** (level_db / 20))
-    width = 2 if device.get("device_format") == "S16_LE" else 4
-    plug_in(
+    format = Format(
+        *({"device_format": "S32_LE", "device_rate": 48000, "device_channels": 1} | device).values()
+    )
+    signal, width = chirps(10, format.rate, 10 ** (level_db / 20)), format.stride // format.channels
+    data = (
         as_i2s(signal)
         if device == I2S
         else np.rint(signal * 2 ** (8 * width - 1)).astype(f"<i{width}").tobytes()
     )
+    plug_in(data)
     node = listen(**device)
     until(lambda: len(node.detections()) >= 2)
     node.finish(stop=True)
-    expected = Stream(node_model).push((chirps(30) * 32767).astype("<i2"))[1]
-    heard = node.detections()[1]
-    assert heard["label"] == node_model.labels[expected.label]
-    assert float(heard["end"]) - float(heard["start"]) == pytest.approx(
-        (expected.end - expected.start) / 16000, abs=0.04
-    )
+    stage, step = InputStage(format, 16000), format.rate // 4 * format.stride
+    samples = b"".join(stage.convert(data[at : at + step])[0] for at in range(0, len(data), step))
+    for heard, event in zip(node.detections()[:2], Stream(node_model).push(samples)[:2], strict=True):
+        assert (heard["label"], float(heard["confidence"])) == (
+            node_model.labels[event.label],
+            round(event.confidence, 4),
+        )
+        assert float(heard["end"]) - float(heard["start"]) == pytest.approx(
+            (event.end - event.start) / 16000, abs=0.001
+        )
     floor = next(int(beat["noise_floor"]) for beat in node.heartbeats() if beat["noise_floor"])
     assert floor == pytest.approx(level_db - 50.5, abs=1)
 
@@ -101,11 +109,11 @@ def test_a_microphone_that_is_absent_then_lost_is_reported_and_reopened(
     until(lambda: "no_microphone" in node.latest()["flags"])
     assert "The microphone pond gives no audio" in caplog.text
     plug_in(as_i2s(chirps(30, 48000)))
-    for _ in range(2):
-        until(lambda: "no_microphone" not in node.latest()["flags"])
-        seen = len(node.heartbeats())
-        captures[-1].interrupt()
-        until(lambda seen=seen: any("no_microphone" in beat["flags"] for beat in node.heartbeats()[seen:]))
+    until(lambda: "no_microphone" not in node.latest()["flags"])
+    seen = len(node.heartbeats())
+    captures[-1].interrupt()
+    until(lambda: any("no_microphone" in beat["flags"] for beat in node.heartbeats()[seen:]))
+    until(lambda: "no_microphone" not in node.latest()["flags"])
     node.finish(stop=True)
     assert all(capture._process.poll() is not None for capture in captures)
 
@@ -166,6 +174,18 @@ def test_audio_lost_by_alsa_is_counted_and_audio_that_only_waited_is_not():
     )
     assert microphone.time_block(10, 0.25, 13.25, drained=True, overran=False) == (13.25, 3)
     assert microphone.time_block(10, 0.25, 10.75, drained=True, overran=True) == (10.75, 0.5)
+
+
+def test_a_capture_knows_when_it_has_caught_up(plug_in, until, tmp_path):
+    """A device's periods need not end where blocks do."""
+    plug_in(None)
+    device = os.fdopen(os.open(tmp_path / "sound.raw", os.O_RDWR), "wb", buffering=0)
+    with device, closing(alsa.Capture("pond", Format("S16_LE", 8000, 1))) as capture:
+        device.write(bytes(8000))
+        assert len(capture.read()) == 4000
+        until(lambda: not capture.drained())
+        os.read(capture._audio, 1000)
+        assert capture.drained()
 
 
 def test_hours_are_kept_only_once_the_clock_is_set(plug_in, listen, until, chirps, monkeypatch):

@@ -1,5 +1,6 @@
 """MQTT against a real broker, and serial links on pseudo-terminals."""
 
+import socket
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from pondear.node_runtime.uplinks.choice import choose_uplink
 from pondear.node_runtime.wire.frames import FrameReader, encode_frame
 from pondear.node_runtime.wire.mqtt import parse_broker
 from pondear.node_runtime.wire.packets import Detection, acknowledge, decode
+from pondear.node_runtime.workers import Worker
 
 SECRET = "hunter2-sesame"
 
@@ -90,7 +92,7 @@ def test_a_brokers_word_is_not_delivery(mosquitto, desk_at, start_node, recordin
     desk = desk_at(mosquitto.start().url)
     desk.answering = False
     node = start_node(source=recording[0], uplink=mosquitto.url, state=tmp_path, linger=90)
-    until(lambda: len(desk.arrivals) >= 5)
+    until(lambda: len(desk.arrivals) >= 5 and node._delivery.queued > len(recording[1]) + 1)
     node.finish(stop=True)
     first, fifth = desk.arrivals[0], desk.arrivals[4]
     assert first.sequence == fifth.sequence == 0
@@ -207,6 +209,21 @@ def test_check_names_each_fault_of_a_broker(
     assert finding(locked_broker)[0]
     mosquitto.kill()
     assert "cannot be reached" in finding(locked_broker)[1]
+
+
+@pytest.mark.parametrize(
+    "reply", [b"HTTP/1.1 400 Bad Request\r\n" * 9, b"\x30\x01a", b"\x90\x03\x00\x01\x55"]
+)
+def test_a_server_that_is_no_broker_is_a_fault_like_any_other(reply, model_file, tmp_path):
+    def serve():
+        with server.accept()[0] as connection:
+            connection.recv(999)
+            connection.sendall(reply)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        Worker(serve)
+        url = f"mqtt://127.0.0.1:{server.getsockname()[1]}"
+        assert "does not answer as a broker" in uplink_finding(url, model_file, tmp_path)[1]
 
 
 @pytest.mark.parametrize(
