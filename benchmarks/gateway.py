@@ -18,7 +18,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -58,7 +58,7 @@ def year_of_packets(rows: int) -> Iterator[Arrival]:
 
 
 def fill(path: Path, rows: int) -> None:
-    with closing(database.connect(path, writing=True)) as db:
+    with database.opened(path, writing=True) as db:
         nights.choose_zone(db, None)
         labels.add_models(db, [MODEL])
         packets, stored = year_of_packets(rows), 0
@@ -68,7 +68,7 @@ def fill(path: Path, rows: int) -> None:
 
 
 def pages(path: Path) -> None:
-    with database.reading(path) as db:
+    with database.opened(path) as db:
         (rows,) = db.execute("SELECT sum(total) FROM nights WHERE node = 0 AND class").fetchone()
     print(f"{rows:,} detections")
     year = f"first={time.strftime('%Y-%m-%d', time.localtime(time.time() - 366 * DAY_S))}"
@@ -137,7 +137,7 @@ def drive(url: str, seconds: float) -> list[float]:
 
 def intake(path: Path, seconds: float) -> None:
     def count() -> int:
-        with database.reading(path) as db:
+        with database.opened(path) as db:
             return int(db.execute("SELECT count(*) FROM detections").fetchone()[0])
 
     with ExitStack() as stack:

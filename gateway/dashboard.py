@@ -1,12 +1,12 @@
 """The dashboard's web server. It only reads, and has no log-in."""
 
-import io
 import ipaddress
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
+from itertools import chain
 from pathlib import Path
 from socketserver import ThreadingTCPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -20,6 +20,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
+    "Connection": "close",
 }
 
 
@@ -52,6 +53,7 @@ class Dashboard(ThreadingTCPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Dashboard
+    protocol_version = "HTTP/1.1"
     timeout = 60
 
     def handle(self) -> None:
@@ -82,15 +84,24 @@ class _Handler(BaseHTTPRequestHandler):
             )
         if name not in pages.PAGES and table not in downloads.TABLES:
             return self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
-        with database.reading(self.server.path) as db:
+        with database.opened(self.server.path) as db:
             chosen = Selection(db, *(query.get(key, "") for key in ("node", "species", "first", "last")))
             if table is None:
                 page = pages.render(name, chosen, self.server.problems(), self.server.notice)
                 return self._send(HTTPStatus.OK, "text/html", page)
-            self._begin(HTTPStatus.OK, "text/csv", {"Content-Disposition": f'attachment; filename="{name}"'})
-            # With a byte order mark, or Excel would garble accented names.
-            with io.TextIOWrapper(self.connection.makefile("wb", 1 << 16), "utf-8-sig", newline="") as file:
-                return downloads.write_csv(table, chosen, file)
+            return self._download(table, chosen)
+
+    def _download(self, table: str, chosen: Selection) -> None:
+        """In chunks, so that a browser can tell a download that was cut off from a whole one."""
+        headers = {
+            "Content-Disposition": f'attachment; filename="{table}.csv"',
+            "Transfer-Encoding": "chunked",
+        }
+        self._begin(HTTPStatus.OK, "text/csv", headers)
+        # The byte order mark keeps Excel from garbling accented names.
+        for text in chain(["\ufeff"], downloads.csv_text(table, chosen), [""]):
+            chunk = text.encode()
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:
         self._send(status, "text/html", pages.render_error(message))

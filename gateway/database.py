@@ -70,24 +70,24 @@ PRAGMA user_version = {VERSION};
 """
 
 
-def connect(path: Path, *, writing: bool = False) -> sqlite3.Connection:
-    """Opens the database. For writing it is created if need be, and each commit reaches the disk."""
+@contextmanager
+def opened(path: Path, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+    """For writing, the database is created if need be, and each commit reaches the disk.
+
+    A reader sees it as it is at one moment, while the gateway goes on writing.
+    """
     if writing:
         path.parent.mkdir(parents=True, exist_ok=True)
     elif not path.is_file():
         raise PondearError(f"There is no database {path}. Give the gateway's with --database.")
     try:
-        db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
-        try:
+        with closing(sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)) as db:
             _prepare(db, path, writing)
-        except BaseException:
-            db.close()
-            raise
-    except sqlite3.Error as error:
+            yield db
+    except sqlite3.DatabaseError as error:
         raise PondearError(
-            f"{path} cannot be opened as a database ({error}). Give another with --database."
+            f"{path} cannot be used ({error}). Close what has it locked, or give another with --database."
         ) from None
-    return db
 
 
 def _prepare(db: sqlite3.Connection, path: Path, writing: bool) -> None:
@@ -107,7 +107,7 @@ def _prepare(db: sqlite3.Connection, path: Path, writing: bool) -> None:
             "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 16000"
         )
     else:
-        db.execute("PRAGMA query_only = ON")
+        db.executescript("PRAGMA query_only = ON; BEGIN")
 
 
 @contextmanager
@@ -115,14 +115,6 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """The database as it is at one moment, while the gateway goes on writing."""
-    with closing(connect(path)) as db:
-        db.execute("BEGIN")
-        yield db
 
 
 def setting(db: sqlite3.Connection, name: str) -> str | None:

@@ -1,10 +1,11 @@
 """The tables that users take away as CSV. Each is read as it is written, so memory stays flat."""
 
 import csv
+import io
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cache
-from typing import TextIO
+from itertools import islice
 
 from pondear.gateway.database import HOURS
 from pondear.gateway.nights import UNDATED, night_of
@@ -88,5 +89,10 @@ TABLES: dict[str, Callable[[Selection], Rows]] = {
 }
 
 
-def write_csv(table: str, chosen: Selection, file: TextIO) -> None:
-    csv.writer(file, lineterminator="\n").writerows(TABLES[table](chosen))
+def csv_text(table: str, chosen: Selection) -> Iterator[str]:
+    """A table in pieces, none of them empty."""
+    rows = TABLES[table](chosen)
+    while some := list(islice(rows, 1000)):
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(some)
+        yield text.getvalue()

@@ -1,5 +1,6 @@
 """Totals by node, class, night and hour. A night runs from noon to noon, and has its evening's date."""
 
+import logging
 import sqlite3
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
@@ -10,6 +11,8 @@ from tzlocal import get_localzone_name
 from pondear.gateway.database import HOURS, setting
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.wire.packets import DEAF, Flag
+
+log = logging.getLogger(__name__)
 
 ALL_NODES = 0  # in place of a node: the sum over all of them
 LISTENING = 0  # in place of a class: heartbeats of a node that could hear
@@ -88,8 +91,12 @@ def choose_zone(db: sqlite3.Connection, name: str | None) -> None:
         if name.casefold() not in spellings:
             raise PondearError(f"There is no time zone {name!r}. Give one such as America/Manaus, or UTC.")
         name = spellings[name.casefold()]
-    chosen = name or stored or get_localzone_name() or "UTC"
+    try:
+        chosen = ZoneInfo(name or stored or get_localzone_name() or "UTC").key
+    except (LookupError, ValueError):
+        raise PondearError("This machine's time zone has no name. Give one, as in --timezone UTC.") from None
     if chosen != stored:
+        log.info("Counting nights and hours in the time zone %s.", chosen)
         db.execute("INSERT OR REPLACE INTO settings VALUES ('timezone', ?)", (chosen,))
         recount(db)
 

@@ -5,7 +5,7 @@ import queue
 import sqlite3
 import threading
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -54,7 +54,7 @@ class Gateway:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             dashboard = stack.enter_context(Dashboard(self._address, self.path, self.problems, self._notice))
-            self._db = stack.enter_context(closing(database.connect(self.path, writing=True)))
+            self._db = stack.enter_context(database.opened(self.path, writing=True))
             with database.transaction(self._db):
                 nights.choose_zone(self._db, self._timezone)
                 labels.add_models(self._db, self._models)

@@ -63,12 +63,14 @@ def _node(name: str, model: Path, sound: Iterable[Any], uplink: str, speed: floa
     command = [sys.executable, "-m", "pondear.node_runtime", "run", str(model)]
     options = [f"--{key}={value}" for key, value in settings.items()]
     node = subprocess.Popen([*command, *options], stdin=subprocess.PIPE)
+    player = threading.Thread(target=_play, args=(sound, node.stdin), daemon=True)
+    player.start()
     try:
-        threading.Thread(target=_play, args=(sound, node.stdin), daemon=True).start()
         yield
     finally:
         node.terminate()
         node.wait()
+        player.join()
 
 
 @contextmanager

@@ -89,52 +89,65 @@ def csv(
     ] = None,
 ) -> None:
     """Write a table as CSV. The gateway may be running."""
-    from pondear.gateway.database import reading
-    from pondear.gateway.downloads import write_csv
+    from pondear.gateway.database import opened
+    from pondear.gateway.downloads import csv_text
     from pondear.gateway.selection import Selection
     from pondear.node_runtime.files import replacing
 
-    with reading(database) as db:
+    with opened(database) as db:
         chosen = Selection(db, node, species, first, last)
         if output is None:
-            write_csv(table.value, chosen, sys.stdout)
+            sys.stdout.writelines(csv_text(table.value, chosen))
         elif output.exists() and output.samefile(database):
             raise PondearError(f"{output} is the database itself. Choose another file with -o.")
         else:
             with replacing(output) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-                write_csv(table.value, chosen, file)
+                file.writelines(csv_text(table.value, chosen))
 
 
 @command.command()
 def demo(
-    model: Annotated[str, typer.Argument(help="A model file or a shipped model.")],
+    model: Annotated[
+        str | None,
+        typer.Argument(help="A model file or a shipped model.", show_default="trained on synthetic calls"),
+    ] = None,
     audio: Annotated[
-        list[Path], typer.Argument(help="Recordings, or folders of them, for the nodes to play.")
-    ],
+        list[Path] | None, typer.Argument(help="Recordings, or folders of them, for the nodes to play.")
+    ] = None,
     nodes: Annotated[int, typer.Option(min=1, max=20, help="How many nodes to simulate.")] = 3,
     speed: Annotated[float, typer.Option(min=0.1, max=100, help="Play at this times real time.")] = 5,
     port: Port = PORT,
 ) -> None:
     """Show the whole chain on this machine: simulated nodes, the gateway and the dashboard."""
+    from tempfile import TemporaryDirectory
+
+    from pondear import api
     from pondear.gateway.simulated import demonstration
-    from pondear.node_runtime.model import load_model
     from pondear.recordings.discovery import audio_files
 
-    loaded = load_model(model)
-    rate, files = loaded.require_front_end().rate, [file for path in audio for file in audio_files(path)]
-    if not files:
-        raise PondearError(f"There are no recordings in {', '.join(map(str, audio))}. Name some audio files.")
-    sounds = [_shuffled(files, rate, seed) for seed in range(nodes)]
-    notice = (
-        f"A demonstration: simulated nodes play recordings at {speed:g} times real time. Nothing is kept."
-    )
-    with (
-        _until_interrupted(),
-        demonstration(loaded, sounds, port=port, speed=speed, notice=notice) as gateway,
-    ):
-        print(gateway.url, flush=True)
-        print("Open that address in a browser. Ctrl-C ends the demonstration.", file=sys.stderr)
-        gateway.wait()
+    with TemporaryDirectory(prefix="pondear-") as scratch:
+        if model is None:
+            from pondear.train.synthetic import write_pond
+
+            print("Training a model on synthetic calls of invented species.", file=sys.stderr)
+            loaded = api.train(write_pond(Path(scratch, "training"), seed=0))
+            audio = [write_pond(Path(scratch, "playing"), seed=1)]
+        else:
+            loaded = api.load_model(model)
+        rate = loaded.require_front_end().rate
+        files = [file for path in audio or () for file in audio_files(path)]
+        if not files:
+            raise PondearError("The nodes have nothing to play. After the model, name some recordings.")
+        sounds = [_shuffled(files, rate, seed) for seed in range(nodes)]
+        played = "recordings" if model else "synthetic calls"
+        notice = (
+            f"A demonstration: simulated nodes play {played} at {speed:g} times real time. Nothing is kept."
+        )
+        chain = demonstration(loaded, sounds, port=port, speed=speed, notice=notice)
+        with _until_interrupted(), chain as gateway:
+            print(gateway.url, flush=True)
+            print("Open that address in a browser. Ctrl-C ends the demonstration.", file=sys.stderr)
+            gateway.wait()
 
 
 def _shuffled(files: list[Path], rate: int, seed: int) -> Iterator[bytes]:

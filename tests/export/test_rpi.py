@@ -11,7 +11,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from pondear.api import Gateway, PondearError, export, load_model
-from pondear.gateway.database import reading
+from pondear.gateway.database import opened
 
 AS_ROOT = [] if os.geteuid() == 0 else ["fakeroot"]
 DEBIAN = (
@@ -129,7 +129,7 @@ def test_the_bundles_own_paho_reaches_the_gateway(
     with Gateway(tmp_path / "db", [mosquitto.url], [model]):
         options = ["--source", recording, "--state", tmp_path / "state", "--uplink", mosquitto.url]
         run(*arm_python(*board), bundle / "pondear", "node", "run", *options)
-    with reading(tmp_path / "db") as db:
+    with opened(tmp_path / "db") as db:
         rows = db.execute(
             "SELECT label, confidence FROM detections JOIN classes ON id = class ORDER BY sequence"
         )

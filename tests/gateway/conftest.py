@@ -1,12 +1,11 @@
 import csv
 import io
 import time
-from contextlib import closing
 
 import pytest
 
 from pondear.gateway import database, labels, nights
-from pondear.gateway.downloads import write_csv
+from pondear.gateway.downloads import csv_text
 from pondear.gateway.selection import Selection
 from pondear.gateway.store import Arrival, store
 from pondear.node_runtime.wire.packets import decode
@@ -25,7 +24,7 @@ def model(make_model):
 @pytest.fixture
 def db(path, model):
     """A database that knows `model`, in a zone four hours behind UTC."""
-    with closing(database.connect(path, writing=True)) as db:
+    with database.opened(path, writing=True) as db:
         db.execute("PRAGMA synchronous = OFF")
         nights.choose_zone(db, "America/Manaus")
         labels.add_models(db, [model])
@@ -45,10 +44,9 @@ def table(path):
     """The rows of a CSV download, as dictionaries."""
 
     def read(name="detections", **chosen):
-        text = io.StringIO()
-        with database.reading(path) as db:
-            write_csv(name, Selection(db, **chosen), text)
-        return list(csv.DictReader(io.StringIO(text.getvalue())))
+        with database.opened(path) as db:
+            text = "".join(csv_text(name, Selection(db, **chosen)))
+        return list(csv.DictReader(io.StringIO(text)))
 
     return read
 

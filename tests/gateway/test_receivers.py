@@ -192,7 +192,7 @@ def test_the_command_takes_the_folders_models_and_stops_cleanly(mosquitto, model
     with subprocess.Popen([*command, "run", "--from", mosquitto.url, "--port", "0"], **options) as gateway:
         try:
             assert gateway.stdout.readline().startswith("http://127.0.0.1:")
-            assert "receiving" in gateway.stderr.readline()
+            assert any("receiving" in line for line in gateway.stderr)
             with connected(mosquitto) as (client, acks):
                 client.publish("pondear/pond/up", packet(model))
                 acks.get(timeout=60)

@@ -1,13 +1,17 @@
 import random
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import datetime
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pondear.api import PondearError
-from pondear.gateway import database, labels, nights
+from pondear.gateway import database, labels, nights, pages
+from pondear.gateway.selection import Selection
+from pondear.node_runtime.wire.packets import PacketError
 from pondear.node_runtime.wire.sender import Health, Heard, Sender, Tally
 
 RATE = 16000
@@ -148,6 +152,22 @@ def test_names_stay_text_in_a_spreadsheet(arrive, pack, table, db, make_model):
         assert [(row["node"], row["label"]) for row in table(name)] == [("'@home", f"'{odd.labels[0]}")]
 
 
+@given(
+    first=st.sampled_from(range(0x10, 0x20)),
+    header=st.binary(min_size=27, max_size=27),
+    body=st.binary(min_size=32, max_size=32),
+)
+def test_whatever_decodes_can_be_stored_and_shown(arrive, table, db, first, header, body):
+    """Otherwise one odd packet, which its node would send for ever, could stop the gateway."""
+    size = {0: 11, 1: 32}.get(first & 7)
+    payload = bytes([first]) + (header + bytes(3) + body[3:size] if size else header[:5] + body[:10])
+    with suppress(PacketError):
+        arrive(payload, DUSK)
+        assert arrive(payload, DUSK) == 0
+    assert sum(int(row["count"]) for row in table()) == sum(int(row["detections"]) for row in table("nights"))
+    assert all(pages.render(page, Selection(db), [], "") for page in ("", "nodes"))
+
+
 def test_other_files_are_refused_and_left_alone(db, path, tmp_path):
     db.execute(f"PRAGMA user_version = {database.VERSION + 1}")
     db.close()
@@ -160,6 +180,6 @@ def test_other_files_are_refused_and_left_alone(db, path, tmp_path):
         (tmp_path / "other", "not a pondear"),
     ):
         before = file.read_bytes()
-        with pytest.raises(PondearError, match=cause):
-            database.connect(file, writing=True)
+        with pytest.raises(PondearError, match=cause), database.opened(file, writing=True):
+            pass
         assert file.read_bytes() == before
