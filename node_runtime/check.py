@@ -70,7 +70,7 @@ class _Trial:
             for block in self._blocks:
                 stream.push(block.samples)
             share = (time.process_time() - began) * self._front_end.rate / max(count, 1)
-            text += f"; analysis took {share:.1%} of a core"
+            text += f"; analysis took {share:.2%} of a core"
         return text
 
     def _capture(self) -> str:
@@ -90,7 +90,7 @@ class _Trial:
         return f"{device} ({capture.format}; channel {stage.channel}, gain {stage.gain_db:.0f} dB)"
 
     def _read(self) -> str:
-        with closing(open_recorded(self._settings, self._front_end, self._decoder)) as source:
+        with closing(open_recorded(self._settings, self._front_end, self._decoder).blocks) as source:
             sound = (item for item in source if isinstance(item, Block) and not item.level.silent)
             self._blocks = list(islice(sound, _LISTEN_S))
         if not self._blocks:

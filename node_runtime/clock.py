@@ -41,10 +41,10 @@ class Clock:
     def now(self) -> int:
         return round((self.steady() - self.origin) * self.rate)
 
-    def reach(self, position: int) -> None:
+    def reach(self, position: int, may_stall: bool = True) -> None:
         """Keeps the node's time with a file or a pipe, which can come faster than real time, or stall."""
         origin = self.steady() - position / self.rate
-        if not self.origin <= origin <= self.origin + _JITTER_S:
+        if origin < self.origin or (may_stall and origin > self.origin + _JITTER_S):
             self.origin = origin
 
     def synchronised(self) -> bool:

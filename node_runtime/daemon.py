@@ -44,15 +44,19 @@ class Node:
         self._clock = clock or Clock(front_end.rate, settings.clock == "trusted")
         self._live = is_device(settings.source)
         self._source: Source
+        self._file = False
         if self._live:
             self._source = Microphone(settings, front_end, self._clock).blocks()
         else:
-            self._source = open_recorded(settings, front_end, decoder)
+            self._source, lead_s = open_recorded(settings, front_end, decoder)
+            self._clock.origin -= lead_s or 0  # a file is dated as if it had just been heard to its end
+            self._file = lead_s is not None
             if not settings.listening_hours().always:
                 log.warning("Listening hours apply only to a microphone, so all of this source is heard.")
         self._stream, self._monitor = Stream(self._model), Monitor(front_end.rate, settings.heartbeat)
         self._supervisor = Supervisor()
-        self._pushed = self._shift = self._lost = 0  # `_shift` takes the stream's time to the node's
+        self._position = self._pushed = 0  # the end of the last block, on the node's clock and the stream's
+        self._lost = 0
         self._delivery = Delivery(settings, self._model, self._clock)
 
     def run(self) -> None:
@@ -75,13 +79,16 @@ class Node:
                 self._monitor.note(item)
                 if self._live:
                     self._end_audio()
-            if self._monitor.due(self._clock.now()):
+            if self._monitor.due(self._now()):
                 self._beat()
             self._attend()
             while not self._live and self._delivery.crowded and not self.stopping:
                 self._attend(_POLL_S)
             if self.stopping:
                 return
+
+    def _now(self) -> int:
+        return self._position if self._file else self._clock.now()
 
     def _attend(self, pause_s: float = 0) -> None:
         if pause_s:
@@ -94,8 +101,8 @@ class Node:
             self._end_audio()
         count = len(block.samples) // 2
         if not self._live:
-            self._clock.reach(block.position + count)
-        self._shift = block.position - self._pushed
+            self._clock.reach(block.position + count, may_stall=not self._file)
+        self._position = block.position + count
         self._pushed += count
         self._monitor.hear(block)
         self._report(self._stream.push(block.samples))
@@ -108,7 +115,7 @@ class Node:
     def _report(self, events: list[Event]) -> None:
         for event in events:
             if event.accepted:
-                start = max(0, event.start + self._shift)
+                start = max(0, event.start + self._position - self._pushed)
                 self._delivery.add(
                     Heard(start, start + event.end - event.start, event.label, event.confidence)
                 )
@@ -119,7 +126,7 @@ class Node:
             Flag.DISK_FULL * delivery.disk_full | Flag.CLOCK_UNSET * (not self._clock.synchronised())
         )
         lost = delivery.lost
-        delivery.add(self._monitor.beat(self._clock.now(), flags, delivery.queued, lost - self._lost))
+        delivery.add(self._monitor.beat(self._now(), flags, delivery.queued, lost - self._lost))
         if delivery.lost == lost:  # otherwise the heartbeat was lost too, and the next one must tell
             self._lost = lost
 

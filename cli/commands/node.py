@@ -9,15 +9,20 @@ if TYPE_CHECKING:
     from pondear.node_runtime.front_end import FrontEnd
 
 
-def _decode(path: Path, front_end: "FrontEnd", channel: int | None) -> Iterator[bytes]:
+def _decode(path: Path, front_end: "FrontEnd", channel: int | None) -> tuple[float, Iterator[bytes]]:
     """Reads a file exactly as `classify` does."""
     from pondear.recordings import audio
 
-    notes: list[str] = []
-    for block in audio.stream(path, front_end.rate, channel=channel, notes=notes, high_hz=front_end.high_hz):
-        yield block.tobytes()
-    for note in notes:
-        print(f"{path}: {note}", file=sys.stderr)
+    def blocks() -> Iterator[bytes]:
+        notes: list[str] = []
+        for block in audio.stream(
+            path, front_end.rate, channel=channel, notes=notes, high_hz=front_end.high_hz
+        ):
+            yield block.tobytes()
+        for note in notes:
+            print(f"{path}: {note}", file=sys.stderr)
+
+    return audio.probe(path).seconds, blocks()
 
 
 def main(arguments: list[str]) -> int:

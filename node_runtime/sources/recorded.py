@@ -1,11 +1,14 @@
 """Files and standard input. They are read with back-pressure, so none of their audio is dropped."""
 
 import logging
+import math
 import os
 import select
+import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.front_end import FrontEnd
@@ -15,12 +18,17 @@ from pondear.node_runtime.sources.input_stage import Format, InputStage, Level, 
 from pondear.node_runtime.sources.wav import open_wav
 from pondear.node_runtime.wire.packets import Flag
 
-# Decodes any audio file to mono int16, for a front end and a channel. A workstation has one; a Pi has none.
-Decoder = Callable[[Path, FrontEnd, int | None], Iterable[bytes]]
+# Gives any audio file's seconds, and one channel of it as int16 for a front end. A Pi has none.
+Decoder = Callable[[Path, FrontEnd, int | None], tuple[float, Iterable[bytes]]]
 _Pieces = Iterator[tuple[bytes, Level] | Flag]
 
 _GATHER_S = 0.2  # a live pipe is left to fill for this long, since waking costs more than analysing
 log = logging.getLogger("pondear")
+
+
+class Recorded(NamedTuple):
+    blocks: Source
+    lead_s: float | None  # how far it will have run ahead of real time at its end; None for a pipe
 
 
 def warn_of_missing_band(rate: int, front_end: FrontEnd) -> None:
@@ -53,17 +61,18 @@ def _from_pipe(pipe: int, rate: int) -> _Pieces:
             time.sleep(min(_GATHER_S, 16384 / rate))  # a pipe holds twice this many samples
 
 
-def _from_file(settings: Settings, front_end: FrontEnd, decoder: Decoder | None) -> _Pieces:
+def _from_file(settings: Settings, front_end: FrontEnd, decoder: Decoder | None) -> tuple[float, _Pieces]:
     path, rate = Path(settings.source), front_end.rate
     if not path.is_file():
         raise PondearError(f"There is no audio file {path}. Give a file, an ALSA device, or - for a pipe.")
     wav = open_wav(path)
-    if wav and not next(wav.blocks(1), None):
+    if wav and wav.size < wav.stride:
         raise PondearError(f"{path} holds no samples. Choose another file.")
     if wav and wav.format == ("S16_LE", rate, 1) and settings.gain is None and (settings.channel or 1) == 1:
-        return _measured(wav.blocks(rate), rate)
+        return wav.seconds, _measured(wav.blocks(rate), rate)
     if decoder and settings.gain is None:
-        return _measured(decoder(path, front_end, settings.channel), rate)
+        seconds, blocks = decoder(path, front_end, settings.channel)
+        return seconds, _measured(blocks, rate)
     if not wav:
         raise PondearError(
             f"{path} is not an uncompressed WAV file, which is all that the input stage reads. "
@@ -71,7 +80,7 @@ def _from_file(settings: Settings, front_end: FrontEnd, decoder: Decoder | None)
         )
     stage = InputStage(wav.format, rate, settings.channel, settings.gain)
     warn_of_missing_band(wav.format.rate, front_end)
-    return map(stage.convert, wav.blocks(wav.format.rate // 4))
+    return wav.seconds, map(stage.convert, wav.blocks(wav.format.rate // 4))
 
 
 def _played(pieces: _Pieces, rate: int, speed: float | None) -> Source:
@@ -88,8 +97,13 @@ def _played(pieces: _Pieces, rate: int, speed: float | None) -> Source:
         yield block
 
 
-def open_recorded(settings: Settings, front_end: FrontEnd, decoder: Decoder | None) -> Source:
-    pieces = (
-        _from_pipe(0, front_end.rate) if settings.source == "-" else _from_file(settings, front_end, decoder)
-    )
-    return _played(pieces, front_end.rate, settings.speed)
+def open_recorded(settings: Settings, front_end: FrontEnd, decoder: Decoder | None) -> Recorded:
+    seconds: float | None
+    if settings.source == "-":
+        status = os.fstat(0)
+        seconds = status.st_size / 2 / front_end.rate if stat.S_ISREG(status.st_mode) else None
+        pieces = _from_pipe(0, front_end.rate)
+    else:
+        seconds, pieces = _from_file(settings, front_end, decoder)
+    lead_s = seconds and seconds * max(0.0, 1 - 1 / (settings.speed or math.inf))
+    return Recorded(_played(pieces, front_end.rate, settings.speed), lead_s)

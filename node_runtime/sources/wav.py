@@ -19,15 +19,22 @@ class Wav(NamedTuple):
     path: Path
     format: Format  # of what `blocks` yields
     start: int
-    size: int  # negative if the recorder never filled it in
+    size: int
     floats: str | None  # the array type of the stored samples, if they are floats
 
+    @property
+    def stride(self) -> int:
+        return array(self.floats).itemsize * self.format.channels if self.floats else self.format.stride
+
+    @property
+    def seconds(self) -> float:
+        return self.size / self.stride / self.format.rate
+
     def blocks(self, frames: int) -> Iterator[bytes]:
-        stride = array(self.floats).itemsize * self.format.channels if self.floats else self.format.stride
+        stride, left = self.stride, self.size
         with self.path.open("rb") as file:
             file.seek(self.start)
-            left = self.size if self.size > 0 else self.path.stat().st_size
-            while len(data := file.read(min(frames * stride, left))) >= stride > 0:
+            while len(data := file.read(min(frames * stride, left))) >= stride:
                 left -= len(data)
                 yield self._as_integers(data[: len(data) - len(data) % stride])
 
@@ -50,7 +57,8 @@ def open_wav(path: Path) -> Wav | None:
                 break
             start, size = file.tell(), int.from_bytes(head[4:], "little")
             if head[:4] == b"data" and len(described) >= 16:
-                return _described(path, described, start, size if 0 < size < 0xFFFFFFFF else -1)
+                rest = path.stat().st_size - start  # a recorder that lost power leaves a wrong size, or none
+                return _described(path, described, start, min(size, rest) if 0 < size < 0xFFFFFFFF else rest)
             if head[:4] == b"fmt ":
                 described = file.read(min(size, 40))
             file.seek(start + size + size % 2)
@@ -61,7 +69,7 @@ def _described(path: Path, chunk: bytes, start: int, size: int) -> Wav | None:
     kind, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", chunk)
     if kind == _EXTENSIBLE:
         kind = int.from_bytes(chunk[24:26], "little")
-    width = (bits + 7) // 8
+    width = (bits + 7) // 8 if channels and rate else 0
     if kind == _PCM and width in _INTEGERS:
         return Wav(path, Format(_INTEGERS[width], rate, channels), start, size, None)
     if kind == _FLOAT and width in _FLOATS:

@@ -14,12 +14,14 @@ class History:
         self._clock = clock
         runs = (last_entry(list(run)) for _, run in groupby(segments, lambda segment: segment.key[0]))
         self.last_entries = [entry for entry in runs if entry]
+        self._origins = {entry.run.number: entry.stamp.origin for entry in self.last_entries}
         self._ends = {entry.stamp.kernel: entry.steady for entry in self.last_entries}
         self._offsets = {e.stamp.kernel: e.stamp.offset for e in self.last_entries if e.stamp.synchronised}
 
     def stamp(self, entry: Entry) -> Stamp:
         """The entry's stamp, corrected if the clock was set before the machine next went off."""
-        stamp = entry.stamp
+        final = self._origins.get(entry.run.number, entry.stamp.origin)  # earlier if a pipe outran real time
+        stamp = entry.stamp._replace(origin=min(entry.stamp.origin, final))
         if stamp.synchronised:
             return stamp
         if stamp.kernel == self._clock.kernel and self._clock.synchronised():
@@ -30,5 +32,6 @@ class History:
 
     def origin(self, entry: Entry) -> tuple[float, bool]:
         """When the entry's run began on our steady clock, and whether that is exact or at the latest."""
-        shift, exact = self._clock.carry(self.stamp(entry), self._ends.get(entry.stamp.kernel, entry.steady))
-        return entry.stamp.origin + shift, exact
+        stamp = self.stamp(entry)
+        shift, exact = self._clock.carry(stamp, self._ends.get(stamp.kernel, entry.steady))
+        return stamp.origin + shift, exact

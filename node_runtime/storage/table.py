@@ -47,9 +47,9 @@ def write_csv(folder: Path, output: TextIO, clock: Clock, heartbeats: bool = Fal
             stamp = history.stamp(entries[0]) if entries else None
             for entry in entries:
                 if stamp and isinstance(entry.record, Health if heartbeats else Heard):
-                    time = datetime.fromtimestamp(entry.steady + stamp.offset, UTC).isoformat(
-                        "T", "milliseconds"
-                    )
+                    time = datetime.fromtimestamp(
+                        entry._replace(stamp=stamp).steady + stamp.offset, UTC
+                    ).isoformat("T", "milliseconds")
                     identity = run.node, run.boot, entry.sequence, run.model
                     writer.writerow(
                         [time, "yes" if stamp.synchronised else "no", *_figures(entry).values(), *identity]

@@ -266,6 +266,15 @@ def test_a_pipe_that_stalls_dates_what_came_before_and_after(open_outbox, put, s
     assert dated(outbox, MAY)[::2] == [(MAY - 1010, True), (MAY, True)]
 
 
+def test_the_log_of_a_pipe_that_outruns_real_time_is_in_order(open_outbox, put, set_clock):
+    clock = set_clock(date=MAY, synchronised=True)
+    outbox = open_outbox(clock)
+    for second in (10, 500, 600):
+        clock.reach(second * RATE)
+        put(outbox, call(second))
+    assert logged(outbox) == [(MAY - age, "yes") for age in (590, 100, 0)]
+
+
 def test_a_flush_writes_all_that_waits(open_outbox, put, until):
     outbox = open_outbox(interval=3600)
     put(outbox, call(0))

@@ -125,6 +125,16 @@ def test_a_broker_killed_midway_loses_nothing(mosquitto, desk_at, start_node, re
     assert desk.holds(recording[1])
 
 
+def test_a_file_played_fast_is_dated_in_order_and_in_the_past(
+    far_end, start_node, recording, tmp_path, set_clock
+):
+    desk, clock = Desk(), set_clock(uptime=1000)
+    port, _ = far_end(desk.over_serial)
+    start_node(clock, source=recording[0], uplink=f"serial://{port}", state=tmp_path, linger=90).finish()
+    assert desk.holds(recording[1])
+    assert {packet.uptime for packet in desk.arrivals} == {30}
+
+
 def test_a_dead_uplink_never_stalls_listening(mosquitto, node_command, model_file, recording, tmp_path):
     status, _, said = node_command(
         "run",
