@@ -18,6 +18,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -34,6 +35,7 @@ from pondear.node_runtime.wire.packets import Detection, Flag, Heartbeat, Packet
 from pondear.node_runtime.wire.sender import Heard, Sender
 
 NODES, SPECIES, NIGHTS, RATE = 500, 20, 365, 16000
+REFRESH_S = 5
 MODEL = Model(
     tuple(f"species {number:02}" for number in range(SPECIES)),
     None,
@@ -67,6 +69,13 @@ def fill(path: Path, rows: int) -> None:
     print(f"{stored:,} records in {time.process_time():.0f} s of CPU; {path.stat().st_size / 1e6:,.0f} MB")
 
 
+def timed(url: str) -> tuple[float, int]:
+    """Seconds and bytes."""
+    start = time.perf_counter()
+    size = len(urlopen(url).read())
+    return time.perf_counter() - start, size
+
+
 def pages(path: Path) -> None:
     with database.opened(path) as db:
         (rows,) = db.execute("SELECT sum(total) FROM nights WHERE node = 0 AND class").fetchone()
@@ -81,13 +90,10 @@ def pages(path: Path) -> None:
             "detections.csv?node=node-9",
             "nights.csv?node=node-9",
         ):
-            times, cpu = [], time.process_time()
-            for _ in range(3):
-                start = time.perf_counter()
-                size = len(urlopen(gateway.url + page).read())
-                times.append(time.perf_counter() - start)
+            cpu = time.process_time()
+            worst, size = max(timed(gateway.url + page) for _ in range(3))
             cpu = (time.process_time() - cpu) / 3
-            print(f"/{page:45} worst of 3 {max(times):6.3f} s, CPU {cpu:6.3f} s, {size / 1000:7,.0f} kB")
+            print(f"/{page:45} worst of 3 {worst:6.3f} s, CPU {cpu:6.3f} s, {size / 1000:7,.0f} kB")
 
 
 class Node:
@@ -135,6 +141,16 @@ def drive(url: str, seconds: float) -> list[float]:
     return delays
 
 
+def browse(url: str, seconds: float) -> list[float]:
+    """Opens the first page as often as it refreshes itself."""
+    waits, end = [], time.perf_counter() + seconds
+    while time.perf_counter() + REFRESH_S < end:
+        time.sleep(REFRESH_S / 2)
+        waits.append(timed(url)[0])
+        time.sleep(REFRESH_S / 2)
+    return waits
+
+
 def intake(path: Path, seconds: float) -> None:
     def count() -> int:
         with database.opened(path) as db:
@@ -144,7 +160,7 @@ def intake(path: Path, seconds: float) -> None:
 
         def start(*command: object, **options: Any) -> subprocess.Popen[str]:
             process = stack.enter_context(
-                subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, text=True, **options)
+                subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options)
             )
             stack.callback(process.terminate)
             return process
@@ -168,12 +184,16 @@ def intake(path: Path, seconds: float) -> None:
         )
         next(line for line in gateway.stderr or () if "receiving" in line)
         before, cpu, began = count(), cpu_seconds(gateway), time.perf_counter()
-        delays = drive(url, seconds)
+        with ThreadPoolExecutor() as pool:
+            visits = pool.submit(browse, next(gateway.stdout or iter("")).strip(), seconds)
+            delays = drive(url, seconds)
+            waits = visits.result()
         elapsed, cpu = time.perf_counter() - began, cpu_seconds(gateway) - cpu
         assert count() - before == len(delays), "a detection was lost or doubled"
     print(f"{len(delays):,} detections stored after {before:,}: {len(delays) / elapsed:,.0f} a second")
     print(f"{len(delays) / cpu:,.0f} for each second of the gateway's CPU")
     print(f"acknowledged after {statistics.median(delays):.3f} s at the median, {max(delays):.3f} s at worst")
+    print(f"meanwhile the first page took {max(waits, default=0):.3f} s at worst")
 
 
 if __name__ == "__main__":

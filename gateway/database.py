@@ -92,6 +92,7 @@ def opened(path: Path, *, writing: bool = False) -> Iterator[sqlite3.Connection]
 
 def _prepare(db: sqlite3.Connection, path: Path, writing: bool) -> None:
     db.row_factory = sqlite3.Row
+    db.execute("PRAGMA cache_size = -65536")
     if writing and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
         db.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {_SCHEMA} COMMIT;")
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
@@ -103,9 +104,7 @@ def _prepare(db: sqlite3.Connection, path: Path, writing: bool) -> None:
         )
     if writing:
         # Checkpoints are rare, as each node dirties pages of its own and a checkpoint copies them all.
-        db.executescript(
-            "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 16000"
-        )
+        db.executescript("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 16000")
     else:
         db.executescript("PRAGMA query_only = ON; BEGIN")
 

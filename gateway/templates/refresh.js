@@ -6,7 +6,10 @@ async function refresh() {
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
       for (const part of document.querySelectorAll("[data-live]")) {
         const html = fresh.getElementById(part.id).innerHTML;
-        if (part.innerHTML !== html) part.innerHTML = html;
+        if (part.innerHTML === html) continue;
+        const scrolled = [...part.querySelectorAll(".scroll")].map((table) => table.scrollLeft);
+        part.innerHTML = html;
+        part.querySelectorAll(".scroll").forEach((table, index) => (table.scrollLeft = scrolled[index] ?? 0));
       }
       for (const list of document.querySelectorAll("select")) {
         const present = new Set([...list.options].map((option) => option.value));
