@@ -17,6 +17,9 @@ from pondear.recordings.decoder import Block, decode
 from pondear.recordings.levels import FULL_SCALE, to_float
 from pondear.recordings.parallel import progress, run_all, worth_sharing
 from pondear.recordings.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording
+from pondear.train.items import event_labels
+from pondear.train.options import Options
+from pondear.train.settings import choose
 
 _CLIPPED_SHARE = 0.001  # of a recording's samples, before it is listed
 _FEW_GROUPS = 3
@@ -50,6 +53,7 @@ def inspect(
         background=background,
         complete=complete,
         min_confidence=min_confidence,
+        channel=channel,
     )
     found = _of_table(loaded) if isinstance(loaded, FeatureTable) else _of_audio(loaded, channel)
     found["notes"] += _warnings(found["classes"])
@@ -70,9 +74,7 @@ def _of_table(table: FeatureTable) -> dict[str, Any]:
 
 
 def _of_audio(data: AudioSet, channel: int | None) -> dict[str, Any]:
-    from pondear.train.settings import choose
-
-    front_end = choose(data.recordings)
+    front_end = choose(data.recordings, Options(channel=channel))
     jobs = None if worth_sharing([recording.path for recording in data.recordings]) else 1
     results = run_all(partial(_listen, front_end, channel), data.recordings, jobs=jobs)
     everything = list(zip(data.recordings, progress(results, "Listening", len(data.recordings)), strict=True))
@@ -107,8 +109,6 @@ def _of_audio(data: AudioSet, channel: int | None) -> dict[str, Any]:
 
 
 def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _Heard:
-    from pondear.train.items import event_labels
-
     heard, core, events = _Heard(), Stream(front_end), []
 
     def measured(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -184,7 +184,7 @@ def as_text(found: dict[str, Any]) -> str:
     if found["folds"]:
         lines.append(f"Folds: {_some(found['folds'])}")
     width = max(map(len, ["class", *found["classes"]]))
-    columns = next(iter(found["classes"].values()), {})
+    columns: dict[str, float] = next(iter(found["classes"].values()), {})
     lines += ["", "class".ljust(width) + "".join(f"{name:>12}" for name in columns)]
     for label, counts in found["classes"].items():
         cells = (

@@ -72,8 +72,8 @@ def read(
 
 
 def missing_band(source_rate: int, high_hz: float) -> str | None:
-    """Says so if audio at this rate lacks the top of a model's band."""
-    if source_rate / 2 >= high_hz:
+    """Says so if audio at this rate lacks over a tenth of a model's band; 44.1 kHz does for 48."""
+    if source_rate / 2 >= 0.9 * high_hz:
         return None
     return (
         f"at {source_rate:,} Hz it holds no sound above {source_rate // 2:,} Hz, but the model listens up to "

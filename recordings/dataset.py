@@ -11,6 +11,7 @@ from pondear.node_runtime.model import BACKGROUND
 from pondear.recordings import labelling
 from pondear.recordings.annotations import Mark
 from pondear.recordings.audio import UnreadableAudio, probe
+from pondear.recordings.decoder import held_seconds
 from pondear.recordings.discovery import audio_files
 from pondear.recordings.duplicates import duplicate_pairs
 from pondear.recordings.feature_tables import read_features
@@ -46,11 +47,12 @@ def load(
     background: Sequence[Path] = (),
     complete: bool = False,
     min_confidence: float = MIN_CONFIDENCE,
+    channel: int | None = None,
 ) -> AudioSet | FeatureTable:
     """Reads each DATA in `paths`; docs/data.md gives the layouts. `label` and `group` name columns.
 
     Recordings come in the order of `paths`, and then of their names. Copies of a recording, and clips cut
-    from it, share its group and fold.
+    from it, share its group and fold. One that cannot be decoded, or lacks `channel`, is skipped.
     """
     found = [read_layout(Path(path), label, group) for path in paths]
     tables = [item for item in found if isinstance(item, Table)]
@@ -76,7 +78,7 @@ def load(
     kept: list[tuple[_Entry, Recording]] = []
     for entry in progress(entries.values(), "Reading headers"):
         try:
-            kept.append((entry, _recording(entry, complete, min_confidence, unused)))
+            kept.append((entry, _recording(entry, channel, complete, min_confidence, unused)))
         except UnreadableAudio as error:
             skipped.append(Skipped(entry.path, error.why))
     notes = [note for layout in layouts for note in layout.notes]
@@ -137,11 +139,18 @@ def _place(file: Path) -> Path:
 
 
 def _recording(
-    entry: _Entry, complete: bool, min_confidence: float, unused: Counter[tuple[Path, str]]
+    entry: _Entry,
+    channel: int | None,
+    complete: bool,
+    min_confidence: float,
+    unused: Counter[tuple[Path, str]],
 ) -> Recording:
     info = probe(entry.path)
     entry.tag = clip_tag(info.comment)
-    recording = Recording(entry.path, info.seconds, info.rate, entry.name)
+    # The path is absolute, since a worker may have been started in another folder.
+    recording = Recording(
+        entry.path.absolute(), held_seconds(entry.path, info.seconds, channel), info.rate, entry.name
+    )
     if entry.folder is not None and not entry.marks:
         return labelling.from_folder(recording, entry.folder, entry.tag)
     recording = labelling.from_marks(recording, entry.marks, complete, min_confidence, unused)

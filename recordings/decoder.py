@@ -73,6 +73,13 @@ def decode(
         notes.append(f"it has {len(damaged)} damaged part(s), from {damaged[0]:.1f} s; the rest was read")
 
 
+def held_seconds(path: Path, stated: float, channel: int | None) -> float:
+    """The stated length if the end can be decoded, or else what a file that is cut off holds."""
+    if any(decode(path, channel, max(stated - _JITTER_SECONDS, 0), None, [])):
+        return stated
+    return sum(len(block.samples) / block.rate for block in decode(path, channel, 0, None, []))
+
+
 def _choose(samples: NDArray[Any], channel: int | None, path: Path) -> NDArray[Any]:
     if channel is None or not len(samples):
         return samples

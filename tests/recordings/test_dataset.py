@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 
 from pondear.node_runtime.errors import PondearError
@@ -133,6 +134,18 @@ def test_what_is_not_used_is_named(pond):
         ("gone.wav", "it is named"),
     ]
     assert "have no label" in found.notes[0] and "start after the end" in found.notes[1]
+
+
+def test_a_file_that_would_fail_in_training_is_skipped_and_a_cut_one_has_its_true_length(
+    tmp_path, save, calls
+):
+    content = save(tmp_path / "x/cut.flac", np.c_[calls(8), calls(8)]).read_bytes()
+    (tmp_path / "x/cut.flac").write_bytes(content[: len(content) // 2])
+    (tmp_path / "x/zeroed.flac").write_bytes(content[:8400] + bytes(20000))
+    save(tmp_path / "x/mono.wav", calls())
+    found = load([tmp_path], channel=2)
+    assert [r.seconds for r in found.recordings] == [pytest.approx(4, abs=0.5)]
+    assert [path.name for path, _ in found.skipped] == ["mono.wav", "zeroed.flac"]
 
 
 def test_class_folders_and_background(tmp_path, save, calls):
