@@ -1,0 +1,59 @@
+"""The readers, as the trainer uses them."""
+
+import numpy as np
+import pytest
+
+from pondear import api
+
+QUICK = {"recipe": "thesis", "rate": 8000}  # no augmentation
+
+
+@pytest.fixture(autouse=True)
+def one_core(monkeypatch):
+    """Workers would take longer to import torch than these tests take to train."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+
+
+@pytest.fixture
+def pond(tmp_path, save, calls):
+    """Two synthetic species, marked in two recordings of one site."""
+    for seed, (name, hz) in enumerate({"low": 700, "high": 2000}.items()):
+        save(tmp_path / f"pond/audio/{name}.wav", calls(6, hz=hz, seed=seed))
+    rows = [
+        f"audio/{name}.wav,{second}.5,{second}.8,{name} frog,pond"
+        for name in ("low", "high")
+        for second in range(6)
+    ]
+    (tmp_path / "pond/labels.csv").write_text("\n".join(["file,start,end,label,group", *rows]))
+    return tmp_path / "pond"
+
+
+def test_a_messy_labels_file_gives_the_same_model(pond):
+    clean = api.train(pond, **QUICK)
+    header, *rows = (pond / "labels.csv").read_text().splitlines()
+    rows = [
+        row.replace(",", "; ").replace(".5", ",5").replace(".8", ",8").replace("audio/", "D:\\Audio\\")
+        for row in rows
+    ]
+    rows[0] = rows[0].replace("low frog", "LOW  Frog")
+    messy = ["\ufeffSurvey of 2025;;", header.upper().replace(",", ";"), ";;;;", *reversed(rows)]
+    (pond / "labels.csv").write_text("\r\n".join(messy))
+    assert api.train(pond, **QUICK).id == clean.id
+
+
+def test_clips_moved_to_a_new_folder_teach_a_new_class(pond, tmp_path, save, calls):
+    first = api.train(pond, **QUICK).with_thresholds({"low frog": 0, "high frog": 0})
+    stranger = save(tmp_path / "card/a.wav", calls(8, hz=1200, seed=5))
+    api.classify_archive(first, tmp_path / "card", tmp_path / "out.csv", clips=tmp_path / "clips")
+    (tmp_path / "clips/newt").mkdir()
+    for clip in list((tmp_path / "clips").glob("* frog/*.wav")):
+        clip.rename(tmp_path / "clips/newt" / clip.name)
+    second = api.train([pond, tmp_path / "clips"], **QUICK).with_thresholds({"newt": 0})
+    assert sum(found.label == "newt" for found in api.classify(second, stranger)) >= 7
+
+
+def test_evaluate_gives_the_same_scores_on_a_cluster(cluster, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [f"{rng.normal(row % 2):.3f},{rng.normal():.3f},{'ab'[row % 2]}" for row in range(40)]
+    (tmp_path / "t.csv").write_text("\n".join(["x,y,label", *rows]))
+    assert api.evaluate(tmp_path, folds=2, scheduler=cluster) == api.evaluate(tmp_path, folds=2)
