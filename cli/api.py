@@ -8,6 +8,8 @@ _HOMES = {
     "Model": "node_runtime.model",
     "PondearError": "node_runtime.errors",
     "Stream": "node_runtime.engine",
+    "evaluate": "train.trainer",
+    "train": "train.trainer",
     "export": "export.targets",
     "classify": "recordings.classify",
     "classify_archive": "recordings.classify",

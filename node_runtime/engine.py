@@ -23,6 +23,7 @@ class Event(NamedTuple):
     features: bytes  # int16
     inputs: bytes  # int8
     logits: bytes  # int8
+    beliefs: bytes  # uint16, of 32,768
 
 
 @cache
@@ -91,22 +92,28 @@ class Stream:
         return events
 
     def judge(self, features: bytes, start: int, end: int) -> Event:
-        """Labels stored features as `push` would have, had this event just closed."""
-        return self._judge(library().pondear_judge, self.node.event.features, features, 2, start, end)
-
-    def judge_inputs(self, inputs: bytes) -> Event:
-        """Labels one row of int8 network inputs."""
-        return self._judge(library().pondear_judge_inputs, self.node.event.inputs, inputs, 1, 0, 0)
-
-    def _judge(self, function: Any, address: int, values: bytes, width: int, start: int, end: int) -> Event:
-        if not self._config.decision.classes or len(values) != width * self._config.decision.features:
-            raise PondearError(
-                f"The network takes {self._config.network.inputs} values, not {len(values) // width}."
-            )
-        ctypes.memmove(address, values, len(values))
-        self.node.event.start, self.node.event.end = start, end
-        function(byref(self.node))
+        """Labels stored int16 features as `push` would have, had this event just closed."""
+        self._place(self.node.event.features, features, 2 * self._config.decision.features, start, end)
+        library().pondear_judge(byref(self.node))
         return self._event()
+
+    def judge_inputs(self, inputs: bytes, start: int = 0, end: int = 0) -> Event:
+        """The same from the network's int8 inputs."""
+        self._place(self.node.event.inputs, inputs, self._config.decision.features, start, end)
+        library().pondear_judge_inputs(byref(self.node))
+        return self._event()
+
+    def judge_scores(self, scores_q8: bytes, start: int, end: int) -> Event:
+        """The same from 256 log2 of each class's odds, as int16."""
+        self._place(self.node.pool, scores_q8, 2 * self._config.decision.classes, start, end)
+        library().pondear_judge_scores(byref(self.node), c_void_p(self.node.pool))
+        return self._event()
+
+    def _place(self, address: int, values: bytes, size: int, start: int, end: int) -> None:
+        if not self._config.decision.classes or len(values) != size:
+            raise PondearError(f"Judging needs a model with a network and {size} bytes, not {len(values)}.")
+        ctypes.memmove(address, values, size)
+        self.node.event.start, self.node.event.end = start, end
 
     def _reset(self) -> None:
         library().pondear_init(byref(self.node), byref(self._config), self._arena)
@@ -122,4 +129,5 @@ class Stream:
             ctypes.string_at(event.features, 2 * sizes.features),
             ctypes.string_at(event.inputs, sizes.features if sizes.classes else 0),
             ctypes.string_at(event.logits, sizes.classes),
+            ctypes.string_at(event.beliefs, 2 * sizes.classes),
         )

@@ -18,7 +18,7 @@ NOISE_RISE_DB_PER_S = 5.0
 PEAK_DECAY_DB_PER_S = 4.0
 NOISE_MULTIPLE = 4.0  # denoised power is max(power - NOISE_MULTIPLE floor, 0) + NOISE_KEPT power
 NOISE_KEPT = 0.1
-POOLED_ROWS = 22  # the most coefficients that a pooling block takes
+POOLED_ROWS = 20  # the most coefficients that a pooling block takes
 CUTS = 16  # the length of the table that does this in logarithms
 
 
@@ -49,7 +49,7 @@ class DecisionConfig(Structure):
     _fields_ = (
         *_members(c_uint16, "features classes work_words"),
         *_members(POINTER(c_int16), "centre gain"),
-        ("sharpness", c_uint16),
+        *_members(c_uint16, "sharpness stickiness"),
         ("threshold", POINTER(c_uint16)),
     )
 
@@ -66,7 +66,7 @@ class ModelConfig(Structure):
 class EventState(Structure):
     _fields_ = (
         *_members(c_uint64, "start end"),
-        *_members(c_void_p, "features inputs logits"),
+        *_members(c_void_p, "features inputs logits beliefs"),
         *_members(c_uint8, "label confidence accepted"),
     )
 
@@ -86,7 +86,7 @@ class DenoiserState(Structure):
 class NodeState(Structure):
     _fields_ = (
         ("event", EventState),
-        ("clock", c_uint64),
+        *_members(c_uint64, "clock last_end"),
         *_members(c_void_p, "model frame bands coefficients work pool"),
         ("denoiser", DenoiserState),
         ("gate", GateState),
@@ -152,8 +152,9 @@ def build(model: Model) -> ModelConfig:
     decision = DecisionConfig(
         features=net.inputs,
         classes=len(model.labels),
-        work_words=tables.network_work_words(net.inputs),
+        work_words=max(tables.network_work_words(net.inputs), len(model.labels) // 2 + 1),
         sharpness=model.decision.sharpness,
+        stickiness=model.decision.stickiness,
         threshold=_array(c_uint16, thresholds),
     )
     if model.front_end:

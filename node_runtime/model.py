@@ -55,6 +55,7 @@ class Network:
 class Decision:
     sharpness: int  # a step in a logit is worth sharpness / 4096 bits
     thresholds: tuple[float, ...]  # the lowest confidence at which each class is transmitted
+    stickiness: int = 0  # after a certain label, the odds on the same class are 1 + this times their own
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,8 @@ def _rules(model: Model) -> dict[str, bool]:
         and all(map(math.isfinite, scaling.centre + scaling.gain)),
         "thresholds": len(decision.thresholds) == classes
         and all(0 <= value <= 1 for value in decision.thresholds)
-        and _integers((decision.sharpness,), 1, 65535),
+        and _integers((decision.sharpness,), 1, 65535)
+        and _integers((decision.stickiness,), 0, 255),
     }
 
 

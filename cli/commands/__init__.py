@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 COMMANDS = [
     "inspect",
     "train",
+    "evaluate",
     "classify",
     "simulate",
     "export",

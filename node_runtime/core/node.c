@@ -24,6 +24,7 @@ static size_t lay_out(pondear_node *node, const pondear_model *model, uint32_t *
     node->denoiser.clean_q8 = take(arena, &used, 2 * bands);
     node->denoiser.level = take(arena, &used, bands);
     node->denoiser.previous = take(arena, &used, bands);
+    node->event.beliefs = take(arena, &used, 2u * decision->classes);
     // Once an event has closed, the network works in the pool's memory, and the results lie in the spectrum's.
     node->pool = take(arena, &used, 4 * larger(pondear_pool_words(front_end), decision->work_words));
     size_t work_end = used + front_end->work_words;
@@ -42,7 +43,7 @@ size_t pondear_arena_words(const pondear_model *model) {
 void pondear_init(pondear_node *node, const pondear_model *model, uint32_t *arena) {
     for (size_t i = lay_out(node, model, arena); i--;) arena[i] = 0;
     node->model = model;
-    node->clock = node->event.start = node->event.end = 0;
+    node->clock = node->last_end = node->event.start = node->event.end = 0;
     node->event.label = node->event.confidence = node->event.accepted = 0;
     node->denoiser.peak_q8 = node->denoiser.idle = 0;
     node->gate.floor_q16 = 0;

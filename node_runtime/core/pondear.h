@@ -56,6 +56,7 @@ typedef struct {
     const int16_t *centre;       // input = (feature - centre) * gain / 1024, saturated to int8
     const int16_t *gain;
     uint16_t sharpness;        // a step in a logit is worth sharpness / 4096 bits
+    uint16_t stickiness;        // after a certain label, the odds on the same class are 1 + this times their own
     const uint16_t *threshold;  // the lowest confidence that is transmitted; above 255, none is
 } pondear_decision;
 
@@ -71,6 +72,7 @@ typedef struct {
     uint64_t start, end;  // in samples since pondear_init
     int16_t *features;
     int8_t *inputs, *logits;
+    uint16_t *beliefs;  // in each class, of 32,768
     uint8_t label;
     uint8_t confidence;  // 255 is certainty
     uint8_t accepted;    // whether to transmit it
@@ -95,6 +97,7 @@ typedef struct {
 typedef struct {
     pondear_event event;
     uint64_t clock;  // the sample at which the frame being filled begins
+    uint64_t last_end;  // of the event that was judged last
     const pondear_model *model;
     int16_t *frame, *bands, *coefficients;
     uint32_t *work;
@@ -128,6 +131,9 @@ void pondear_judge(pondear_node *node);
 
 // The same from its inputs, for a model that has no front end.
 void pondear_judge_inputs(pondear_node *node);
+
+// The same from the network's result, given as 256 log2 of each class's odds, from -16,384 to 0.
+void pondear_judge_scores(pondear_node *node, int16_t *scores_q8);
 
 #ifdef __cplusplus
 }

@@ -34,12 +34,10 @@ static void peaks_add(void *memory, const pondear_frame *frame) { keep_highest(m
 
 static void peaks_finish(void *memory, pondear_summary *summary) {
     below_highest(summary, memory, 40 * DB_Q8);
-    pondear_put_dct(summary, 16);
-    for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)(pondear_falloff_q15(-summary->scratch[b] / 3) >> 3);
-    pondear_put_dct(summary, 20);
+    pondear_put_dct(summary, 12);
 }
 
-const pondear_block pondear_peaks = {0, 2, 36, peaks_add, peaks_finish};
+const pondear_block pondear_peaks = {0, 2, 12, peaks_add, peaks_finish};
 
 // Crest: each band's highest level as heard, and how far that stands above its mean. It tells what is steady.
 static void crest_add(void *memory, const pondear_frame *frame) {
@@ -53,12 +51,12 @@ static void crest_finish(void *memory, pondear_summary *summary) {
     const int32_t *sums = memory;
     const int16_t *highest = (const int16_t *)(sums + summary->bands);
     below_highest(summary, highest, 60 * DB_Q8);
-    pondear_put_dct(summary, 12);
+    pondear_put_dct(summary, 8);
     for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)(highest[b] - sums[b] / summary->frames);
-    pondear_put_dct(summary, 12);
+    pondear_put_dct(summary, 6);
 }
 
-const pondear_block pondear_crest = {0, 6, 24, crest_add, crest_finish};
+const pondear_block pondear_crest = {0, 6, 14, crest_add, crest_finish};
 
 // Profile: the denoised spectrum's mean amplitude. A level's eighth power stands in for its power.
 static void profile_add(void *memory, const pondear_frame *frame) {
@@ -75,10 +73,10 @@ static void profile_finish(void *memory, pondear_summary *summary) {
     int32_t highest = 0;
     for (int b = 0; b < summary->bands; b++) highest = pondear_max(highest, sums[b]);
     for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)pondear_root_ratio(sums[b], highest);
-    pondear_put_dct(summary, 22);
+    pondear_put_dct(summary, 20);
 }
 
-const pondear_block pondear_profile = {0, 4, 22, profile_add, profile_finish};
+const pondear_block pondear_profile = {0, 4, 20, profile_add, profile_finish};
 
 // Texture: in each quarter of the spectrum, whether energy sweeps up or down, whether it starts more sharply
 // than it ends, and how much it stands out from the neighbouring bands, as a pure tone does.

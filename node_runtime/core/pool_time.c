@@ -3,7 +3,7 @@
 
 // Course: for the lowest coefficients, their spread, their change from frame to frame, and their shape over the
 // sound as three Legendre terms. Time runs by loudness, so that silence does not stretch the shape.
-#define TRACKED 10
+#define TRACKED 9
 #define MOMENTS 4
 typedef struct {
     int32_t elapsed;
@@ -84,7 +84,6 @@ const pondear_block pondear_pulse = {sizeof(pulse), 0, sizeof LAGS + 1, pulse_ad
 // Pitch: where the strongest band lies, and how it moves.
 typedef struct {
     int32_t place, square, travel, drift, held, top, amplitude;
-    int32_t dwell[];
 } pitch;
 
 static void pitch_add(void *memory, const pondear_frame *frame) {
@@ -94,53 +93,36 @@ static void pitch_add(void *memory, const pondear_frame *frame) {
     sums->travel += both * pondear_min(pondear_abs(move), 4);
     sums->drift += both * pondear_clamp(move, 2);
     sums->held += move ? 0 : both;
-    sums->dwell[frame->top] += frame->amplitude;
+    sums->square += frame->amplitude * frame->top * frame->top;
     sums->top = frame->top;
     sums->amplitude = frame->amplitude;
 }
 
 static void pitch_finish(void *memory, pondear_summary *summary) {
     const pitch *sums = memory;
-    int32_t centre_q4 = 16 * sums->place / summary->weight, spread_q4 = 0;
-    for (int b = 0; b < summary->bands; b++) {
-        spread_q4 += sums->dwell[b] * pondear_abs(16 * b - centre_q4);
-        summary->scratch[b] = (int16_t)pondear_root_ratio(sums->dwell[b], summary->weight);
-    }
+    int32_t centre_q4 = 16 * sums->place / summary->weight;
+    int32_t square_q8 = sums->square / summary->weight * 256 + sums->square % summary->weight * 256 / summary->weight;
     pondear_put(summary, centre_q4);
-    pondear_put_log_ratio(summary, spread_q4 + 4 * summary->weight, summary->weight);
+    pondear_put_log_ratio(summary, square_q8 - centre_q4 * centre_q4 + 256, 1);
     pondear_put_ratio(summary, sums->travel, summary->weight);
     pondear_put_ratio(summary, 8 * sums->drift, summary->weight);
     pondear_put_ratio(summary, sums->held, summary->weight);
-    pondear_put_dct(summary, 16);
 }
 
-const pondear_block pondear_pitch = {sizeof(pitch), 4, 21, pitch_add, pitch_finish};
+const pondear_block pondear_pitch = {sizeof(pitch), 0, 5, pitch_add, pitch_finish};
 
-// Envelope: how long the sound lasts, the share of its time spent at each depth under the peak, and whether it
-// swells or fades more quickly, at three time scales.
+// Envelope: how long the sound lasts, how many bands it fills, and its share of time at each depth under the peak.
 #define DEPTHS 6
-#define SCALES 3
 typedef struct {
     int32_t frames[DEPTHS], width;
-    struct {
-        int32_t smooth_q8, size, skew;
-    } at[SCALES];
 } envelope;
 
 static void envelope_add(void *memory, const pondear_frame *frame) {
     envelope *sums = memory;
-    int32_t level = frame->level[frame->top], level_q8 = level * 256, width = 0;
-    sums->frames[pondear_min((255 - level) * 10 >> 8, DEPTHS - 1)]++;
+    int32_t width = 0;
+    sums->frames[pondear_min((255 - frame->level[frame->top]) * 10 >> 8, DEPTHS - 1)]++;
     for (int b = 0; b < frame->bands; b++) width += frame->level[b];
     sums->width += width * frame->amplitude >> 4;
-    for (int i = 0; i < SCALES; i++) {
-        if (!frame->index) sums->at[i].smooth_q8 = level_q8;
-        sums->at[i].smooth_q8 += (level_q8 - sums->at[i].smooth_q8) >> (2 * i + 1);
-        int32_t rise_q2 = (level_q8 - sums->at[i].smooth_q8) / 64;
-        sums->at[i].size += pondear_abs(rise_q2);
-        sums->at[i].skew += rise_q2 * pondear_abs(rise_q2);
-        level_q8 = sums->at[i].smooth_q8;
-    }
 }
 
 static void envelope_finish(void *memory, pondear_summary *summary) {
@@ -149,10 +131,6 @@ static void envelope_finish(void *memory, pondear_summary *summary) {
     pondear_put_log_ratio(summary, summary->frames, 1);
     pondear_put_log_ratio(summary, sums->width + summary->weight, summary->weight);
     for (int i = 0; i < DEPTHS; i++) pondear_put(summary, pondear_root_ratio(sums->frames[i], summary->frames));
-    for (int i = 0; i < SCALES; i++) {
-        pondear_put_log_ratio(summary, sums->at[i].size + 2 * summary->frames, summary->frames);
-        pondear_put_ratio(summary, sums->at[i].skew / 8, sums->at[i].size + 8);
-    }
 }
 
-const pondear_block pondear_envelope = {sizeof(envelope), 0, 3 + DEPTHS + 2 * SCALES, envelope_add, envelope_finish};
+const pondear_block pondear_envelope = {sizeof(envelope), 0, 3 + DEPTHS, envelope_add, envelope_finish};

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pondear.commands.data_options import Data
+from pondear.commands.training_options import say, with_training_options
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model import SUFFIX
+
+
+@with_training_options
+def command(
+    data: Data,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ] = Path(f"model{SUFFIX}"),
+    report: Annotated[bool, typer.Option(help="Write an HTML report beside the model.")] = True,
+    **choices: Any,
+) -> None:
+    """Train a model, and say how well it does on recordings that it has not heard."""
+    if output.is_dir() or output.suffix.lower() == ".html" or output.resolve() in map(Path.resolve, data):
+        raise PondearError(f"The model cannot be written to {output}. Give -o a file, such as frogs{SUFFIX}.")
+    output.parent.mkdir(parents=True, exist_ok=True)  # fails now, if it must, rather than after training
+    from pondear.train import summary, trainer
+
+    page = output.with_suffix(".html") if report else None
+    model = trainer.train(data, report=page, say=say, **choices)
+    model.save(output)
+    written = f"\nWrote {output} (model {model.id})" + (f" and {page}." if page else ".")
+    print(*summary.headline(model.evaluation), *summary.remarks(model.evaluation), written, sep="\n")

@@ -1,0 +1,79 @@
+"""Sets confidence and thresholds from what networks said of recordings that they had not heard."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+
+from pondear.node_runtime.layout import CERTAIN
+from pondear.node_runtime.model import Model
+from pondear.train.corpus import Material
+from pondear.train.folds import Indices
+from pondear.train.verdicts import judge_logits, truths
+
+LEAST_THRESHOLD = 0.5  # a label that is less likely than not is never worth transmitting by default
+_BORROWED = 8.0  # a class's precision leans on that of all classes as if by this many recordings
+_MOST_EVENTS = 20_000  # for fitting one number
+
+
+class Trial(NamedTuple):
+    """One inner network's int8 logits, in float units, for the events of the items held out from it."""
+
+    rows: Indices
+    logits: NDArray[np.floating]
+    items: Indices
+
+
+def calibrate(
+    model: Model, material: Material, trials: Sequence[Trial], precision: float
+) -> tuple[float, tuple[float, ...]]:
+    """The factor on float logits that makes confidence honest, and each class's threshold for that precision."""
+    heard, classes = material.heard, len(material.labels)
+    if not sum(len(trial.rows) for trial in trials):
+        return 1.0, (max(precision, LEAST_THRESHOLD),) * classes
+    rows, logits = np.concatenate([t.rows for t in trials]), np.concatenate([t.logits for t in trials])
+    marked = np.concatenate([truths(heard, t.rows, material.items.label, t.items, classes) for t in trials])
+    known = marked.any(axis=1)
+    # The events of one recording are much alike, so many of them are little more evidence than one.
+    weight = known / np.sqrt(np.bincount(heard.recording[rows], known)[heard.recording[rows]] + 1e-9)
+
+    some = np.flatnonzero(heard.recording[rows] % -(-len(rows) // _MOST_EVENTS) == 0)
+
+    def loss(log_factor: float) -> float:
+        beliefs = judge_logits(model, heard, rows[some], logits[some] * np.exp(log_factor)).beliefs
+        return float(-weight[some] @ np.log((beliefs * marked[some]).sum(axis=1) + 1e-3))
+
+    factor = float(np.exp(minimize_scalar(loss, bounds=(-1.5, 1.0), options={"xatol": 0.05}).x))
+    verdicts = judge_logits(model, heard, rows, logits * factor)
+    right = marked[np.arange(len(rows)), verdicts.label]
+    weight = weight * (verdicts.label != material.background)
+    return factor, thresholds(verdicts.label, verdicts.confidence, right, weight, classes, precision)
+
+
+def thresholds(
+    label: Indices,
+    confidence: NDArray[np.float64],
+    right: NDArray[np.bool_],
+    weight: NDArray[np.float64],
+    classes: int,
+    precision: float,
+) -> tuple[float, ...]:
+    """For each class, the lowest confidence above which that share of its labels was right."""
+    levels = np.arange(CERTAIN + 1) / CERTAIN
+
+    def above(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        counts = np.zeros((classes, CERTAIN + 1))
+        np.add.at(counts, (label, np.rint(confidence * CERTAIN).astype(int)), weights)
+        return np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
+
+    said, correct = above(weight), above(weight * right)
+    overall = (correct.sum(axis=0) + levels) / (
+        said.sum(axis=0) + 1
+    )  # with no evidence, confidence is believed
+    enough = ((correct + _BORROWED * overall) / (said + _BORROWED) >= precision) & (
+        levels >= min(precision, LEAST_THRESHOLD)
+    )
+    return tuple(math.floor(1e4 * levels[row.argmax()]) / 1e4 if row.any() else 1.0 for row in enough)

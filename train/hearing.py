@@ -1,0 +1,97 @@
+"""Passes recordings, their augmented copies and synthetic nuisances through the core, for their features."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.node_runtime.engine import Stream, feature_count
+from pondear.node_runtime.front_end import FrontEnd
+from pondear.recordings import audio
+from pondear.recordings.records import Recording
+from pondear.train import synthetic
+from pondear.train.augment import augment
+from pondear.train.items import NONE, overlaps, spans_of, teachers
+from pondear.train.options import Options, Recipe
+
+COPIES = (
+    8  # of a recording that is one excerpt long; a longer one gets more, by the square root of its length
+)
+EXCERPT_S = 10.0
+MARGINED = 0.3  # the share of copies that begin in noise, as a node hears a call and a trimmed clip does not
+_HELD_S = 300.0  # a longer recording is streamed, and its excerpts are read again
+
+
+class Events(NamedTuple):
+    features: NDArray[np.int16]
+    bounds: NDArray[np.int64]  # [events, 2], in samples
+
+
+class Lessons(NamedTuple):
+    features: NDArray[np.int16]
+    span: NDArray[np.intp]  # whose label each learns
+    seconds: NDArray[np.float64]
+
+
+class Hearing(NamedTuple):
+    events: Events  # of the recording as it is
+    lessons: Lessons  # those of them that have a label, and those of its copies
+    notes: list[str]
+
+
+def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
+    stream = Stream(front_end)
+    events = [event for block in blocks for event in stream.push(block)] + stream.flush()
+    features = np.frombuffer(b"".join(event.features for event in events), np.int16)
+    bounds = np.array([(event.start, event.end) for event in events], np.int64)
+    return Events(features.reshape(-1, feature_count(front_end)), bounds.reshape(-1, 2))
+
+
+def hear(front_end: FrontEnd, options: Options, numbered: tuple[int, Recording]) -> Hearing:
+    number, recording = numbered
+    rate, spans, notes = front_end.rate, spans_of(recording), list[str]()
+    blocks: Iterable[NDArray[np.int16]] = audio.stream(
+        recording.path, rate, channel=options.channel, notes=notes, high_hz=front_end.high_hz
+    )
+    whole = np.concatenate([np.zeros(0, np.int16), *blocks]) if recording.seconds <= _HELD_S else None
+    events = listen(front_end, blocks if whole is None else [whole])
+
+    def lessons(features: NDArray[np.int16], times: NDArray[np.float64]) -> Lessons:
+        span = teachers(spans, overlaps(spans, times))
+        return Lessons(features[span != NONE], span[span != NONE], np.diff(times)[span != NONE, 0])
+
+    taught = [lessons(events.features, events.bounds / rate)]
+    rng = np.random.default_rng([options.seed, number])
+    copies = math.ceil(COPIES * math.sqrt(max(recording.seconds / EXCERPT_S, 1)))
+    for _ in range(copies if options.recipe == Recipe.DEFAULT else 0):
+        span = spans[rng.integers(len(spans))]
+        start = max(0, min(rng.uniform(span.start, span.end) - EXCERPT_S / 2, recording.seconds - EXCERPT_S))
+        if whole is None:
+            excerpt = audio.read(
+                recording.path, rate, channel=options.channel, start=start, end=start + EXCERPT_S
+            )
+        else:
+            excerpt = whole[round(start * rate) : round((start + EXCERPT_S) * rate)]
+        if len(excerpt) < front_end.hop or not np.ptp(excerpt.astype(np.int32)):
+            continue
+        copy = augment(excerpt, rate, rng, (front_end.hangover_s + 0.2) * (rng.random() < MARGINED))
+        features, bounds = listen(front_end, [copy.samples])
+        times, length = (bounds / rate - copy.lead) / copy.stretch, len(excerpt) / rate
+        inside = times.clip(0, length)
+        kept = np.diff(inside)[:, 0] >= np.minimum(np.diff(times)[:, 0], length) / 2  # not the margin's noise
+        taught.append(lessons(features[kept], start + inside[kept]))
+    return Hearing(events, Lessons(*map(np.concatenate, zip(*taught, strict=True))), notes)
+
+
+def hear_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray[np.int16]:
+    """The features of synthetic sounds that belong to no class."""
+    features = []
+    for number in numbers:
+        rng = np.random.default_rng([seed, number, 1])
+        seconds = front_end.longest_s * rng.choice([rng.uniform(0.05, 1), 2]) + 0.1
+        features.append(
+            listen(front_end, [synthetic.nuisance(number, front_end.rate, seconds, rng)]).features
+        )
+    return np.concatenate(features)

@@ -1,0 +1,58 @@
+"""`train` and `evaluate`, as the Python API offers them and the commands call them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from pondear.node_runtime.model import Model
+from pondear.recordings import dataset
+from pondear.train import scores, settings
+from pondear.train.corpus import Corpus
+from pondear.train.evaluation import cross_validate, train_and_validate
+from pondear.train.options import Options, Split
+
+Data = Path | str | Sequence[Path | str]
+
+
+def _paths(data: Data) -> list[Path]:
+    return [Path(data)] if isinstance(data, Path | str) else [Path(path) for path in data]
+
+
+def open_corpus(
+    data: Data, *, scheduler: str | None = None, say: Callable[[str], None] = lambda _: None, **choices: Any
+) -> Corpus:
+    """Reads DATA. `choices` are members of `Options`, and the keywords of `recordings.dataset.load`."""
+    options = Options(
+        **{member.name: choices.pop(member.name) for member in fields(Options) if member.name in choices}
+    )
+    loaded = dataset.load(_paths(data), background=_paths(choices.pop("background", None) or ()), **choices)
+    for message in dataset.messages(loaded):
+        say(message)
+    return Corpus(loaded, options, scheduler, say)
+
+
+def train(data: Data, *, report: Path | str | None = None, **choices: Any) -> Model:
+    """Fits a model to DATA. Its `evaluation` says how such a model does on recordings that it has not heard."""
+    corpus = open_corpus(data, **choices)
+    model, evaluation = train_and_validate(corpus)
+    if model.front_end:
+        corpus.say(f"Chosen: {settings.describe(model.front_end)}.")
+    model = replace(
+        model, evaluation=scores.summarise(evaluation) if evaluation else {"advice": scores.advice(corpus)}
+    )
+    return model
+
+
+def evaluate(
+    data: Data,
+    *,
+    split: Split | str = Split.GROUP,
+    folds: int | None = None,
+    repeats: int = 1,
+    report: Path | str | None = None,
+    **choices: Any,
+) -> dict[str, Any]:
+    """Cross-validates on DATA, and returns what `pondear evaluate --json` prints."""
+    evaluation = cross_validate(open_corpus(data, **choices), Split(split), folds, repeats)
+    return scores.summarise(evaluation)
