@@ -136,8 +136,12 @@ def _index(path: Path, changed_ns: int) -> tuple[list[int], list[int]]:
 @contextmanager
 def _opened(path: Path, options: dict[str, str], format: str | None = None) -> Iterator[Source]:
     """Opens a file that holds some audio."""
-    if not path.is_file():
+    if not path.exists():
         raise UnreadableAudio(path, "there is no such file. Check the name.")
+    if not path.is_file():
+        raise UnreadableAudio(
+            path, "it is a pipe, a device or a folder that cannot be read. Give an ordinary file."
+        )
     if path.suffix.lower() in _PROPRIETARY:
         raise UnreadableAudio(
             path, "this is Wildlife Acoustics' own format. Convert it to WAV with Kaleidoscope."

@@ -29,13 +29,19 @@ def is_audio(path: Path) -> bool:
 def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Yields the files at any depth, in order of name, without hidden ones and systems' litter.
 
-    Links are followed, except in a circle.
+    Links are followed, except in a circle. A subfolder that cannot be listed is itself yielded, to be named.
     """
     real = folder.resolve()
     if real in above:
         return
-    with os.scandir(folder) as entries:
-        found = sorted((entry.name, entry.is_dir()) for entry in entries)
+    try:
+        with os.scandir(folder) as entries:
+            found = sorted((entry.name, entry.is_dir()) for entry in entries)
+    except OSError:
+        if not above:
+            raise
+        yield folder
+        return
     for name, is_folder in found:
         if name.startswith((".", "~$")) or name.lower() in _LITTER:
             continue
@@ -53,7 +59,7 @@ def each_audio_file(path: Path) -> Iterator[Path]:
     """The audio below a folder, or the file itself, whatever its name."""
     if not path.exists():
         raise PondearError(f"{path} does not exist. Check the name.")
-    return filter(is_audio, walk(path)) if path.is_dir() else iter([path])
+    return (file for file in walk(path) if is_audio(file) or file.is_dir()) if path.is_dir() else iter([path])
 
 
 def _folded(name: str) -> str:

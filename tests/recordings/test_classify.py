@@ -172,6 +172,17 @@ def test_bad_files_are_named_and_counted_and_the_rest_go_on(run, model, card):
     assert len(caught) == 4
 
 
+def test_a_folder_that_cannot_be_listed_is_named_and_the_rest_go_on(run, model, card, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("north"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    result = run("classify", model, card)
+    assert "a.flac" in result.stdout and f"Skipped {card / 'north'}" in result.stderr
+
+
 def test_a_note_is_not_repeated_for_every_file(run, model, save, calls, tmp_path):
     for number in range(8):
         save(tmp_path / f"{number}.wav", calls(1, 8000), 8000)
