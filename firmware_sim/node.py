@@ -12,7 +12,7 @@ from pondear.firmware_sim.chips import Chip
 from pondear.firmware_sim.image import FIRMWARE, Image, build_image
 from pondear.firmware_sim.machine import Machine
 from pondear.node_runtime import layout
-from pondear.node_runtime.engine import Event
+from pondear.node_runtime.engine import Event, configure, read_event
 from pondear.node_runtime.model import Model
 
 DMA_ADDRESS, DMA_COUNT, UART, PROBE, RANDOM = range(5)  # struct board in firmware/main.c
@@ -104,15 +104,5 @@ class NodeRun:
             )
 
     def _event(self, address: int) -> Event:
-        read, inputs = self.machine.read, self._model.network.inputs
-        event = _ChipEvent.from_buffer_copy(read(address, ctypes.sizeof(_ChipEvent)))
-        return Event(
-            event.start,
-            event.end,
-            event.label,
-            event.confidence / layout.CERTAIN,
-            bool(event.accepted),
-            read(event.features, 2 * inputs),
-            read(event.inputs, inputs),
-            read(event.logits, len(self._model.labels)),
-        )
+        event = _ChipEvent.from_buffer_copy(self.machine.read(address, ctypes.sizeof(_ChipEvent)))
+        return read_event(event, configure(self._model).decision, self.machine.read)

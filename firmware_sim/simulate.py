@@ -211,7 +211,8 @@ def _stages(run: NodeRun, model: Model, host: Stream) -> dict[str, dict[str, int
     flash[SHARED] = len(image.flash) - sum(flash.values())
 
     # The arena is laid out alike on every chip, so the host's pointers give its arrays' sizes.
-    starts = sorted((_first_address(getattr(host.node, name)), stage) for name, stage in BUFFERS.items())
+    starts = [(_first_address(getattr(host.node, name)), stage) for name, stage in BUFFERS.items()]
+    starts = sorted([*starts, (host.node.event.beliefs, "decision")])
     ram: Counter[str] = Counter()
     for (start, stage), (end, _) in pairwise([*starts, (starts[0][0] + 4 * arena_words(model), "")]):
         ram[stage if model.front_end else "network"] += end - start

@@ -1,6 +1,7 @@
 """Runs the C core from Python."""
 
 import ctypes
+from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint32, c_void_p
 from functools import cache, lru_cache
 from pathlib import Path
@@ -119,15 +120,19 @@ class Stream:
         library().pondear_init(byref(self.node), byref(self._config), self._arena)
 
     def _event(self) -> Event:
-        event, sizes = self.node.event, self._config.decision
-        return Event(
-            event.start,
-            event.end,
-            event.label,
-            event.confidence / layout.CERTAIN,
-            bool(event.accepted),
-            ctypes.string_at(event.features, 2 * sizes.features),
-            ctypes.string_at(event.inputs, sizes.features if sizes.classes else 0),
-            ctypes.string_at(event.logits, sizes.classes),
-            ctypes.string_at(event.beliefs, 2 * sizes.classes),
-        )
+        return read_event(self.node.event, self._config.decision, ctypes.string_at)
+
+
+def read_event(event: Any, sizes: layout.DecisionConfig, read: Callable[[int, int], bytes]) -> Event:
+    """Copies a `pondear_event` out of this process's memory, or an emulated chip's."""
+    return Event(
+        event.start,
+        event.end,
+        event.label,
+        event.confidence / layout.CERTAIN,
+        bool(event.accepted),
+        read(event.features, 2 * sizes.features),
+        read(event.inputs, sizes.features if sizes.classes else 0),
+        read(event.logits, sizes.classes),
+        read(event.beliefs, 2 * sizes.classes),
+    )
