@@ -1,0 +1,87 @@
+"""The frame, style and figures of a page that needs no other file."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.files import replacing
+
+TEMPLATES = Path(__file__).with_name("templates")
+GREEN, ORANGE, BLUE, GREY = "#14685a", "#c2571a", "#3b6fb6", "#8a9794"
+_SIGNATURE = b'<meta name="generator" content="pondear">'  # in base.html
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a label may hold $
+    "svg.fonttype": "none",  # the browser draws the text, with fonts for every script
+    "svg.hashsalt": "pondear",
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.prop_cycle": cycler(color=[GREEN, ORANGE, BLUE, GREY, "#8e5aa8", "#b39b1e"]),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8edeb",
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def drawing(width: float, height: float) -> Iterator[Figure]:
+    """Yields a figure of this many inches. Draw it and call `figure_html` inside the block."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", "Glyph")  # Matplotlib only measures the text
+        yield Figure(figsize=(width, height), layout="constrained")
+
+
+def image_html(content: bytes, kind: str, description: str) -> Markup:
+    encoded = base64.b64encode(content).decode()
+    return Markup('<img src="data:image/{};base64,{}" alt="{}">').format(kind, encoded, description)
+
+
+def figure_html(figure: Figure, description: str) -> Markup:
+    """An `img` element that holds the figure."""
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    return image_html(drawn.getvalue(), "svg+xml", description)
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuses a path that holds anything but an earlier page."""
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(256)
+        if not head or _SIGNATURE in head:
+            return
+    if path.is_file() or path.is_dir():
+        raise PondearError(f"{path} exists, and is not an earlier report. Move it, or choose another name.")
+
+
+def write_page(path: Path, template: Path, **values: Any) -> None:
+    """Fills a template, which may lie in any folder and extend base.html. Values are escaped."""
+    check_replaceable(path)
+    environment = Environment(
+        loader=FileSystemLoader([template.parent, TEMPLATES]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
+    environment.filters["thousands"] = lambda number: f"{number:,.0f}"
+    text = environment.get_template(template.name).render(values)
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace")  # a file's name need not be UTF-8
