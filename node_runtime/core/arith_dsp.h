@@ -29,6 +29,7 @@ THREE_OPERANDS(scale_high, "smlatb %0, %1, %2, %3")
 
 INLINE pair make_pair(int32_t re, int32_t im) { return low_halves((pair)re, (pair)im); }
 INLINE pair unpack(uint32_t both) { return both; }
+INLINE pair swap(pair a) { return a >> 16 | a << 16; }
 INLINE int32_t real(pair a) { return low_half(a); }
 INLINE int32_t imaginary(pair a) { return high_half(a); }
 INLINE void store(word *to, pair a) { *to = a; }
@@ -36,6 +37,13 @@ INLINE void store(word *to, pair a) { *to = a; }
 INLINE word *store_and_advance(word *to, pair a) {
     __asm__ volatile("str %1, [%0], #4" : "+r"(to) : "r"(a) : "memory");
     return to;
+}
+
+INLINE void copy_eight(int16_t **to, const int16_t **from) {
+    __asm__ volatile("ldmia %1!, {r3-r6}\n stmia %0!, {r3-r6}"
+                     : "+r"(*to), "+r"(*from)
+                     :
+                     : "r3", "r4", "r5", "r6", "memory");
 }
 
 INLINE pair unpack_unaligned(const int16_t *from) {

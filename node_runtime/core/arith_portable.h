@@ -15,6 +15,7 @@ INLINE pair unpack(uint32_t both) {
     return halves;
 }
 INLINE pair unpack_unaligned(const int16_t *from) { return make_pair(from[0], from[1]); }
+INLINE pair swap(pair a) { return make_pair(a.im, a.re); }
 INLINE int32_t real(pair a) { return a.re; }
 INLINE int32_t imaginary(pair a) { return a.im; }
 
@@ -32,6 +33,18 @@ INLINE word *store_and_advance(word *to, pair a) {
     store(to++, a);
     HOLD(to);
     return to;
+}
+
+// Copies eight aligned samples, and advances both pointers.
+INLINE void copy_eight(int16_t **to, const int16_t **from) {
+    const word *source = (const word *)*from;
+    word *target = (word *)*to;
+    uint32_t a = source[0], b = source[1], c = source[2], d = source[3];
+    *from += 8;
+    HOLD(*from);
+    target[0] = a, target[1] = b, target[2] = c, target[3] = d;
+    *to += 8;
+    HOLD(*to);
 }
 
 INLINE pair add(pair a, pair b) { return make_pair(a.re + b.re, a.im + b.im); }

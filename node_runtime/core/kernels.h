@@ -39,7 +39,7 @@ typedef struct {
 // 256 log2(x), to within 2; and 0 for 0.
 int32_t pondear_log2_q8(uint32_t x);
 
-// Copies upwards, so `to` may overlap the start of `from` if it lies at least 16 samples before it.
+// Copies upwards, so `to` may lie before `from` and overlap it.
 void pondear_copy_samples(int16_t *to, const int16_t *from, size_t count);
 
 // The sum of |x[n] - x[n - lag]| for n from lag to count - 1, estimated from half of its terms. The samples are

@@ -22,7 +22,11 @@ OUT_OF_LINE void filter(const pondear_spectrum_config *config, word *bins, int32
             total = HAS_VECTORS ? total + bin : add_power(bin, total);
         } while (--left);
         uint32_t rising = finish_ramp(weighted, total, slope[1]);
-        if (below) *band++ = (int16_t)clamp(log2_q8(below + total - rising) + (int16_t)slope[3] - gain_q8, 0, 16383);
+        if (below) {
+            uint32_t power = below + total - rising;
+            int32_t level_q8 = IS_THUMB1 ? pondear_log2_q8(power) : log2_q8(power);  // a call there saves flash
+            *band++ = (int16_t)clamp(level_q8 + (int16_t)slope[3] - gain_q8, 0, 16383);
+        }
         below = rising + 1;
         slope += 4;
     } while (band != end);

@@ -11,17 +11,18 @@ OUT_OF_LINE extent measure(const int16_t *frame, int length) {
     const word *next = (const word *)frame;
     pair lowest = unpack(0x7FFF7FFF), highest = unpack(0x80008000);
     int32_t sum = 0;
-    int eights = HAS_VECTORS ? 0 : length / 8;
-    for (const word *end = next + 4 * eights; next != end;) {
-        uint32_t a = next[0], b = next[1], c = next[2], d = next[3];
-        next += 4;
+    const int stride = HAS_DSP ? 8 : 4;  // in samples
+    int done = HAS_VECTORS ? 0 : length & -stride;
+    for (const word *end = next + done / 2; next != end;) {
+        uint32_t a = next[0], b = next[1], c = HAS_DSP ? next[2] : 0, d = HAS_DSP ? next[3] : 0;
+        next += stride / 2;
         HOLD(next);
         sum = survey(a, b, &lowest, &highest, sum);
-        sum = survey(c, d, &lowest, &highest, sum);
+        if (HAS_DSP) sum = survey(c, d, &lowest, &highest, sum);
     }
     int16_t low = (int16_t)clamp(real(lowest), INT16_MIN, imaginary(lowest));
     int16_t high = (int16_t)clamp(real(highest), imaginary(highest), INT16_MAX);
-    for (int i = 8 * eights; i < length; i++) {
+    for (int i = done; i < length; i++) {
         sum += frame[i];
         low = frame[i] < low ? frame[i] : low;
         high = frame[i] > high ? frame[i] : high;

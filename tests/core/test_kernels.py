@@ -109,7 +109,7 @@ def test_the_gates_level_follows_the_whole_sum_at_every_pitch(lag, amplitude):
         assert on_host("change_energy", tone, len(tone), lag) == pytest.approx(whole, rel=0.45, abs=40)
 
 
-@given(st.integers(0, 3), st.integers(16, 99), st.integers(0, 200))
+@given(st.integers(0, 3), st.integers(1, 99), st.integers(0, 200))
 def test_copying_samples_down_over_themselves(start, gap, count):
     samples = np.arange(start + gap + count, dtype=np.int16)
     expected = samples.copy()

@@ -21,6 +21,7 @@ from . import kernel_cases as cases
 from .float_reference import chirp
 
 CALL = 0x2000_0100  # as in probe.c
+FIRST_ARRAY = CALL + 20
 each_chip = pytest.mark.parametrize("chip", CHIPS)
 
 
@@ -55,7 +56,7 @@ class OnChip:
         return address
 
     def __call__(self, name, *arguments):
-        self.memory = bytearray(20)
+        self.memory = bytearray(FIRST_ARRAY - CALL)
         numbers = [self.place(argument) for argument in arguments]
         function = self.image.symbols[f"pondear_{name}"].start | self.image.chip.is_arm
         struct.pack_into(f"{1 + len(numbers)}I", self.memory, 0, function, *numbers)
@@ -118,3 +119,14 @@ def test_qemu_counts_the_same_instructions(chip, tmp_path):
         finally:
             qemu.kill()
     assert count == sum(run.machine.instructions.values()) > 10_000
+
+
+@each_chip
+@given(st.integers(0, 3), st.integers(1, 40), st.integers(0, 100))
+def test_copying_samples(chip, start, gap, count):
+    run, samples = OnChip(chip), np.arange(start + gap + count + 9, dtype=np.int16)
+    expected = samples.copy()
+    expected[start : start + count] = samples[start + gap :][:count]
+    to = FIRST_ARRAY + 2 * start
+    run("copy_samples", to, to + 2 * gap, count, samples)  # the last argument only puts the samples in RAM
+    assert samples.tolist() == expected.tolist()
