@@ -28,7 +28,9 @@ REPEATS = 3
 LAUNCHER = """
 import json, resource, subprocess, sys, time
 began = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stderr=subprocess.DEVNULL)
+done = subprocess.run(sys.argv[1:], stderr=subprocess.PIPE, text=True)
+if done.returncode:
+    sys.exit(done.stderr)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 print(json.dumps([time.perf_counter() - began, used.ru_utime + used.ru_stime, megabytes]))

@@ -94,6 +94,10 @@ def worth_sharing(files: Sequence[str | Path]) -> bool:
 
 def _follow(parent: int) -> None:
     """Makes a worker leave Ctrl-C to its parent, and end when the parent does, even if that is killed."""
+    from joblib.externals.loky import process_executor
+
+    # loky would take the import of torch for a leak, and restart the worker, which would import it again.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
     def watch() -> None:
         while os.getppid() == parent:
