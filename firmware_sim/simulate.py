@@ -27,13 +27,12 @@ ASSUMED_MHZ = 64  # without a board, unless the node needs more
 TEST_ROWS = 16
 EVERY_HOP = ("framing", "gate")
 EVERY_FRAME = ("window", "fft", "filter bank", "denoising", "dct")
-# The stage to which each of the node's arrays is charged. An event's results reuse the FFT's memory.
+# The stage to which each of the node's arrays is charged. Short-lived arrays reuse the FFT's memory.
 BUFFERS = {
     "frame": "framing",
     "work": "fft",
     "bands": "filter bank",
     "denoiser": "denoising",
-    "coefficients": "dct",
     "pool": "pooling",
 }
 

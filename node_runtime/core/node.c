@@ -18,21 +18,22 @@ static size_t lay_out(pondear_node *node, const pondear_model *model, uint32_t *
     size_t used = 0, bands = front_end->bands;
     node->frame = take(arena, &used, 2u * front_end->frame);
     node->bands = take(arena, &used, 2 * bands);
-    node->coefficients = take(arena, &used, 2u * front_end->coefficients);
     node->denoiser.smooth_q8 = take(arena, &used, 2 * bands);
     node->denoiser.floor_q8 = take(arena, &used, 2 * bands);
-    node->denoiser.clean_q8 = take(arena, &used, 2 * bands);
     node->denoiser.level = take(arena, &used, bands);
     node->denoiser.previous = take(arena, &used, bands);
     node->event.beliefs = take(arena, &used, 2u * decision->classes);
-    // Once an event has closed, the network works in the pool's memory, and the results lie in the spectrum's.
+    // Once an event has closed, the network works in the pool's memory.
     node->pool = take(arena, &used, 4 * larger(pondear_pool_words(front_end), decision->work_words));
-    size_t work_end = used + front_end->work_words;
+    // The rest serves in turn the FFT, what is made of one frame, and an event's results.
+    size_t work_end = used + front_end->work_words, frame_end = used;
     node->work = take(arena, &used, 0);
+    node->coefficients = take(arena, &frame_end, 2u * front_end->coefficients);
+    node->denoiser.clean_q8 = take(arena, &frame_end, 2 * bands);
     node->event.features = take(arena, &used, 2u * decision->features);
     node->event.inputs = take(arena, &used, decision->features);
     node->event.logits = take(arena, &used, decision->classes);
-    return larger(used, work_end);
+    return larger(used, larger(work_end, frame_end));
 }
 
 size_t pondear_arena_words(const pondear_model *model) {
