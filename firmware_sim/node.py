@@ -12,7 +12,7 @@ from pondear.firmware_sim.chips import Chip
 from pondear.firmware_sim.image import FIRMWARE, Image, build_image
 from pondear.firmware_sim.machine import Machine
 from pondear.node_runtime import layout
-from pondear.node_runtime.engine import Event, configure, read_event
+from pondear.node_runtime.engine import Event
 from pondear.node_runtime.model import Model
 
 DMA_ADDRESS, DMA_COUNT, UART, PROBE, RANDOM = range(5)  # struct board in firmware/main.c
@@ -105,4 +105,8 @@ class NodeRun:
 
     def _event(self, address: int) -> Event:
         event = _ChipEvent.from_buffer_copy(self.machine.read(address, ctypes.sizeof(_ChipEvent)))
-        return read_event(event, configure(self._model).decision, self.machine.read)
+        inputs, classes = self._model.network.inputs, len(self._model.labels)
+        addresses = (event.features, event.inputs, event.logits, event.beliefs)
+        arrays = map(self.machine.read, addresses, (2 * inputs, inputs, classes, 2 * classes))
+        confidence = event.confidence / layout.CERTAIN
+        return Event(event.start, event.end, event.label, confidence, bool(event.accepted), *arrays)
