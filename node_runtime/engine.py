@@ -66,6 +66,13 @@ class Stream:
         self._arena = (c_uint32 * arena_words(model))()
         self.node = layout.NodeState()
         self._reset()
+        event, sizes = self.node.event, self._config.decision
+        self._arrays = (
+            self._view(event.features, 2 * sizes.features),
+            self._view(event.inputs, sizes.features if sizes.classes else 0),
+            self._view(event.logits, sizes.classes),
+            self._view(event.beliefs, 2 * sizes.classes),
+        )
 
     def push(self, samples: Any) -> list[Event]:
         """Takes a buffer of mono int16 at the model's rate, and returns the events that closed in it."""
@@ -119,20 +126,13 @@ class Stream:
     def _reset(self) -> None:
         library().pondear_init(byref(self.node), byref(self._config), self._arena)
 
+    def _view(self, address: int, size: int) -> memoryview:
+        offset = address - ctypes.addressof(self._arena)
+        return memoryview(self._arena).cast("B")[offset : offset + size]
+
     def _event(self) -> Event:
-        return read_event(self.node.event, self._config.decision, ctypes.string_at)
-
-
-def read_event(event: Any, sizes: layout.DecisionConfig, read: Callable[[int, int], bytes]) -> Event:
-    """Copies a `pondear_event` out of this process's memory, or an emulated chip's."""
-    return Event(
-        event.start,
-        event.end,
-        event.label,
-        event.confidence / layout.CERTAIN,
-        bool(event.accepted),
-        read(event.features, 2 * sizes.features),
-        read(event.inputs, sizes.features if sizes.classes else 0),
-        read(event.logits, sizes.classes),
-        read(event.beliefs, 2 * sizes.classes),
-    )
+        event = self.node.event
+        confidence = event.confidence / layout.CERTAIN
+        return Event(
+            event.start, event.end, event.label, confidence, bool(event.accepted), *map(bytes, self._arrays)
+        )

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pondear.node_runtime.errors import PondearError
 
 # The pooling blocks, in the order of the table in core/pool.c.
-BLOCKS = ("mean", "peaks", "crest", "profile", "texture", "course", "pulse", "pitch", "envelope")
+BLOCKS = ("mean", "peaks", "crest", "profile", "texture", "spread", "course", "pulse", "pitch", "envelope")
+# All of them would not fit 24 KiB of flash, at 84 bytes a feature. These suit windows on a chorus, and single calls.
+WINDOW_BLOCKS = tuple(name for name in BLOCKS if name != "course")
+CALL_BLOCKS = tuple(name for name in BLOCKS if name not in ("mean", "spread"))
 MAX_EVENT_HOPS = 2047  # the pooling sums stay within 32 bits up to here
 
 
@@ -24,7 +27,7 @@ class FrontEnd:
     hangover_s: float = 0.25  # the quiet that closes it
     longest_s: float = 2.0
     patience_s: float = 60.0  # after this much quiet an event opens anyway
-    blocks: tuple[str, ...] = BLOCKS
+    blocks: tuple[str, ...] = WINDOW_BLOCKS
 
     def __post_init__(self) -> None:
         for name, low, high in (

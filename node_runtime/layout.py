@@ -18,7 +18,7 @@ NOISE_RISE_DB_PER_S = 5.0
 PEAK_DECAY_DB_PER_S = 4.0
 NOISE_MULTIPLE = 4.0  # denoised power is max(power - NOISE_MULTIPLE floor, 0) + NOISE_KEPT power
 NOISE_KEPT = 0.1
-POOLED_ROWS = 20  # the most coefficients that a pooling block takes
+POOLED_ROWS = 16  # the most coefficients that a pooling block takes
 CUTS = 16  # the length of the table that does this in logarithms
 
 
@@ -49,7 +49,7 @@ class DecisionConfig(Structure):
     _fields_ = (
         *_members(c_uint16, "features classes work_words"),
         *_members(POINTER(c_int16), "centre gain"),
-        *_members(c_uint16, "sharpness stickiness"),
+        *_members(c_uint16, "sharpness activity stickiness"),
         ("threshold", POINTER(c_uint16)),
     )
 
@@ -154,6 +154,7 @@ def build(model: Model) -> ModelConfig:
         classes=len(model.labels),
         work_words=max(tables.network_work_words(net.inputs), len(model.labels) // 2 + 1),
         sharpness=model.decision.sharpness,
+        activity=model.decision.activity,
         stickiness=model.decision.stickiness,
         threshold=_array(c_uint16, thresholds),
     )

@@ -56,6 +56,9 @@ class Decision:
     sharpness: int  # a step in a logit is worth sharpness / 4096 bits
     thresholds: tuple[float, ...]  # the lowest confidence at which each class is transmitted
     stickiness: int = 0  # after a certain label, the odds on the same class are 1 + this times their own
+    activity: int = (
+        0  # the hidden layer's sum at which `sharpness` holds, falling as the sum rises; 0 for any
+    )
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,7 @@ def _rules(model: Model) -> dict[str, bool]:
         "thresholds": len(decision.thresholds) == classes
         and all(0 <= value <= 1 for value in decision.thresholds)
         and _integers((decision.sharpness,), 1, 65535)
+        and _integers((decision.activity,), 0, 255 * HIDDEN)
         and _integers((decision.stickiness,), 0, 255),
     }
 

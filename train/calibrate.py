@@ -16,11 +16,11 @@ from pondear.train.verdicts import judge_logits, truths
 
 LEAST_THRESHOLD = 0.5  # a label that is less likely than not is never worth transmitting by default
 _BORROWED = 8.0  # a class's precision leans on that of all classes as if by this many recordings
-_MOST_EVENTS = 20_000  # for fitting one number
+_MOST_EVENTS = 4000  # for fitting one number
 
 
 class Trial(NamedTuple):
-    """One inner network's int8 logits, in float units, for the events of the items held out from it."""
+    """One inner network's scores, as logits, for the events of the items held out from it."""
 
     rows: Indices
     logits: NDArray[np.floating]

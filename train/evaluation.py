@@ -64,7 +64,7 @@ def run_fold(task: tuple[Material, Indices, Indices, Options]) -> Outcome:
     heard = material.heard
     rows = verdicts.rows_for(heard, material.items.recording[test])
     said = verdicts.judge(model, heard, rows)
-    in_float = verdicts.judge_logits(model, heard, rows, factor * network.logits(heard.features[rows]))
+    in_float = verdicts.judge_logits(model, heard, rows, factor * network.scores(heard.features[rows]))
     return Outcome(
         model, test, said, *(verdicts.item_beliefs(heard, each, test) for each in (said, in_float))
     )

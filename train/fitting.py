@@ -15,7 +15,7 @@ from pondear.train.corpus import SYNTHETIC, Material
 from pondear.train.folds import Indices
 from pondear.train.network import FloatNetwork, Schedule, fit_networks
 from pondear.train.options import Options
-from pondear.train.quantise import Quantised, quantise
+from pondear.train.quantise import quantise
 
 INNER_FOLDS = 4
 BACKGROUND_SHARE = 0.25  # of the examples that a network meets
@@ -28,7 +28,7 @@ _RANGE_SAMPLE = 20_000
 class Fitted(NamedTuple):
     model: Model
     network: FloatNetwork  # before quantising
-    factor: float  # on its logits, for calibrated confidence
+    factor: float  # on its scores, for calibrated confidence
 
 
 def fit(material: Material, train: Indices, options: Options) -> Fitted:
@@ -42,37 +42,43 @@ def fit(material: Material, train: Indices, options: Options) -> Fitted:
         raise PondearError(
             "The gate found no sound in the training recordings. Check that they are not silent."
         )
-    samples = [
-        features[
-            rng.permutation(np.flatnonzero((row if row[real].any() else weights[0]) * real))[:_RANGE_SAMPLE]
-        ]
-        for row in weights
-    ]
+    sample = features[rng.permutation(np.flatnonzero(weights[0] * real))[:_RANGE_SAMPLE]]
     if not real.all():
-        features = np.concatenate([features, _outliers(samples[0], rng)])
+        features = np.concatenate([features, _outliers(sample, rng)])
         labels = np.concatenate([labels, np.full(_OUTLIERS, material.background)])
         weights = np.hstack([weights, np.full((len(weights), _OUTLIERS), OUTLIER_SHARE / _OUTLIERS)])
+    weights[~weights.any(axis=1)] = weights[0]  # an inner fold of nothing but silence
 
-    networks = fit_networks(
-        features, labels, weights, len(material.labels), schedule(material, len(train)), options.seed
+    classes = len(material.labels)
+    network, *inner = fit_networks(
+        features, labels, weights, classes, schedule(material, len(train)), options.seed
     )
-    final, *inner = map(quantise, networks, samples)
     trials = []
-    for quantised, items in zip(inner, held_out, strict=True):
+    for each, items in zip(inner, held_out, strict=True):
         rows = verdicts.rows_for(material.heard, material.items.recording[items])
-        logits = verdicts.judge(_model(material, quantised), material.heard, rows).logits
-        trials.append(Trial(rows, logits * quantised.logit_step, items))
-    model = _model(material, final)
+        trials.append(Trial(rows, each.scores(material.heard.features[rows]), items))
+
+    scaling, quantised, activity, score_step = quantise(network, sample)
+    decision = Decision(1, (1.0,) * classes, _stickiness(material, train), activity)
+    model = Model(
+        material.labels, material.front_end, quantised, replace(scaling, columns=material.columns), decision
+    )
     factor, thresholds = calibrate(model, material, trials, options.precision)
-    sharpness = min(max(round(4096 * factor * final.logit_step / math.log(2)), 1), 65535)
-    decision = replace(model.decision, sharpness=sharpness, thresholds=thresholds)
-    return Fitted(replace(model, decision=decision), networks[0], factor)
+    sharpness = min(max(round(4096 * factor * score_step / math.log(2)), 1), 65535)
+    decision = replace(decision, sharpness=sharpness, thresholds=thresholds)
+    return Fitted(replace(model, decision=decision), network, factor)
 
 
 def schedule(material: Material, items: int) -> Schedule:
     if material.front_end is None:
         return Schedule(steps=min(max(items // 3, 400), 4000), noise=0.3)
-    return Schedule(steps=min(max(items // 2, 600), 3000), noise=0.3)
+    return Schedule(steps=min(max(items // 2, 600), 3000), noise=0.2, weight_decay=0.5)
+
+
+def _stickiness(material: Material, train: Indices) -> int:
+    """Evidence carries over only where calls were marked in bouts. Windows on a chorus repeat their errors."""
+    in_bouts = len(train) > 2 * len(set(material.items.recording[train]))
+    return STICKINESS if material.front_end and material.front_end.hangover_s < 1 and in_bouts else 0
 
 
 def example_weights(material: Material, train: Indices) -> NDArray[np.float64]:
@@ -120,10 +126,3 @@ def _outliers(sample: NDArray[np.number], rng: np.random.Generator) -> NDArray[n
     return np.asarray(
         (sample[rng.integers(len(sample), size=_OUTLIERS)] + offsets).clip(-32767, 32767), np.int16
     )
-
-
-def _model(material: Material, quantised: Quantised) -> Model:
-    """A model that is yet to be calibrated."""
-    decision = Decision(4096, (1.0,) * len(material.labels), STICKINESS if material.front_end else 0)
-    scaling = replace(quantised.scaling, columns=material.columns)
-    return Model(material.labels, material.front_end, quantised.network, scaling, decision)

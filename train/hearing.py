@@ -90,7 +90,7 @@ def hear_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray[np
     features = []
     for number in numbers:
         rng = np.random.default_rng([seed, number, 1])
-        seconds = front_end.longest_s * rng.choice([rng.uniform(0.05, 1), 2]) + 0.1
+        seconds = rng.uniform(0.2, rng.choice([0.7, 2 * front_end.longest_s + 0.2]))
         features.append(
             listen(front_end, [synthetic.nuisance(number, front_end.rate, seconds, rng)]).features
         )

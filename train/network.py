@@ -11,6 +11,7 @@ from torch.nn import functional
 from pondear.node_runtime.model import HIDDEN
 
 Floats = NDArray[np.float32]
+USUAL_ACTIVITY = 0.4 * HIDDEN  # the sum of the hidden layer after normalising, were it Gaussian
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,10 @@ class FloatNetwork(NamedTuple):
             np.maximum((features - self.centre) / self.spread @ self.w1 + self.b1, 0), np.float32
         )
 
-    def logits(self, features: NDArray[np.number]) -> Floats:
-        return self.hidden(features) @ self.w2
+    def scores(self, features: NDArray[np.number]) -> Floats:
+        """The logits over the hidden layer's sum, which stands in for its deviation, as in the core."""
+        hidden = self.hidden(features)
+        return np.asarray(hidden @ self.w2 * USUAL_ACTIVITY / (hidden.sum(axis=1, keepdims=True) + 1e-6))
 
 
 def standardise(features: NDArray[np.number], weights: NDArray[np.floating]) -> tuple[Floats, Floats]:
@@ -109,12 +112,7 @@ def _fit(
         optimiser.step()
         rates.step()
 
-    trained = zip(centres, spreads, *(part.detach().numpy() for part in parameters), strict=True)
-    return [_folded(FloatNetwork(*parts), features[drawn[:16, i].ravel()]) for i, parts in enumerate(trained)]
-
-
-def _folded(network: FloatNetwork, sample: NDArray[np.number]) -> FloatNetwork:
-    """Centring moves into the weights. The deviation only scales all logits alike, so its typical value serves."""
-    w1, b1 = (part - part.mean(axis=1, keepdims=True) for part in (network.w1, network.b1))
-    deviation = np.median(((sample - network.centre) / network.spread @ w1 + b1).std(axis=1)) + 1e-6
-    return network._replace(w1=w1 / deviation, b1=b1[0] / deviation)
+    # The normalisation folds away: centring moves into the weights, and the deviation scales all logits alike.
+    layers = (w1 - w1.mean(2, keepdim=True), (b1 - b1.mean(2, keepdim=True))[:, 0], w2)
+    trained = zip(centres, spreads, *(part.detach().numpy() for part in layers), strict=True)
+    return [FloatNetwork(*parts) for parts in trained]

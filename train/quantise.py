@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pondear.node_runtime.model import GAIN_ONE, Network, Scaling
-from pondear.train.network import FloatNetwork
+from pondear.node_runtime.model import GAIN_ONE, HIDDEN, Network, Scaling
+from pondear.train.network import USUAL_ACTIVITY, FloatNetwork
 
 _LEAST_RANGE, _MOST_RANGE = 4.0, 12.0  # of an input, in deviations either side of its centre
 _HEADROOM = 1.25  # over the largest activation in training, for sounds that were not in it
@@ -17,7 +17,8 @@ _HEADROOM = 1.25  # over the largest activation in training, for sounds that wer
 class Quantised(NamedTuple):
     scaling: Scaling
     network: Network
-    logit_step: float  # one step of an int8 logit, as a float logit
+    activity: int  # the int8 hidden layer's usual sum
+    score_step: float  # one step of an int8 logit as a float score, at that activity
 
 
 def scale_inputs(scaling: Scaling, features: NDArray[np.number]) -> NDArray[np.int8]:
@@ -38,13 +39,14 @@ def quantise(network: FloatNetwork, sample: NDArray[np.number]) -> Quantised:
     # A ReLU neuron can take any scale if the next layer undoes it. Each takes the largest that both its weights
     # and its output allow, under the one shift that suits most of them.
     by_weights = 127 / (np.abs(w1).max(axis=0) + 1e-9)
-    highest = network.hidden(sample).max(axis=0)
+    hidden = network.hidden(sample)
+    highest = hidden.max(axis=0)
     by_output = 255 / (_HEADROOM * np.maximum(highest, highest.max() / 4) + 1e-9)
     shift1 = _shift(float(np.median(by_weights / by_output)), round)
     scale1 = np.minimum(by_weights, by_output * 2**shift1)
 
     w2 = network.w2 - network.w2.mean(axis=1, keepdims=True)  # softmax ignores what all logits share
-    logits = network.hidden(sample) @ w2
+    logits = hidden @ w2
     middle = (logits.max() + logits.min()) / 2
     w2 = w2 / (scale1 / 2**shift1)[:, None]
     finest_step = _HEADROOM * np.ptp(logits) / 255 + 1e-6
@@ -60,7 +62,8 @@ def quantise(network: FloatNetwork, sample: NDArray[np.number]) -> Quantised:
             _biases(np.full(w2.shape[1], -middle * scale2)),
             shift2,
         ),
-        float(2**shift2 / scale2),
+        min(max(round(np.median(hidden @ scale1) / 2**shift1), 1), 255 * HIDDEN),
+        float(2**shift2 / scale2 * USUAL_ACTIVITY / (np.median(hidden.sum(axis=1)) + 1e-6)),
     )
 
 

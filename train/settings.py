@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.front_end import CALL_BLOCKS, WINDOW_BLOCKS, FrontEnd
 from pondear.node_runtime.model import BACKGROUND
 from pondear.recordings import audio
 from pondear.recordings.records import Recording, Span
@@ -97,13 +97,14 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
         "rate": rate,
         "frame": frame,
         "hop": max(16, min(frame // 2, _at_most(rate / 90, (80, 128, 256)))),
-        "low_hz": _at_most(min(corner / 12, middle.min()), (50, 100, 300)),
+        "low_hz": corner // 20,
         "high_hz": int(min(rate, usual_source) * 19 // 40),  # above here, resamplers and recorders differ
         "corner_hz": corner,
         "gate_lag": 4 if middle.max() < rate / 10 else 2,
         "gate_db": _at_most(faintest / 2, (0.6, 2.0)) if any(r.spans for r, _ in items) else 2.0,
         "hangover_s": 0.25 if length < 1 else longest / 2,
         "longest_s": longest,
+        "blocks": CALL_BLOCKS if length < 1 else WINDOW_BLOCKS,
     }
     if options.recipe == Recipe.THESIS:
         frame = options.frame or 2 * round(rate * 0.0125)

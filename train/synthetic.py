@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import soxr
 from numpy.typing import NDArray
 from scipy import signal
 
@@ -29,11 +30,6 @@ def _buzz(pitch_hz: Sound, rate: int, harmonics: int, falloff: float) -> Sound:
     phase = (2 * np.pi * (np.cumsum(pitch_hz / rate) % 1)).astype(np.float32)
     count = max(1, min(harmonics, int(rate / 2 / pitch_hz.max())))
     return np.sum([np.sin(k * phase) / np.float32(k**falloff) for k in range(1, count + 1)], axis=0)
-
-
-def _resonance(sound: Sound, rate: int, hz: float, width_hz: float) -> Sound:
-    hz = min(hz, 0.45 * rate)
-    return np.asarray(signal.lfilter(*signal.iirpeak(hz, hz / min(width_hz, rate / 5), rate), sound))
 
 
 def _hiss(rng: Generator, time: Sound, rate: int) -> Sound:
@@ -79,39 +75,40 @@ def _clicks(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 def _babble(rng: Generator, time: Sound, rate: int) -> Sound:
-    """Syllables as a voice makes them: a wandering buzz through three resonances, and some hissing."""
-    pitch_hz = _between(rng, 85, 260) * np.exp(0.12 * _wander(rng, time, 4))
-    voice = signal.lfilter(
-        [1],
-        [1, -np.exp(-_between(rng, 300, 3000) / rate)],
-        np.diff(np.cumsum(pitch_hz / rate) // 1, prepend=0),
+    """Syllables as a voice makes them: a buzz through gliding resonances, between hisses and pauses."""
+    size = 2 * round(rate * 0.008)
+    pitch_hz = _between(rng, 80, 280) * np.exp(rng.uniform(0.03, 0.2) * _wander(rng, time, 3))
+    sources = np.diff(np.cumsum(pitch_hz / rate) // 1, prepend=0), rng.standard_normal(len(time)) * 0.1
+    hz, moments, (buzz, breath) = signal.stft(np.pad(sources, ((0, 0), (0, size))), rate, nperseg=size)
+    hz, tract = hz[:, None], rng.uniform(0.9, 1.2)
+    vowel = np.abs(1 + 1j * hz / _between(rng, 150, 1500)) ** -1.0
+    for centre, swing in ((480, 0.3), (1450, 0.3), (2500, 0.1), (3500, 0.05), (4500, 0.05)):
+        formant = tract * centre * np.exp(swing * _wander(rng, moments, 6).clip(-1.7, 1.7))
+        vowel = vowel / np.abs(1 - (hz / formant) ** 2 + 1j * hz * rng.uniform(60, 200) / formant**2)
+    hiss = np.exp(-(((hz - 4500 * np.exp(0.3 * _wander(rng, moments, 3))) / 2000) ** 2))
+    voiced, unvoiced, start, pause_s = (
+        np.zeros(len(moments)),
+        np.zeros(len(moments)),
+        0.0,
+        _between(rng, 0.02, 1),
     )
-    sound, start, pause_s = np.zeros(len(time)), 0, _between(rng, 0.05, 1)
-    while start < len(time):
-        part = voice[start : start + int(rng.uniform(0.12, 0.5) * rate)]
-        formants = [
-            (rng.uniform(low, high), rng.uniform(60, 200))
-            for low, high in ((250, 850), (850, 2300), (2300, 3300))
-        ]
-        vowel = (
-            sum(_resonance(part, rate, hz, width) for hz, width in formants) * np.hanning(len(part)) ** 0.7
+    while start < moments[-1]:
+        length = rng.uniform(0.2, 0.6)
+        place = ((moments - start) / length).clip(0, 1)
+        voiced += rng.lognormal(0, 0.4) * np.sin(np.pi * place ** rng.uniform(0.5, 1.3)) ** 2
+        unvoiced += (
+            (rng.random() < 0.6)
+            * _between(rng, 0.03, 1)
+            * (np.abs(moments - start - length * rng.choice([0.1, 1])) < 0.05)
         )
-        if rng.random() < 0.4:
-            fricative = _resonance(rng.standard_normal(len(part)), rate, rng.uniform(2500, 6000), 2000)
-            vowel += (
-                vowel.std()
-                * rng.uniform(0.1, 1)
-                * fricative
-                * np.linspace(*rng.permutation([0, 1]), len(part)) ** 4
-            )
-        sound[start : start + len(part)] = vowel * rng.lognormal(0, 0.4)
-        start += len(part) + int(rng.exponential(pause_s) * rate)
-    return sound
+        start += length + rng.exponential(pause_s)
+    spectrum = (buzz + breath * rng.uniform(0, 0.3)) * vowel * voiced + breath * hiss * unvoiced
+    return np.asarray(signal.istft(spectrum, rate, nperseg=size)[1][: len(time)])
 
 
 NUISANCES: tuple[Callable[[Generator, Sound, int], Sound], ...] = (
     *(_hiss, _hiss, _wind, _hum, _whine, _siren),
-    *(_clicks, _clicks, _babble, _babble),
+    *(_clicks, _clicks, _babble, _babble, _babble, _babble),
 )
 
 
@@ -121,9 +118,16 @@ def _recorded(sound: Sound, rng: Generator, snr_db: float, peak: float) -> NDArr
 
 
 def nuisance(number: int, rate: int, seconds: float, rng: Generator) -> NDArray[np.int16]:
-    """Noise, wind, hum, a tone, a siren, clicks or babble, by turns, from barely audible to full scale."""
-    sound = NUISANCES[number % len(NUISANCES)](rng, np.arange(round(seconds * rate)) / rate, rate)
-    return _recorded(sound, rng, rng.uniform(0, 70), _between(rng, 3, 40000))
+    """Noise, wind, hum, a tone, a siren, clicks or babble, by turns, from barely audible to full scale.
+
+    Some are made at a lower rate, as a cheap recorder or a loudspeaker would give them.
+    """
+    made_at = min(rate, rng.choice([8000, 11025, rate, rate, rate]))
+    sound = NUISANCES[number % len(NUISANCES)](rng, np.arange(round(seconds * made_at)) / made_at, made_at)
+    recorded = _recorded(
+        sound, rng, rng.uniform(0, 70), _between(rng, 3, 40000) if rng.random() < 0.5 else 10000
+    )
+    return to_int16(soxr.resample(recorded.astype(np.float32), made_at, rate))
 
 
 # Each invented caller's pitch, rise over a call, pulses a second, and the seconds of a call and between calls.

@@ -1,5 +1,6 @@
 """`train` and `evaluate`, as the Python API offers them and the commands call them."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -9,10 +10,14 @@ from pondear.node_runtime.model import Model
 from pondear.recordings import dataset
 from pondear.train import scores, settings
 from pondear.train.corpus import Corpus
-from pondear.train.evaluation import cross_validate, train_and_validate
+from pondear.train.evaluation import Evaluation, cross_validate, train_and_validate
 from pondear.train.options import Options, Split
 
 Data = Path | str | Sequence[Path | str]
+
+
+def _silent(_: str) -> None:
+    """The Python API shows no progress."""
 
 
 def _paths(data: Data) -> list[Path]:
@@ -20,13 +25,18 @@ def _paths(data: Data) -> list[Path]:
 
 
 def open_corpus(
-    data: Data, *, scheduler: str | None = None, say: Callable[[str], None] = lambda _: None, **choices: Any
+    data: Data, *, scheduler: str | None = None, say: Callable[[str], None] = _silent, **choices: Any
 ) -> Corpus:
     """Reads DATA. `choices` are members of `Options`, and the keywords of `recordings.dataset.load`."""
     options = Options(
         **{member.name: choices.pop(member.name) for member in fields(Options) if member.name in choices}
     )
-    loaded = dataset.load(_paths(data), background=_paths(choices.pop("background", None) or ()), **choices)
+    loaded = dataset.load(
+        _paths(data),
+        background=_paths(choices.pop("background", None) or ()),
+        channel=options.channel,
+        **choices,
+    )
     for message in dataset.messages(loaded):
         say(message)
     return Corpus(loaded, options, scheduler, say)
@@ -34,13 +44,18 @@ def open_corpus(
 
 def train(data: Data, *, report: Path | str | None = None, **choices: Any) -> Model:
     """Fits a model to DATA. Its `evaluation` says how such a model does on recordings that it has not heard."""
-    corpus = open_corpus(data, **choices)
+    return train_on(open_corpus(data, **choices), report)
+
+
+def train_on(corpus: Corpus, report: Path | str | None = None) -> Model:
     model, evaluation = train_and_validate(corpus)
     if model.front_end:
         corpus.say(f"Chosen: {settings.describe(model.front_end)}.")
     model = replace(
         model, evaluation=scores.summarise(evaluation) if evaluation else {"advice": scores.advice(corpus)}
     )
+    if report:
+        _report(Path(report), corpus, evaluation, model.evaluation, model)
     return model
 
 
@@ -54,5 +69,28 @@ def evaluate(
     **choices: Any,
 ) -> dict[str, Any]:
     """Cross-validates on DATA, and returns what `pondear evaluate --json` prints."""
+    if report:
+        from pondear.train.report.page import check_replaceable
+
+        check_replaceable(Path(report))  # now, rather than after the work
     evaluation = cross_validate(open_corpus(data, **choices), Split(split), folds, repeats)
-    return scores.summarise(evaluation)
+    summary = scores.summarise(evaluation)
+    if report:
+        _report(Path(report), evaluation.corpus, evaluation, summary, None)
+    return summary
+
+
+def _report(
+    path: Path, corpus: Corpus, evaluation: Evaluation | None, summary: dict[str, Any], model: Model | None
+) -> None:
+    """Whatever goes wrong with the page is a message, since the model or the scores must not be lost with it."""
+    corpus.say("Writing the report.")
+    try:
+        from pondear.train.report.build import write_report
+
+        write_report(path, corpus, evaluation, summary, model)
+    except Exception as error:
+        message = f"The report was not written to {path}: {error}"
+        (warnings.warn if corpus.say is _silent else corpus.say)(message)
+    else:
+        corpus.say(f"The report is in {path}.")

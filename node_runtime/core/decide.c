@@ -41,10 +41,14 @@ void pondear_judge_inputs(pondear_node *node) {
     int16_t *scores_q8 = (int16_t *)node->pool;
     int32_t highest = -128;
 
-    pondear_infer(&node->model->network, node->event.inputs, (uint32_t *)node->pool, logits);
+    uint32_t activity = pondear_infer(&node->model->network, node->event.inputs, (uint32_t *)node->pool, logits);
+    // A strange sound drives all the neurons hard, and so the logits far apart. This stands in for the division
+    // by their deviation that the network was trained with, and keeps that from passing for confidence.
+    int32_t sharpness = decision->sharpness;
+    if (decision->activity) sharpness = pondear_min(sharpness * decision->activity / (int32_t)(activity + 1), 1 << 20);
     for (int c = 0; c < decision->classes; c++) highest = pondear_max(highest, logits[c]);
     for (int c = 0; c < decision->classes; c++)
-        scores_q8[c] = (int16_t)-pondear_min((highest - logits[c]) * decision->sharpness >> 4, 16384);
+        scores_q8[c] = (int16_t)-pondear_min((highest - logits[c]) * sharpness >> 4, 16384);
     pondear_judge_scores(node, scores_q8);
 }
 

@@ -55,7 +55,8 @@ typedef struct {
     uint16_t work_words;         // the network's scratch
     const int16_t *centre;       // input = (feature - centre) * gain / 1024, saturated to int8
     const int16_t *gain;
-    uint16_t sharpness;        // a step in a logit is worth sharpness / 4096 bits
+    uint16_t sharpness;          // a step in a logit is worth sharpness / 4096 bits
+    uint16_t activity;           // when the hidden layer sums to this, and less when to more; 0 for always
     uint16_t stickiness;        // after a certain label, the odds on the same class are 1 + this times their own
     const uint16_t *threshold;  // the lowest confidence that is transmitted; above 255, none is
 } pondear_decision;

@@ -3,7 +3,7 @@
 
 static const pondear_block *const BLOCKS[] = {
     &pondear_mean,   &pondear_peaks, &pondear_crest, &pondear_profile,  &pondear_texture,
-    &pondear_course, &pondear_pulse, &pondear_pitch, &pondear_envelope,
+    &pondear_spread, &pondear_course, &pondear_pulse, &pondear_pitch, &pondear_envelope,
 };
 
 #define EACH_BLOCK(block, front_end) \

@@ -34,7 +34,7 @@ typedef struct {
 } pondear_block;
 
 extern const pondear_block pondear_mean, pondear_peaks, pondear_crest, pondear_profile, pondear_texture,
-    pondear_course, pondear_pulse, pondear_pitch, pondear_envelope;
+    pondear_spread, pondear_course, pondear_pulse, pondear_pitch, pondear_envelope;
 
 // Each of these appends to the features.
 void pondear_put(pondear_summary *summary, int32_t value);

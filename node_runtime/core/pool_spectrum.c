@@ -73,10 +73,10 @@ static void profile_finish(void *memory, pondear_summary *summary) {
     int32_t highest = 0;
     for (int b = 0; b < summary->bands; b++) highest = pondear_max(highest, sums[b]);
     for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)pondear_root_ratio(sums[b], highest);
-    pondear_put_dct(summary, 20);
+    pondear_put_dct(summary, 16);
 }
 
-const pondear_block pondear_profile = {0, 4, 20, profile_add, profile_finish};
+const pondear_block pondear_profile = {0, 4, 16, profile_add, profile_finish};
 
 // Texture: in each quarter of the spectrum, whether energy sweeps up or down, whether it starts more sharply
 // than it ends, and how much it stands out from the neighbouring bands, as a pure tone does.

@@ -1,9 +1,10 @@
 // The pooling blocks that say how a sound goes in time.
 #include "pool.h"
 
-// Course: for the lowest coefficients, their spread, their change from frame to frame, and their shape over the
-// sound as three Legendre terms. Time runs by loudness, so that silence does not stretch the shape.
-#define TRACKED 9
+// Spread: for the lowest coefficients, how far they stray from their running mean, and from frame to frame.
+// Course: the same, and their shape over the sound as three Legendre terms, which a window on a chorus lacks.
+// Time runs by loudness, so that silence does not stretch the shape.
+#define TRACKED 8
 #define MOMENTS 4
 typedef struct {
     int32_t elapsed;
@@ -14,16 +15,15 @@ typedef struct {
     int16_t previous[TRACKED];
 } course;
 
-static void course_add(void *memory, const pondear_frame *frame) {
-    course *sums = memory;
+static void follow(course *sums, const pondear_frame *frame, int moments) {
     int32_t step = pondear_max(frame->level[frame->top] - 96, 0) + !frame->index, share_q15[MOMENTS];
     int32_t past_q15 = sums->elapsed ? 32768 - step * 32768 / (sums->elapsed + step) : 0;
 
     sums->elapsed += step;
-    for (int32_t m = 0, kept_q15 = past_q15; m < MOMENTS; m++, kept_q15 = kept_q15 * past_q15 >> 15) share_q15[m] = 32768 - kept_q15;
+    for (int32_t m = 0, kept_q15 = past_q15; m < moments; m++, kept_q15 = kept_q15 * past_q15 >> 15) share_q15[m] = 32768 - kept_q15;
     for (int k = 0; k < pondear_min(TRACKED, frame->coefficients); k++) {
         int32_t value = frame->cepstrum[k], *moment_q4 = sums->of[k].moment_q4;
-        for (int m = 0; m < MOMENTS; m++) moment_q4[m] += ((value - (moment_q4[m] >> 4)) * share_q15[m] + 1024) >> 11;
+        for (int m = 0; m < moments; m++) moment_q4[m] += ((value - (moment_q4[m] >> 4)) * share_q15[m] + 1024) >> 11;
         if (frame->index) {
             sums->of[k].spread += frame->amplitude * pondear_abs(value - (moment_q4[0] >> 4)) >> 4;
             sums->of[k].change += frame->amplitude * pondear_abs(value - sums->previous[k]) >> 4;
@@ -32,23 +32,35 @@ static void course_add(void *memory, const pondear_frame *frame) {
     }
 }
 
-static void course_finish(void *memory, pondear_summary *summary) {
+static void spread_add(void *memory, const pondear_frame *frame) { follow(memory, frame, 1); }
+
+static void course_add(void *memory, const pondear_frame *frame) { follow(memory, frame, MOMENTS); }
+
+static void spread_finish(void *memory, pondear_summary *summary) {
     const course *sums = memory;
     for (int k = 0; k < TRACKED; k++) {
-        const int32_t *m = sums->of[k].moment_q4;
-        pondear_put(summary, (m[1] - m[0]) >> 2);
-        pondear_put(summary, (2 * m[2] - 3 * m[1] + m[0]) >> 2);
-        pondear_put(summary, (5 * m[3] - 10 * m[2] + 6 * m[1] - m[0]) >> 2);
         pondear_put_log_ratio(summary, sums->of[k].spread + summary->weight, summary->weight);
         pondear_put_log_ratio(summary, sums->of[k].change + summary->weight, summary->weight);
     }
 }
 
+static void course_finish(void *memory, pondear_summary *summary) {
+    const course *sums = memory;
+    spread_finish(memory, summary);
+    for (int k = 0; k < TRACKED; k++) {
+        const int32_t *m = sums->of[k].moment_q4;
+        pondear_put(summary, (m[1] - m[0]) >> 2);
+        pondear_put(summary, (2 * m[2] - 3 * m[1] + m[0]) >> 2);
+        pondear_put(summary, (5 * m[3] - 10 * m[2] + 6 * m[1] - m[0]) >> 2);
+    }
+}
+
+const pondear_block pondear_spread = {sizeof(course), 0, 2 * TRACKED, spread_add, spread_finish};
 const pondear_block pondear_course = {sizeof(course), 0, 5 * TRACKED, course_add, course_finish};
 
 // Pulse: how much the amplitude differs from what it was some frames before. It dips at a pulse's period.
 #define HISTORY 64
-static const uint8_t LAGS[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, HISTORY};
+static const uint8_t LAGS[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, HISTORY};
 typedef struct {
     struct {
         int32_t change, size;
@@ -112,7 +124,7 @@ static void pitch_finish(void *memory, pondear_summary *summary) {
 const pondear_block pondear_pitch = {sizeof(pitch), 0, 5, pitch_add, pitch_finish};
 
 // Envelope: how long the sound lasts, how many bands it fills, and its share of time at each depth under the peak.
-#define DEPTHS 6
+#define DEPTHS 4
 typedef struct {
     int32_t frames[DEPTHS], width;
 } envelope;
@@ -120,7 +132,7 @@ typedef struct {
 static void envelope_add(void *memory, const pondear_frame *frame) {
     envelope *sums = memory;
     int32_t width = 0;
-    sums->frames[pondear_min((255 - frame->level[frame->top]) * 10 >> 8, DEPTHS - 1)]++;
+    sums->frames[pondear_min((255 - frame->level[frame->top]) * 8 >> 8, DEPTHS - 1)]++;
     for (int b = 0; b < frame->bands; b++) width += frame->level[b];
     sums->width += width * frame->amplitude >> 4;
 }

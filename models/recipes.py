@@ -1,0 +1,105 @@
+"""What each shipped model is trained on, and the card that says so."""
+
+import csv
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from pondear.node_runtime.engine import Stream
+from pondear.node_runtime.model import BACKGROUND, SUFFIX, Model
+from pondear.recordings import audio, dataset
+from pondear.recordings.records import AudioSet, FeatureTable, Recording, Span
+from pondear.train import settings, summary
+from pondear.train.corpus import Corpus
+from pondear.train.options import Options
+from pondear.train.trainer import train_on
+
+TAUGHT_FOLDS = ("1", "2", "3")  # of ESC-10, as us-frogs' background
+TAUGHT_SHARE = 0.6  # of each outdoor loop, from its start
+
+
+def _recordings(*folders: Path, background: tuple[Path, ...] = ()) -> tuple[Recording, ...]:
+    loaded = dataset.load(folders, background=background)
+    assert isinstance(loaded, AudioSet)
+    return loaded.recordings
+
+
+def _frogs_and_background(data: Path) -> AudioSet:
+    """The digits' licence cannot be joined with the frogs', and the birds' is unknown, so neither is taught."""
+    indoors = [
+        replace(r, label=BACKGROUND, fold=None) for r in _recordings(data / "esc10") if r.fold in TAUGHT_FOLDS
+    ]
+    outdoors = [
+        replace(r, label=None, spans=(Span(0, TAUGHT_SHARE * r.seconds, BACKGROUND),))
+        for r in _recordings(background=(data / "noise",))
+    ]
+    return AudioSet((*_recordings(data / "frogs"), *indoors, *outdoors))
+
+
+def unheard_background(data: Path) -> Iterator[tuple[str, list[tuple[Path, float]]]]:
+    """Audio with no frog that us-frogs was not taught: each source's files, and the second at which to start."""
+    yield (
+        "outdoor loops",
+        [(r.path, TAUGHT_SHARE * r.seconds) for r in _recordings(background=(data / "noise",))],
+    )
+    yield "ESC-10", [(r.path, 0) for r in _recordings(data / "esc10") if r.fold not in TAUGHT_FOLDS]
+    yield "spoken digits", [(path, 0) for path in sorted((data / "digits" / "audio").iterdir())]
+    yield (
+        "field clips with no bird",
+        [(path, 0) for path in sorted((data / "birds" / "background").iterdir())],
+    )
+
+
+def false_labels(model: Model, data: Path) -> dict[str, tuple[int, float]]:
+    """For each source of unheard background, the labels that a node would transmit, and its minutes."""
+    rate, stream, found = model.require_front_end().rate, Stream(model), {}
+    for source, files in unheard_background(data):
+        labels = samples = 0
+        for path, start in files:
+            sound = audio.read(path, rate, start=start)
+            labels += sum(event.accepted for event in stream.push(sound) + stream.flush())
+            samples += len(sound)
+        found[source] = labels, samples / rate / 60
+    return found
+
+
+def _frog_credits(data: Path) -> dict[str, Any]:
+    with (data / "credits" / "frogs.csv").open(encoding="utf-8", newline="") as file:
+        return {"credits": sorted({row["credit"] for row in csv.DictReader(file)})}
+
+
+class Shipped(NamedTuple):
+    load: Callable[[Path], AudioSet | FeatureTable]
+    facts: Callable[[Model, Path], dict[str, Any]] = lambda model, data: {}  # for its card
+
+
+RECIPES = {
+    "us-frogs": Shipped(
+        _frogs_and_background,
+        lambda model, data: _frog_credits(data) | {"unheard": false_labels(model, data)},
+    ),
+    "anuran": Shipped(lambda data: dataset.load([data / "anuran"], label="Species", group="RecordID")),
+    "esc10": Shipped(lambda data: dataset.load([data / "esc10"])),
+}
+
+
+def rebuild(name: str, data: Path, folder: Path, say: Callable[[str], None]) -> None:
+    model = train_on(Corpus(RECIPES[name].load(data), Options(), say=say))
+    model.save(folder / f"{name}{SUFFIX}")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("pondear.models"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    card = templates.get_template(f"{name}.md").render(
+        name=name,
+        model=model,
+        front_end=model.front_end and settings.describe(model.front_end),
+        headline=summary.headline(model.evaluation),
+        **RECIPES[name].facts(model, data),
+    )
+    (folder / f"{name}.md").write_text(card, encoding="utf-8")
