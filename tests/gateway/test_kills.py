@@ -21,7 +21,7 @@ IMPATIENT_NODE = """
 import sys
 from pondear.node_runtime import command_line
 from pondear.node_runtime.uplinks import acknowledged
-acknowledged.ANSWER_S = 0.05
+acknowledged.ANSWER_S, acknowledged._LONGEST_WAIT_S = 0.05, 0.25
 sys.exit(command_line.main(sys.argv[1:]))
 """
 
@@ -72,16 +72,7 @@ def test_no_queued_detection_is_lost_or_doubled(mosquitto, make_model, db, path,
         node = Program(
             log, "-c", IMPATIENT_NODE, "run", model, "--source", sound, "--state", state, "--name", "pond"
         )
-        node.command += [
-            "--uplink",
-            mosquitto.url,
-            "--speed",
-            "5",
-            "--write-interval",
-            "0",
-            "--heartbeat",
-            "5",
-        ]
+        node.command += [f"--uplink={mosquitto.url}", "--speed=5", "--write-interval=0", "--heartbeat=5"]
         gateway = Program(log, "-m", "pondear", "gateway", "run", model, "--from", mosquitto.url)
         gateway.command += ["--database", str(path), "--port", "0"]
         parts = {"node": node, "broker": mosquitto, "gateway": gateway}
@@ -92,7 +83,7 @@ def test_no_queued_detection_is_lost_or_doubled(mosquitto, make_model, db, path,
         rng, ever_queued, kills = random.Random(0), set(), Counter()
         for _ in range(KILLS):
             victim = rng.choice(list(parts))
-            if rng.random() < 0.5:  # while records flow, however slow this machine is
+            if rng.random() < 0.4:  # while records flow, however slow this machine is
                 before = stored()
                 until(lambda before=before: stored() > before or node.process.poll() is not None, 120)
                 time.sleep(rng.uniform(0, 0.05))

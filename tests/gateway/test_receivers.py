@@ -69,13 +69,24 @@ def test_nothing_is_acknowledged_while_the_disk_is_full(mosquitto, path, model, 
         assert len(table()) == int(table("nights")[0]["detections"]) == 300
 
 
-def test_a_wrong_password_is_named_but_not_shown(mosquitto, path, until, monkeypatch, caplog):
-    mosquitto.settings[:] = [line for line in mosquitto.settings if "allow_anonymous" not in line]
+def test_tls_and_passwords(mosquitto, path, model, until, monkeypatch, caplog):
+    key, certificate, users = (mosquitto.folder / name for name in ("key", "certificate", "users"))
+    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=pond"
+    openssl = ["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*openssl, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    subprocess.run(["mosquitto_passwd", "-c", "-b", users, "home", "right"], check=True)
+    mosquitto.settings[:] = [f"keyfile {key}", f"certfile {certificate}", f"password_file {users}"]
     mosquitto.start()
+    mosquitto.url = f"mqtts://home@127.0.0.1:{mosquitto.port}?ca_file={certificate}"
     monkeypatch.setenv("PONDEAR_MQTT_PASSWORD", "hunter2")
-    with Gateway(path, [mosquitto.url.replace("//", "//home@")]) as gateway:
+    with Gateway(path, [mosquitto.url]) as gateway:
         until(lambda: "Check the user" in caplog.text)
         assert "hunter2" not in caplog.text + str(gateway.problems())
+    monkeypatch.setenv("PONDEAR_MQTT_PASSWORD", "right")
+    with Gateway(path, [mosquitto.url]) as gateway, connected(mosquitto) as (client, acks):
+        until(lambda: not gateway.problems())
+        client.publish("pondear/pond/up", packet(model))
+        assert acks.get(timeout=60)[1] == Ack(7, 0, 1)
 
 
 def test_serial_survives_noise_unplugging_and_a_node_that_never_reads(path, model, table, until, tmp_path):
