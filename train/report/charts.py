@@ -1,0 +1,84 @@
+"""The report's charts. Class names stay out of them and in the page, where they wrap and can be searched."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.ticker import PercentFormatter
+from numpy.typing import NDArray
+
+from pondear.train.report.estimates import Share
+from pondear.train.report.findings import THRESHOLDS, Calibration
+from pondear.train.report.page import BLUE, GREEN, GREY, ORANGE, drawing, figure_html
+from pondear.train.robustness import CHANGES, UNCHANGED, Change
+
+
+def _shares(axes: Axes) -> None:
+    axes.set_ylim(-0.02, 1.03)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _with_intervals(axes: Axes, places: Sequence[float], shares: Sequence[Share], label: str) -> None:
+    value, low, high = np.array(shares).T
+    axes.errorbar(places, value, [value - low, high - value], fmt="o-", ecolor="#a9cfc6", label=label)
+    _shares(axes)
+
+
+def against_threshold(curves: NDArray[np.float64]) -> Markup:
+    with drawing(5.4, 3.5) as figure:
+        axes = figure.subplots()
+        axes.plot(THRESHOLDS, curves[0], ".-", label="Precision: labels that are right")
+        axes.plot(THRESHOLDS, curves[1], ".-", color=BLUE, label="Recall: items that get their label")
+        axes.set(xlabel="Threshold, the same for every class", xlim=(0, 1))
+        _shares(axes)
+        axes.legend(loc="best")
+        return figure_html(figure, "Precision and recall against threshold")
+
+
+def reliability(calibration: Calibration) -> Markup:
+    with drawing(5.4, 3.5) as figure:
+        axes = figure.subplots()
+        _with_intervals(axes, calibration.confidence, calibration.right, "Labels that are right")
+        axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="If confidence were exact")
+        axes.set(xlabel="Confidence", xlim=(0, 1.02))
+        axes.legend(loc="best")
+        return figure_html(figure, "The share of labels that are right, against their confidence")
+
+
+def against_changes(right: dict[Change, Share], found: dict[Change, float]) -> Markup:
+    gains = sorted((c for c in CHANGES if c.gain_db or c == UNCHANGED), key=lambda c: c.gain_db)
+    tilts = sorted((c for c in CHANGES if c.tilt_db or c == UNCHANGED), key=lambda c: c.tilt_db)
+    noises = [c for c in CHANGES if c.snr_db is not None or c == UNCHANGED]
+    panels = (
+        ("Level, dB", gains, [f"{c.gain_db:+g}" for c in gains]),
+        ("Tilt, dB an octave", tilts, [f"{c.tilt_db:+g}" for c in tilts]),
+        ("Sound over added noise, dB", noises, [f"{c.snr_db}" for c in noises]),
+    )
+    with drawing(11, 3.2) as figure:
+        for axes, (name, changes, ticks) in zip(figure.subplots(1, 3, sharey=True), panels, strict=True):
+            places = range(len(changes))
+            axes.axhline(right[UNCHANGED].value, color=GREY, linestyle="--", linewidth=1)
+            _with_intervals(axes, places, [right[c] for c in changes], "Accuracy")
+            axes.plot(places, [found[c] for c in changes], ".-", color=BLUE, label="Right label transmitted")
+            ticks[changes.index(UNCHANGED)] = "as recorded"
+            axes.set_xticks(places, ticks)
+            axes.set(xlabel=name, xlim=(-0.4, len(changes) - 0.6))
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2, reverse=True)
+        return figure_html(figure, "Accuracy against level, spectral tilt and added noise")
+
+
+def large_matrix(summary: dict[str, Any]) -> Markup:
+    """A confusion matrix with too many classes for a table."""
+    counts = np.c_[summary["confusion"], summary["no_event"]]
+    depth = np.sqrt(counts / counts.sum(axis=1, keepdims=True))[..., None]
+    colour = np.where(np.eye(*counts.shape, dtype=bool)[..., None], to_rgb(GREEN), to_rgb(ORANGE))
+    with drawing(8, 8) as figure:
+        axes = figure.subplots()
+        edges = (0.5, len(counts) + 1.5, len(counts) + 0.5, 0.5)
+        axes.imshow(1 - depth * (1 - colour), interpolation="none", extent=edges)
+        axes.set(xlabel="Number of the chosen class; the last column is no event", ylabel="True class")
+        axes.grid(False)
+        return figure_html(figure, "The confusion matrix")

@@ -1,0 +1,164 @@
+"""What an evaluation shows beyond its summary: each class, confusions, calibration and doubtful labels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.node_runtime.model import Model
+from pondear.recordings.records import FeatureTable
+from pondear.train import scores
+from pondear.train.evaluation import Evaluation
+from pondear.train.folds import Indices
+from pondear.train.report.estimates import Rate, Share, share
+from pondear.train.verdicts import truths
+
+THRESHOLDS = np.array([*np.arange(0, 20) / 20, 0.97, 0.99])
+_LEAST_LABELS = 5  # under a point of a curve
+_CONFIDENCE_EDGES = (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)
+_SURE = 0.5  # the belief in another class from which a label is doubted
+_KNOWN = 0.2  # the mean belief in a class's other recordings, below which the fault is the model's
+_MOST_SUSPECTS = 12
+
+
+class ClassRow(NamedTuple):
+    label: str
+    scores: dict[str, Any]  # as in the summary
+    recall: Share
+    threshold: float
+    sent: float  # labels, in one repeat
+    rival: str | None  # what it is most often taken for
+
+
+class Confusion(NamedTuple):
+    truth: int
+    chosen: int
+    items: int
+    of: int
+
+
+class Calibration(NamedTuple):
+    confidence: list[float]  # the mean of each bin
+    right: list[Share]
+    mean_confidence: float
+    mean_right: float
+
+
+class Suspect(NamedTuple):
+    item: int  # the most doubtful of those with this label in one recording
+    label: int
+    rival: int
+    own_belief: float
+    rival_belief: float
+    items: int
+
+
+def thresholds(models: Sequence[Model]) -> NDArray[np.float64]:
+    return np.asarray(np.median([model.decision.thresholds for model in models], axis=0))
+
+
+def class_rows(evaluation: Evaluation, summary: dict[str, Any], models: Sequence[Model]) -> list[ClassRow]:
+    made, sent, limits = scores.choices(evaluation), scores.sent(evaluation.folds), thresholds(models)
+    rivals = {pair.truth: summary["labels"][pair.chosen] for pair in reversed(confusions(summary))}
+    rows = []
+    for index, (label, figures) in enumerate(summary["classes"].items()):
+        own = made.truth == index
+        recall = share(made.chosen[own] == index, evaluation.corpus.items.group[made.item[own]])
+        count = sent.labels[index] / evaluation.repeats
+        rows.append(ClassRow(label, figures, recall, limits[index], count, rivals.get(index)))
+    return rows
+
+
+def confusions(summary: dict[str, Any]) -> list[Confusion]:
+    """The commonest first."""
+    counts = np.array(summary["confusion"])
+    totals = counts.sum(axis=1) + summary["no_event"]
+    pairs = [
+        Confusion(int(truth), int(chosen), int(counts[truth, chosen]), int(totals[truth]))
+        for truth, chosen in np.argwhere(counts)
+        if truth != chosen
+    ]
+    return sorted(pairs, key=lambda pair: (-pair.items, pair.of))
+
+
+def curves(evaluation: Evaluation) -> NDArray[np.float64]:
+    """Precision and recall at each of `THRESHOLDS`. Precision is NaN where too little would be sent."""
+    species = np.arange(len(evaluation.corpus.labels)) != evaluation.folds[0][0].background
+    points = []
+    for threshold in THRESHOLDS:
+        sent = scores.sent(evaluation.folds, threshold)
+        precision = sent.right.sum() / sent.labels.sum() if sent.labels.sum() >= _LEAST_LABELS else np.nan
+        points.append((precision, sent.found[species].sum() / sent.items[species].sum()))
+    return np.array(points).T
+
+
+def calibration(evaluation: Evaluation) -> Calibration | None:
+    """Of the held-out events in labelled time that were given a class other than background."""
+    items, parts = evaluation.corpus.items, []
+    group_of = np.zeros(items.recording.max() + 1, np.intp)
+    group_of[items.recording] = items.group
+    for material, outcome in evaluation.folds:
+        said = outcome.verdicts
+        marked = truths(material.heard, said.rows, items.label, outcome.test, len(material.labels))
+        kept = marked.any(axis=1) & (said.label != material.background)
+        right, group = (
+            marked[np.arange(len(marked)), said.label],
+            group_of[material.heard.recording[said.rows]],
+        )
+        parts.append((said.confidence[kept], right[kept], group[kept]))
+    confidence, right, group = map(np.concatenate, zip(*parts, strict=True))
+    place = np.digitize(confidence, _CONFIDENCE_EDGES)
+    bins = [place == number for number in np.flatnonzero(np.bincount(place) >= _LEAST_LABELS)]
+    if not bins:
+        return None
+    return Calibration(
+        [confidence[inside].mean() for inside in bins],
+        [share(right[inside], group[inside]) for inside in bins],
+        confidence.mean(),
+        right.mean(),
+    )
+
+
+def background_rate(summary: dict[str, Any]) -> Rate | None:
+    if summary["false_labels_per_hour"] is None:
+        return None
+    return Rate(summary["false_labels_per_hour"] * summary["background_hours"], summary["background_hours"])
+
+
+def _sources(evaluation: Evaluation) -> Indices:
+    """Each item's recording. A table knows only its rows' groups."""
+    corpus = evaluation.corpus
+    return corpus.items.group if isinstance(corpus.data, FeatureTable) else corpus.items.recording
+
+
+def suspects(evaluation: Evaluation) -> list[Suspect]:
+    """The recordings whose label the held-out models most firmly dispute, in classes that they otherwise know.
+
+    A model that never met the labelled class has no say, and a class marked in the same recording is no rival.
+    """
+    items, classes, source = evaluation.corpus.items, len(evaluation.corpus.labels), _sources(evaluation)
+    units, unit = np.unique(source * classes + items.label, return_inverse=True)
+    beliefs, votes = np.zeros((len(units), classes), np.float32), np.zeros(len(units))
+    own = np.ones(len(unit))
+    for _, outcome in evaluation.folds:
+        taught = np.isin(items.label[outcome.test], np.delete(items.label, outcome.test))
+        counted = taught & outcome.beliefs.any(axis=1)
+        judged = outcome.test[counted]
+        np.add.at(beliefs, unit[judged], outcome.beliefs[counted])
+        np.add.at(votes, unit[judged], 1)
+        own[judged] = outcome.beliefs[counted, items.label[judged]]
+    beliefs /= np.maximum(votes, 1)[:, None]
+    (place, label), marked = np.divmod(units, classes), np.zeros((source.max() + 1, classes), bool)
+    marked[place, label] = True
+    rivals = np.where(marked[place] | (np.arange(classes) == evaluation.folds[0][0].background), 0, beliefs)
+    best, belief = rivals.max(axis=1), beliefs[np.arange(len(units)), label]
+    others = np.bincount(label, votes > 0)[label] - 1
+    elsewhere = (np.bincount(label, belief)[label] - belief) / np.maximum(others, 1)
+    doubted = np.flatnonzero((best > _SURE) & (elsewhere > _KNOWN))
+    found = []
+    for number in doubted[np.argsort(((belief - best) * elsewhere)[doubted])][:_MOST_SUSPECTS]:
+        members = np.flatnonzero(unit == number)
+        worst, rival = int(members[own[members].argmin()]), int(rivals[number].argmax())
+        found.append(Suspect(worst, int(label[number]), rival, belief[number], best[number], len(members)))
+    return found
