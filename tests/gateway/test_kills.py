@@ -16,12 +16,14 @@ from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.storage.table import write_csv
 
 KILLS = 200
-# The real node, but quicker to send again, or the test would spend its time waiting.
+# The real node, but quicker to send again, or the test would spend its time waiting. It is also quicker to
+# save its mark, or after each kill it would send everything again, and so hide what the gateway had lost.
 IMPATIENT_NODE = """
 import sys
 from pondear.node_runtime import command_line
 from pondear.node_runtime.uplinks import acknowledged
 acknowledged.ANSWER_S, acknowledged._LONGEST_WAIT_S = 0.05, 0.25
+acknowledged._SAVE_S = 0.02
 sys.exit(command_line.main(sys.argv[1:]))
 """
 
