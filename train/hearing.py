@@ -1,7 +1,7 @@
 """Passes recordings, their augmented copies and synthetic nuisances through the core, for their features."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +49,12 @@ def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
     return Events(features.reshape(-1, feature_count(front_end)), bounds.reshape(-1, 2))
 
 
-def hear(front_end: FrontEnd, options: Options, numbered: tuple[int, Recording]) -> Hearing:
+def hear(
+    front_end: FrontEnd,
+    options: Options,
+    numbered: tuple[int, Recording],
+    listen: Callable[[FrontEnd, Iterable[NDArray[np.int16]]], Events] = listen,
+) -> Hearing:
     number, recording = numbered
     rate, spans, notes = front_end.rate, spans_of(recording), list[str]()
     blocks: Iterable[NDArray[np.int16]] = audio.stream(
