@@ -10,7 +10,7 @@ PRODUCER = "pondear export"
 
 
 def logit_scale(model: Model) -> float:
-    """The softmax of the logits times this is the calibrated confidence."""
+    """The softmax of the logits times this approximates the core's confidence."""
     return model.decision.sharpness / 4096 * math.log(2)
 
 
