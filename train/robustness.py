@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from scipy import fft, sparse
+from scipy import fft
 
 from pondear.node_runtime.engine import Stream
 from pondear.node_runtime.front_end import FrontEnd
@@ -23,12 +24,12 @@ from pondear.train.evaluation import Evaluation
 from pondear.train.folds import Indices
 from pondear.train.items import overlaps
 
-EXCERPT_S = 10.0
+EXCERPT_S = 15.0
 _LEAD_S = 2.0  # before a marked span, for the gate's noise floor
 _TAIL_S = 0.5
 _MOST_ITEMS = 300
-_ITEM_WORK = 32e6  # samples times the frames that each is in
-_NUISANCE_WORK = 20e6
+_ITEM_WORK = 45e6  # samples times the frames that each is in
+_NUISANCE_WORK = 30e6
 _NUISANCE_S = 6.0
 _NOISE_LOOP = 1 << 17
 
@@ -124,7 +125,7 @@ def _test(corpus: Corpus, item: int, model: Model, background: int) -> tuple[lis
     right, found = [], []
     for version in changed(samples, labelled, front_end, np.random.default_rng([corpus.options.seed, item])):
         features, bounds = hearing.listen(front_end, [version])
-        shared: sparse.csr_array = overlaps([Span(first, last, "")], bounds / front_end.rate)
+        shared = overlaps([Span(first, last, "")], bounds / front_end.rate)
         heard = Heard(features, np.zeros(len(bounds), np.intp), bounds, shared)
         said, seconds = verdicts.judge(model, heard, np.arange(len(bounds))), shared.toarray().T
         right.append(verdicts.forced_choice(seconds @ said.beliefs, background)[0] == label)
@@ -145,9 +146,8 @@ def measure(evaluation: Evaluation) -> Robustness:
     ]
     items = drawn[: max(1, np.searchsorted(np.cumsum(work), _ITEM_WORK, "right"))]
     items = np.array(sorted(items, key=lambda item: models[item].id))  # the core is set up once a model
-    right, found = np.array([_test(corpus, item, models[item], background) for item in items]).transpose(
-        1, 2, 0
-    )
+    tests = (delayed(_test)(corpus, item, models[item], background) for item in items)
+    right, found = np.array(Parallel(n_jobs=-1, backend="threading")(tests)).transpose(1, 2, 0)
     return Robustness(items, right, found)
 
 
@@ -158,7 +158,7 @@ def nuisances(models: Sequence[Model], seed: int) -> list[Nuisance]:
     work = len(kinds) * _NUISANCE_S * _work_a_second(models[0].require_front_end())
     for number in range(len(kinds) * max(1, int(_NUISANCE_WORK / work))):
         model, kind = models[number // len(kinds) % len(models)], kinds[number % len(kinds)]
-        rng = np.random.default_rng([seed, number, 2])  # training's end in 1
+        rng = np.random.default_rng([seed, number, 2])  # training draws from [seed, number, 1]
         stream = Stream(model)
         events = stream.push(synthetic.nuisance(number, model.require_front_end().rate, _NUISANCE_S, rng))
         labels[kind] += sum(event.accepted for event in events + stream.flush())

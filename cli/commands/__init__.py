@@ -11,9 +11,11 @@ if TYPE_CHECKING:
 
 # The module of each name defines `command`: a function, or a Typer application for a group of commands.
 COMMANDS = [
+    "demo",
     "inspect",
     "train",
     "evaluate",
+    "study",
     "classify",
     "simulate",
     "export",

@@ -21,7 +21,7 @@ from pondear.train.report.page import TEMPLATES, write_page
 _TABULATED_CLASSES = 30  # a larger confusion matrix is a picture
 _PICTURED_CLASSES = 24
 _PICTURED_CONFUSIONS = 5
-_LISTED_CONFUSIONS = 12
+_LISTED_CONFUSIONS = 8
 _PICTURED_SUSPECTS = 6
 
 
@@ -78,6 +78,7 @@ def _scored(evaluation: Evaluation, summary: dict[str, Any], models: Sequence[Mo
         "calibration": calibration,
         "reliability": calibration and charts.reliability(calibration),
         "background": findings.background_rate(summary),
+        "alarms": [(alarm, names[alarm.recording]) for alarm in findings.false_alarms(evaluation)],
         "suspects": [(suspect, source(suspect.item)) for suspect in suspects],
     }
 

@@ -1,5 +1,6 @@
 """What an evaluation shows beyond its summary: each class, confusions, calibration and doubtful labels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from pondear.node_runtime.model import Model
 from pondear.recordings.records import FeatureTable
 from pondear.train import scores
+from pondear.train.calibrate import LEAST_THRESHOLD
 from pondear.train.evaluation import Evaluation
 from pondear.train.folds import Indices
 from pondear.train.report.estimates import Rate, Share, share
@@ -17,9 +19,10 @@ from pondear.train.verdicts import truths
 THRESHOLDS = np.array([*np.arange(0, 20) / 20, 0.97, 0.99])
 _LEAST_LABELS = 5  # under a point of a curve
 _CONFIDENCE_EDGES = (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)
-_SURE = 0.5  # the belief in another class from which a label is doubted
+_SURE = 0.3  # a label is doubted from this belief in another class, if that is twice the belief in its own
 _KNOWN = 0.2  # the mean belief in a class's other recordings, below which the fault is the model's
 _MOST_SUSPECTS = 12
+_MOST_ALARMS = 8
 
 
 class ClassRow(NamedTuple):
@@ -41,8 +44,7 @@ class Confusion(NamedTuple):
 class Calibration(NamedTuple):
     confidence: list[float]  # the mean of each bin
     right: list[Share]
-    mean_confidence: float
-    mean_right: float
+    likely: tuple[float, float] | None  # of labels sure enough to be sent: mean confidence, and share right
 
 
 class Suspect(NamedTuple):
@@ -52,6 +54,13 @@ class Suspect(NamedTuple):
     own_belief: float
     rival_belief: float
     items: int
+
+
+class FalseAlarm(NamedTuple):
+    recording: int
+    label: int
+    first_s: float
+    labels: float  # in one repeat
 
 
 def thresholds(models: Sequence[Model]) -> NDArray[np.float64]:
@@ -112,11 +121,11 @@ def calibration(evaluation: Evaluation) -> Calibration | None:
     bins = [place == number for number in np.flatnonzero(np.bincount(place) >= _LEAST_LABELS)]
     if not bins:
         return None
+    likely = confidence >= LEAST_THRESHOLD
     return Calibration(
         [confidence[inside].mean() for inside in bins],
         [share(right[inside], group[inside]) for inside in bins],
-        confidence.mean(),
-        right.mean(),
+        (confidence[likely].mean(), right[likely].mean()) if likely.sum() >= _LEAST_LABELS else None,
     )
 
 
@@ -126,6 +135,21 @@ def background_rate(summary: dict[str, Any]) -> Rate | None:
     return Rate(summary["false_labels_per_hour"] * summary["background_hours"], summary["background_hours"])
 
 
+def false_alarms(evaluation: Evaluation) -> list[FalseAlarm]:
+    """The recordings whose background set off the most labels."""
+    times: defaultdict[tuple[int, int], list[float]] = defaultdict(list)
+    for material, outcome in evaluation.folds:
+        said, heard = outcome.verdicts, material.heard
+        if material.front_end and material.background >= 0:
+            rows, labels = said.rows[said.accepted], said.label[said.accepted]
+            marked = truths(heard, rows, material.items.label, outcome.test, len(material.labels))
+            false = marked[:, material.background] & (marked.sum(axis=1) == 1)
+            for row, label in zip(rows[false], labels[false], strict=True):
+                times[heard.recording[row], label].append(heard.bounds[row, 0] / material.front_end.rate)
+    alarms = [FalseAlarm(*key, min(at), len(at) / evaluation.repeats) for key, at in times.items()]
+    return sorted(alarms, key=lambda alarm: -alarm.labels)[:_MOST_ALARMS]
+
+
 def _sources(evaluation: Evaluation) -> Indices:
     """Each item's recording. A table knows only its rows' groups."""
     corpus = evaluation.corpus
@@ -133,9 +157,9 @@ def _sources(evaluation: Evaluation) -> Indices:
 
 
 def suspects(evaluation: Evaluation) -> list[Suspect]:
-    """The recordings whose label the held-out models most firmly dispute, in classes that they otherwise know.
+    """The recordings whose label the held-out models most firmly dispute, in classes that they know.
 
-    A model that never met the labelled class has no say, and a class marked in the same recording is no rival.
+    A model that never met the labelled class has no say. A class marked in the same recording is no rival.
     """
     items, classes, source = evaluation.corpus.items, len(evaluation.corpus.labels), _sources(evaluation)
     units, unit = np.unique(source * classes + items.label, return_inverse=True)
@@ -155,7 +179,7 @@ def suspects(evaluation: Evaluation) -> list[Suspect]:
     best, belief = rivals.max(axis=1), beliefs[np.arange(len(units)), label]
     others = np.bincount(label, votes > 0)[label] - 1
     elsewhere = (np.bincount(label, belief)[label] - belief) / np.maximum(others, 1)
-    doubted = np.flatnonzero((best > _SURE) & (elsewhere > _KNOWN))
+    doubted = np.flatnonzero((best > np.maximum(_SURE, 2 * belief)) & (elsewhere > _KNOWN))
     found = []
     for number in doubted[np.argsort(((belief - best) * elsewhere)[doubted])][:_MOST_SUSPECTS]:
         members = np.flatnonzero(unit == number)

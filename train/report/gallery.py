@@ -88,25 +88,28 @@ class Gallery:
             shared = material.heard.shared[said.rows][:, items].tocoo()
             event, item = shared.row, items[shared.col]
             truth = material.items.label[item]
-            alone = np.bincount(event, minlength=len(said.rows))[event] == 1
+            marked = truths(material.heard, said.rows, material.items.label, items, len(material.labels))
+            alone = marked.sum(axis=1)[event] == 1
             verdict = (said.label[event], said.confidence[event], said.beliefs[event, truth])
             parts.append((np.full(len(event), number), event, item, truth, alone, shared.data, *verdict))
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-        return np.rec.fromarrays(columns, names="part,event,item,truth,alone,seconds,label,confidence,belief")
+        return np.rec.fromarrays(
+            columns, names="part,event,of_item,truth,alone,seconds,label,confidence,belief"
+        )
 
     def typical(self, label: int) -> Picture | None:
-        """An event of middling confidence among those labelled right, or else the nearest miss."""
+        """Of the events labelled right, the middle one of the surer half; or else the nearest miss."""
         events = self._events
         own = self._clearest(events.truth == label)
         if len(right := self._clearest((events.truth == label) & (events.label == label))):
-            return self._picture(right[np.argsort(events.confidence[right])[len(right) // 2]])
+            return self._picture(right[np.argsort(events.confidence[right])[3 * len(right) // 4]])
         return self._picture(own[events.belief[own].argmax()]) if len(own) else None
 
     def confused(self, truth: int, chosen: int) -> Picture | None:
         return self._surest((self._events.truth == truth) & (self._events.label == chosen))
 
     def doubted(self, item: int, rival: int) -> Picture | None:
-        return self._surest((self._events.item == item) & (self._events.label == rival))
+        return self._surest((self._events.of_item == item) & (self._events.label == rival))
 
     def _surest(self, among: NDArray[np.bool_]) -> Picture | None:
         found = self._clearest(among)

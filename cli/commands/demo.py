@@ -1,0 +1,165 @@
+"""`pondear demo`: each step of the product, by the commands that a user would type."""
+
+import hashlib
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pondear.commands import build_app
+from pondear.commands.data_options import Group, Label
+from pondear.commands.training_options import say
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.files import replacing
+from pondear.node_runtime.model import BACKGROUND
+from pondear.recordings.records import AudioSet, Recording
+
+BOARD = "nrf52840"
+RECORD = ".pondear-demo.json"  # the SHA-256 of each file as the demo left it
+MODEL, REPORT, POND, DETECTIONS = "model.pondear", "model.html", "synthetic-pond", "detections.csv"
+EXPORTS = {"c": "model-c", "tflite": "model.tflite", "onnx": "model.onnx"}
+_SHOWN_DETECTIONS = 8
+_LONGEST_S = 60  # of a recording to emulate, if there is a choice
+
+
+def command(
+    data: Annotated[
+        Path | None,
+        typer.Argument(metavar="DATA", help="As for `train`.", show_default="a synthetic pond"),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for all that is written.")
+    ] = Path("pondear-demo"),
+    label: Label = None,
+    group: Group = None,
+) -> None:
+    """Train, report, classify, export and simulate, and show the command for each step."""
+    with _claiming(output, [MODEL, REPORT, DETECTIONS, *EXPORTS.values(), *[POND] * (data is None)]):
+        if data is None:
+            from pondear.train.synthetic import write_pond
+
+            data = write_pond(output / POND)
+            print(f"No DATA was given, so {data} holds synthetic calls of invented species.")
+            print("They are far easier than real ones: the scores below say nothing about a real site.")
+        unheard = _train(data, output, label, group)
+        model = output / MODEL
+        if unheard:
+            _classify(model, unheard, output / DETECTIONS)
+        _heading("Export")
+        for target, name in EXPORTS.items():
+            _run("export", model, "--target", target, "-o", output / name)
+        _heading("Run it on an emulated Cortex-M4")
+        _run("simulate", model, *[unheard.path] if unheard else [], "--chip", "cortex-m4", "--board", BOARD)
+    _heading("Next")
+    if (output / REPORT).exists():
+        print(f"Open {output / REPORT} in a browser: it says what to record next.")
+    print("`pondear gateway demo` shows nodes sending labels to a dashboard.")
+
+
+def _heading(text: str) -> None:
+    print(f"\n== {text}", flush=True)
+
+
+def _show(*arguments: Path | str) -> list[str]:
+    words = [
+        f"./{word}" if isinstance(word, Path) and str(word)[0] == "-" else str(word) for word in arguments
+    ]
+    print(f"$ pondear {shlex.join(words)}", flush=True)
+    return words
+
+
+def _run(*arguments: Path | str) -> None:
+    words = _show(*arguments)
+    if status := build_app(words[:1])(words, prog_name="pondear", standalone_mode=False):
+        raise typer.Exit(status)
+    sys.stdout.flush()
+
+
+def _train(data: Path, output: Path, label: str | None, group: str | None) -> Recording | None:
+    """Returns the recording that was kept out of training, if one could be spared."""
+    _heading("Train")
+    columns = [word for pair in (("--label", label), ("--group", group)) if pair[1] for word in pair if word]
+    _show("train", data, "-o", output / MODEL, *columns)
+    from pondear.train import summary, trainer
+
+    corpus = trainer.open_corpus(data, label=label, group=group, say=say)
+    unheard = None
+    if not isinstance(corpus.data, AudioSet):
+        print("This is a table of features, so there is no recording to classify.")
+    elif unheard := _spare(corpus.data):
+        kept = tuple(recording for recording in corpus.recordings if recording.group != unheard.group)
+        others = len(corpus.recordings) - len(kept) - 1
+        print(
+            f"Left out, for the next step: {unheard.path}" + f" and {others} more of its group" * bool(others)
+        )
+        corpus = replace(corpus, data=replace(corpus.data, recordings=kept))
+    else:
+        print("Every recording is needed for training, so none is left to classify.")
+    sys.stdout.flush()
+    model = trainer.train_on(corpus, output / REPORT)
+    model.save(output / MODEL)
+    print(*summary.headline(model.evaluation), *model.evaluation.get("notes", ()), sep="\n")
+    return unheard
+
+
+def _spare(data: AudioSet) -> Recording | None:
+    """A recording of the best-recorded class, whose group no class depends on."""
+    groups: dict[str, set[str]] = {}
+    for recording in data.recordings:
+        for label in recording.labels:
+            groups.setdefault(label, set()).add(recording.group)
+    needed = {group for found in groups.values() if len(found) == 1 for group in found}
+
+    def merit(recording: Recording) -> tuple[bool, int]:
+        return recording.seconds <= _LONGEST_S, max(
+            len(groups[name]) for name in {*recording.labels} - {BACKGROUND}
+        )
+
+    spare = (each for each in data.recordings if each.group not in needed and {*each.labels} - {BACKGROUND})
+    return max(spare, key=merit, default=None)
+
+
+def _classify(model: Path, recording: Recording, detections: Path) -> None:
+    _heading(f"Classify a recording that it has not heard, labelled {', '.join(sorted({*recording.labels}))}")
+    _run("classify", model, recording.path, "-o", detections)
+    header, *rows = detections.read_text(encoding="utf-8-sig").splitlines()
+    if not rows:
+        print("No label was sure enough, so a node would stay silent.")
+        return
+    print(header, *rows[:_SHOWN_DETECTIONS], sep="\n")
+    if rows[_SHOWN_DETECTIONS:]:
+        print(f"... {detections} has all {len(rows):,}.")
+
+
+@contextmanager
+def _claiming(folder: Path, names: list[str]) -> Iterator[None]:
+    """Refuses files under these names that are not as an earlier demo left them, and records the new ones."""
+
+    def present() -> dict[str, str]:
+        paths = (path for name in names for path in (folder / name, *(folder / name).rglob("*")))
+        files = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+        return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items()}
+
+    if folder.exists() and not folder.is_dir():
+        raise PondearError(f"{folder} is a file, and the demo writes a folder. Choose another with -o.")
+    try:
+        earlier = dict(json.loads((folder / RECORD).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        earlier = {}  # which protects every file
+    if theirs := [name for name, of in present().items() if earlier.get(name) != of]:
+        raise PondearError(
+            f"{folder} holds your own {', '.join(theirs[:5])}, where the demo would write. "
+            "Choose another folder with -o."
+        )
+    try:
+        yield
+    finally:
+        if written := present():
+            with replacing(folder / RECORD) as partial:
+                partial.write_text(json.dumps(earlier | written, indent=0), encoding="ascii")

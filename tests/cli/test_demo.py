@@ -1,0 +1,59 @@
+import csv
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from pondear.commands.demo import _spare
+from pondear.node_runtime.model import load_model
+from pondear.recordings.records import AudioSet, Recording
+
+
+def pondear(folder, *arguments):
+    command = [sys.executable, "-m", "pondear", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_the_demo_needs_nothing_but_the_install(tmp_path):
+    run, folder = pondear(tmp_path, "demo"), tmp_path / "pondear-demo"
+    assert run.returncode == 0, run.stderr
+    commands = [shlex.split(line)[2:] for line in run.stdout.splitlines() if line.startswith("$ ")]
+    assert [words[0] for words in commands] == ["train", "classify", "export", "export", "export", "simulate"]
+    assert "synthetic calls" in run.stdout
+    assert "Days on" in run.stdout
+    assert all((folder / name).exists() for name in ("model-c", "model.tflite", "model.onnx"))
+
+    unheard, model = Path(commands[1][2]), load_model(folder / "model.pondear")
+    assert model.evaluation["items"] == len(list(folder.rglob("*.wav"))) - 1
+    assert model.id in (folder / "model.html").read_text(encoding="utf-8")
+    with (folder / "detections.csv").open(encoding="utf-8-sig") as file:
+        assert {row["label"] for row in csv.DictReader(file)} == {unheard.parent.name}
+
+
+def test_it_runs_again_on_a_table_but_not_over_a_users_file(tmp_path):
+    values = np.random.default_rng(0).standard_normal((40, 6))
+    rows = [
+        f"{','.join(map(str, row + 4 * (n % 2)))},{'xy'[n % 2]},{n // 20}" for n, row in enumerate(values)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["a,b,c,d,e,f,kind,site", *rows]))
+    arguments = ("demo", "t.csv", "-o", ".", "--label", "kind", "--group", "site")
+    for _ in range(2):
+        run = pondear(tmp_path, *arguments)
+        assert run.returncode == 0, run.stderr
+    assert "no recording to classify" in run.stdout
+
+    (tmp_path / "model.pondear").write_text("mine")
+    run = pondear(tmp_path, *arguments)
+    assert run.returncode == 1
+    assert "your own model.pondear" in run.stderr
+    assert (tmp_path / "model.pondear").read_text() == "mine"
+
+
+def test_no_class_loses_its_only_group():
+    def data(*pairs):
+        return AudioSet(tuple(Recording(Path(group), 5, 8000, group, label=label) for label, group in pairs))
+
+    assert _spare(data(("toad", "a"), ("toad", "b"), ("peeper", "a"), ("background", "c"))).group == "b"
+    assert _spare(data(("toad", "a"), ("peeper", "b"))) is None
