@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
@@ -141,7 +141,8 @@ def _rules(model: Model) -> dict[str, bool]:
         and _integers(network.b1 + network.b2, -(1 << 29), 1 << 29),
         "shifts": _integers((network.shift1, network.shift2), 1, 24),
         "scales": len(scaling.centre) == len(scaling.gain) == network.inputs
-        and all(map(math.isfinite, scaling.centre + scaling.gain)),
+        and all(map(math.isfinite, scaling.centre + scaling.gain))
+        and all(isinstance(name, str) for name in scaling.columns),
         "thresholds": len(decision.thresholds) == classes
         and all(0 <= value <= 1 for value in decision.thresholds)
         and _integers((decision.sharpness,), 1, 65535)
@@ -156,8 +157,8 @@ def _record(kind: Any, stored: Mapping[str, Any]) -> Any:
     for member in fields(kind):
         if member.type is bytes:
             values[member.name] = base64.b64decode(stored[member.name], validate=True)
-        elif member.type is int and not isinstance(stored[member.name], int):
-            raise ValueError(f"{member.name} is not a whole number")
+        elif not isinstance(values[member.name], get_origin(member.type) or member.type | int):  # type: ignore[operator]
+            raise ValueError(f"{member.name} is of the wrong type")
     return kind(**values)
 
 

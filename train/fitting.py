@@ -35,7 +35,7 @@ def fit(material: Material, train: Indices, options: Options) -> Fitted:
     rng = np.random.default_rng(options.seed)
     held_out = _inner_folds(material, train, rng)
     parts = [train, *(np.setdiff1d(train, items) for items in held_out)]
-    features, labels = material.examples.features, _labels(material)
+    features, labels = material.examples.features, example_labels(material)
     weights = np.array([example_weights(material, part) for part in parts])
     real = material.examples.item != SYNTHETIC
     if not weights[0, real].any():
@@ -86,7 +86,7 @@ def example_weights(material: Material, train: Indices) -> NDArray[np.float64]:
 
     Classes count alike, whatever was recorded most, and so do real and synthetic background.
     """
-    item, labels = material.examples.item, _labels(material)
+    item, labels = material.examples.item, example_labels(material)
     weight = material.examples.weight * (np.isin(item, train) | (item == SYNTHETIC))
     kind = np.where(item == SYNTHETIC, len(material.labels), labels)
     weight = weight / (np.bincount(kind, weight)[kind] + 1e-12) ** (1 if material.front_end else 0.25)
@@ -98,7 +98,7 @@ def example_weights(material: Material, train: Indices) -> NDArray[np.float64]:
     return np.asarray(weight / (weight.sum() or 1))
 
 
-def _labels(material: Material) -> Indices:
+def example_labels(material: Material) -> Indices:
     item = material.examples.item
     return np.where(item == SYNTHETIC, material.background, material.items.label[item])
 

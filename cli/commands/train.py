@@ -27,5 +27,5 @@ def command(
     page = output.with_suffix(".html") if report else None
     model = trainer.train(data, report=page, say=say, **choices)
     model.save(output)
-    written = f"\nWrote {output} (model {model.id})" + (f" and {page}." if page else ".")
+    written = f"\nWrote {output} (model {model.id})."
     print(*summary.headline(model.evaluation), *summary.remarks(model.evaluation), written, sep="\n")

@@ -112,10 +112,11 @@ static void pitch_add(void *memory, const pondear_frame *frame) {
 
 static void pitch_finish(void *memory, pondear_summary *summary) {
     const pitch *sums = memory;
-    int32_t centre_q4 = 16 * sums->place / summary->weight;
-    int32_t square_q8 = sums->square / summary->weight * 256 + sums->square % summary->weight * 256 / summary->weight;
-    pondear_put(summary, centre_q4);
-    pondear_put_log_ratio(summary, square_q8 - centre_q4 * centre_q4 + 256, 1);
+    // The variance is taken about the nearest whole band first, since a pure tone's is small beside the square.
+    int32_t weight = summary->weight, whole = sums->place / weight, rest = sums->place - whole * weight;
+    int32_t rest_q4 = 16 * rest / weight, about_whole = sums->square - whole * (sums->place + rest);
+    pondear_put(summary, 16 * whole + rest_q4);
+    pondear_put_log_ratio(summary, about_whole - (rest * rest_q4 >> 4) + weight, weight);
     pondear_put_ratio(summary, sums->travel, summary->weight);
     pondear_put_ratio(summary, 8 * sums->drift, summary->weight);
     pondear_put_ratio(summary, sums->held, summary->weight);

@@ -1,0 +1,133 @@
+"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [table|blocks|anuran] [SET...].
+
+PONDEAR_DATA names the folder of data sets.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+
+from pondear.node_runtime.engine import feature_count
+from pondear.node_runtime.front_end import BLOCKS
+from pondear.recordings.parallel import run_all
+from pondear.train import evaluation, fitting, scores, verdicts
+from pondear.train.corpus import Corpus, Material
+from pondear.train.folds import Indices
+from pondear.train.network import fit_networks
+from pondear.train.options import Recipe, Split
+from pondear.train.trainer import open_corpus
+
+DATA = Path(os.environ["PONDEAR_DATA"])
+REPEATS = {"frogs": 5, "birds": 1, "esc10": 1, "digits": 1}
+Fold = tuple[Material, Indices, Indices]
+
+
+def withheld(corpus: Corpus) -> Indices:
+    """The items that no experiment on the defaults saw: the last fold, or every fifth recording."""
+    items = corpus.items
+    if items.fold.max() >= 0:
+        return np.flatnonzero(items.fold == items.fold.max())
+    return np.flatnonzero(items.recording % 5 == 4)
+
+
+def folds_of(
+    corpus: Corpus, repeats: int, split: Split = Split.GROUP, count: int | None = None
+) -> Iterator[Fold]:
+    return (
+        (corpus.material(train), train, test)
+        for train, test in evaluation.splits(corpus, split, count, repeats)
+    )
+
+
+def right(material: Material, test: Indices, rows: Indices, beliefs: np.ndarray) -> list[bool]:
+    """Whether each test item gets its label from these events' beliefs, as `evaluate` counts it."""
+    test = test[material.items.label[test] != material.background]
+    chosen = verdicts.forced_choice(material.heard.shared[rows][:, test].T @ beliefs, material.background)
+    return list(chosen == material.items.label[test])
+
+
+def baseline(classifier: KNeighborsClassifier, fold: Fold) -> list[bool]:
+    material, train, test = fold
+    taught, rows = (
+        np.isin(material.examples.item, train),
+        verdicts.rows_for(material.heard, material.items.recording[test]),
+    )
+    classifier.fit(material.examples.features[taught], material.items.label[material.examples.item[taught]])
+    beliefs = np.zeros((len(rows), len(material.labels)))
+    beliefs[:, classifier.classes_] = classifier.predict_proba(material.heard.features[rows])
+    return right(material, test, rows, beliefs)
+
+
+def table(name: str) -> None:
+    thesis = open_corpus(DATA / name, recipe=Recipe.THESIS)
+    for title, classifier in (
+        ("1-NN", KNeighborsClassifier(1)),
+        ("forest", RandomForestClassifier(random_state=0)),
+    ):
+        done = run_all(partial(baseline, classifier), list(folds_of(thesis, REPEATS[name])))
+        print(f"{name}: {title} on the mean MFCC {100 * np.mean(np.concatenate(list(done))):.1f}", flush=True)
+    for corpus in thesis, open_corpus(DATA / name):
+        result = evaluation.cross_validate(corpus, repeats=REPEATS[name])
+        made, of = scores.choices(result), scores.summarise(result)
+        low, high = of["accuracy_interval"]
+        print(
+            f"{name}: {corpus.options.recipe} {100 * of['accuracy']:.1f} ({100 * low:.1f} to {100 * high:.1f}),",
+            *(f"{key} {100 * of[key]:.1f}," for key in ("float_accuracy", "macro_f1", "precision", "recall")),
+            f"withheld {100 * np.mean((made.chosen == made.truth)[np.isin(made.item, withheld(corpus))]):.1f}",
+            flush=True,
+        )
+
+
+def without_each_block(fold: Fold) -> dict[str, list[bool]]:
+    """Float networks with no bout evidence, on all blocks and then without each."""
+    material, train, test = fold
+    assert material.front_end
+    names = [name for name in BLOCKS if name in material.front_end.blocks]
+    block = np.repeat(names, [feature_count(replace(material.front_end, blocks=(name,))) for name in names])
+    rows = verdicts.rows_for(material.heard, material.items.recording[test])
+    weights, schedule = fitting.example_weights(material, train)[None], fitting.schedule(material, len(train))
+    found = {}
+    for name in "nothing", *names:
+        features, labels = material.examples.features[:, block != name], fitting.example_labels(material)
+        (network,) = fit_networks(features, labels, weights, len(material.labels), schedule, 0)
+        odds = np.exp(network.scores(material.heard.features[rows][:, block != name]).astype(float))
+        found[name] = right(material, test, rows, odds / odds.sum(axis=1, keepdims=True))
+    return found
+
+
+def blocks(name: str) -> None:
+    done = list(run_all(without_each_block, list(folds_of(open_corpus(DATA / name), min(REPEATS[name], 2)))))
+    means = {block: 100 * np.mean(np.concatenate([fold[block] for fold in done])) for block in done[0]}
+    whole = means.pop("nothing")
+    print(
+        f"{name}: {whole:.1f}; without",
+        ", ".join(f"{b} {mean - whole:+.1f}" for b, mean in means.items()),
+        flush=True,
+    )
+
+
+def anuran() -> None:
+    corpus = open_corpus(DATA / "anuran", label="Species", group="RecordID")
+    for split in Split:
+        nearest = np.concatenate(
+            [baseline(KNeighborsClassifier(1), fold) for fold in folds_of(corpus, 1, split, 10)]
+        )
+        of = scores.summarise(evaluation.cross_validate(corpus, split, 10))
+        figures = (f"{key} {100 * of[key]:.2f}," for key in ("accuracy", "float_accuracy", "macro_f1"))
+        print(f"anuran, {split} folds:", *figures, f"1-NN {100 * nearest.mean():.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    parts = [word for word in sys.argv[1:] if word not in REPEATS] or ["table", "blocks", "anuran"]
+    for part in (part for part in parts if part != "anuran"):
+        for data_set in [word for word in sys.argv[1:] if word in REPEATS] or REPEATS:
+            {"table": table, "blocks": blocks}[part](data_set)
+    if "anuran" in parts:
+        anuran()

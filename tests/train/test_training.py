@@ -1,0 +1,219 @@
+"""Training and evaluation from end to end, on synthetic data."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import chirp
+
+from pondear import api
+from pondear.node_runtime.engine import Stream
+from pondear.recordings import audio
+from pondear.recordings.records import FeatureTable
+from pondear.train import evaluation, fitting, scores, settings, synthetic, verdicts
+from pondear.train.corpus import Corpus
+from pondear.train.options import Options, Recipe
+from pondear.train.trainer import open_corpus
+
+RATE = 16000
+
+
+@pytest.fixture(scope="module")
+def pond(tmp_path_factory):
+    return open_corpus(synthetic.write_pond(tmp_path_factory.mktemp("pond"), recordings=5), rate=RATE)
+
+
+@pytest.fixture(scope="module")
+def material(pond):
+    return pond.material(np.arange(20))
+
+
+@pytest.fixture(scope="module")
+def model(pond, material):
+    return fitting.fit(material, np.arange(20), pond.options).model
+
+
+def transmitted(model, sound):
+    stream = Stream(model)
+    found = stream.push(np.rint(sound).clip(-32768, 32767).astype(np.int16)) + stream.flush()
+    return {model.labels[event.label] for event in found if event.accepted}
+
+
+def table(values, labels, groups):
+    columns = tuple(f"x{i}" for i in range(values.shape[1]))
+    return Corpus(FeatureTable(columns, values, tuple(map(str, labels)), tuple(map(str, groups))))
+
+
+def command(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "pondear", *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("name", ["peeper", "triller", "boomer", "rattler"])
+def test_another_microphone_gives_the_same_label(model, name):
+    call = synthetic.pond_call(name, np.random.default_rng(99)).astype(float)
+    call *= 4000 / np.abs(call).max()
+    hiss = np.random.default_rng(0).normal(0, call.std() / 6, len(call))
+    heard = {
+        "as it is": call,
+        "louder": 4 * call,
+        "clipped": 12 * call,
+        "at -60 dBFS": call / 120,
+        "duller": np.convolve(call, [1, 0.5]),
+        "brighter": np.convolve(call, [1, -0.5]),
+        "in hiss": call + hiss,
+        "off centre": call + 9000,
+        "inverted": -call,
+        "after a long quiet": np.r_[np.tile(hiss, 3) / 4, call],
+    }
+    assert {how: transmitted(model, sound) for how, sound in heard.items()} == {how: {name} for how in heard}
+
+
+def nuisances():
+    rng, time = np.random.default_rng(5), np.arange(20 * RATE) / RATE
+    white = rng.standard_normal(len(time))
+    pink = np.fft.irfft(np.fft.rfft(white) / np.sqrt(np.arange(1, len(time) // 2 + 2)))
+    return {
+        "silence": 0 * time,
+        "dither": white,
+        "white noise": 3000 * white,
+        "pink noise": 3000 * pink / pink.std(),
+        "gusts": 2000 * pink / pink.std() * (1.1 + np.sin(time)),
+        "mains hum": 8000 * np.sin(2 * np.pi * 50 * time) + 2000 * np.sin(2 * np.pi * 150 * time),
+        "clicks": 20000 * (rng.random(len(time)) < 3 / RATE) + white,
+        "siren": 9000 * np.sin(2 * np.pi * np.cumsum(900 + 300 * np.sin(3 * time)) / RATE),
+        "sweep": 9000 * chirp(time, 100, 20, 7000),
+    }
+
+
+@pytest.mark.parametrize("which", ["pond", "us-frogs"])
+def test_nothing_is_transmitted_for_nuisances(model, which):
+    model = model if which == "pond" else api.load_model(which)
+    assert {name: sent for name, sound in nuisances().items() if (sent := transmitted(model, sound))} == {}
+
+
+def test_features_far_from_every_class_are_rejected(model, material):
+    features = material.heard.features
+    far = features.mean(axis=0) + 6 * features.std(axis=0) * np.random.default_rng(0).normal(
+        size=(200, features.shape[1])
+    )
+    stream = Stream(model)
+    assert (
+        sum(stream.judge(row.tobytes(), 0, 0).accepted for row in far.clip(-32767, 32767).astype(np.int16))
+        <= 2
+    )
+
+
+def test_what_is_scored_is_what_a_node_does(pond, material, model):
+    model = replace(model, decision=replace(model.decision, stickiness=15))
+    said = verdicts.judge(model, material.heard, np.arange(len(material.heard.features)))
+    stream, streamed = Stream(model), []
+    for recording in pond.recordings:
+        streamed += stream.push(audio.read(recording.path, RATE)) + stream.flush()
+    expected = list(zip(said.label, said.confidence, said.accepted, strict=True))
+    assert [(event.label, event.confidence, event.accepted) for event in streamed] == expected
+
+
+def test_the_seed_alone_decides_the_model(pond, material, model):
+    assert fitting.fit(material, np.arange(20), pond.options).model.id == model.id
+    assert fitting.fit(material, np.arange(20), replace(pond.options, seed=1)).model.id != model.id
+
+
+def test_nothing_of_a_test_fold_reaches_its_model(pond, material):
+    train, test = evaluation.splits(pond)[0]
+    examples, heard, label = material.examples, material.heard, material.items.label.copy()
+    label[test] = 0
+    spoiled = replace(
+        material,
+        items=material.items._replace(label=label),
+        examples=examples._replace(features=examples.features * ~np.isin(examples.item, test)[:, None]),
+        heard=heard._replace(features=heard.features * ~np.isin(heard.recording, test)[:, None]),
+    )
+    assert (
+        fitting.fit(spoiled, train, pond.options).model.id
+        == fitting.fit(material, train, pond.options).model.id
+    )
+
+
+def test_settings_follow_the_data_and_yield_to_options(pond):
+    boomers = [recording for recording in pond.recordings if recording.label == "boomer"]
+    assert settings.choose(boomers).corner_hz == 700 and settings.choose(pond.recordings).corner_hz == 2000
+    given = settings.choose(
+        pond.recordings, Options(rate=16000, frame=512, hop=256, bands=40, coefficients=20)
+    )
+    assert (given.rate, given.frame, given.hop, given.bands, given.coefficients) == (16000, 512, 256, 40, 20)
+    thesis = settings.choose(pond.recordings, Options(rate=16000, recipe=Recipe.THESIS))
+    assert (thesis.frame, thesis.hop, thesis.bands, thesis.coefficients, thesis.blocks) == (
+        400,
+        160,
+        44,
+        23,
+        ("mean",),
+    )
+
+
+def test_quantising_survives_a_wide_and_off_centre_feature():
+    rng, labels = np.random.default_rng(0), np.arange(1200) % 4
+    values = (rng.normal(size=(1200, 6)) + 2 * np.eye(4, 6)[labels]) * [100, 1, 1, 1e-4, 1, 0] + [
+        1e7,
+        0,
+        0,
+        0,
+        0,
+        5,
+    ]
+    result = scores.summarise(evaluation.cross_validate(table(values, labels, range(1200)), count=2))
+    assert result["accuracy"] > 0.75 and abs(result["accuracy"] - result["float_accuracy"]) < 0.01
+
+
+def test_random_folds_flatter_and_say_so(tmp_path):
+    rng, groups = np.random.default_rng(0), np.arange(400) // 10
+    values = rng.normal(size=(40, 12))[groups] + rng.normal(0, 0.05, (400, 12))
+    rows = [
+        ",".join([*map(str, row), "ab"[group % 2], f"pond {group}"])
+        for row, group in zip(values, groups, strict=True)
+    ]
+    (tmp_path / "t.csv").write_text(
+        "\n".join([",".join([*(f"x{i}" for i in range(12)), "species", "site"]), *rows])
+    )
+    arguments = (
+        "evaluate",
+        tmp_path / "t.csv",
+        "--label",
+        "species",
+        "--group",
+        "site",
+        "--folds",
+        2,
+        "--json",
+    )
+    honest, random = command(*arguments), command(*arguments, "--split", "random")
+    assert json.loads(honest.stdout)["accuracy"] < 0.75 < 0.95 < json.loads(random.stdout)["accuracy"]
+    assert "flatters" in random.stderr and "flatters" not in honest.stderr
+
+
+def test_a_class_with_few_recordings_is_named():
+    corpus = table(np.eye(8), ["rare"] * 2 + ["common"] * 6, range(8))
+    assert [line.split(",")[0] for line in scores.advice(corpus)] == ["rare has 2 independent recording(s)"]
+
+
+def test_one_recording_a_class_trains_a_model_that_speaks(tmp_path):
+    folder = synthetic.write_pond(tmp_path, recordings=1)
+    model = api.train(folder, rate=RATE)
+    assert transmitted(model, audio.read(folder / "triller" / "triller-1.wav", RATE)) == {"triller"}
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cause"), [("--frame", 255, "odd"), ("--precision", 80, "fraction")]
+)
+def test_a_failed_run_leaves_the_old_model(pond, tmp_path, option, value, cause):
+    (tmp_path / "old.pondear").write_text("the old model")
+    done = command(
+        "train", pond.recordings[0].path.parent.parent, "-o", tmp_path / "old.pondear", option, value
+    )
+    assert done.returncode and cause in done.stderr and "Traceback" not in done.stderr
+    assert (tmp_path / "old.pondear").read_text() == "the old model"
