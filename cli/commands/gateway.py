@@ -70,7 +70,7 @@ def run(
             f"There is no {database} to show, and nothing to receive from. "
             "Add --from URL, such as --from mqtt://localhost, or try `pondear gateway demo`."
         )
-    named = models or sorted(Path().glob(f"[!.]*{SUFFIX}"))
+    named = models or sorted(map(str, Path().glob(f"[!.]*{SUFFIX}")))
     gateway = Gateway(database, sources or (), named, host=host, port=port, timezone=timezone)
     with _until_interrupted(), gateway:
         print(gateway.url, flush=True)
