@@ -82,6 +82,7 @@ def main() -> None:
     )
     parser.add_argument("recordings", type=Path)
     parser.add_argument("model", nargs="?", default="us-frogs")
+    parser.add_argument("--cores-only", action="store_true", help="stop after comparing two cores with one")
     options = parser.parse_args()
     model_rate = load_model(options.model).require_front_end().rate
     files = audio_files(options.recordings)
@@ -98,6 +99,12 @@ def main() -> None:
             return cost
 
         pieces = np.array_split(sound[RATE], 20)
+        long = [write_wav(work / f"long{i}.wav", piece, RATE, 300) for i, piece in enumerate(pieces)]
+        card = linked(work / "card", long, 288)
+        one, two = (row("24 hours as 288 WAVs", card, 86_400, jobs, repeats=1) for jobs in (1, 2))
+        print(f"| Two cores against one | | | {one.wall_seconds / two.wall_seconds:.2f} | | |")
+        if options.cores_only:
+            return
         short = [write_wav(work / f"short{i}.wav", piece, RATE, 3) for i, piece in enumerate(pieces)]
         row("One WAV of 3 s", short[0], 3)
         row("The recordings as they are", options.recordings, len(sound[RATE]) / RATE)
@@ -108,10 +115,6 @@ def main() -> None:
         native.unlink()
         for count in (1000, 10_000):
             row(f"{count:,} WAVs of 3 s", linked(work / str(count), short, count), 3 * count, repeats=1)
-        long = [write_wav(work / f"long{i}.wav", piece, RATE, 300) for i, piece in enumerate(pieces)]
-        card = linked(work / "card", long, 288)
-        one, two = (row("24 hours as 288 WAVs", card, 86_400, jobs, repeats=1) for jobs in (1, 2))
-        print(f"\nTwo cores are {one.wall_seconds / two.wall_seconds:.2f} times as fast as one.")
 
 
 if __name__ == "__main__":
