@@ -16,6 +16,7 @@ _HOMES = {
     "inspect": "inspection",
     "load_model": "node_runtime.model",
     "simulate": "firmware_sim.simulate",
+    "study": "train.study.runner",
 }
 __all__ = list(_HOMES)
 

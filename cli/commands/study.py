@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pondear.commands.data_options import Data
+from pondear.commands.training_options import say, with_training_options
+from pondear.train.study.names import Name
+
+
+@with_training_options
+def command(
+    data: Data,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="For the page and CSV files. A study resumes there."
+        ),
+    ] = Path("study"),
+    experiments: Annotated[
+        list[Name] | None,
+        typer.Option(
+            "--experiment", "-e", metavar="NAME", help=f"May be repeated; all by default. {', '.join(Name)}."
+        ),
+    ] = None,
+    full: Annotated[bool, typer.Option("--full/--quick", help="Hours in place of minutes.")] = False,
+    folds: Annotated[int | None, typer.Option(help="Default: the data's fold column, or 5.")] = None,
+    repeats: Annotated[
+        int | None, typer.Option(help="With other folds and seeds. Default: 1, or 3 if full.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Folds to fit at once. Default: one a core.")
+    ] = None,
+    **choices: Any,
+) -> None:
+    """Compare the 80 neurons with other methods, on your data."""
+    from pondear.train.study.output import PAGE, tables
+    from pondear.train.study.runner import study
+
+    rows = study(
+        data,
+        output,
+        experiments=experiments or (),
+        full=full,
+        folds=folds,
+        repeats=repeats,
+        jobs=jobs,
+        say=say,
+        **choices,
+    )
+    print("\n".join(tables(rows)).lstrip())
+    say(f"\nPlots and all figures: {output / PAGE}")

@@ -1,0 +1,1 @@
+"""`pondear study`: other methods, measured on the trainer's data, folds and features."""
