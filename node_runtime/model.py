@@ -157,7 +157,7 @@ def _record(kind: Any, stored: Mapping[str, Any]) -> Any:
     for member in fields(kind):
         if member.type is bytes:
             values[member.name] = base64.b64decode(stored[member.name], validate=True)
-        elif not isinstance(values[member.name], get_origin(member.type) or member.type | int):  # type: ignore[operator]
+        elif not isinstance(values[member.name], get_origin(member.type) or member.type | int):
             raise ValueError(f"{member.name} is of the wrong type")
     return kind(**values)
 

@@ -24,7 +24,7 @@ class Copy(NamedTuple):
 
 
 def to_int16(samples: NDArray[np.floating]) -> NDArray[np.int16]:
-    return np.rint(samples).clip(-32768, 32767).astype(np.int16)
+    return np.asarray(np.rint(samples).clip(-32768, 32767), np.int16)
 
 
 def coloured_noise(rng: np.random.Generator, count: int) -> Floats:

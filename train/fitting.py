@@ -18,7 +18,7 @@ from pondear.train.options import Options
 from pondear.train.quantise import quantise
 
 INNER_FOLDS = 4
-BACKGROUND_SHARE = 0.25  # of the examples that a network meets
+BACKGROUND_SHARE = 0.15  # of the examples that a network meets
 OUTLIER_SHARE = 0.02
 STICKINESS = 15  # after a certain label, the odds on the same class are 1 + this times their own
 _OUTLIERS = 1000
@@ -72,7 +72,7 @@ def fit(material: Material, train: Indices, options: Options) -> Fitted:
 def schedule(material: Material, items: int) -> Schedule:
     if material.front_end is None:
         return Schedule(steps=min(max(items // 3, 400), 4000), noise=0.3)
-    return Schedule(steps=min(max(items // 2, 600), 3000), noise=0.2, weight_decay=0.5)
+    return Schedule(steps=min(max(items // 2, 600), 3000), noise=0.15, weight_decay=1.0)
 
 
 def _stickiness(material: Material, train: Indices) -> int:

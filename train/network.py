@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from pondear.node_runtime.model import HIDDEN
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 USUAL_ACTIVITY = 0.4 * HIDDEN  # the sum of the hidden layer after normalising, were it Gaussian
 
 

@@ -72,7 +72,7 @@ def _shift(ratio: float, rounding: Callable[[float], int]) -> int:
 
 
 def _weights(matrix: NDArray[np.floating]) -> bytes:
-    return np.rint(matrix.T).astype(np.int8).tobytes()
+    return np.asarray(np.rint(matrix.T), np.int8).tobytes()
 
 
 def _biases(values: NDArray[np.floating]) -> tuple[int, ...]:

@@ -52,7 +52,7 @@ def _survey(recording_key: tuple[Any, ...], span: Span, channel: int | None) -> 
 
 def _surveys(items: list[tuple[Recording, Span]], channel: int | None) -> dict[str, list[_Survey]]:
     """Surveys of a sample of each class. It is picked by hash, so that the folds' samples mostly coincide."""
-    picked = defaultdict(list)
+    picked: dict[str, list[tuple[tuple[Any, ...], Span]]] = defaultdict(list)
     for recording, span in sorted(
         items, key=lambda item: zlib.crc32(f"{item[0].seconds:.3f} {item[1].start:.2f}".encode())
     ):
@@ -97,7 +97,7 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
         "rate": rate,
         "frame": frame,
         "hop": max(16, min(frame // 2, _at_most(rate / 90, (80, 128, 256)))),
-        "low_hz": corner // 20,
+        "low_hz": corner // 10 if middle.min() > corner / 30 else 20,
         "high_hz": int(min(rate, usual_source) * 19 // 40),  # above here, resamplers and recorders differ
         "corner_hz": corner,
         "gate_lag": 4 if middle.max() < rate / 10 else 2,

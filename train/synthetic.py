@@ -29,7 +29,7 @@ def _wander(rng: Generator, time: Sound, hz: float) -> Sound:
 def _buzz(pitch_hz: Sound, rate: int, harmonics: int, falloff: float) -> Sound:
     phase = (2 * np.pi * (np.cumsum(pitch_hz / rate) % 1)).astype(np.float32)
     count = max(1, min(harmonics, int(rate / 2 / pitch_hz.max())))
-    return np.sum([np.sin(k * phase) / np.float32(k**falloff) for k in range(1, count + 1)], axis=0)
+    return np.asarray(sum(np.sin(k * phase) / np.float32(k**falloff) for k in range(1, count + 1)))
 
 
 def _hiss(rng: Generator, time: Sound, rate: int) -> Sound:
@@ -40,7 +40,8 @@ def _hiss(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 def _wind(rng: Generator, time: Sound, rate: int) -> Sound:
-    return _hiss(rng, time, rate) * np.exp(rng.uniform(0.2, 1.2) * _wander(rng, time, _between(rng, 0.3, 4)))
+    gusts: Sound = np.exp(rng.uniform(0.2, 1.2) * _wander(rng, time, _between(rng, 0.3, 4)))
+    return _hiss(rng, time, rate) * gusts
 
 
 def _hum(rng: Generator, time: Sound, rate: int) -> Sound:
@@ -51,7 +52,7 @@ def _hum(rng: Generator, time: Sound, rate: int) -> Sound:
 def _whine(rng: Generator, time: Sound, rate: int) -> Sound:
     """An electronic tone, steady or in beeps."""
     tone = _buzz(np.full(len(time), _between(rng, 150, 0.45 * rate)), rate, rng.choice([1, 1, 5]), 1.5)
-    return tone * (time * _between(rng, 0.3, 3) % 1 < rng.choice([0.5, 1, 1]))
+    return np.where(time * _between(rng, 0.3, 3) % 1 < rng.choice([0.5, 1, 1]), tone, 0)
 
 
 def _siren(rng: Generator, time: Sound, rate: int) -> Sound:
@@ -71,7 +72,7 @@ def _clicks(rng: Generator, time: Sound, rate: int) -> Sound:
     if rng.random() < 0.4:
         return sound
     decay = np.exp(-1 / (_between(rng, 0.0005, 0.05) * rate))
-    return np.asarray(signal.lfilter([1], [1, -decay], sound)) * _hiss(rng, time, rate)
+    return np.asarray(signal.lfilter([1], [1, -decay], sound) * _hiss(rng, time, rate))
 
 
 def _babble(rng: Generator, time: Sound, rate: int) -> Sound:

@@ -15,6 +15,7 @@ COMMANDS = [
     "inspect",
     "train",
     "evaluate",
+    "thresholds",
     "study",
     "classify",
     "simulate",

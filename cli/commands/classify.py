@@ -81,19 +81,3 @@ def command(
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr)
-
-
-def _thresholds(settings: list[str], labels: tuple[str, ...]) -> dict[str, float]:
-    from pondear.node_runtime.errors import PondearError
-    from pondear.node_runtime.model import BACKGROUND
-
-    thresholds: dict[str, float] = {}
-    for setting in sorted(settings, key=lambda setting: "=" in setting):  # a class's own value comes last
-        label, named, value = setting.rpartition("=")
-        try:
-            thresholds |= dict.fromkeys([label] if named else set(labels) - {BACKGROUND}, float(value))
-        except ValueError:
-            raise PondearError(
-                f'--threshold "{setting}" has no number. Write it like "{labels[-1]}=0.8".'
-            ) from None
-    return thresholds

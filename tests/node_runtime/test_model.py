@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
+from pondear.commands import build_app
 from pondear.node_runtime.engine import Stream
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model import _digest, load_model, parse_model
@@ -105,3 +107,12 @@ def test_an_interrupted_save_leaves_the_old_file(make_model, tmp_path, monkeypat
         make_model(seed=1).save(tmp_path / "a.pondear")
     assert load_model(tmp_path / "a.pondear") == make_model()
     assert [path.name for path in tmp_path.iterdir()] == ["a.pondear"]
+
+
+def test_a_threshold_is_set_in_the_file_without_training(make_model, tmp_path):
+    make_model().save(tmp_path / "a.pondear")
+    done = CliRunner().invoke(
+        build_app(["thresholds"]), ["thresholds", str(tmp_path / "a.pondear"), "Toad=0.75"]
+    )
+    assert "0.75  toad" in done.stdout
+    assert load_model(tmp_path / "a.pondear") == make_model().with_thresholds({"toad": 0.75})
