@@ -55,11 +55,23 @@ def command(
         for target, name in EXPORTS.items():
             _run("export", model, "--target", target, "-o", output / name)
         _heading("Run it on an emulated Cortex-M4")
-        _run("simulate", model, *[unheard.path] if unheard else [], "--chip", "cortex-m4", "--board", BOARD)
+        _run(
+            "simulate",
+            model,
+            *[_short(unheard.path)] if unheard else [],
+            "--chip",
+            "cortex-m4",
+            "--board",
+            BOARD,
+        )
     _heading("Next")
     if (output / REPORT).exists():
         print(f"Open {output / REPORT} in a browser: it says what to record next.")
     print("`pondear gateway demo` shows nodes sending labels to a dashboard.")
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _heading(text: str) -> None:
@@ -96,7 +108,8 @@ def _train(data: Path, output: Path, label: str | None, group: str | None) -> Re
         kept = tuple(recording for recording in corpus.recordings if recording.group != unheard.group)
         others = len(corpus.recordings) - len(kept) - 1
         print(
-            f"Left out, for the next step: {unheard.path}" + f" and {others} more of its group" * bool(others)
+            f"Left out, for the next step: {_short(unheard.path)}"
+            + f" and {others} more of its group" * bool(others)
         )
         corpus = replace(corpus, data=replace(corpus.data, recordings=kept))
     else:
@@ -127,7 +140,7 @@ def _spare(data: AudioSet) -> Recording | None:
 
 def _classify(model: Path, recording: Recording, detections: Path) -> None:
     _heading(f"Classify a recording that it has not heard, labelled {', '.join(sorted({*recording.labels}))}")
-    _run("classify", model, recording.path, "-o", detections)
+    _run("classify", model, _short(recording.path), "-o", detections)
     header, *rows = detections.read_text(encoding="utf-8-sig").splitlines()
     if not rows:
         print("No label was sure enough, so a node would stay silent.")

@@ -134,8 +134,7 @@ def test_unchanged_audio_scores_as_in_the_evaluation(evaluation):
 
 
 def test_robustness_samples_when_there_is_much_audio(evaluation, monkeypatch):
-    front_end = evaluation.folds[0][0].front_end
-    monkeypatch.setattr(robustness, "_ITEM_WORK", 3.5 * 6 * robustness._work_a_second(front_end))
+    monkeypatch.setattr(robustness, "_work_a_second", lambda _: robustness._ITEM_WORK / 20)  # files last 6 s
     assert robustness.measure(evaluation).right.shape == (len(CHANGES), 3)
 
 

@@ -30,7 +30,8 @@ def write_report(
 ) -> None:
     """`model` is the one that was trained on everything, if any; `summary` is of `evaluation`."""
     models = [model] if model else [outcome.model for _, outcome in evaluation.folds] if evaluation else []
-    values = _about(corpus, models) | {"name": path.stem, "model": model, "summary": summary}
+    values = _about(corpus, models)
+    values |= {"name": path.stem, "model": model, "summary": summary}
     if evaluation:
         values |= _scored(evaluation, summary, models)
     if corpus.recordings:
@@ -68,7 +69,7 @@ def _scored(evaluation: Evaluation, summary: dict[str, Any], models: Sequence[Mo
     def source(item: int) -> str:
         if isinstance(corpus.data, FeatureTable):
             return corpus.data.groups[item]
-        return names[corpus.items.recording[item]]
+        return names[int(corpus.items.recording[item])]
 
     return {
         "classes": findings.class_rows(evaluation, summary, models),

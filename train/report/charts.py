@@ -74,7 +74,7 @@ def large_matrix(summary: dict[str, Any]) -> Markup:
     """A confusion matrix with too many classes for a table."""
     counts = np.c_[summary["confusion"], summary["no_event"]]
     depth = np.sqrt(counts / counts.sum(axis=1, keepdims=True))[..., None]
-    colour = np.where(np.eye(*counts.shape, dtype=bool)[..., None], to_rgb(GREEN), to_rgb(ORANGE))
+    colour = np.where(np.eye(len(counts), len(counts) + 1)[..., None], to_rgb(GREEN), to_rgb(ORANGE))
     with drawing(8, 8) as figure:
         axes = figure.subplots()
         edges = (0.5, len(counts) + 1.5, len(counts) + 0.5, 0.5)

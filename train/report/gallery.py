@@ -51,6 +51,20 @@ class Picture(NamedTuple):
     event: Cut  # the one that it is shown for
 
 
+class _Events(NamedTuple):
+    """Each event, once for every item that it overlaps."""
+
+    part: Indices  # which `Judged`
+    event: Indices  # of its verdicts
+    item: Indices
+    truth: Indices
+    alone: NDArray[np.bool_]  # no other class is marked in it
+    seconds: NDArray[np.float64]  # shared with the item
+    label: Indices
+    confidence: NDArray[np.float64]
+    belief: NDArray[np.float64]  # in the item's label
+
+
 def file_names(corpus: Corpus) -> list[str]:
     """Each recording's path below the folder that holds them all."""
     root = os.path.commonpath([recording.path.parent for recording in corpus.recordings] or [Path()])
@@ -81,8 +95,7 @@ class Gallery:
         self._drawn: dict[int, Picture] = {}
 
     @cached_property
-    def _events(self) -> np.recarray:
-        """Each event once for every item that it overlaps."""
+    def _events(self) -> _Events:
         parts = []
         for number, (material, items, said) in enumerate(self._judged):
             shared = material.heard.shared[said.rows][:, items].tocoo()
@@ -92,10 +105,7 @@ class Gallery:
             alone = marked.sum(axis=1)[event] == 1
             verdict = (said.label[event], said.confidence[event], said.beliefs[event, truth])
             parts.append((np.full(len(event), number), event, item, truth, alone, shared.data, *verdict))
-        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-        return np.rec.fromarrays(
-            columns, names="part,event,of_item,truth,alone,seconds,label,confidence,belief"
-        )
+        return _Events(*map(np.concatenate, zip(*parts, strict=True)))
 
     def typical(self, label: int) -> Picture | None:
         """Of the events labelled right, the middle one of the surer half; or else the nearest miss."""
@@ -109,7 +119,7 @@ class Gallery:
         return self._surest((self._events.truth == truth) & (self._events.label == chosen))
 
     def doubted(self, item: int, rival: int) -> Picture | None:
-        return self._surest((self._events.of_item == item) & (self._events.label == rival))
+        return self._surest((self._events.item == item) & (self._events.label == rival))
 
     def _surest(self, among: NDArray[np.bool_]) -> Picture | None:
         found = self._clearest(among)
@@ -147,7 +157,7 @@ class Gallery:
         for index, true in zip(shown, marked, strict=True):
             (left, right), label = ((times[index] - start) / (end - start)).clip(0, 1), said.label[index]
             kind = ("right" if true[label] else "wrong") if said.accepted[index] and true.any() else ""
-            cuts[index] = Cut(left, right - left, kind, material.labels[label], said.confidence[index])
+            cuts[int(index)] = Cut(left, right - left, kind, material.labels[label], said.confidence[index])
         top = front_end.high_hz / 1000
         ticks = [(khz, khz / top) for khz in MaxNLocator(4).tick_values(0, top) if 0 < khz < 0.93 * top]
         image = image_html(spectrogram(samples, front_end), "jpeg", "A spectrogram")
