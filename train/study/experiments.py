@@ -151,8 +151,12 @@ EXPERIMENTS = {
     Name.TREE: Experiment(
         "A tree of classifiers",
         "Classes that the first network confuses on a validation set are passed to a specialist of its size.",
-        {"6 units": _SMALL, "tree of 6 units": Tree(_SMALL), "16 units": Classifier()}
-        | {"tree of 16 units": Tree(Classifier())},
+        {
+            "6 units": _SMALL,
+            "tree of 6 units": Tree(_SMALL),
+            "16 units": Classifier(),
+            "tree of 16 units": Tree(Classifier()),
+        },
     ),
     Name.APPROXIMATION: Experiment(
         "Function approximation",

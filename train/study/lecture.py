@@ -121,7 +121,7 @@ class Tree:
             )
             passed = np.flatnonzero(np.isin(chosen, members))
             beliefs[passed] = 0
-            beliefs[np.ix_(passed, members)] = specialist.beliefs(trial.unseen[passed])
+            beliefs[passed[:, None], members] = specialist.beliefs(trial.unseen[passed])
             sizes.append(specialist.size)
         return trial.result(beliefs, first.size + sum(sizes), first.size + max(sizes))
 

@@ -98,4 +98,4 @@ class Fit:
                 block = np.tensordot(by_input, by_unit, (0, 0)).transpose(0, 2, 1, 3)
                 blocks[a][b] += block.reshape(blocks[a][b].shape)
                 blocks[b][a] = blocks[a][b].T
-        return np.block(blocks) / len(self.x) + self.decay * np.eye(len(weights))
+        return np.asarray(np.block(blocks) / len(self.x) + self.decay * np.eye(len(weights)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from pondear.train.network import standardise
 from pondear.train.options import Options
 from pondear.train.study.frames import Frames
 
-Reals = NDArray[np.floating]
+Reals = NDArray[Any]  # of 32 or 64 bits
 Curve = list[tuple[float, float]]
 _CLIP = 8.0  # deviations; a feature that hardly varies in training would otherwise swamp the rest
 
@@ -59,8 +59,8 @@ class Sample(NamedTuple):
     example: Indices  # the place of each in the material
 
     def where(self, kept: Indices | NDArray[np.bool_]) -> "Sample":
-        x, y, weight, group, example = (column[kept] for column in self)
-        return Sample(x, y, weight / weight.sum(), group, example)
+        part = Sample._make(column[kept] for column in self)
+        return part._replace(weight=part.weight / part.weight.sum())
 
     def at_most(self, count: int, rng: np.random.Generator) -> "Sample":
         """A subsample, drawn by weight, in which examples then count alike."""
@@ -135,8 +135,11 @@ class Trial:
 
     def by_item(self, values: Reals) -> Reals:
         """For each scored item, its events' rows of `values`, averaged as the trainer averages beliefs."""
-        said = verdicts.Verdicts._make([self.rows] * len(verdicts.Verdicts._fields))
-        return verdicts.item_beliefs(self.material.heard, said._replace(beliefs=values), self.scored)
+        only: dict[str, Any] = dict.fromkeys(verdicts.Verdicts._fields) | {
+            "rows": self.rows,
+            "beliefs": values,
+        }
+        return verdicts.item_beliefs(self.material.heard, verdicts.Verdicts(**only), self.scored)
 
     def choose(self, beliefs: Reals) -> Indices:
         return verdicts.forced_choice(self.by_item(beliefs), self.material.background)
