@@ -14,6 +14,7 @@ from scipy import signal
 Floats = NDArray[np.float32]
 SPEED = 0.15  # as a natural logarithm, either way
 EQUALISER_DB = 4.0  # the deviation of each of two broad peaks or dips
+QUIETEST_DB = 62.0  # a peak this far under full scale leaves five bits
 SNR_DB = (3.0, 40.0)
 
 
@@ -62,11 +63,19 @@ def _equaliser(rng: np.random.Generator) -> NDArray[np.float32]:
     return np.array(sections, np.float32)
 
 
-def augment(samples: NDArray[np.int16], rate: int, rng: np.random.Generator, margin_s: float = 0) -> Copy:
-    """A copy at another speed and colour, in noise that starts `margin_s` before it and ends as long after."""
+def augment(
+    samples: NDArray[np.int16], rate: int, rng: np.random.Generator, margin_s: float = 0, chorus: bool = False
+) -> Copy:
+    """A copy at another speed and colour, in noise that starts `margin_s` before it and ends as long after.
+
+    In a chorus, a slightly deeper copy of the same sound joins in at another time.
+    """
     stretch = float(np.exp(rng.uniform(-SPEED, SPEED)))
     sound = samples.astype(np.float32)
     sound -= sound.mean()
+    if chorus:
+        other = np.resize(soxr.resample(sound, rate, rate * rng.uniform(1, 1.06), "LQ"), len(sound))
+        sound += np.roll(other, rng.integers(len(sound))) * np.float32(rng.uniform(0.2, 1))
     # A trace of noise keeps the filter's state from decaying into denormal numbers, which are slow.
     sound = signal.sosfilt(
         _equaliser(rng), soxr.resample(sound, rate, rate * stretch, "LQ") + np.float32(1e-3)
@@ -75,5 +84,5 @@ def augment(samples: NDArray[np.int16], rate: int, rng: np.random.Generator, mar
     margin = round(margin_s * rate)
     mixed = stock_noise(rng, len(sound) + 2 * margin) * np.float32(noise_level)
     mixed[margin : margin + len(sound)] += sound
-    peak = 32767 * 10 ** (-rng.uniform(0, 30) / 20)
+    peak = 32767 * 10 ** (-rng.uniform(0, QUIETEST_DB) / 20)
     return Copy(to_int16(mixed * np.float32(peak / max(np.abs(mixed).max(), 1e-2))), stretch, margin / rate)

@@ -16,9 +16,8 @@ from pondear.train.augment import augment
 from pondear.train.items import NONE, overlaps, spans_of, teachers
 from pondear.train.options import Options, Recipe
 
-COPIES = (
-    8  # of a recording that is one excerpt long; a longer one gets more, by the square root of its length
-)
+COPIES = 10  # of a recording one excerpt long; a longer one gets more, by the square root of its length
+CHORUSED = 0.4  # the share of copies with a second caller, where events are windows and not single calls
 EXCERPT_S = 10.0
 MARGINED = 0.3  # the share of copies that begin in noise, as a node hears a call and a trimmed clip does not
 _HELD_S = 300.0  # a longer recording is streamed, and its excerpts are read again
@@ -81,7 +80,9 @@ def hear(
             excerpt = whole[round(start * rate) : round((start + EXCERPT_S) * rate)]
         if len(excerpt) < front_end.hop or not np.ptp(excerpt.astype(np.int32)):
             continue
-        copy = augment(excerpt, rate, rng, (front_end.hangover_s + 0.2) * (rng.random() < MARGINED))
+        margin_s = (front_end.hangover_s + 0.2) * (rng.random() < MARGINED)
+        chorus = recording.label is not None and front_end.hangover_s >= 1 and rng.random() < CHORUSED
+        copy = augment(excerpt, rate, rng, margin_s, chorus)
         features, bounds = listen(front_end, [copy.samples])
         times, length = (bounds / rate - copy.lead) / copy.stretch, len(excerpt) / rate
         inside = times.clip(0, length)

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from pondear.commands.data_options import Channel, Scheduler
+from pondear.commands.thresholds import parse_thresholds
 
 
 def command(
@@ -59,7 +60,7 @@ def command(
             audio,
             output,
             format=format,
-            thresholds=_thresholds(threshold or [], loaded.labels),
+            thresholds=parse_thresholds(threshold or [], loaded.labels),
             channel=channel,
             summary=summary,
             clips=clips,
