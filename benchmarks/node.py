@@ -47,6 +47,10 @@ def running(*command: str | Path, env: dict[str, str] | None = None) -> Iterator
         try:
             yield process
         finally:
+            if process.poll():
+                print(
+                    f"This failed, so run it alone to see why: {' '.join(map(str, command))}", file=sys.stderr
+                )
             process.terminate()
 
 

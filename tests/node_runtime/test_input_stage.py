@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pondear.node_runtime.engine import Stream
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model import load_model
 from pondear.node_runtime.sources.input_stage import (
     ENCODINGS,
     Format,
@@ -15,6 +17,7 @@ from pondear.node_runtime.sources.input_stage import (
     rate_ratio,
 )
 from pondear.node_runtime.sources.wav import open_wav
+from pondear.recordings import audio
 
 
 def encode(signal, encoding):
@@ -123,6 +126,28 @@ def test_automatic_gain_brings_quiet_audio_to_one_level(chirps, level_db):
     assert not clipped
     assert np.std(output - expected * output.std() / expected.std()) < 0.01 * output.std()
     assert output.std() == pytest.approx(expected.std(), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "rate", "peak_db", "offset"),
+    [("S32_LE", 48000, -20, 0.05), ("S24_3LE", 48000, -60, 0.05), ("S16_LE", 44100, -20, 0)],
+)
+def test_real_frogs_keep_their_labels_through_a_microphone(data, encoding, rate, peak_db, offset):
+    model, agreed = load_model("us-frogs"), []
+
+    def clearest(samples):
+        stream = Stream(model)
+        return max(stream.push(samples) + stream.flush(), key=lambda event: event.confidence)
+
+    for file in sorted((data / "frogs").glob("*/*"))[::4]:
+        expected = clearest(audio.read(file, model.front_end.rate, end=12))
+        if expected.confidence > 0.6:  # a near tie can go either way
+            sound = audio.read(file, rate, end=12).astype(float)
+            sound = sound * 10 ** (peak_db / 20) / np.abs(sound).max() - offset
+            heard, _, _ = convert(sound, rate, model.front_end.rate, encoding)
+            agreed.append(clearest((heard * 32768).astype("<i2")).label == expected.label)
+    assert len(agreed) >= 5
+    assert agreed.count(False) <= 1
 
 
 def test_automatic_gain_gives_way_to_a_sudden_loud_call(chirps):
