@@ -14,8 +14,12 @@ from scipy import signal
 Floats = NDArray[np.float32]
 SPEED = 0.15  # as a natural logarithm, either way
 EQUALISER_DB = 4.0  # the deviation of each of two broad peaks or dips
-QUIETEST_DB = 62.0  # a peak this far under full scale leaves five bits
-SNR_DB = (3.0, 40.0)
+QUIETEST_DB = (
+    30.0,
+    30.0,
+    62.0,
+)  # a copy peaks up to one of these under full scale; the last leaves five bits
+SNR_DB = (6.0, 45.0)
 
 
 class Copy(NamedTuple):
@@ -84,5 +88,5 @@ def augment(
     margin = round(margin_s * rate)
     mixed = stock_noise(rng, len(sound) + 2 * margin) * np.float32(noise_level)
     mixed[margin : margin + len(sound)] += sound
-    peak = 32767 * 10 ** (-rng.uniform(0, QUIETEST_DB) / 20)
+    peak = 32767 * 10 ** (-rng.uniform(0, rng.choice(QUIETEST_DB)) / 20)
     return Copy(to_int16(mixed * np.float32(peak / max(np.abs(mixed).max(), 1e-2))), stretch, margin / rate)
