@@ -28,6 +28,9 @@ def command(
     repeats: Annotated[
         int | None, typer.Option(help="With other folds and seeds. Default: 1, or 3 if full.")
     ] = None,
+    steps: Annotated[
+        int | None, typer.Option(help="Of each network. Default: 600, or 4,000 if full.")
+    ] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Folds to fit at once. Default: one a core.")
     ] = None,
@@ -44,6 +47,7 @@ def command(
         full=full,
         folds=folds,
         repeats=repeats,
+        steps=steps,
         jobs=jobs,
         say=say,
         **choices,

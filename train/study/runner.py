@@ -28,6 +28,8 @@ from pondear.train.study.store import Store, check_output
 from pondear.train.study.trial import FULL, QUICK, Effort, Method, Result, Trial
 from pondear.train.trainer import Data, open_corpus
 
+MAX_STEPS = 200_000  # their batches are drawn at once
+
 
 class Fold(NamedTuple):
     number: int  # added to the seed, as `evaluate` does
@@ -137,6 +139,7 @@ def study(
     full: bool = False,
     folds: int | None = None,
     repeats: int | None = None,
+    steps: int | None = None,
     jobs: int | None = None,
     **choices: Any,
 ) -> list[Row]:
@@ -145,6 +148,8 @@ def study(
     The files in `output` also show the experiments that were finished there earlier with the same settings.
     """
     asked, output, effort = _chosen(experiments), Path(output), FULL if full else QUICK
+    if steps is not None and not 1 <= steps <= MAX_STEPS:
+        raise PondearError(f"A network cannot take {steps:,} steps. Give 1 to {MAX_STEPS:,}.")
     check_output(output)
     corpus = open_corpus(data, **choices)
     if len(set(corpus.labels) - {BACKGROUND}) < 2:
@@ -152,7 +157,9 @@ def study(
     for name in asked:
         if obstacle := EXPERIMENTS[name].obstacle(corpus):
             raise PondearError(f"The experiment `{name}` cannot run: {obstacle}. Leave it out.")
-    effort = effort if repeats is None else replace(effort, repeats=repeats)
+    effort = replace(
+        effort, repeats=effort.repeats if repeats is None else repeats, steps=steps or effort.steps
+    )
     splits(corpus, Split.GROUP, folds, effort.repeats)  # refuses too few groups before anything is written
     session = Study(corpus, effort, Store.open(output, corpus, effort), folds, jobs)
     for name in asked or Name:

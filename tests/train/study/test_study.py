@@ -1,6 +1,5 @@
 import csv
 import wave
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -129,6 +128,7 @@ def test_what_cannot_run_is_refused_before_anything_is_written(table, tmp_path):
         (tmp_path / "out", "lose", {}, "Choose from classifiers, loss"),
         (tmp_path / "out", "recurrent", {}, "needs audio"),
         (tmp_path / "out", "loss", {"folds": 13}, "13 folds need"),
+        (tmp_path / "out", "loss", {"steps": 0}, "Give 1 to 200,000"),
         (tmp_path / "out", "loss", {"repeats": 0}, "1 or more repeats"),
     ]:
         with pytest.raises(api.PondearError, match=message):
@@ -144,8 +144,7 @@ def test_macro_f1_is_scikit_learns():
     assert min(resampled) < value < max(resampled)
 
 
-def test_recurrent_networks_and_the_chain_learn_synthetic_calls(tmp_path, tiny, monkeypatch):
-    monkeypatch.setattr(runner, "QUICK", replace(tiny, steps=25))
+def test_recurrent_networks_and_the_chain_learn_synthetic_calls(tmp_path):
     rng, lines = np.random.default_rng(0), ["file,start,end,label"]
     for number, name in enumerate(["peeper", "boomer"] * 4 + ["peeper"]):
         with wave.open(str(tmp_path / f"{number}.wav"), "wb") as file:
