@@ -18,6 +18,7 @@ from contenders import OUR_COMPILER, TARGETS, Contender, Cost, best, measure
 from numpy.typing import NDArray
 
 from pondear.firmware_sim.chips import CHIPS
+from pondear.firmware_sim.image import SHARED
 from pondear.firmware_sim.simulate import simulate
 from pondear.node_runtime.engine import feature_count
 from pondear.node_runtime.front_end import FrontEnd
@@ -140,18 +141,18 @@ def shipped_node(name: str, files: list[Path]) -> None:
         busy, quiet = simulate(model, calling, chip=chip), simulate(model, hiss, chip=chip)
         assert busy["matches_host"] and quiet["matches_host"]
         figures = {
-            f"{stage}, a second": cost["instructions"] / busy["seconds"]
-            for stage, cost in busy["stages"].items()
+            "RAM, bytes": busy["ram_bytes"],
+            "Flash, bytes": busy["flash_bytes"],
+            "Instructions a frame": busy["instructions_per_frame"],
+            "Instructions an inference": busy["instructions_per_inference"],
+            "Lowest clock, estimated MHz": busy["lowest_clock_mhz"],
+            "Hops transformed in the recordings, %": 100 * busy["frames"] / busy["hops"],
+            "Instructions a second of steady noise": quiet["instructions_per_second"],
+            "Instructions a second of the recordings": busy["instructions_per_second"],
         }
-        figures |= {
-            "Instructions a second, recordings": busy["instructions_per_second"],
-            "Instructions a second, steady noise": quiet["instructions_per_second"],
-            "Share of hops transformed in the recordings, %": 100 * busy["frames"] / busy["hops"],
-        }
-        figures |= {
-            key: busy[key]
-            for key in ("instructions_per_frame", "instructions_per_inference", "ram_bytes", "flash_bytes")
-        } | {key: busy[key] for key in ("lowest_clock_mhz", "latency_ms")}
+        for stage, cost in busy["stages"].items():
+            if stage != SHARED:
+                figures[f"– {stage}"] = cost["instructions"] / busy["seconds"]
         for title, value in figures.items():
             rows.setdefault(title, []).append(f"{value:,.0f}")
     table(name, CHIPS, rows)

@@ -32,7 +32,7 @@ TARGETS = {  # each chip, with its FPU if it has one, and GCC's name for it
     ),
     "cortex-m0plus": (CHIPS["cortex-m0plus"], ("-mcpu=cortex-m0plus", "-mthumb")),
 }
-RIVAL_COMPILERS = ("gcc -O2", "gcc -O3", "zig -O2")
+RIVAL_COMPILERS = ("gcc -O2", "gcc -O3", "zig -O2", "zig -O2 without libgcc")
 WARM_UP_STEPS = 3  # until the microfrontend has a whole frame
 OUR_COMPILER = "zig, as simulate"
 
@@ -84,7 +84,7 @@ def c_struct(kind: str, name: str, config: ctypes.Structure) -> str:
 
 @cache
 def _newlib(chip: str) -> tuple[Path, list[Path]]:
-    """The headers and the libraries that come with GCC, whose arithmetic routines every rival gets."""
+    """The headers and the libraries that come with GCC."""
     found = [
         Path(subprocess.check_output([GCC, *TARGETS[chip][1], f"-print-file-name={name}"], text=True).strip())
         for name in ("libm.a", "libc_nano.a", "libgcc.a")
@@ -95,7 +95,7 @@ def _newlib(chip: str) -> tuple[Path, list[Path]]:
 
 def _compile(source: Path, chip: str, compiler: str, flags: Iterable[str]) -> Path:
     target, gcc_flags = TARGETS[chip]
-    name, level = compiler.split(maxsplit=1)
+    name, level, *_ = compiler.split()
     if compiler == OUR_COMPILER:
         command = [*ZIG, *target.flags, *CHIP_FLAGS]
     elif name == "gcc":
@@ -134,6 +134,10 @@ def measure(contender: Contender, chip: str, compiler: str) -> Cost:
     objects = [_compile(source, chip, compiler, flags) for source in contender.library]
     objects.append(_compile(RIVALS / contender.harness, chip, compiler, [*flags, f"-I{folder}"]))
     libraries = [] if compiler == OUR_COMPILER else _newlib(chip)[1]
+    if compiler.endswith(
+        "without libgcc"
+    ):  # zig's own long multiply is the faster, and its soft float the slower
+        libraries = [path for path in libraries if path.stem != "libgcc"]
     image = build_image(TARGETS[chip][0], [RIVALS / "bench.c", *objects, *libraries], {})
     machine, rows, marks, outputs = Machine(image), iter(contender.inputs), [], []
 

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import wave
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -35,6 +36,7 @@ from pondear.recordings.discovery import audio_files
 
 FRAME, HOP = 512, 256
 SECONDS = (1, 10, 60, 600)
+ROUNDS = 5
 
 
 def least_time(job: Callable[[], Any], runs: int) -> float:
@@ -65,7 +67,7 @@ def mfcc_race(samples: NDArray[np.int16]) -> None:
     always_open = replace(whole_node(FRAME, HOP).require_front_end(), patience_s=0.0, hangover_s=60.0)
     streams = {
         "pondear, mean MFCC": Stream(replace(always_open, blocks=("mean",))),
-        "pondear, every pooling block": Stream(always_open),
+        "pondear, default pooling blocks": Stream(always_open),
     }
     rivals = python_mfccs()
 
@@ -74,13 +76,14 @@ def mfcc_race(samples: NDArray[np.int16]) -> None:
         assert stream.node.frames >= 0.95 * (len(sound) - FRAME) / HOP, "the gate skipped frames"
         stream.flush()
 
-    rows: dict[str, list[str]] = {}
-    for seconds in SECONDS:
+    speeds: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+    for seconds in SECONDS * ROUNDS:  # in turns, so that a busy spell does not fall on one contender
         sound = np.resize(samples, seconds * RATE)
         jobs = {name: partial(hear, stream, sound) for name, stream in streams.items()}
         jobs |= {name: partial(mfcc, (sound / 32768).astype(np.float32)) for name, mfcc in rivals.items()}
         for name, job in jobs.items():
-            rows.setdefault(name, []).append(f"{seconds / least_time(job, 5 + 300 // seconds):,.0f}")
+            speeds[name][seconds] = max(speeds[name][seconds], seconds / least_time(job, 1 + 120 // seconds))
+    rows = {name: [f"{speed:,.0f}" for speed in row.values()] for name, row in speeds.items()}
     table("Times real time", [f"{seconds} s" for seconds in SECONDS], rows)
 
 

@@ -25,7 +25,7 @@ def compile_c(arguments: Sequence[str | Path]) -> None:
     command = [sys.executable, "-m", "ziglang", "cc", *WARNINGS, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(f"The C compiler failed:\n{done.stderr}")
+        raise ChildProcessError(f"The C compiler failed:\n{done.stderr}")
 
 
 def build_library(output: Path, flags: Sequence[str | Path] = ("-mcpu=baseline",)) -> None:

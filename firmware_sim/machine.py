@@ -15,6 +15,7 @@ from unicorn.unicorn_py3.unicorn import uclib
 
 from pondear.export.toolchain import compile_c
 from pondear.firmware_sim.image import FLASH_BYTES, RAM_BYTES, RAM_START, SHARED, Image
+from pondear.node_runtime.errors import PondearError
 
 PORTS = 0x4000_0000  # where the peripherals' registers begin
 PAINT = b"\xa5"
@@ -22,7 +23,7 @@ _UNTYPED: Any = unicorn
 _PRICE = CFUNCTYPE(None, c_uint32, c_uint32)
 
 
-class ChipFault(RuntimeError):
+class ChipFault(PondearError):
     """The firmware did something that would stop the real chip."""
 
 

@@ -34,7 +34,10 @@ def _figures(result: dict[str, Any]) -> list[str]:
             f"{result['worst_block_cycles']:,} cycles and has {result['block_ms']:.3g} ms"
         )
     if result["latency_ms"] is not None:
-        rows["Latency, estimated"] = f"{result['latency_ms']:,.4g} ms at {result['clock_mhz']} MHz"
+        rows["Latency, estimated"] = (
+            f"{result['latency_ms']:,.1f} ms from an event's end, and at worst "
+            f"{result['worst_latency_ms']:,.1f}, at {result['clock_mhz']} MHz"
+        )
     return [
         f"Model {result['model']} on {result['chip']}: {heard}",
         *(f"{k:<28}{v}" for k, v in rows.items()),

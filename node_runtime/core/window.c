@@ -20,6 +20,7 @@ OUT_OF_LINE extent measure(const int16_t *frame, int length) {
         sum = survey(a, b, &lowest, &highest, sum);
         if (HAS_DSP) sum = survey(c, d, &lowest, &highest, sum);
     }
+    // The lower of one pair's halves and the higher of the other's. What is left is plain enough to vectorise.
     int16_t low = (int16_t)clamp(real(lowest), INT16_MIN, imaginary(lowest));
     int16_t high = (int16_t)clamp(real(highest), imaginary(highest), INT16_MAX);
     for (int i = done; i < length; i++) {
@@ -53,11 +54,13 @@ OUT_OF_LINE void weigh_frame(const pondear_spectrum_config *config, const word *
 uint32_t pondear_window(const pondear_spectrum_config *config, const int16_t *frame, word *restrict points) {
     uint32_t length = config->frame;
     extent found = measure(frame, (int)length);
+    // The mean and the range are counted up from the lowest sample, which keeps the divisions unsigned.
     uint32_t range = (uint32_t)(found.highest - found.lowest);
     uint32_t excess = (uint32_t)(found.sum - found.lowest * (int32_t)length), mean = excess / length;
     uint32_t peak = range - mean > mean ? range - mean : mean + 1;
     int32_t gain = (int32_t)(65535 / (peak < 2 ? 2 : peak));
-    int32_t offset = -(found.lowest + (int32_t)mean) * gain - (int32_t)((excess - mean * length) * (uint32_t)gain / length);
+    int32_t mean_fraction = (int32_t)((excess - mean * length) * (uint32_t)gain / length);  // quiet sound needs it
+    int32_t offset = -(found.lowest + (int32_t)mean) * gain - mean_fraction;
 
     weigh_frame(config, (const word *)frame, points, gain, offset);
     return range ? (uint32_t)gain : 0;
