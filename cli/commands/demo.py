@@ -17,13 +17,13 @@ from pondear.commands.data_options import Group, Label
 from pondear.commands.training_options import say
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
-from pondear.node_runtime.model import BACKGROUND
+from pondear.node_runtime.model import BACKGROUND, SUFFIX
 from pondear.recordings.records import AudioSet, Recording
 
 BOARD = "nrf52840"
 RECORD = ".pondear-demo.json"  # the SHA-256 of each file as the demo left it
-MODEL, REPORT, POND, DETECTIONS = "model.pondear", "model.html", "synthetic-pond", "detections.csv"
-EXPORTS = {"c": "model-c", "tflite": "model.tflite", "onnx": "model.onnx"}
+POND, DETECTIONS = "synthetic-pond", "detections.csv"
+EXPORTS = {"c": "-c", "tflite": ".tflite", "onnx": ".onnx"}
 _SHOWN_DETECTIONS = 8
 _LONGEST_S = 60  # of a recording to emulate, if there is a choice
 
@@ -40,20 +40,22 @@ def command(
     group: Group = None,
 ) -> None:
     """Train, report, classify, export and simulate, and show the command for each step."""
-    with _claiming(output, [MODEL, REPORT, DETECTIONS, *EXPORTS.values(), *[POND] * (data is None)]):
+    stem = "model" if data else POND
+    model, report = output / f"{stem}{SUFFIX}", output / f"{stem}.html"
+    written = [model.name, report.name, DETECTIONS, *(stem + ending for ending in EXPORTS.values())]
+    with _claiming(output, written if data else [*written, POND]):
         if data is None:
             from pondear.train.synthetic import write_pond
 
             data = write_pond(output / POND)
             print(f"No DATA was given, so {data} holds synthetic calls of invented species.")
             print("They are far easier than real ones: the scores below say nothing about a real site.")
-        unheard = _train(data, output, label, group)
-        model = output / MODEL
+        unheard = _train(data, model, report, label, group)
         if unheard:
             _classify(model, unheard, output / DETECTIONS)
         _heading("Export")
-        for target, name in EXPORTS.items():
-            _run("export", model, "--target", target, "-o", output / name)
+        for target, ending in EXPORTS.items():
+            _run("export", model, "--target", target, "-o", output / f"{stem}{ending}")
         _heading("Run it on an emulated Cortex-M4")
         _run(
             "simulate",
@@ -65,8 +67,8 @@ def command(
             BOARD,
         )
     _heading("Next")
-    if (output / REPORT).exists():
-        print(f"Open {output / REPORT} in a browser: it says what to record next.")
+    if report.exists():
+        print(f"Open {report} in a browser: it says what to record next.")
     print("`pondear gateway demo` shows nodes sending labels to a dashboard.")
 
 
@@ -93,11 +95,11 @@ def _run(*arguments: Path | str) -> None:
     sys.stdout.flush()
 
 
-def _train(data: Path, output: Path, label: str | None, group: str | None) -> Recording | None:
+def _train(data: Path, output: Path, report: Path, label: str | None, group: str | None) -> Recording | None:
     """Returns the recording that was kept out of training, if one could be spared."""
     _heading("Train")
     columns = [word for pair in (("--label", label), ("--group", group)) if pair[1] for word in pair if word]
-    _show("train", data, "-o", output / MODEL, *columns)
+    _show("train", data, "-o", output, *columns)
     from pondear.train import summary, trainer
 
     corpus = trainer.open_corpus(data, label=label, group=group, say=say)
@@ -115,24 +117,23 @@ def _train(data: Path, output: Path, label: str | None, group: str | None) -> Re
     else:
         print("Every recording is needed for training, so none is left to classify.")
     sys.stdout.flush()
-    model = trainer.train_on(corpus, output / REPORT)
-    model.save(output / MODEL)
+    model = trainer.train_on(corpus, report)
+    model.save(output)
     print(*summary.headline(model.evaluation), *model.evaluation.get("notes", ()), sep="\n")
     return unheard
 
 
 def _spare(data: AudioSet) -> Recording | None:
-    """A recording of the best-recorded class, whose group no class depends on."""
+    """A long recording of the best-recorded class, whose group no class depends on."""
     groups: dict[str, set[str]] = {}
     for recording in data.recordings:
         for label in recording.labels:
             groups.setdefault(label, set()).add(recording.group)
     needed = {group for found in groups.values() if len(found) == 1 for group in found}
 
-    def merit(recording: Recording) -> tuple[bool, int]:
-        return recording.seconds <= _LONGEST_S, max(
-            len(groups[name]) for name in {*recording.labels} - {BACKGROUND}
-        )
+    def merit(recording: Recording) -> tuple[bool, int, float]:
+        most = max(len(groups[name]) for name in {*recording.labels} - {BACKGROUND})
+        return recording.seconds <= _LONGEST_S, most, recording.seconds
 
     spare = (each for each in data.recordings if each.group not in needed and {*each.labels} - {BACKGROUND})
     return max(spare, key=merit, default=None)

@@ -23,11 +23,11 @@ def test_the_demo_needs_nothing_but_the_install(tmp_path):
     assert [words[0] for words in commands] == ["train", "classify", "export", "export", "export", "simulate"]
     assert "synthetic calls" in run.stdout
     assert "Days on" in run.stdout
-    assert all((folder / name).exists() for name in ("model-c", "model.tflite", "model.onnx"))
+    assert all((folder / f"synthetic-pond{ending}").exists() for ending in ("-c", ".tflite", ".onnx"))
 
-    unheard, model = Path(commands[1][2]), load_model(folder / "model.pondear")
+    unheard, model = Path(commands[1][2]), load_model(folder / "synthetic-pond.pondear")
     assert model.evaluation["items"] == len(list(folder.rglob("*.wav"))) - 1
-    assert model.id in (folder / "model.html").read_text(encoding="utf-8")
+    assert model.id in (folder / "synthetic-pond.html").read_text(encoding="utf-8")
     with (folder / "detections.csv").open(encoding="utf-8-sig") as file:
         assert {row["label"] for row in csv.DictReader(file)} == {unheard.parent.name}
 

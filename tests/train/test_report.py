@@ -95,6 +95,13 @@ def test_names_stay_text(written):
     assert "script" not in written.tags
 
 
+def test_intervals_are_those_of_the_summarys_figures(evaluation):
+    summary = scores.summarise(evaluation)
+    precision, recall = findings.transmitted(evaluation, summary)
+    assert precision.value == pytest.approx(summary["precision"])
+    assert recall.low < summary["recall"] <= recall.high
+
+
 def test_advice_comes_first_and_names_what_is_short(written):
     advice = written.text.split("What to record next")[1].split("Confusions")[0]
     assert "boomer 1 more" in advice
@@ -167,9 +174,9 @@ def test_nuisances_are_counted_by_kind(make_model):
 
 def test_an_interval_counts_recordings_and_not_their_calls():
     exact = stats.binomtest(3, 4).proportion_ci(method="wilson")
-    calls = share(np.repeat([True, True, True, False], 50), np.repeat(np.arange(4), 50))
+    calls = share(0.75, np.repeat(np.arange(4), 50))
     assert calls == pytest.approx((0.75, exact.low, exact.high), abs=1e-3)
-    assert share(np.ones(3, bool), np.arange(3)).low < 0.5
+    assert share(1.0, np.arange(3)).low < 0.5
 
 
 def test_no_false_label_in_a_short_test_is_a_high_bound():

@@ -73,6 +73,7 @@ def _scored(evaluation: Evaluation, summary: dict[str, Any], models: Sequence[Mo
 
     return {
         "classes": findings.class_rows(evaluation, summary, models),
+        "transmitted": findings.transmitted(evaluation, summary),
         "confusions": findings.confusions(summary)[:_LISTED_CONFUSIONS],
         "matrix": charts.large_matrix(summary) if len(summary["labels"]) > _TABULATED_CLASSES else None,
         "curves": charts.against_threshold(findings.curves(evaluation)),
@@ -87,7 +88,7 @@ def _scored(evaluation: Evaluation, summary: dict[str, Any], models: Sequence[Mo
 def _changed(evaluation: Evaluation) -> dict[str, Any]:
     measured = robustness.measure(evaluation)
     groups = evaluation.corpus.items.group[measured.items]
-    right = dict(zip(robustness.CHANGES, (share(row, groups) for row in measured.right), strict=True))
+    right = dict(zip(robustness.CHANGES, (share(row.mean(), groups) for row in measured.right), strict=True))
     found = dict(zip(robustness.CHANGES, measured.found.mean(axis=1), strict=True))
     unchanged = measured.right[robustness.CHANGES.index(robustness.UNCHANGED)]
     return {

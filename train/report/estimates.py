@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaincinv
 
 from pondear.train.folds import Indices
@@ -31,13 +30,14 @@ class Rate(NamedTuple):
         return float(gammaincinv(self.labels + 1, 0.95)) / self.hours
 
 
-def share(right: NDArray[np.bool_], groups: Indices) -> Share:
+def share(value: float, groups: Indices) -> Share:
     """Wilson's 95% interval, with a group as one observation (Kish's count, where their sizes differ).
 
+    `groups` has the group of each thing that was counted.
     Resampling would call a class certain when its three recordings were all right.
     """
     sizes = np.unique(groups, return_counts=True)[1]
-    value, pull = right.mean(), _Z**2 * (sizes**2).sum() / sizes.sum() ** 2
+    pull = _Z**2 * (sizes**2).sum() / sizes.sum() ** 2
     middle, half = value + pull / 2, np.sqrt(pull * value * (1 - value) + pull**2 / 4)
     low, high = (middle - half) / (1 + pull), (middle + half) / (1 + pull)
     return Share(float(value), float(np.clip(low, 0, value)), float(np.clip(high, value, 1)))

@@ -72,8 +72,7 @@ def class_rows(evaluation: Evaluation, summary: dict[str, Any], models: Sequence
     rivals = {pair.truth: summary["labels"][pair.chosen] for pair in reversed(confusions(summary))}
     rows = []
     for index, (label, figures) in enumerate(summary["classes"].items()):
-        own = made.truth == index
-        recall = share(made.chosen[own] == index, evaluation.corpus.items.group[made.item[own]])
+        recall = share(figures["recall"], evaluation.corpus.items.group[made.item[made.truth == index]])
         count = sent.labels[index] / evaluation.repeats
         rows.append(ClassRow(label, figures, recall, limits[index], count, rivals.get(index)))
     return rows
@@ -102,8 +101,8 @@ def curves(evaluation: Evaluation) -> NDArray[np.float64]:
     return np.array(points).T
 
 
-def calibration(evaluation: Evaluation) -> Calibration | None:
-    """Of the held-out events in labelled time that were given a class other than background."""
+def _labelled(evaluation: Evaluation) -> list[NDArray[Any]]:
+    """The held-out events in labelled time that were given a class: confidence, sent, right, and group."""
     items, parts = evaluation.corpus.items, []
     group_of = np.zeros(items.recording.max() + 1, np.intp)
     group_of[items.recording] = items.group
@@ -111,12 +110,21 @@ def calibration(evaluation: Evaluation) -> Calibration | None:
         said = outcome.verdicts
         marked = truths(material.heard, said.rows, items.label, outcome.test, len(material.labels))
         kept = marked.any(axis=1) & (said.label != material.background)
-        right, group = (
-            marked[np.arange(len(marked)), said.label],
-            group_of[material.heard.recording[said.rows]],
-        )
-        parts.append((said.confidence[kept], right[kept], group[kept]))
-    confidence, right, group = map(np.concatenate, zip(*parts, strict=True))
+        right = marked[np.arange(len(marked)), said.label]
+        group = group_of[material.heard.recording[said.rows]]
+        parts.append([column[kept] for column in (said.confidence, said.accepted, right, group)])
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+def transmitted(evaluation: Evaluation, summary: dict[str, Any]) -> tuple[Share | None, Share]:
+    """The summary's precision, if any label was sent, and its recall, with their intervals."""
+    _, sent, right, group = _labelled(evaluation)
+    groups = evaluation.corpus.items.group[scores.choices(evaluation).item]
+    return share(right[sent].mean(), group[sent]) if sent.any() else None, share(summary["recall"], groups)
+
+
+def calibration(evaluation: Evaluation) -> Calibration | None:
+    confidence, _, right, group = _labelled(evaluation)
     place = np.digitize(confidence, _CONFIDENCE_EDGES)
     bins = [place == number for number in np.flatnonzero(np.bincount(place) >= _LEAST_LABELS)]
     if not bins:
@@ -124,7 +132,7 @@ def calibration(evaluation: Evaluation) -> Calibration | None:
     likely = confidence >= LEAST_THRESHOLD
     return Calibration(
         [confidence[inside].mean() for inside in bins],
-        [share(right[inside], group[inside]) for inside in bins],
+        [share(right[inside].mean(), group[inside]) for inside in bins],
         (confidence[likely].mean(), right[likely].mean()) if likely.sum() >= _LEAST_LABELS else None,
     )
 
