@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pondear.node_runtime.model import BACKGROUND
 from pondear.train.corpus import Corpus, Material
+from pondear.train.estimates import share
 from pondear.train.evaluation import Evaluation, Outcome
 from pondear.train.folds import Indices
 from pondear.train.options import Split
@@ -15,6 +16,7 @@ from pondear.train.verdicts import forced_choice, truths
 
 ENOUGH_GROUPS = 5  # with fewer, some fold has no example of a class to test, and its score is mostly chance
 _RESAMPLES = 1000
+_LEAST_BACKGROUND_S = 2.0
 
 
 class Choices(NamedTuple):
@@ -63,7 +65,11 @@ def _sent(material: Material, outcome: Outcome, threshold: float | None) -> Sent
     rows, label, truth = said.rows[accepted], said.label[accepted], items.label[outcome.test]
     marked = truths(material.heard, rows, items.label, outcome.test, classes)
     event, item = material.heard.shared[rows][:, outcome.test].nonzero()
-    only_background = marked[:, material.background] & (marked.sum(axis=1) == 1) & (material.background >= 0)
+    # An event outlasts a short span, so only long stretches of background can give a rate.
+    seconds = np.diff(items.times[outcome.test])[:, 0]
+    timed = (truth != material.background) | (seconds >= _LEAST_BACKGROUND_S)
+    only_background = np.isin(np.arange(len(rows)), event[(timed & (truth == material.background))[item]])
+    only_background &= marked.sum(axis=1) == 1
 
     def count(values: Indices, weights: Any = None) -> NDArray[np.float64]:
         return np.bincount(values, weights, classes).astype(float)
@@ -74,7 +80,7 @@ def _sent(material: Material, outcome: Outcome, threshold: float | None) -> Sent
         items=count(truth),
         found=count(truth[np.unique(item[label[event] == truth[item]])]),
         false=count(label[only_background]),
-        hours=count(truth, np.diff(items.times[outcome.test])[:, 0] / 3600),
+        hours=count(truth, timed * seconds / 3600),
     )
 
 
@@ -85,6 +91,10 @@ def interval(values: NDArray[Any], groups: Indices, seed: int = 0) -> tuple[floa
     draws = (rng.integers(len(sizes), size=len(sizes)) for _ in range(_RESAMPLES))
     low, high = np.quantile([sums[drawn].sum() / sizes[drawn].sum() for drawn in draws], [0.025, 0.975])
     return float(low), float(high)
+
+
+def _accuracy_interval(right: NDArray[np.bool_], groups: Indices) -> tuple[float, float]:
+    return interval(right, groups) if 0 < right.mean() < 1 else share(float(right.mean()), groups)[1:]
 
 
 def confusion(truth: Indices, chosen: Indices, classes: int) -> NDArray[np.int64]:
@@ -124,7 +134,7 @@ def advice(corpus: Corpus) -> list[str]:
     return lines
 
 
-def _share(part: float, whole: float) -> float:
+def _fraction(part: float, whole: float) -> float:
     return float(part / whole) if whole else 0.0
 
 
@@ -144,13 +154,15 @@ def summarise(evaluation: Evaluation) -> dict[str, Any]:
         )
     return {
         "accuracy": float(np.mean(made.chosen == made.truth)),
-        "accuracy_interval": interval(made.chosen == made.truth, corpus.items.group[made.item]),
+        "accuracy_interval": _accuracy_interval(made.chosen == made.truth, corpus.items.group[made.item]),
         "macro_f1": float(f1.mean()),
         "float_accuracy": float(np.mean(made.float_chosen == made.truth)),
-        "precision": _share(counts.right.sum(), counts.labels.sum()),
-        "recall": _share(counts.found[:classes].sum(), counts.items[:classes].sum()),
+        "precision": _fraction(counts.right.sum(), counts.labels.sum()),
+        "recall": _fraction(counts.found[:classes].sum(), counts.items[:classes].sum()),
         "transmitted": round(counts.labels.sum() / evaluation.repeats),
-        "false_labels_per_hour": _share(counts.false.sum(), background_hours) if background_hours else None,
+        "false_labels_per_hour": _fraction(counts.false.sum(), background_hours)
+        if background_hours
+        else None,
         "background_hours": background_hours / evaluation.repeats,
         "split": str(evaluation.split),
         "folds": len(evaluation.folds) // evaluation.repeats,
@@ -163,8 +175,8 @@ def summarise(evaluation: Evaluation) -> dict[str, Any]:
                 "precision": float(precision[index]),
                 "recall": float(recall[index]),
                 "f1": float(f1[index]),
-                "transmitted_precision": _share(counts.right[index], counts.labels[index]),
-                "transmitted_recall": _share(counts.found[index], counts.items[index]),
+                "transmitted_precision": _fraction(counts.right[index], counts.labels[index]),
+                "transmitted_recall": _fraction(counts.found[index], counts.items[index]),
             }
             for index, label in enumerate(labels)
         },

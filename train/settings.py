@@ -97,7 +97,7 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
         "rate": rate,
         "frame": frame,
         "hop": max(16, min(frame // 2, _at_most(rate / 90, (80, 128, 256)))),
-        "low_hz": corner // 10 if middle.min() > corner / 30 else 20,
+        "low_hz": corner // 10 if high.min() > corner / 3 else 20,
         "high_hz": int(min(rate, usual_source) * 19 // 40),  # above here, resamplers and recorders differ
         "corner_hz": corner,
         "gate_lag": 4 if middle.max() < rate / 10 else 2,

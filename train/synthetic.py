@@ -75,6 +75,15 @@ def _clicks(rng: Generator, time: Sound, rate: int) -> Sound:
     return np.asarray(signal.lfilter([1], [1, -decay], sound) * _hiss(rng, time, rate))
 
 
+def _rustle(rng: Generator, time: Sound, rate: int) -> Sound:
+    """Handling, footsteps and thunder: rough swells of noise, often deep."""
+    low_pass = signal.butter(2, min(_between(rng, 100, 8000), 0.45 * rate), fs=rate)
+    swells = np.exp(
+        rng.uniform(0.5, 1.5) * (_wander(rng, time, _between(rng, 0.5, 3)) + _wander(rng, time, 20))
+    )
+    return np.asarray(signal.lfilter(*low_pass, _hiss(rng, time, rate)) * swells)
+
+
 def _babble(rng: Generator, time: Sound, rate: int) -> Sound:
     """Syllables as a voice makes them: a buzz through gliding resonances, between hisses and pauses."""
     size = 2 * round(rate * 0.008)
@@ -108,7 +117,7 @@ def _babble(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 NUISANCES: tuple[Callable[[Generator, Sound, int], Sound], ...] = (
-    *(_hiss, _hiss, _wind, _hum, _whine, _siren),
+    *(_hiss, _hiss, _wind, _rustle, _rustle, _hum, _whine, _siren),
     *(_clicks, _clicks, _babble, _babble, _babble, _babble),
 )
 
@@ -119,14 +128,17 @@ def _recorded(sound: Sound, rng: Generator, snr_db: float, peak: float) -> NDArr
 
 
 def nuisance(number: int, rate: int, seconds: float, rng: Generator) -> NDArray[np.int16]:
-    """Noise, wind, hum, a tone, a siren, clicks or babble, by turns, from barely audible to full scale.
+    """Noise, wind, rustling, hum, a tone, a siren, clicks or babble, by turns, from barely audible to full scale.
 
     Some are made at a lower rate, as a cheap recorder or a loudspeaker would give them.
     """
     made_at = min(rate, rng.choice([8000, 11025, rate, rate, rate]))
     sound = NUISANCES[number % len(NUISANCES)](rng, np.arange(round(seconds * made_at)) / made_at, made_at)
     recorded = _recorded(
-        sound, rng, rng.uniform(0, 70), _between(rng, 3, 40000) if rng.random() < 0.5 else 10000
+        sound,
+        rng,
+        rng.uniform(-15, rng.choice([15, 70])),
+        _between(rng, 3, 40000) if rng.random() < 0.5 else 10000,
     )
     return to_int16(soxr.resample(recorded.astype(np.float32), made_at, rate))
 

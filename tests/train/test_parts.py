@@ -76,6 +76,12 @@ def test_class_scores_agree_with_scikit_learn(pairs):
     assert np.allclose(scores.class_scores(scores.confusion(truth, chosen, 4)), expected)
 
 
+def test_a_few_groups_all_right_are_not_certain():
+    assert scores._accuracy_interval(np.ones(40, bool), np.arange(40) // 10) == pytest.approx(
+        (0.51, 1), abs=0.01
+    )
+
+
 def test_an_interval_counts_groups_and_not_items():
     right = np.repeat([0, 1] * 5, 100)
     assert np.ptp(scores.interval(right, np.arange(1000) // 100)) > 5 * np.ptp(

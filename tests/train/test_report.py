@@ -11,9 +11,9 @@ from scipy import signal, stats
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.front_end import FrontEnd
 from pondear.train import robustness, scores, synthetic, trainer
+from pondear.train.estimates import Rate, share
 from pondear.train.evaluation import cross_validate
 from pondear.train.report import build, findings, page
-from pondear.train.report.estimates import Rate, share
 from pondear.train.robustness import CHANGES, Change
 
 AWKWARD = '$x_{$ <b>&amp; "雨蛙"'

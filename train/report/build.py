@@ -12,9 +12,9 @@ from pondear.recordings import dataset
 from pondear.recordings.records import FeatureTable
 from pondear.train import robustness, scores, settings, verdicts
 from pondear.train.corpus import Corpus
+from pondear.train.estimates import Rate, share
 from pondear.train.evaluation import Evaluation
 from pondear.train.report import charts, findings
-from pondear.train.report.estimates import Rate, share
 from pondear.train.report.gallery import Gallery, Judged, file_names
 from pondear.train.report.page import TEMPLATES, write_page
 

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from pondear.train.report.estimates import Share
+from pondear.train.estimates import Share
 from pondear.train.report.findings import THRESHOLDS, Calibration
 from pondear.train.report.page import BLUE, GREEN, GREY, ORANGE, drawing, figure_html
 from pondear.train.robustness import CHANGES, UNCHANGED, Change

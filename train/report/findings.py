@@ -11,9 +11,9 @@ from pondear.node_runtime.model import Model
 from pondear.recordings.records import FeatureTable
 from pondear.train import scores
 from pondear.train.calibrate import LEAST_THRESHOLD
+from pondear.train.estimates import Rate, Share, share
 from pondear.train.evaluation import Evaluation
 from pondear.train.folds import Indices
-from pondear.train.report.estimates import Rate, Share, share
 from pondear.train.verdicts import truths
 
 THRESHOLDS = np.array([*np.arange(0, 20) / 20, 0.97, 0.99])
