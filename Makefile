@@ -1,22 +1,18 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+SOURCES := pyproject.toml setup.py $(shell find cli export firmware_sim gateway models node_runtime recordings train \
+	-type f ! -name '*.pyc' ! -name '*.so')
 
-.PHONY: install develop core lint test
+.PHONY: demo test lint develop core
 
-# Installs the wheel, as a user gets it, with the tools for checking it.
-install: $(BIN)/pip
-	rm -rf build
-	$(PIP) '.[dev]'
+demo: $(VENV)/installed
+	$(BIN)/pondear demo $(DATA)
 
-# Installs the checkout itself, so that edits take effect. After editing C, run `make core`.
-develop: $(BIN)/pip
-	$(PIP) --editable '.[dev]' --config-settings editable_mode=strict
+test: $(VENV)/installed
+	$(BIN)/pytest --numprocesses auto --dist loadfile
 
-core:
-	$(BIN)/python -I export/toolchain.py
-
-lint:
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p pondear
@@ -24,8 +20,20 @@ lint:
 		$(CC) -std=c99 -pedantic -Wall -Wextra -Wshadow -Werror -O2 -c $$source -o /dev/null || exit 1; \
 	done
 
-test:
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+# Installs the checkout itself, so that edits take effect, until one of the targets above installs the wheel again.
+develop: $(BIN)/pip
+	$(PIP) --editable '.[dev]'
+	rm -f $(VENV)/installed
+
+# Rebuilds the core in the checkout, after an edit to its C.
+core:
+	$(BIN)/python -I export/toolchain.py
+
+# The wheel, as a user gets it, with the tools that check it.
+$(VENV)/installed: $(SOURCES) | $(BIN)/pip
+	rm -rf build
+	$(PIP) '.[dev]'
+	touch $@
 
 $(BIN)/pip:
 	python3 -m venv $(VENV)

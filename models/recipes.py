@@ -74,12 +74,14 @@ def _frog_credits(data: Path) -> dict[str, Any]:
 class Shipped(NamedTuple):
     load: Callable[[Path], AudioSet | FeatureTable]
     facts: Callable[[Model, Path], dict[str, Any]] = lambda model, data: {}  # for its card
+    options: Options = Options()
 
 
 RECIPES = {
     "us-frogs": Shipped(
         _frogs_and_background,
         lambda model, data: _frog_credits(data) | {"unheard": false_labels(model, data)},
+        Options(precision=0.85),  # thresholds set on so few recordings fall short of what they aim at
     ),
     "anuran": Shipped(lambda data: dataset.load([data / "anuran"], label="Species", group="RecordID")),
     "esc10": Shipped(lambda data: dataset.load([data / "esc10"])),
@@ -87,7 +89,7 @@ RECIPES = {
 
 
 def rebuild(name: str, data: Path, folder: Path, say: Callable[[str], None]) -> None:
-    model = train_on(Corpus(RECIPES[name].load(data), Options(), say=say))
+    model = train_on(Corpus(RECIPES[name].load(data), RECIPES[name].options, say=say))
     model.save(folder / f"{name}{SUFFIX}")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("pondear.models"),

@@ -1,4 +1,4 @@
-"""A trained model and its file: versioned JSON, specified in docs/model-file.md."""
+"""A trained model and its file: versioned JSON, specified in docs/design.md."""
 
 import base64
 import hashlib

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
+import wave
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,29 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# The programs that the tests in a file run. CI must have them; elsewhere those tests are skipped without them.
+PROGRAMS = {
+    "gcc": "test_arduino test_c_library test_edges test_sanitisers test_stages",
+    "g++": "test_arduino",
+    "apt-get qemu-aarch64 qemu-arm systemd-analyze": "test_rpi",
+    "qemu-system-arm": "test_on_chips",
+    "arecord": "test_microphone",
+    "chromium": "test_dashboard",
+    "node duk": "test_payload_decoder",
+    "mosquitto openssl": "test_kills test_receivers test_two_way",
+}
+
+
+def pytest_runtest_setup(item):
+    needed = [
+        name for names, files in PROGRAMS.items() if item.path.stem in files.split() for name in names.split()
+    ]
+    path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    if not os.environ.get("CI") and (
+        missing := [name for name in needed if not shutil.which(name, path=path)]
+    ):
+        pytest.skip(f"install {', '.join(missing)}")
 
 
 @pytest.fixture(scope="session")
@@ -56,6 +80,33 @@ def make_model():
         return Model(tuple(labels), front_end, network, scaling, Decision(400, (0.0,) * classes))
 
     return make
+
+
+@pytest.fixture(scope="session")
+def until():
+    """Waits for a condition, and returns its value. Only a hang reaches the deadline."""
+
+    def wait(condition, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "the condition never came true"
+            time.sleep(0.005)
+        return value
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def write_pcm16():
+    """Writes mono 16-bit WAV with the standard library, so that no reader is checked against itself."""
+
+    def write(path, samples, rate=16000):
+        with wave.open(str(path), "wb") as file:
+            file.setparams((1, 2, rate, 0, "NONE", ""))
+            file.writeframes(samples.astype("<i2").tobytes())
+        return path
+
+    return write
 
 
 class Mosquitto:

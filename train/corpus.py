@@ -87,9 +87,10 @@ class Corpus:
         classes = [label for label in self.data.classes if label != BACKGROUND]
         learns_background = BACKGROUND in self.data.classes or self._synthesises
         self.labels = (*classes, *[BACKGROUND] * learns_background)
-        if not classes or len(self.labels) < 2:
+        if len(self.data.classes) < 2:
             raise PondearError(
-                f"The data holds only {', '.join(self.data.classes)}. Add another class to tell from it."
+                f"The data holds a single class, {self.data.classes[0]}, so there is nothing to tell it from. "
+                "Add another class, or give recordings without it as --background DIR."
             )
         if len(self.labels) > MAX_CLASSES:
             raise PondearError(

@@ -100,7 +100,7 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
         "low_hz": corner // 10 if high.min() > corner / 3 else 20,
         "high_hz": int(min(rate, usual_source) * 19 // 40),  # above here, resamplers and recorders differ
         "corner_hz": corner,
-        "gate_lag": 4 if middle.max() < rate / 10 else 2,
+        "gate_lag": 4 if middle.max() < rate / 24 else 2,
         "gate_db": _at_most(faintest / 2, (0.6, 2.0)) if any(r.spans for r, _ in items) else 2.0,
         "hangover_s": 0.25 if length < 1 else longest / 2,
         "longest_s": longest,

@@ -217,3 +217,11 @@ def test_a_failed_run_leaves_the_old_model(pond, tmp_path, option, value, cause)
     )
     assert done.returncode and cause in done.stderr and "Traceback" not in done.stderr
     assert (tmp_path / "old.pondear").read_text() == "the old model"
+
+
+def test_a_single_class_and_too_few_recordings_are_refused_with_the_fix(pond):
+    peepers = replace(pond.data, recordings=tuple(r for r in pond.recordings if r.label == "peeper"))
+    with pytest.raises(api.PondearError, match=r"single class, peeper.*--background"):
+        Corpus(peepers)
+    with pytest.raises(api.PondearError, match=r"the data has 20\. Use --folds 20"):
+        evaluation.splits(pond, count=30)
