@@ -85,9 +85,8 @@ def opened(path: Path, *, writing: bool = False) -> Iterator[sqlite3.Connection]
             _prepare(db, path, writing)
             yield db
     except sqlite3.DatabaseError as error:
-        raise PondearError(
-            f"{path} cannot be used ({error}). Close what has it locked, or give another with --database."
-        ) from None
+        fix = "Close what has it open, or give" if "locked" in str(error) else "Give"
+        raise PondearError(f"{path} cannot be used ({error}). {fix} another with --database.") from None
 
 
 def _prepare(db: sqlite3.Connection, path: Path, writing: bool) -> None:

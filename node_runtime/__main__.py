@@ -3,9 +3,9 @@
 import sys
 
 from pondear.node_runtime.command_line import main
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, last_words
 
 try:
     sys.exit(main(sys.argv[1:]))
 except (PondearError, OSError) as error:
-    sys.exit(f"pondear: {error}")
+    sys.exit(last_words(error))

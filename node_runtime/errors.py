@@ -1,5 +1,23 @@
-"""The root of the errors that users can mend."""
+"""The root of the errors that users can mend, and how a command words them."""
 
 
 class PondearError(Exception):
     """Bad input or a bad setting. The message gives the cause and the fix."""
+
+
+_CAUSES = {
+    FileExistsError: "it is a file, where a folder is needed. Choose another path.",
+    NotADirectoryError: "a part of it is a file, where a folder is needed. Choose another path.",
+    IsADirectoryError: "it is a folder, where a file is needed. Give a file's name.",
+    FileNotFoundError: "there is no such file or folder. Check the name.",
+    PermissionError: "permission is denied. Choose another path, or change its permissions.",
+}
+
+
+def last_words(error: PondearError | OSError) -> str:
+    """The line with which a command ends. The system's own errors lose their numbers, and gain a fix."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return f"pondear: {error}"
+    if not error.filename:
+        return f"pondear: {error.strerror}."
+    return f"pondear: {error.filename}: {_CAUSES.get(type(error), f'{error.strerror}.')}"

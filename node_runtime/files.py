@@ -20,5 +20,10 @@ def replacing(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if str(error.filename) == str(partial):  # a name that the user never gave
+            error.filename = str(path)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        if os.path.lexists(partial):  # on a read-only disk, unlinking fails even if there is no file
+            partial.unlink()

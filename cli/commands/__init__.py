@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, last_words
 
 if TYPE_CHECKING:
     import typer
@@ -25,11 +25,29 @@ COMMANDS = [
 ]
 
 
+def say(message: str) -> None:
+    """Progress and messages go to standard error, so that results can be piped."""
+    print(message, file=sys.stderr)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pondear {version('pondear')}")
+        sys.exit()
+
+
 def build_app(names: list[str]) -> "typer.Typer":
     import typer
 
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Train a sound classifier, and run it on a low-power sensor node.")(lambda: None)
+    version = typer.Option(False, "--version", callback=_print_version, help="Print the version and exit.")
+
+    @app.callback()
+    def overview(version: bool = version) -> None:
+        """Train a sound classifier, and run it on a low-power sensor node."""
+
     for name in names:
         command = import_module(f"{__name__}.{name}").command
         if isinstance(command, typer.Typer):
@@ -46,4 +64,4 @@ def main() -> None:
             sys.exit(import_module(f"{__name__}.node").main(sys.argv[2:]))
         build_app(asked or COMMANDS)(prog_name="pondear")
     except (PondearError, OSError) as error:
-        sys.exit(f"pondear: {error}")
+        sys.exit(last_words(error))

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from pondear.commands import say
 from pondear.commands.data_options import Channel, Scheduler
 from pondear.commands.thresholds import parse_thresholds
 
@@ -67,18 +68,14 @@ def command(
             clips_per_label=clips_per_label,
             jobs=jobs,
             scheduler=scheduler,
-            report=_say,
+            report=say,
         )
     except KeyboardInterrupt:
-        _say("Interrupted. The same command resumes.")
+        say("Interrupted. The same command resumes.")
         raise typer.Exit(130) from None
     sys.stdout.flush()
-    _say(counts.text())
+    say(counts.text())
     if summary:
-        _say(f"The summary is in {summary}.")
+        say(f"The summary is in {summary}.")
     if clips:
-        _say(f"{counts.clips:,} new clip(s) are in {clips}. Move the wrong ones, then train on it too.")
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr)
+        say(f"{counts.clips:,} new clip(s) are in {clips}. Move the wrong ones, then train on it too.")

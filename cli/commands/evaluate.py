@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from pondear.commands import say
 from pondear.commands.data_options import Data
-from pondear.commands.training_options import say, with_training_options
+from pondear.commands.training_options import with_training_options
 from pondear.train.options import Split
 
 

@@ -1,7 +1,6 @@
 """The options that `train` and `evaluate` share, written once and added to each."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -58,7 +57,3 @@ def with_training_options(command: Callable[..., None]) -> Callable[..., None]:
     command.__signature__ = signature  # type: ignore[attr-defined]
     command.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     return command
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr)
