@@ -14,15 +14,16 @@ from pondear.node_runtime.front_end import FrontEnd
 from pondear.node_runtime.model import BACKGROUND
 from pondear.recordings import audio, dataset
 from pondear.recordings.decoder import Block, decode
+from pondear.recordings.discovery import Paths, as_paths
 from pondear.recordings.levels import FULL_SCALE, to_float
 from pondear.recordings.parallel import progress, run_all, worth_sharing
 from pondear.recordings.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording
+from pondear.train.folds import FOLDS
 from pondear.train.items import event_labels
 from pondear.train.options import Options
 from pondear.train.settings import choose
 
 _CLIPPED_SHARE = 0.001  # of a recording's samples, before it is listed
-_FEW_GROUPS = 3
 
 
 @dataclass
@@ -35,7 +36,7 @@ class _Heard:
 
 
 def inspect(
-    data: Path | str | Sequence[Path | str],
+    data: Paths,
     *,
     label: str | None = None,
     group: str | None = None,
@@ -45,9 +46,8 @@ def inspect(
     channel: int | None = None,
 ) -> dict[str, Any]:
     """Reads DATA as `train` would, and returns what `pondear inspect --json` prints."""
-    paths = [Path(data)] if isinstance(data, Path | str) else [Path(path) for path in data]
     loaded = dataset.load(
-        paths,
+        as_paths(data),
         label=label,
         group=group,
         background=background,
@@ -158,11 +158,11 @@ def _classes(heard: list[tuple[Recording, _Heard]]) -> dict[str, dict[str, float
 def _warnings(classes: dict[str, dict[str, float]]) -> list[str]:
     notes = []
     if len(classes) < 2:
-        notes.append("Training needs two classes. Add another, or sound without calls with --background DIR.")
+        notes.append("There is only one class. Add another, or sound without calls with --background DIR.")
     if few := [
-        label for label, counts in classes.items() if counts["groups"] < _FEW_GROUPS and label != BACKGROUND
+        label for label, counts in classes.items() if counts["groups"] < FOLDS and label != BACKGROUND
     ]:
-        notes.append(f"With fewer than {_FEW_GROUPS} groups, these cannot be scored well: {', '.join(few)}.")
+        notes.append(f"With fewer than {FOLDS} groups, these cannot be scored well: {', '.join(few)}.")
     if silent := [label for label, counts in classes.items() if counts.get("events") == 0]:
         notes.append(f"The gate finds no event that is of these alone: {', '.join(silent)}.")
     return notes
@@ -176,7 +176,8 @@ def as_text(found: dict[str, Any]) -> str:
         ]
     else:
         lines = [
-            f"{found['recordings']:,} recordings in {found['groups']:,} groups, {found['minutes']:,.1f} min.",
+            f"{found['recordings']:,} recording(s) in {found['groups']:,} group(s), "
+            f"{found['minutes']:,.1f} min.",
             "Rates: " + ", ".join(f"{int(rate):,} Hz ({count:,})" for rate, count in found["rates"].items()),
             "Training would use {low_hz:,} to {high_hz:,} Hz, at {rate:,} Hz.".format(**found["front_end"]),
             f"Clipped: {len(found['clipped']):,}. Skipped: {len(found['skipped']):,}.",

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,19 +16,19 @@ TEMPLATES = Path(__file__).with_name("templates")
 MANIFEST = ".pondear-export.json"  # the SHA-256 of each file as it was exported
 
 
-def _digest(path: Path) -> str | None:
+def file_digest(path: Path) -> str | None:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
 def digests(folder: Path) -> dict[str, str | None]:
     files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): _digest(path) for path in files}
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
 
 
-def exported_files(folder: Path) -> dict[str, str]:
+def exported_files(folder: Path, manifest: str = MANIFEST) -> dict[str, str]:
     """What the last export wrote into a folder. A damaged list counts as empty, which protects every file."""
     try:
-        listed = dict(json.loads((folder / MANIFEST).read_bytes()))
+        listed = dict(json.loads((folder / manifest).read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}
     return {
@@ -36,6 +36,11 @@ def exported_files(folder: Path) -> dict[str, str]:
         for name, digest in listed.items()
         if (folder / name).resolve().is_relative_to(folder.resolve())
     }
+
+
+def list_exported(folder: Path, files: Mapping[str, str | None], manifest: str = MANIFEST) -> None:
+    with replacing(folder / manifest) as partial:
+        partial.write_text(json.dumps(files, indent=0, sort_keys=True), encoding="ascii")
 
 
 @contextmanager
@@ -52,7 +57,7 @@ def exporting(folder: Path, editable: Collection[str] = ()) -> Iterator[Path]:
         yield draft
         new = digests(draft)
         old = exported_files(folder)
-        present = {name: _digest(folder / name) for name in {*new, *old} if (folder / name).exists()}
+        present = {name: file_digest(folder / name) for name in {*new, *old} if (folder / name).exists()}
         theirs = {
             name for name, digest in present.items() if digest not in {old.get(name, ""), new.get(name, "")}
         }
@@ -69,5 +74,4 @@ def exporting(folder: Path, editable: Collection[str] = ()) -> Iterator[Path]:
             (folder / name).unlink()
         for name in sorted(kept):
             print(f"Kept your changes to {folder / name}.", file=sys.stderr)
-        with replacing(folder / MANIFEST) as partial:
-            partial.write_text(json.dumps(new, indent=0, sort_keys=True), encoding="ascii")
+        list_exported(folder, new)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model import Model, load_model
+from pondear.recordings.discovery import Paths, as_paths
 from pondear.recordings.parallel import worth_sharing
 from pondear.recordings.results.archive import classify_into, list_recordings
 from pondear.recordings.results.clips import ClipPicker
@@ -15,14 +16,12 @@ from pondear.recordings.results.formats import Output
 from pondear.recordings.results.journal import cached_journal, open_journal
 from pondear.recordings.results.summary import Summary
 
-Audio = Path | str | Iterable[Path | str]
-
 _REPEATS = 3  # of one note, before the rest are only counted
 
 
 def classify(
     model: Model | Path | str,
-    audio: Audio,
+    audio: Paths,
     *,
     thresholds: Mapping[str, float] | None = None,
     channel: int | None = None,
@@ -30,7 +29,7 @@ def classify(
     scheduler: str | None = None,
 ) -> list[Detection]:
     """The detections in files and folders, as a list. A bad file among good ones is a warning."""
-    model, files = _prepared(model, thresholds), list_recordings(_paths(audio))
+    model, files = _prepared(model, thresholds), list_recordings(as_paths(audio))
     with open_journal(None, "") as journal:
         classify_into(journal, model, files, channel, jobs, scheduler)
         _report_problems(map(journal.get, files), lambda text: warnings.warn(text, stacklevel=4))
@@ -39,7 +38,7 @@ def classify(
 
 def classify_archive(
     model: Model | Path | str,
-    audio: Audio,
+    audio: Paths,
     output: Path | str | None = None,
     *,
     format: str | None = None,
@@ -57,7 +56,7 @@ def classify_archive(
     `output` is a file, a folder, or None for standard output. Messages go to `report`.
     """
     model = _prepared(model, thresholds)
-    files = list_recordings(_paths(audio), without=Path(clips) if clips else None)
+    files = list_recordings(as_paths(audio), without=Path(clips) if clips else None)
     destination = Output(output, format, files)
     for folder in filter(None, (summary, clips)):  # a bad path fails now, not after hours
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -86,10 +85,6 @@ def _prepared(source: Model | Path | str, thresholds: Mapping[str, float] | None
     model = load_model(source).with_thresholds(thresholds or {})
     model.require_front_end()
     return model
-
-
-def _paths(audio: Audio) -> list[Path]:
-    return [Path(audio)] if isinstance(audio, Path | str) else [Path(path) for path in audio]
 
 
 def _report_problems(results: Iterable[FileResult], report: Callable[[str], None]) -> None:

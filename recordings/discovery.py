@@ -4,11 +4,13 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from pondear.node_runtime.errors import PondearError
+
+Paths = Path | str | Iterable[Path | str]  # as the Python API takes them: one, or several
 
 _AUDIO_SUFFIX = re.compile(
     r"\.(wav|wave|wavex|bwf|rf64|w64|flac|mp3|mp2|mpga|m4a|mp4|mov|3gp|aac|ogg|oga|opus|webm|mka"
@@ -51,14 +53,22 @@ def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             yield folder / name
 
 
+def as_paths(given: Paths) -> list[Path]:
+    return [Path(given)] if isinstance(given, Path | str) else [Path(path) for path in given]
+
+
+def check_exists(path: Path) -> None:
+    if not path.exists():
+        raise PondearError(f"{path} does not exist. Check the name.")
+
+
 def audio_files(path: Path) -> list[Path]:
     return list(each_audio_file(path))
 
 
 def each_audio_file(path: Path) -> Iterator[Path]:
     """The audio below a folder, or the file itself, whatever its name."""
-    if not path.exists():
-        raise PondearError(f"{path} does not exist. Check the name.")
+    check_exists(path)
     return (file for file in walk(path) if is_audio(file) or file.is_dir()) if path.is_dir() else iter([path])
 
 

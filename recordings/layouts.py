@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model import BACKGROUND
+from pondear.node_runtime.model import BACKGROUND, SUFFIX
 from pondear.recordings import annotations
 from pondear.recordings.annotations import Mark
-from pondear.recordings.discovery import AudioIndex, is_audio, walk
+from pondear.recordings.discovery import AudioIndex, check_exists, is_audio, walk
 from pondear.recordings.names import column_key, name_key
 from pondear.recordings.provenance import CLIPS_MARKER
 from pondear.recordings.records import Skipped
@@ -35,17 +35,26 @@ class Layout:
 
 def read_layout(path: Path, label: str | None, group: str | None) -> Layout | Table:
     """Gives the table itself if it holds features."""
-    if not path.exists():
-        raise PondearError(f"{path} does not exist. Check the name.")
+    check_data(path)
+    return _read_folder(path, label, group) if path.is_dir() else _read_file(path, label, group)
+
+
+def check_data(path: Path) -> None:
+    """Refuses what cannot be a DATA, without reading it."""
+    check_exists(path)
     if path.is_dir():
-        return _read_folder(path, label, group)
+        return
+    if path.suffix.lower() == SUFFIX:
+        raise PondearError(
+            f"{path} is a model, and this command takes only labelled data. "
+            f"To try the model on recordings: pondear classify {path} AUDIO"
+        )
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise PondearError(f'{path} is a workbook. Save its sheet as "CSV UTF-8", and give that.')
     if is_audio(path):
         raise PondearError(
             f"{path} is one recording, with no label. Give its folder, or its annotation file."
         )
-    return _read_file(path, label, group)
 
 
 def _read_file(path: Path, label: str | None, group: str | None) -> Layout | Table:

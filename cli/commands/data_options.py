@@ -24,10 +24,21 @@ __all__ = [
 
 _PANEL = "Reading data"
 
+
+def _checked(paths: list[Path]) -> list[Path]:
+    """A mistyped path is refused here, since the trainer takes seconds to load."""
+    from pondear.recordings.layouts import check_data
+
+    for path in paths:
+        check_data(path)
+    return paths
+
+
 Data = Annotated[
     list[Path],
     typer.Argument(
         metavar="DATA",
+        callback=_checked,
         help="A folder per class, a labels.csv, audio with Raven, Audacity or BirdNET files, or features.",
     ),
 ]

@@ -1,7 +1,5 @@
 """`pondear demo`: each step of the product, by the commands that a user would type."""
 
-import hashlib
-import json
 import shlex
 import sys
 from collections.abc import Iterator
@@ -12,11 +10,10 @@ from typing import Annotated
 
 import typer
 
-from pondear.commands import build_app
+from pondear.commands import build_app, say
 from pondear.commands.data_options import Group, Label
-from pondear.commands.training_options import say
+from pondear.export.folder import exported_files, file_digest, list_exported
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model import BACKGROUND, SUFFIX
 from pondear.recordings.records import AudioSet, Recording
 
@@ -40,6 +37,10 @@ def command(
     group: Group = None,
 ) -> None:
     """Train, report, classify, export and simulate, and show the command for each step."""
+    from pondear.recordings.layouts import check_data
+
+    if data:
+        check_data(data)
     stem = "model" if data else POND
     model, report = output / f"{stem}{SUFFIX}", output / f"{stem}.html"
     written = [model.name, report.name, DETECTIONS, *(stem + ending for ending in EXPORTS.values())]
@@ -155,17 +156,13 @@ def _classify(model: Path, recording: Recording, detections: Path) -> None:
 def _claiming(folder: Path, names: list[str]) -> Iterator[None]:
     """Refuses files under these names that are not as an earlier demo left them, and records the new ones."""
 
-    def present() -> dict[str, str]:
+    def present() -> dict[str, str | None]:
         paths = (path for name in names for path in (folder / name, *(folder / name).rglob("*")))
-        files = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
-        return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items()}
+        return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths if path.is_file()}
 
     if folder.exists() and not folder.is_dir():
         raise PondearError(f"{folder} is a file, and the demo writes a folder. Choose another with -o.")
-    try:
-        earlier = dict(json.loads((folder / RECORD).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        earlier = {}  # which protects every file
+    earlier = exported_files(folder, RECORD)
     if theirs := [name for name, of in present().items() if earlier.get(name) != of]:
         raise PondearError(
             f"{folder} holds your own {', '.join(theirs[:5])}, where the demo would write. "
@@ -175,5 +172,4 @@ def _claiming(folder: Path, names: list[str]) -> Iterator[None]:
         yield
     finally:
         if written := present():
-            with replacing(folder / RECORD) as partial:
-                partial.write_text(json.dumps(earlier | written, indent=0), encoding="ascii")
+            list_exported(folder, earlier | written, RECORD)

@@ -34,7 +34,7 @@ def test_the_command_prints_it(run, marked):
     assert json.loads(run("inspect", marked, "--json").stdout) == api.inspect(marked)
     text = run("inspect", marked).stdout
     assert ["toad", "1", "1", "0.01", "3"] in map(str.split, text.splitlines())
-    for part in ("[red]frog", "44,100 Hz (1)", "c.wav: it is empty", "of its samples", "fewer than 3 groups"):
+    for part in ("[red]frog", "44,100 Hz (1)", "c.wav: it is empty", "of its samples", "fewer than 5 groups"):
         assert part in text
 
 

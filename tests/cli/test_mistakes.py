@@ -1,0 +1,60 @@
+"""Ordinary mistakes end in one line that gives the cause and the fix."""
+
+import errno
+import sys
+from importlib.metadata import version
+
+import pytest
+
+from pondear.commands import main
+from pondear.node_runtime.errors import last_words
+from pondear.node_runtime.files import replacing
+
+
+@pytest.fixture
+def exit_of(tmp_path, monkeypatch, make_model):
+    """Runs a command line in a folder of ordinary things, and gives its exit status or last words."""
+    monkeypatch.chdir(tmp_path)
+    make_model().save("frogs.pondear")
+    (tmp_path / "notes.txt").write_text("Rain after midnight.")
+    (tmp_path / "folder").mkdir()
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["pondear", *line.split()])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("export --target onnx -o notes.txt/a.onnx", "notes.txt: it is a file, where a folder is needed."),
+        ("export --target c -o notes.txt/c", "notes.txt/c: a part of it is a file"),
+        ("thresholds frogs.pondear 0.5 -o folder", "folder: it is a folder, where a file is needed."),
+        ("evaluate frogs.pondear folder", "pondear classify frogs.pondear AUDIO"),
+        ("gateway csv --database frogs.pondear", "(file is not a database). Give another with --database."),
+    ],
+)
+def test_the_message_names_the_cause(exit_of, line, message):
+    assert message in exit_of(line)
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate", "study", "demo"])
+def test_a_mistyped_path_is_refused_before_torch_loads(exit_of, monkeypatch, command):
+    for module in ("torch", "pondear.train.trainer", "pondear.train.study.runner"):
+        monkeypatch.setitem(sys.modules, module, None)  # importing it would fail
+    assert exit_of(f"{command} missing") == "pondear: missing does not exist. Check the name."
+
+
+def test_a_file_that_cannot_be_written_is_named_as_the_user_named_it(tmp_path):
+    with pytest.raises(PermissionError) as refused, replacing(tmp_path / "a.csv") as partial:
+        raise OSError(errno.EACCES, "Permission denied", str(partial))
+    assert last_words(refused.value).startswith(f"pondear: {tmp_path / 'a.csv'}: permission is denied.")
+
+
+def test_the_version(exit_of, capsys):
+    assert not exit_of("--version")
+    assert capsys.readouterr().out == f"pondear {version('pondear')}\n"
