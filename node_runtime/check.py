@@ -16,7 +16,7 @@ from pondear.node_runtime.daemon import node_model
 from pondear.node_runtime.delivery import keeps_state
 from pondear.node_runtime.engine import Stream
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.front_end import FrontEnd, missing_band
 from pondear.node_runtime.health import Monitor
 from pondear.node_runtime.model import Model
 from pondear.node_runtime.settings import Settings
@@ -82,7 +82,7 @@ class _Trial:
         self._blocks = [Block(samples, 0, level) for samples, level in map(stage.convert, pieces)]
         if all(block.level.silent for block in self._blocks):
             raise silence(device)
-        if capture.format.rate < 2 * front_end.high_hz:
+        if missing_band(capture.format.rate, front_end.high_hz):
             raise PondearError(
                 f"{device} gives {capture.format.rate} Hz, but the model listens up to "
                 f"{front_end.high_hz} Hz. Use a microphone that gives {2 * front_end.high_hz} Hz or more."

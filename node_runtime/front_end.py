@@ -59,3 +59,13 @@ class FrontEnd:
     def hops(self, seconds: float, most: int = 65535) -> int:
         """A duration as a count of hops, from 1 to `most`."""
         return max(1, min(round(seconds * self.rate / self.hop), most))
+
+
+def missing_band(source_rate: int, high_hz: float) -> str | None:
+    """Says so if audio at this rate lacks over a tenth of a model's band; 44.1 kHz does for 48."""
+    if source_rate / 2 >= 0.9 * high_hz:
+        return None
+    return (
+        f"at {source_rate:,} Hz it holds no sound above {source_rate // 2:,} Hz, but the model listens up to "
+        f"{high_hz:,.0f} Hz, so calls may be missed or mistaken. Record at {2 * high_hz:,.0f} Hz or more"
+    )

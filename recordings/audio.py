@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from pondear.node_runtime.front_end import missing_band
 from pondear.recordings.containers import AudioInfo, UnreadableAudio, probe
 from pondear.recordings.decoder import Block, decode
 from pondear.recordings.levels import Floats, Mixer, fit_to_int16, to_float, to_int16
@@ -69,16 +70,6 @@ def read(
     """What `stream` yields, as one array."""
     blocks = stream(path, rate, channel=channel, start=start, end=end, notes=notes)
     return np.concatenate([np.zeros(0, np.int16), *blocks])
-
-
-def missing_band(source_rate: int, high_hz: float) -> str | None:
-    """Says so if audio at this rate lacks over a tenth of a model's band; 44.1 kHz does for 48."""
-    if source_rate / 2 >= 0.9 * high_hz:
-        return None
-    return (
-        f"at {source_rate:,} Hz it holds no sound above {source_rate // 2:,} Hz, but the model listens up to "
-        f"{high_hz:,.0f} Hz, so calls may be missed or mistaken. Record at {2 * high_hz:,.0f} Hz or more"
-    )
 
 
 def _resampled(blocks: Iterable[Block], rate: int) -> Iterator[Floats]:

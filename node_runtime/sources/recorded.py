@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.front_end import FrontEnd, missing_band
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, Source
 from pondear.node_runtime.sources.input_stage import Format, InputStage, Level, measure
@@ -32,11 +32,8 @@ class Recorded(NamedTuple):
 
 
 def warn_of_missing_band(rate: int, front_end: FrontEnd) -> None:
-    if rate < 2 * front_end.high_hz:
-        log.warning(
-            f"At {rate} Hz the source holds no sound above {rate // 2} Hz, but the model listens up to "
-            f"{front_end.high_hz} Hz. Calls may be missed. Record at {2 * front_end.high_hz} Hz or more."
-        )
+    if note := missing_band(rate, front_end.high_hz):
+        log.warning(f"The source: {note}.")
 
 
 def _measured(blocks: Iterable[bytes], rate: int) -> _Pieces:
