@@ -86,7 +86,12 @@ def _log(settings: Settings, output: Path | None, heartbeats: bool) -> None:
 
 def main(arguments: Sequence[str], decoder: Decoder | None = None) -> int:
     """Returns the exit status. Bad input raises PondearError."""
-    given = _parser().parse_args(arguments or ["--help"])
+    parser = _parser()
+    given, extra = parser.parse_known_args(arguments or ["--help"])
+    if extra:
+        stray = "source" in given and not extra[0].startswith("-")
+        hint = ". Give audio with --source, and a link with --uplink." if stray else ""
+        parser.error(f"unrecognized arguments: {' '.join(extra)}{hint}")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pondear").setLevel(logging.INFO)
     options = {name: text for name, text in vars(given).items() if name in SETTINGS and text is not None}

@@ -1,7 +1,6 @@
 """Runs the C core from Python."""
 
 import ctypes
-from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint32, c_void_p
 from functools import cache, lru_cache
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A trained model and its file: versioned JSON, specified in docs/design.md."""
+"""A trained model and its file: versioned JSON, specified in docs/formats.md."""
 
 import base64
 import hashlib

@@ -21,7 +21,7 @@ BLOCK_S = 0.25
 _USUAL_RATE = 48000
 _PIPE_BYTES = 1 << 20
 _FIXES = {
-    "busy": "Another program has it: if that is the node, run `sudo systemctl stop pondear` first.",
+    "busy": "Another program has it: if that is the node, run `sudo systemctl stop pondear-node` first.",
     "Permission denied": "Add this user to the group audio.",
     "non available": "Remove device_format and device_channels, or choose what the device offers.",
 }

@@ -172,6 +172,12 @@ def test_bad_input_gives_a_message_and_no_traceback(node_command, model_file, op
     assert message in said
 
 
+def test_audio_given_without_its_option_gets_a_hint(node_command, model_file):
+    status, _, said = node_command("run", model_file, "night.wav")
+    assert status == 2
+    assert "night.wav. Give audio with --source" in said
+
+
 def test_a_model_of_a_table_is_refused_by_run_and_by_check(node_command, make_model, tmp_path):
     make_model(inputs=22).save(tmp_path / "table.pondear")
     for command in ("run", "check"):
