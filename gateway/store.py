@@ -7,11 +7,10 @@ from typing import NamedTuple
 from pondear.gateway.database import transaction
 from pondear.gateway.labels import class_id
 from pondear.gateway.nights import Totals
-from pondear.node_runtime.wire.packets import Count, Heartbeat, Packet, Record
+from pondear.node_runtime.wire.packets import SHORT_SEQUENCES, Count, Heartbeat, Packet, Record
 
 EARLIEST = 946_684_800  # the year 2000: an earlier time comes from a wrong clock
 DAY_S = 86_400
-SHORT_SEQUENCES = 1 << 12
 
 
 class Arrival(NamedTuple):

@@ -12,6 +12,7 @@ VERSION = 1
 HEADER_BYTES = 28
 SHORT_HEADER_BYTES = 6
 SHORT_RECORD_BYTES = 5
+SHORT_SEQUENCES = 1 << 12
 MAX_PACKET_BYTES = 4096
 MOST_COUNTED = 4095
 NO_AUDIO = 255
@@ -21,7 +22,6 @@ _INEXACT = 0x08
 _SHORT = 0x04
 _ACK = struct.Struct(">BIIH")
 _ACK_KIND = VERSION << 4 | 2
-_SHORT_SEQUENCES = 1 << 12
 
 
 class PacketError(PondearError):
@@ -110,8 +110,8 @@ class Packet(NamedTuple):
         if previous is None:
             return self
         boot, expected = previous
-        missed = (self.sequence - expected) % _SHORT_SEQUENCES
-        if boot & 0xFF == self.boot and missed < _SHORT_SEQUENCES * 3 // 4:
+        missed = (self.sequence - expected) % SHORT_SEQUENCES
+        if boot & 0xFF == self.boot and missed < SHORT_SEQUENCES * 3 // 4:
             return self._replace(boot=boot, sequence=expected + missed)
         return self._replace(boot=((boot >> 8) + 1) << 8 | self.boot)
 

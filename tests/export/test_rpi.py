@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import wave
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -25,12 +24,8 @@ def bundle(model, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def recording(chorus, tmp_path_factory):
-    path = tmp_path_factory.mktemp("audio") / "chorus.wav"
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, 16000, 0, "NONE", ""))
-        file.writeframes(chorus.tobytes())
-    return path
+def recording(chorus, write_pcm16, tmp_path_factory):
+    return write_pcm16(tmp_path_factory.mktemp("audio") / "chorus.wav", chorus)
 
 
 @pytest.fixture(scope="module")

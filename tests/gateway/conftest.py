@@ -1,6 +1,5 @@
 import csv
 import io
-import time
 
 import pytest
 
@@ -49,15 +48,3 @@ def table(path):
         return list(csv.DictReader(io.StringIO(text)))
 
     return read
-
-
-@pytest.fixture(scope="session")
-def until():
-    def wait(condition, seconds=60):
-        deadline = time.monotonic() + seconds
-        while not (result := condition()):
-            assert time.monotonic() < deadline, "it did not happen in time"
-            time.sleep(0.01)
-        return result
-
-    return wait

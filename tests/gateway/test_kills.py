@@ -6,7 +6,6 @@ import random
 import subprocess
 import sys
 import time
-import wave
 from collections import Counter
 from contextlib import ExitStack
 
@@ -43,13 +42,11 @@ class Program:
             self.process.wait()
 
 
-def write_bursts(path):
+def bursts():
     """Five minutes of synthetic noise bursts."""
     rng = np.random.default_rng(0)
     loudness = np.repeat(rng.choice([10, 3000], 3000), 1600)
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, 16000, 0, "NONE", ""))
-        file.writeframes((rng.normal(0, 1, len(loudness)) * loudness).astype(np.int16).tobytes())
+    return rng.normal(0, 1, len(loudness)) * loudness
 
 
 def queued(state):
@@ -62,10 +59,12 @@ def queued(state):
     ]
 
 
-def test_no_queued_detection_is_lost_or_doubled(mosquitto, make_model, db, path, table, until, tmp_path):
+def test_no_queued_detection_is_lost_or_doubled(
+    mosquitto, make_model, db, path, table, until, write_pcm16, tmp_path
+):
     model, sound, state = tmp_path / "model.pondear", tmp_path / "bursts.wav", tmp_path / "state"
     make_model(hangover_s=0.05, longest_s=0.2).save(model)
-    write_bursts(sound)
+    write_pcm16(sound, bursts())
 
     def stored():
         return db.execute("SELECT (SELECT count(*) FROM detections) + count(*) FROM heartbeats").fetchone()[0]

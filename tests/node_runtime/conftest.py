@@ -3,9 +3,7 @@ import select
 import subprocess
 import sys
 import threading
-import time
 import tty
-import wave
 from contextlib import ExitStack
 from itertools import count
 
@@ -19,20 +17,6 @@ from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.workers import Worker
-
-
-@pytest.fixture(scope="session")
-def until():
-    """Waits for a condition, for far longer than a loaded machine needs."""
-
-    def wait(condition):
-        deadline = time.monotonic() + 90
-        while not (value := condition()):
-            assert time.monotonic() < deadline, "the condition never came true"
-            time.sleep(0.005)
-        return value
-
-    return wait
 
 
 @pytest.fixture(scope="session")
@@ -61,12 +45,10 @@ def model_file(node_model, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def recording(chirps, node_model, tmp_path_factory):
+def recording(chirps, node_model, write_pcm16, tmp_path_factory):
     """Thirty seconds of calls in a WAV file, and the detections that the core finds in them."""
     samples, path = (chirps(30) * 32767).astype("<i2"), tmp_path_factory.mktemp("node") / "calls.wav"
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, 16000, 0, "NONE", ""))
-        file.writeframes(samples)
+    write_pcm16(path, samples)
     stream = Stream(node_model)
     events = [event for event in stream.push(samples) + stream.flush() if event.accepted]
     assert len(events) >= 10

@@ -1,7 +1,6 @@
 import os
 import random
 import tracemalloc
-import wave
 
 import numpy as np
 import pytest
@@ -20,15 +19,8 @@ def snr_db(found, expected):
     return 10 * np.log10((fitted @ fitted) / max((found - fitted) @ (found - fitted), 1e-9))
 
 
-def write_pcm16(path, samples, rate=16000):
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, rate, 0, "NONE", ""))
-        file.writeframes(samples.astype("<i2").tobytes())
-    return path
-
-
 @given(st.integers(1, 200_000), st.floats(0, 1), st.floats(0, 1))
-def test_16_bit_mono_passes_bit_for_bit_from_any_start(tmp_path, count, one, other):
+def test_16_bit_mono_passes_bit_for_bit_from_any_start(write_pcm16, tmp_path, count, one, other):
     samples = np.random.default_rng(count).integers(-32768, 32768, count).astype(np.int16)
     path = write_pcm16(tmp_path / "a.wav", samples)
     first, last = sorted((int(one * count), int(other * count)))
@@ -136,7 +128,7 @@ def test_a_cut_off_file_gives_what_it_holds(tmp_path, save, calls, name):
     assert len(notes) == 1 and "cut off" in notes[0]
 
 
-def test_a_wav_whose_header_was_never_finished_is_read(tmp_path):
+def test_a_wav_whose_header_was_never_finished_is_read(write_pcm16, tmp_path):
     samples = np.arange(20000, dtype=np.int16)
     content = write_pcm16(tmp_path / "a.wav", samples).read_bytes()
     (tmp_path / "a.wav").write_bytes(content[:4] + bytes(4) + content[8:40] + bytes(4) + content[44:])
@@ -180,7 +172,7 @@ def test_any_damage_gives_audio_or_a_message(tmp_path, save, calls, name, kept, 
         assert name in str(error)
 
 
-def test_files_past_the_limits_are_refused(tmp_path):
+def test_files_past_the_limits_are_refused(write_pcm16, tmp_path):
     path = write_pcm16(tmp_path / "a.wav", np.zeros(10), rate=10)
     with pytest.raises(audio.UnreadableAudio, match="10 Hz, is outside"):
         audio.probe(path)
