@@ -77,7 +77,7 @@ def resampled_f1(truth: Indices, chosen: Indices, groups: Indices) -> Reals:
     return np.concatenate([f1(np.ones((count, 1))), *(f1(draws()) for _ in range(_RESAMPLES // 20))])
 
 
-def _median_curves(results: dict[str, list[Result]]) -> dict[str, dict[str, Curve]]:
+def _over_folds(results: dict[str, list[Result]]) -> dict[str, dict[str, Curve]]:
     """Accuracies are averaged over folds. Errors and gradients span decades, so they take the median."""
     curves: dict[str, dict[str, Curve]] = defaultdict(dict)
     for method, folds in results.items():
@@ -133,4 +133,4 @@ def compare(
         )
         for method, folds in results.items()
     ]
-    return Comparison(name, folding, rows, _median_curves(results))
+    return Comparison(name, folding, rows, _over_folds(results))

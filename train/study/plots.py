@@ -64,7 +64,8 @@ def scores(comparisons: Sequence[Comparison]) -> Markup:
         right.plot(
             [max(row.operations, 1) for row in rows], places, "x", color=GREY, label="Operations a label"
         )
-        right.set(xscale="log", xlabel="Estimated cost")
+        least, most = right.dataLim.intervalx
+        right.set(xscale="log", xlabel="Estimated cost", xlim=(least / 3, most * 3))
         _plain(right.xaxis)
         right.tick_params("x", labelsize=8)
         figure.legend(loc="outside upper center", ncols=4)
