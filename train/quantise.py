@@ -11,6 +11,7 @@ from pondear.node_runtime.model import GAIN_ONE, HIDDEN, Network, Scaling
 from pondear.train.network import USUAL_ACTIVITY, FloatNetwork
 
 _LEAST_RANGE, _MOST_RANGE = 4.0, 12.0  # of an input, in deviations either side of its centre
+_LEAST_SHIFT2 = 8  # so that a runtime that rounds a neuron or two another way moves a logit by at most 1
 _HEADROOM = 1.25  # over the largest activation in training, for sounds that were not in it
 
 
@@ -47,10 +48,11 @@ def quantise(network: FloatNetwork, sample: NDArray[np.number]) -> Quantised:
 
     w2 = network.w2 - network.w2.mean(axis=1, keepdims=True)  # softmax ignores what all logits share
     logits = hidden @ w2
-    middle = (logits.max() + logits.min()) / 2
+    # The few logits outside this range are of settled cases, and would take the bits that close calls need.
+    low, high = np.quantile(logits, 0.01), np.quantile(logits.max(axis=1), 0.995)
     w2 = w2 / (scale1 / 2**shift1)[:, None]
-    finest_step = _HEADROOM * np.ptp(logits) / 255 + 1e-6
-    shift2 = _shift(127 * finest_step / (np.abs(w2).max() + 1e-9), math.ceil)
+    finest_step = (high - low) / 255 + 1e-6
+    shift2 = max(_shift(127 * finest_step / (np.abs(w2).max() + 1e-9), math.floor), _LEAST_SHIFT2)
     scale2 = min(127 / (np.abs(w2).max() + 1e-9), 2**shift2 / finest_step)
     return Quantised(
         Scaling(tuple(map(float, centre)), tuple(map(float, gain))),
@@ -59,7 +61,7 @@ def quantise(network: FloatNetwork, sample: NDArray[np.number]) -> Quantised:
             _biases(b1 * scale1),
             shift1,
             _weights(w2 * scale2),
-            _biases(np.full(w2.shape[1], -middle * scale2)),
+            _biases(np.full(w2.shape[1], -(low + high) / 2 * scale2)),
             shift2,
         ),
         min(max(round(np.median(hidden @ scale1) / 2**shift1), 1), 255 * HIDDEN),
