@@ -81,7 +81,7 @@ RECIPES = {
     "us-frogs": Shipped(
         _frogs_and_background,
         lambda model, data: _frog_credits(data) | {"unheard": false_labels(model, data)},
-        Options(precision=0.85),  # thresholds set on so few recordings fall short of what they aim at
+        Options(precision=0.77),  # docs/accuracy.md says how this was chosen
     ),
     "anuran": Shipped(lambda data: dataset.load([data / "anuran"], label="Species", group="RecordID")),
     "esc10": Shipped(lambda data: dataset.load([data / "esc10"])),

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from pondear.node_runtime.errors import PondearError
 
 # The pooling blocks, in the order of the table in core/pool.c.
-BLOCKS = ("mean", "peaks", "crest", "profile", "texture", "spread", "course", "pulse", "pitch", "envelope")
+BLOCKS = (
+    *("mean", "peaks", "crest", "profile", "texture", "spread", "course"),
+    *("pulse", "pitch", "envelope", "buzz", "rhythm"),
+)
 # All of them would not fit 24 KiB of flash, at 84 bytes a feature. These suit windows on a chorus, and single calls.
-WINDOW_BLOCKS = tuple(name for name in BLOCKS if name != "course")
-CALL_BLOCKS = tuple(name for name in BLOCKS if name not in ("mean", "spread"))
+WINDOW_BLOCKS = tuple(name for name in BLOCKS if name not in ("crest", "profile", "course"))
+CALL_BLOCKS = tuple(name for name in BLOCKS if name not in ("mean", "spread", "buzz", "rhythm"))
 MAX_EVENT_HOPS = 2047  # the pooling sums stay within 32 bits up to here
 
 

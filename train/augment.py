@@ -14,12 +14,16 @@ from scipy import signal
 Floats = NDArray[np.float32]
 SPEED = 0.15  # as a natural logarithm, either way
 EQUALISER_DB = 4.0  # the deviation of each of two broad peaks or dips
-QUIETEST_DB = (
-    30.0,
-    30.0,
-    62.0,
-)  # a copy peaks up to one of these under full scale; the last leaves five bits
+WINDOW_EQUALISER_DB = (
+    6.0  # a window has its rhythm to go by, so it can lose more of its colour than one call can
+)
+CHORUSED = 0.7  # the share of copies with a second caller, where that is allowed
+# A copy peaks up to one of these under full scale; the last leaves five bits.
+QUIETEST_DB = (30.0, 30.0, 62.0)
 SNR_DB = (6.0, 45.0)
+ECHOED = 0.4  # the share of copies
+ECHO_S = (0.05, 0.6)
+ECHO_DB = (-15.0, 3.0)  # against the direct sound
 
 
 class Copy(NamedTuple):
@@ -54,12 +58,12 @@ def stock_noise(rng: np.random.Generator, count: int) -> Floats:
     return np.resize(np.roll(loop, rng.integers(len(loop)))[:count], count)
 
 
-def _equaliser(rng: np.random.Generator) -> NDArray[np.float32]:
+def _equaliser(rng: np.random.Generator, deviation_db: float) -> NDArray[np.float32]:
     """A tilt and two peaking filters, as second-order sections."""
     sections = [[1, rng.uniform(-0.5, 0.5), 0, 1, 0, 0]]
     for _ in range(2):
         angle = np.pi * np.exp(rng.uniform(np.log(0.04), np.log(0.9)))
-        gain, width, turn = 10 ** (rng.normal(0, EQUALISER_DB) / 40), np.sin(angle) / 2, -2 * np.cos(angle)
+        gain, width, turn = 10 ** (rng.normal(0, deviation_db) / 40), np.sin(angle) / 2, -2 * np.cos(angle)
         section = np.array(
             [1 + width * gain, turn, 1 - width * gain, 1 + width / gain, turn, 1 - width / gain]
         )
@@ -67,23 +71,34 @@ def _equaliser(rng: np.random.Generator) -> NDArray[np.float32]:
     return np.array(sections, np.float32)
 
 
+def _echoed(sound: Floats, rate: int, rng: np.random.Generator) -> Floats:
+    """As heard from further off, among trees or walls, which blur its pulses."""
+    count = round(rate * rng.uniform(*ECHO_S))
+    response = rng.standard_normal(count) * np.exp(-6 * np.arange(count) / count)
+    response *= 10 ** (rng.uniform(*ECHO_DB) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return np.asarray(signal.oaconvolve(sound, response.astype(np.float32))[: len(sound)])
+
+
 def augment(
-    samples: NDArray[np.int16], rate: int, rng: np.random.Generator, margin_s: float = 0, chorus: bool = False
+    samples: NDArray[np.int16], rate: int, rng: np.random.Generator, margin_s: float, windowed: bool
 ) -> Copy:
     """A copy at another speed and colour, in noise that starts `margin_s` before it and ends as long after.
 
-    In a chorus, a slightly deeper copy of the same sound joins in at another time.
+    `windowed` says that one label holds for a stretch of many calls. Then a slightly deeper copy of the same
+    sound may join in at another time, as in a chorus.
     """
     stretch = float(np.exp(rng.uniform(-SPEED, SPEED)))
     sound = samples.astype(np.float32)
     sound -= sound.mean()
-    if chorus:
+    if windowed and rng.random() < CHORUSED:
         other = np.resize(soxr.resample(sound, rate, rate * rng.uniform(1, 1.06), "LQ"), len(sound))
         sound += np.roll(other, rng.integers(len(sound))) * np.float32(rng.uniform(0.2, 1))
+    if rng.random() < ECHOED:
+        sound = _echoed(sound, rate, rng)
+    equaliser = _equaliser(rng, WINDOW_EQUALISER_DB if windowed else EQUALISER_DB)
     # A trace of noise keeps the filter's state from decaying into denormal numbers, which are slow.
-    sound = signal.sosfilt(
-        _equaliser(rng), soxr.resample(sound, rate, rate * stretch, "LQ") + np.float32(1e-3)
-    )
+    sound = signal.sosfilt(equaliser, soxr.resample(sound, rate, rate * stretch, "LQ") + np.float32(1e-3))
     noise_level = sound.std() * 10 ** (-rng.uniform(*SNR_DB) / 20)
     margin = round(margin_s * rate)
     mixed = stock_noise(rng, len(sound) + 2 * margin) * np.float32(noise_level)

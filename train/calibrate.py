@@ -15,7 +15,9 @@ from pondear.train.folds import Indices
 from pondear.train.verdicts import judge_logits, truths
 
 LEAST_THRESHOLD = 0.5  # a label that is less likely than not is never worth transmitting by default
-_BORROWED = 8.0  # a class's precision leans on that of all classes as if by this many recordings
+# Thresholds read off a few recordings are mostly noise. So a class's precision leans on that of all classes, and
+# that on the confidence itself, each as if by this many recordings.
+_BORROWED = 30.0
 _MOST_EVENTS = 4000  # for fitting one number
 
 
@@ -49,8 +51,8 @@ def calibrate(
     factor = float(np.exp(minimize_scalar(loss, bounds=(-1.5, 1.0), options={"xatol": 0.05}).x))
     verdicts = judge_logits(model, heard, rows, logits * factor)
     right = marked[np.arange(len(rows)), verdicts.label]
-    weight = weight * (verdicts.label != material.background)
-    return factor, thresholds(verdicts.label, verdicts.confidence, right, weight, classes, precision)
+    votes = weight**2 * (verdicts.label != material.background)  # one for each recording
+    return factor, thresholds(verdicts.label, verdicts.confidence, right, votes, classes, precision)
 
 
 def thresholds(
@@ -70,9 +72,7 @@ def thresholds(
         return np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
 
     said, correct = above(weight), above(weight * right)
-    overall = (correct.sum(axis=0) + levels) / (
-        said.sum(axis=0) + 1
-    )  # with no evidence, confidence is believed
+    overall = (correct.sum(axis=0) + _BORROWED * levels) / (said.sum(axis=0) + _BORROWED)
     enough = ((correct + _BORROWED * overall) / (said + _BORROWED) >= precision) & (
         levels >= min(precision, LEAST_THRESHOLD)
     )

@@ -127,6 +127,16 @@ class Corpus:
         recording = np.repeat(np.arange(len(events)), [len(part.bounds) for part in events])
         return Heard(features, recording, bounds, sparse.csr_array(sparse.block_diag(shared)))
 
+    def hearings(
+        self, front_end: FrontEnd, title: str, listen: hearing.Listener = hearing.listen
+    ) -> list[hearing.Hearing]:
+        """Each recording and its augmented copies, which are the same whoever listens."""
+        assert isinstance(self.data, AudioSet)
+        copies = hearing.copies_for(self.data, self.options)
+        hear = partial(hearing.hear, front_end, self.options, copies, listen)
+        done = run_all(hear, enumerate(self.recordings), scheduler=self.scheduler)
+        return list(progress(done, title, len(self.recordings)))
+
     def _items(self) -> Items:
         index = {label: number for number, label in enumerate(self.labels)}
         if isinstance(self.data, FeatureTable):
@@ -163,9 +173,7 @@ class Corpus:
 
     def _hear(self, front_end: FrontEnd) -> Material:
         self.say(f"Listening at {settings.describe(front_end)}.")
-        hear = partial(hearing.hear, front_end, self.options)
-        done = run_all(hear, enumerate(self.recordings), scheduler=self.scheduler)
-        hearings = list(progress(done, "Listening", len(self.recordings)))
+        hearings = self.hearings(front_end, "Listening")
         if not self._materials:
             notes = [
                 f"{r.path}: {note}."

@@ -71,7 +71,8 @@ def fit(material: Material, train: Indices, options: Options) -> Fitted:
 
 def schedule(material: Material, items: int) -> Schedule:
     if material.front_end is None:
-        return Schedule(steps=min(max(items // 3, 400), 4000), noise=0.3)
+        steps = min(max(items, 400), 6000)
+        return Schedule(steps, noise=0.2, weight_decay=120 / max(steps, 1200))
     steps = min(max(items // 2, 600), 3000)
     return Schedule(steps, noise=0.2, weight_decay=400 / steps)  # little data needs a firmer hand
 

@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from pondear.node_runtime.engine import Stream, feature_count
 from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.model import BACKGROUND
 from pondear.recordings import audio
-from pondear.recordings.records import Recording
+from pondear.recordings.records import AudioSet, Recording
 from pondear.train import synthetic
 from pondear.train.augment import augment
 from pondear.train.items import NONE, overlaps, spans_of, teachers
 from pondear.train.options import Options, Recipe
 
-COPIES = 10  # of a recording one excerpt long; a longer one gets more, by the square root of its length
-CHORUSED = 0.4  # the share of copies with a second caller, where events are windows and not single calls
+COPIES = (10, 30)  # of a recording one excerpt long; a longer one gets more, by the square root of its length
+COPIES_A_CLASS = 150  # so within those limits, the fewer recordings a class has, the more copies each gives
 EXCERPT_S = 10.0
 MARGINED = 0.3  # the share of copies that begin in noise, as a node hears a call and a trimmed clip does not
 _HELD_S = 300.0  # a longer recording is streamed, and its excerpts are read again
@@ -40,6 +41,9 @@ class Hearing(NamedTuple):
     notes: list[str]
 
 
+Listener = Callable[[FrontEnd, Iterable[NDArray[np.int16]]], Events]
+
+
 def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
     stream = Stream(front_end)
     events = [event for block in blocks for event in stream.push(block)] + stream.flush()
@@ -48,11 +52,26 @@ def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
     return Events(features.reshape(-1, feature_count(front_end)), bounds.reshape(-1, 2))
 
 
+def copies_for(data: AudioSet, options: Options) -> float:
+    """How many augmented copies to make of a short recording of a species."""
+    if options.recipe != Recipe.DEFAULT:
+        return 0
+    recordings = sum(map(_holds_species, data.recordings))
+    return float(
+        np.clip(COPIES_A_CLASS * len(set(data.classes) - {BACKGROUND}) / max(recordings, 1), *COPIES)
+    )
+
+
+def _holds_species(recording: Recording) -> bool:
+    return any(span.label != BACKGROUND for span in spans_of(recording))
+
+
 def hear(
     front_end: FrontEnd,
     options: Options,
+    copies: float,
+    listen: Listener,
     numbered: tuple[int, Recording],
-    listen: Callable[[FrontEnd, Iterable[NDArray[np.int16]]], Events] = listen,
 ) -> Hearing:
     number, recording = numbered
     rate, spans, notes = front_end.rate, spans_of(recording), list[str]()
@@ -68,8 +87,9 @@ def hear(
 
     taught = [lessons(events.features, events.bounds / rate)]
     rng = np.random.default_rng([options.seed, number])
-    copies = math.ceil(COPIES * math.sqrt(max(recording.seconds / EXCERPT_S, 1)))
-    for _ in range(copies if options.recipe == Recipe.DEFAULT else 0):
+    if not _holds_species(recording):
+        copies = min(copies, COPIES[0])
+    for _ in range(math.ceil(copies * math.sqrt(max(recording.seconds / EXCERPT_S, 1)))):
         span = spans[rng.integers(len(spans))]
         start = max(0, min(rng.uniform(span.start, span.end) - EXCERPT_S / 2, recording.seconds - EXCERPT_S))
         if whole is None:
@@ -81,8 +101,8 @@ def hear(
         if len(excerpt) < front_end.hop or not np.ptp(excerpt.astype(np.int32)):
             continue
         margin_s = (front_end.hangover_s + 0.2) * (rng.random() < MARGINED)
-        chorus = recording.label is not None and front_end.hangover_s >= 1 and rng.random() < CHORUSED
-        copy = augment(excerpt, rate, rng, margin_s, chorus)
+        windowed = recording.label is not None and front_end.hangover_s >= 1
+        copy = augment(excerpt, rate, rng, margin_s, windowed)
         features, bounds = listen(front_end, [copy.samples])
         times, length = (bounds / rate - copy.lead) / copy.stretch, len(excerpt) / rate
         inside = times.clip(0, length)

@@ -93,6 +93,8 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
     length = float(np.median([span.end - span.start for _, span in items]))
     longest = _at_least(3 * length, (0.5, 2.0, 4.0))
     faintest = np.quantile([survey.rise_db for surveys in by_class for survey in surveys], 0.1)
+    # In a deep call the buzz is the voice's pitch, which tells callers apart rather than their kinds.
+    call_blocks = CALL_BLOCKS if corner == 700 else (*CALL_BLOCKS, "buzz")
     chosen = {
         "rate": rate,
         "frame": frame,
@@ -104,7 +106,7 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
         "gate_db": _at_most(faintest / 2, (0.6, 2.0)) if any(r.spans for r, _ in items) else 2.0,
         "hangover_s": 0.25 if length < 1 else longest / 2,
         "longest_s": longest,
-        "blocks": CALL_BLOCKS if length < 1 else WINDOW_BLOCKS,
+        "blocks": call_blocks if length < 1 else WINDOW_BLOCKS,
     }
     if options.recipe == Recipe.THESIS:
         frame = options.frame or 2 * round(rate * 0.0125)

@@ -55,6 +55,12 @@ def _whine(rng: Generator, time: Sound, rate: int) -> Sound:
     return np.where(time * _between(rng, 0.3, 3) % 1 < rng.choice([0.5, 1, 1]), tone, 0)
 
 
+def _glide(rng: Generator, time: Sound, rate: int) -> Sound:
+    """An unbroken tone that drifts through the callers' pitches, as a motor or a test sweep does."""
+    pitch_hz = rng.uniform(0.02, 0.4) * rate * np.exp(rng.uniform(-0.4, 0.4) * (time - time.mean()))
+    return _buzz(np.minimum(pitch_hz, 0.48 * rate), rate, rng.choice([1, 1, 3]), 1.5)
+
+
 def _siren(rng: Generator, time: Sound, rate: int) -> Sound:
     phase = 2 * np.pi * (_between(rng, 0.1, 4) * time + rng.random())
     swing = [np.sin, np.sin, signal.square, signal.sawtooth][rng.integers(4)](phase)
@@ -117,7 +123,7 @@ def _babble(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 NUISANCES: tuple[Callable[[Generator, Sound, int], Sound], ...] = (
-    *(_hiss, _hiss, _wind, _rustle, _rustle, _hum, _whine, _siren),
+    *(_hiss, _hiss, _wind, _rustle, _rustle, _hum, _whine, _glide, _siren),
     *(_clicks, _clicks, _babble, _babble, _babble, _babble),
 )
 

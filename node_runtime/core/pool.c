@@ -2,8 +2,8 @@
 #include "pool.h"
 
 static const pondear_block *const BLOCKS[] = {
-    &pondear_mean,   &pondear_peaks, &pondear_crest, &pondear_profile,  &pondear_texture,
-    &pondear_spread, &pondear_course, &pondear_pulse, &pondear_pitch, &pondear_envelope,
+    &pondear_mean,   &pondear_peaks, &pondear_crest, &pondear_profile,  &pondear_texture, &pondear_spread,
+    &pondear_course, &pondear_pulse, &pondear_pitch, &pondear_envelope, &pondear_buzz,    &pondear_rhythm,
 };
 
 #define EACH_BLOCK(block, front_end) \
@@ -35,7 +35,9 @@ int pondear_pool_add(pondear_node *node) {
     int32_t *sums = node->pool;
     int index = node->gate.length - 1;
     pondear_frame frame = {
+        front_end->frame,   front_end->hop,
         front_end->bands,   front_end->coefficients,
+        node->frame,
         node->bands,        node->coefficients,
         denoiser->clean_q8, denoiser->level,
         index ? denoiser->previous : denoiser->level,

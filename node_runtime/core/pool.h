@@ -5,9 +5,12 @@
 
 #include "stages.h"
 
+#define QUARTERS 4  // of the spectrum, for the blocks that treat each apart
+
 // A frame of the open event, which is at most 2,047 frames long.
 typedef struct {
-    int bands, coefficients;
+    int length, hop, bands, coefficients;
+    const int16_t *samples;
     const int16_t *raw_q8, *cepstrum;  // the spectrum as heard, and its DCT
     const int16_t *clean_q8;           // the rest is as in pondear_denoiser
     const uint8_t *level, *previous;
@@ -34,7 +37,7 @@ typedef struct {
 } pondear_block;
 
 extern const pondear_block pondear_mean, pondear_peaks, pondear_crest, pondear_profile, pondear_texture,
-    pondear_spread, pondear_course, pondear_pulse, pondear_pitch, pondear_envelope;
+    pondear_spread, pondear_course, pondear_pulse, pondear_pitch, pondear_envelope, pondear_buzz, pondear_rhythm;
 
 // Each of these appends to the features.
 void pondear_put(pondear_summary *summary, int32_t value);

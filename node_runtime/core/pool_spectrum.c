@@ -80,7 +80,6 @@ const pondear_block pondear_profile = {0, 4, 16, profile_add, profile_finish};
 
 // Texture: in each quarter of the spectrum, whether energy sweeps up or down, whether it starts more sharply
 // than it ends, and how much it stands out from the neighbouring bands, as a pure tone does.
-#define QUARTERS 4
 typedef struct {
     int32_t flux, sweep[QUARTERS], attack[QUARTERS], tone[QUARTERS];
 } texture;

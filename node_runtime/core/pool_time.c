@@ -9,11 +9,12 @@
 typedef struct {
     int32_t elapsed;
     struct {
-        int32_t moment_q4[MOMENTS];  // the means with weights 1, t, t^2 and t^3
         int32_t spread, change;
     } of[TRACKED];
     int16_t previous[TRACKED];
+    int32_t moments_q4[];  // for each coefficient, its means with weights 1, t, t^2 and t^3; spread needs only the first
 } course;
+#define COURSE_BYTES(moments) (sizeof(course) + sizeof(int32_t) * TRACKED * (moments))
 
 static void follow(course *sums, const pondear_frame *frame, int moments) {
     int32_t step = pondear_max(frame->level[frame->top] - 96, 0) + !frame->index, share_q15[MOMENTS];
@@ -22,7 +23,7 @@ static void follow(course *sums, const pondear_frame *frame, int moments) {
     sums->elapsed += step;
     for (int32_t m = 0, kept_q15 = past_q15; m < moments; m++, kept_q15 = kept_q15 * past_q15 >> 15) share_q15[m] = 32768 - kept_q15;
     for (int k = 0; k < pondear_min(TRACKED, frame->coefficients); k++) {
-        int32_t value = frame->cepstrum[k], *moment_q4 = sums->of[k].moment_q4;
+        int32_t value = frame->cepstrum[k], *moment_q4 = sums->moments_q4 + moments * k;
         for (int m = 0; m < moments; m++) moment_q4[m] += ((value - (moment_q4[m] >> 4)) * share_q15[m] + 1024) >> 11;
         if (frame->index) {
             sums->of[k].spread += frame->amplitude * pondear_abs(value - (moment_q4[0] >> 4)) >> 4;
@@ -48,50 +49,15 @@ static void course_finish(void *memory, pondear_summary *summary) {
     const course *sums = memory;
     spread_finish(memory, summary);
     for (int k = 0; k < TRACKED; k++) {
-        const int32_t *m = sums->of[k].moment_q4;
+        const int32_t *m = sums->moments_q4 + MOMENTS * k;
         pondear_put(summary, (m[1] - m[0]) >> 2);
         pondear_put(summary, (2 * m[2] - 3 * m[1] + m[0]) >> 2);
         pondear_put(summary, (5 * m[3] - 10 * m[2] + 6 * m[1] - m[0]) >> 2);
     }
 }
 
-const pondear_block pondear_spread = {sizeof(course), 0, 2 * TRACKED, spread_add, spread_finish};
-const pondear_block pondear_course = {sizeof(course), 0, 5 * TRACKED, course_add, course_finish};
-
-// Pulse: how much the amplitude differs from what it was some frames before. It dips at a pulse's period.
-#define HISTORY 64
-static const uint8_t LAGS[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, HISTORY};
-typedef struct {
-    struct {
-        int32_t change, size;
-    } at[sizeof LAGS];
-    uint8_t history[HISTORY];
-} pulse;
-
-static void pulse_add(void *memory, const pondear_frame *frame) {
-    pulse *sums = memory;
-    for (unsigned i = 0; i < sizeof LAGS && LAGS[i] <= frame->index; i++) {
-        int32_t before = sums->history[(frame->index - LAGS[i]) & (HISTORY - 1)];
-        sums->at[i].change += pondear_abs(frame->amplitude - before);
-        sums->at[i].size += pondear_max(frame->amplitude, before);
-    }
-    sums->history[frame->index & (HISTORY - 1)] = (uint8_t)frame->amplitude;
-}
-
-static void pulse_finish(void *memory, pondear_summary *summary) {
-    const pulse *sums = memory;
-    int16_t *out = summary->out;
-    int32_t total = 0;
-    for (unsigned i = 0; i < sizeof LAGS; i++) {
-        if (i && !sums->at[i].size) pondear_put(summary, out[i - 1]);  // the event is shorter than the lag
-        else pondear_put_log_ratio(summary, 128 * sums->at[i].change + sums->at[i].size, sums->at[i].size);
-        total += out[i];
-    }
-    for (unsigned i = 0; i < sizeof LAGS; i++) out[i] = (int16_t)(out[i] - total / (int)sizeof LAGS);
-    pondear_put(summary, total / (int)sizeof LAGS);
-}
-
-const pondear_block pondear_pulse = {sizeof(pulse), 0, sizeof LAGS + 1, pulse_add, pulse_finish};
+const pondear_block pondear_spread = {COURSE_BYTES(1), 0, 2 * TRACKED, spread_add, spread_finish};
+const pondear_block pondear_course = {COURSE_BYTES(MOMENTS), 0, 5 * TRACKED, course_add, course_finish};
 
 // Pitch: where the strongest band lies, and how it moves.
 typedef struct {

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.fft import dct
+from scipy.signal import lfilter
 from scipy.special import softmax
 
 from pondear.export.toolchain import CORE
@@ -118,7 +119,7 @@ def test_the_denoiser_follows_its_formula(traced):
     assert np.abs(255 * 10 ** (below.max(axis=1) / 20) - trace["amplitude"]).max() < 12
 
 
-def reference(block, raw, cepstrum, clean, level, top, amplitude, active):
+def reference(block, sound, raw, cepstrum, clean, level, top, amplitude, active):
     def first(values, count):
         return dct(values, norm="ortho")[:count] / 4
 
@@ -169,6 +170,21 @@ def reference(block, raw, cepstrum, clean, level, top, amplitude, active):
         move, both = np.diff(top), np.minimum(amplitude[1:], amplitude[:-1]) * 256 / amplitude.sum()
         moves = both @ np.c_[np.minimum(np.abs(move), 4), 8 * move.clip(-2, 2), move == 0]
         return np.r_[16 * mean(top), log(mean((top - mean(top)) ** 2) + 1), moves]
+    if block == "buzz":
+        heard = np.abs(sound[64:-64] - sound[62:-66].astype(float))
+        slices = log(2 * heard.reshape(-1, 4, 4)[..., 2:].sum(axis=(1, 2)) + 1)
+        slices = np.r_[np.full(24, slices[0]), slices]
+        steps = [np.abs(slices[24:] - slices[24 - lag : -lag]) for lag in (*range(1, 9), 10, 12, 16, 24)]
+        change = log(
+            np.array([mean(step.reshape(-1, 2, 4)[..., 2:].mean(axis=(1, 2))) / 4 + 1 for step in steps])
+        )
+        return np.r_[change - change.mean(), change.mean()]
+    if block == "rhythm":
+        stages = [level.reshape(-1, 4, 8).mean(axis=2) ** 2 / 2]
+        for share in 0.5 ** np.arange(1, 7):
+            stages.append(lfilter([share], [1, share - 1], stages[-1] - stages[0][0], axis=0) + stages[0][0])
+        moved = log(np.abs(np.diff(stages, axis=0)).mean(axis=1) + 64)
+        return (moved - moved.mean(axis=0)).T.ravel()
     assert block == "envelope"
     depths = np.bincount(np.minimum((255 - loudest) // 32, 3).astype(int), minlength=4) / len(level)
     sizes = amplitude.sum() + 128, len(level), mean(level.sum(axis=1)) / 16 + 1
@@ -179,10 +195,18 @@ def reference(block, raw, cepstrum, clean, level, top, amplitude, active):
 def test_each_pooling_block_follows_its_formula(traced, block):
     sound, trace = traced
     (event,) = events(sound, replace(PLAIN, blocks=(block,)))
-    expected = reference(block, **trace)
+    expected = reference(block, sound, **trace)
     assert np.frombuffer(event.features, np.int16) == pytest.approx(
         expected, abs=8 + 0.02 * np.abs(expected).max()
     )
+
+
+@pytest.mark.parametrize("period_ms", [4, 7, 12])
+def test_the_buzz_dips_at_a_period_shorter_than_a_frame(period_ms):
+    pulses = np.sin(np.pi * np.arange(RATE) / (16 * period_ms)) ** 4
+    (event,) = events(noise(1, 3000) * pulses + noise(1, seed=1), replace(PLAIN, blocks=("buzz",)))
+    lags = (*range(1, 9), 10, 12, 16, 24)
+    assert lags[np.frombuffer(event.features, np.int16)[:-1].argmin()] % period_ms == 0
 
 
 def judged(model, *calls):

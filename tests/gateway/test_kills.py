@@ -15,6 +15,7 @@ from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.storage.table import write_csv
 
 KILLS = 200
+RECORDS = 800  # by the last kill; on a fast machine, the kills wait for them
 # The real node, but quicker to send again, or the test would spend its time waiting. It is also quicker to
 # save its mark, or after each kill it would send everything again, and so hide what the gateway had lost.
 IMPATIENT_NODE = """
@@ -82,11 +83,11 @@ def test_no_queued_detection_is_lost_or_doubled(
             part.start()
 
         rng, ever_queued, kills = random.Random(0), set(), Counter()
-        for _ in range(KILLS):
+        for number in range(1, KILLS + 1):
             victim = rng.choice(list(parts))
             if rng.random() < 0.4:  # while records flow, however slow this machine is
-                before = stored()
-                until(lambda before=before: stored() > before or node.process.poll() is not None, 120)
+                due = max(stored() + 1, RECORDS * number // KILLS)
+                until(lambda due=due: stored() >= due or node.process.poll() is not None, 120)
                 time.sleep(rng.uniform(0, 0.05))
             else:  # or while something starts, recovers or reconnects
                 time.sleep(rng.uniform(0, 0.25))

@@ -2,7 +2,6 @@
 
 import ctypes
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 from pondear.node_runtime.engine import Event, Stream
 from pondear.node_runtime.front_end import FrontEnd
-from pondear.recordings.parallel import progress, run_all
 from pondear.train import hearing
 from pondear.train.corpus import Corpus
 from pondear.train.folds import Indices
@@ -69,9 +67,7 @@ def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> hearing.
 
 def hear_frames(corpus: Corpus, front_end: FrontEnd) -> Frames:
     """Hears the corpus again, with the same augmented copies as the trainer made."""
-    hear = partial(hearing.hear, front_end, corpus.options, listen=listen)
-    done = run_all(hear, enumerate(corpus.recordings), scheduler=corpus.scheduler)
-    hearings = list(progress(done, "Reading frames", len(corpus.recordings)))
+    hearings = corpus.hearings(front_end, "Reading frames", listen)
     return Frames(
         Runs.of([run for each in hearings for run in each.events.features], front_end.bands),
         Runs.of([run for each in hearings for run in each.lessons.features], front_end.bands),

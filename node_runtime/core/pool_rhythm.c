@@ -1,0 +1,111 @@
+// The pooling blocks that say how fast a sound pulses, from a buzz of a few milliseconds to calls a second apart.
+#include "pool.h"
+
+// Pulse: how much the amplitude differs from what it was some frames before. It dips at a pulse's period.
+#define HISTORY 64
+static const uint8_t LAGS[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, HISTORY};
+typedef struct {
+    struct {
+        int32_t change, size;
+    } at[sizeof LAGS];
+    uint8_t history[HISTORY];
+} pulse;
+
+// Takes their mean off the last features, so that they give a shape, and returns it.
+static int32_t centre(pondear_summary *summary, int count) {
+    int16_t *last = summary->out - count;
+    int32_t total = 0;
+    for (int i = 0; i < count; i++) total += last[i];
+    for (int i = 0; i < count; i++) last[i] = (int16_t)(last[i] - total / count);
+    return total / count;
+}
+
+static void pulse_add(void *memory, const pondear_frame *frame) {
+    pulse *sums = memory;
+    for (unsigned i = 0; i < sizeof LAGS && LAGS[i] <= frame->index; i++) {
+        int32_t before = sums->history[(frame->index - LAGS[i]) & (HISTORY - 1)];
+        sums->at[i].change += pondear_abs(frame->amplitude - before);
+        sums->at[i].size += pondear_max(frame->amplitude, before);
+    }
+    sums->history[frame->index & (HISTORY - 1)] = (uint8_t)frame->amplitude;
+}
+
+static void pulse_finish(void *memory, pondear_summary *summary) {
+    const pulse *sums = memory;
+    for (unsigned i = 0; i < sizeof LAGS; i++) {
+        if (i && !sums->at[i].size) pondear_put(summary, summary->out[-1]);  // the event is shorter than the lag
+        else pondear_put_log_ratio(summary, 128 * sums->at[i].change + sums->at[i].size, sums->at[i].size);
+    }
+    pondear_put(summary, centre(summary, sizeof LAGS));
+}
+
+const pondear_block pondear_pulse = {sizeof(pulse), 0, sizeof LAGS + 1, pulse_add, pulse_finish};
+
+// Buzz: the same for pulses that a frame blurs, from the level of each eighth of a hop, taken from the samples.
+#define SLICES 8
+#define SLICES_KEPT 32
+static const uint8_t SLICE_LAGS[] = {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, SLICES_KEPT - SLICES};
+typedef struct {
+    int32_t change[sizeof SLICE_LAGS];
+    int16_t levels_q8[SLICES_KEPT];
+} buzz;
+
+static void buzz_add(void *memory, const pondear_frame *frame) {
+    buzz *sums = memory;
+    int16_t *end = sums->levels_q8 + SLICES_KEPT, *newest = end - SLICES;
+    int span = pondear_min(frame->hop, frame->length - 4), size = pondear_max(span / SLICES & ~7, 8);
+    const int16_t *middle = frame->samples + ((frame->length - span) / 2 & ~1);
+
+    pondear_copy_samples(sums->levels_q8, sums->levels_q8 + SLICES, SLICES_KEPT - SLICES);
+    for (int i = 0; i < SLICES; i++)
+        newest[i] = (int16_t)pondear_log2_q8(1 + pondear_change_energy(middle + (i * span / SLICES & ~1) - 2, size + 2, 2));
+    if (!frame->index)
+        for (int16_t *level = sums->levels_q8; level != newest; level++) *level = *newest;
+    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) {
+        int count = (SLICES + SLICE_LAGS[i] + 1) & ~1;
+        sums->change[i] += frame->amplitude * (int32_t)pondear_change_energy(end - count, count, SLICE_LAGS[i]) >> 5;
+    }
+}
+
+static void buzz_finish(void *memory, pondear_summary *summary) {
+    const buzz *sums = memory;
+    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) pondear_put_log_ratio(summary, sums->change[i] + summary->weight, summary->weight);
+    pondear_put(summary, centre(summary, sizeof SLICE_LAGS));
+}
+
+const pondear_block pondear_buzz = {sizeof(buzz), 0, sizeof SLICE_LAGS + 1, buzz_add, buzz_finish};
+
+// Rhythm: in each quarter of the spectrum, how much the level moves at each of six speeds, an octave apart. So a
+// caller's rhythm shows even when something louder sounds at another pitch.
+#define SPEEDS 6
+typedef struct {
+    int32_t moved[QUARTERS][SPEEDS];
+    uint16_t smooth[QUARTERS][SPEEDS];  // each follows the one before it, half as fast
+} rhythm;
+
+static void rhythm_add(void *memory, const pondear_frame *frame) {
+    rhythm *sums = memory;
+    int32_t scale = 16384 / frame->bands;
+    for (int quarter = 0, b = 0; quarter < QUARTERS; quarter++) {
+        int32_t value = 0;
+        for (int end = (quarter + 1) * frame->bands / QUARTERS; b < end; b++) value += frame->level[b];
+        value = value * scale >> 8;
+        value = value * value >> 9;
+        for (int speed = 0; speed < SPEEDS; speed++) {
+            int32_t smooth = frame->index ? sums->smooth[quarter][speed] : value;
+            smooth += (value - smooth) >> (speed + 1);
+            sums->moved[quarter][speed] += pondear_abs(value - smooth);
+            sums->smooth[quarter][speed] = (uint16_t)(value = smooth);
+        }
+    }
+}
+
+static void rhythm_finish(void *memory, pondear_summary *summary) {
+    const rhythm *sums = memory;
+    for (int quarter = 0; quarter < QUARTERS; quarter++) {
+        for (int speed = 0; speed < SPEEDS; speed++) pondear_put_log_ratio(summary, sums->moved[quarter][speed] + 64 * summary->frames, summary->frames);
+        centre(summary, SPEEDS);
+    }
+}
+
+const pondear_block pondear_rhythm = {sizeof(rhythm), 0, QUARTERS * SPEEDS, rhythm_add, rhythm_finish};
