@@ -1,4 +1,4 @@
-"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [table|blocks|anuran] [SET...].
+"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [table|blocks|anuran|rejection] [SET...].
 
 PONDEAR_DATA names the folder of data sets.
 """
@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
+from pondear.models.recipes import RECIPES
 from pondear.node_runtime.engine import feature_count
 from pondear.node_runtime.front_end import BLOCKS
 from pondear.recordings.parallel import run_all
@@ -124,10 +125,26 @@ def anuran() -> None:
         print(f"anuran, {split} folds:", *figures, f"1-NN {100 * nearest.mean():.2f}", flush=True)
 
 
+def rejection() -> None:
+    """The recipe of us-frogs, over more folds than its card has."""
+    recipe = RECIPES["us-frogs"]
+    corpus = Corpus(recipe.load(DATA), recipe.options)
+    of = scores.summarise(evaluation.cross_validate(corpus, repeats=REPEATS["frogs"]))
+    figures = (f"{key} {100 * of[key]:.1f}," for key in ("accuracy", "precision", "recall"))
+    print("us-frogs:", *figures, f"false labels an hour {of['false_labels_per_hour']:.1f}", flush=True)
+
+
 if __name__ == "__main__":
-    parts = [word for word in sys.argv[1:] if word not in REPEATS] or ["table", "blocks", "anuran"]
-    for part in (part for part in parts if part != "anuran"):
-        for data_set in [word for word in sys.argv[1:] if word in REPEATS] or REPEATS:
-            {"table": table, "blocks": blocks}[part](data_set)
-    if "anuran" in parts:
-        anuran()
+    data_sets = [word for word in sys.argv[1:] if word in REPEATS] or list(REPEATS)
+    parts = [word for word in sys.argv[1:] if word not in REPEATS] or [
+        "table",
+        "blocks",
+        "anuran",
+        "rejection",
+    ]
+    for part in parts:
+        if part in ("table", "blocks"):
+            for data_set in data_sets:
+                {"table": table, "blocks": blocks}[part](data_set)
+        else:
+            {"anuran": anuran, "rejection": rejection}[part]()
