@@ -10,8 +10,10 @@ BLOCKS = (
     *("pulse", "pitch", "envelope", "buzz", "rhythm"),
 )
 # All of them would not fit 24 KiB of flash, at 84 bytes a feature. These suit windows on a chorus, and single calls.
-WINDOW_BLOCKS = tuple(name for name in BLOCKS if name not in ("crest", "profile", "course"))
-CALL_BLOCKS = tuple(name for name in BLOCKS if name not in ("mean", "spread", "buzz", "rhythm"))
+# In a deep call the buzz is the voice's pitch, which tells callers apart rather than their kinds.
+WINDOW_BLOCKS = ("mean", "peaks", "texture", "spread", "pulse", "pitch", "envelope", "buzz", "rhythm")
+HIGH_CALL_BLOCKS = ("peaks", "crest", "texture", "course", "pulse", "pitch", "envelope", "buzz")
+DEEP_CALL_BLOCKS = ("peaks", "crest", "profile", "texture", "course", "pulse", "pitch", "envelope")
 MAX_EVENT_HOPS = 2047  # the pooling sums stay within 32 bits up to here
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from pondear.node_runtime.front_end import CALL_BLOCKS, WINDOW_BLOCKS, FrontEnd
+from pondear.node_runtime.front_end import DEEP_CALL_BLOCKS, HIGH_CALL_BLOCKS, WINDOW_BLOCKS, FrontEnd
 from pondear.node_runtime.model import BACKGROUND
 from pondear.recordings import audio
 from pondear.recordings.records import Recording, Span
@@ -93,8 +93,7 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
     length = float(np.median([span.end - span.start for _, span in items]))
     longest = _at_least(3 * length, (0.5, 2.0, 4.0))
     faintest = np.quantile([survey.rise_db for surveys in by_class for survey in surveys], 0.1)
-    # In a deep call the buzz is the voice's pitch, which tells callers apart rather than their kinds.
-    call_blocks = CALL_BLOCKS if corner == 700 else (*CALL_BLOCKS, "buzz")
+    call_blocks = DEEP_CALL_BLOCKS if corner == 700 else HIGH_CALL_BLOCKS
     chosen = {
         "rate": rate,
         "frame": frame,

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pondear.node_runtime.engine import Stream
+from pondear.node_runtime.front_end import BLOCKS
 
 from .kernel_cases import FRAMES, sounds
 
@@ -13,6 +14,7 @@ from .kernel_cases import FRAMES, sounds
 def front_ends(draw):
     frame, bands = draw(FRAMES), draw(st.integers(8, 64))
     return {
+        "blocks": BLOCKS,
         "frame": frame,
         "hop": draw(st.sampled_from([16, 17, frame // 2, frame])),
         "bands": bands,
@@ -34,6 +36,6 @@ def test_blocks_of_any_size_give_the_same_events(make_model, front_end, pieces, 
 def test_the_longest_event_at_full_scale(make_model):
     random = np.random.default_rng(0)
     bursts = random.choice([-32768, 32767], 200_000) * (np.arange(200_000) // 256 % 2)
-    stream = Stream(make_model(frame=128, hop=64, hangover_s=60.0, longest_s=60.0))
+    stream = Stream(make_model(blocks=BLOCKS, frame=128, hop=64, hangover_s=60.0, longest_s=60.0))
     events = stream.push(bursts.astype(np.int16)) + stream.flush()
     assert max(event.end - event.start for event in events) > 100_000

@@ -5,6 +5,7 @@ import pytest
 
 from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.simulate import simulate
+from pondear.node_runtime.front_end import DEEP_CALL_BLOCKS, HIGH_CALL_BLOCKS, WINDOW_BLOCKS
 from pondear.node_runtime.model import load_model, shipped_models
 from pondear.recordings import audio
 
@@ -33,6 +34,15 @@ def test_an_inference_of_the_thesis_network(chip, most):
 def test_the_frog_node_fits_a_small_chip(chip):
     result = simulate("us-frogs", chip=chip)
     assert result["matches_host"] and result["events"]
+    assert result["ram_bytes"] <= 3072
+    assert result["flash_bytes"] <= 24_576
+
+
+@pytest.mark.parametrize("blocks", [WINDOW_BLOCKS, HIGH_CALL_BLOCKS, DEEP_CALL_BLOCKS])
+def test_each_default_pooling_fits_a_small_chip_with_24_classes(make_model, blocks):
+    model = make_model([f"species {number}" for number in range(24)], frame=256, hop=128, blocks=blocks)
+    result = simulate(model, chip="cortex-m0plus")
+    assert result["matches_host"]
     assert result["ram_bytes"] <= 4096
     assert result["flash_bytes"] <= 24_576
 
