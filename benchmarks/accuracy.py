@@ -86,8 +86,8 @@ def table(name: str) -> None:
         )
 
 
-def without_each_block(fold: Fold) -> dict[str, list[bool]]:
-    """Float networks with no bout evidence, on all blocks and then without each."""
+def with_and_without_each_block(fold: Fold) -> dict[str, list[bool]]:
+    """Float networks with no bout evidence, on all blocks, on each alone and without each."""
     material, train, test = fold
     assert material.front_end
     names = [name for name in BLOCKS if name in material.front_end.blocks]
@@ -95,23 +95,19 @@ def without_each_block(fold: Fold) -> dict[str, list[bool]]:
     rows = verdicts.rows_for(material.heard, material.items.recording[test])
     weights, schedule = fitting.example_weights(material, train)[None], fitting.schedule(material, len(train))
     found = {}
-    for name in "nothing", *names:
-        features, labels = material.examples.features[:, block != name], fitting.example_labels(material)
+    trials = {"all": block != ""} | {f"{name} alone": block == name for name in names}
+    for name, kept in (trials | {f"without {name}": block != name for name in names}).items():
+        features, labels = material.examples.features[:, kept], fitting.example_labels(material)
         (network,) = fit_networks(features, labels, weights, len(material.labels), schedule, 0)
-        odds = np.exp(network.scores(material.heard.features[rows][:, block != name]).astype(float))
+        odds = np.exp(network.scores(material.heard.features[rows][:, kept]).astype(float))
         found[name] = right(material, test, rows, odds / odds.sum(axis=1, keepdims=True))
     return found
 
 
 def blocks(name: str) -> None:
-    done = list(run_all(without_each_block, list(folds_of(open_corpus(DATA / name), min(REPEATS[name], 2)))))
-    means = {block: 100 * np.mean(np.concatenate([fold[block] for fold in done])) for block in done[0]}
-    whole = means.pop("nothing")
-    print(
-        f"{name}: {whole:.1f}; without",
-        ", ".join(f"{b} {mean - whole:+.1f}" for b, mean in means.items()),
-        flush=True,
-    )
+    done = list(run_all(with_and_without_each_block, list(folds_of(open_corpus(DATA / name), REPEATS[name]))))
+    means = {trial: 100 * np.mean(np.concatenate([fold[trial] for fold in done])) for trial in done[0]}
+    print(f"{name}:", ", ".join(f"{trial} {mean:.1f}" for trial, mean in means.items()), flush=True)
 
 
 def anuran() -> None:
