@@ -42,7 +42,7 @@ def host_libraries() -> dict[str, Sequence[str | Path]]:
         return {"libpondear": ["-mcpu=baseline"]}
     return {
         "libpondear": ["-mcpu=baseline", CORE.parent / "processor.c"],
-        "libpondear_avx2": ["-mcpu=baseline+avx2"],
+        "libpondear_avx2": ["-mcpu=baseline+avx2", "-flto", "-fomit-frame-pointer"],
     }
 
 

@@ -63,6 +63,12 @@ INLINE int32_t clamp(int32_t x, int32_t lowest, int32_t highest) {
     return x > highest ? highest : x;
 }
 
+// Adds |now[n] - then[n]| to the sum for the last two of every four of eight values. `now` is aligned.
+INLINE int32_t add_changes(const int16_t *now, const int16_t *then, int32_t sum) {
+    sum = add_distances(unpack(((const word *)now)[1]), unpack_unaligned(then + 2), sum);
+    return add_distances(unpack(((const word *)now)[3]), unpack_unaligned(then + 6), sum);
+}
+
 // Shifts *x, which is not 0, up until its top bit is set. Returns how far.
 INLINE int normalise(uint32_t *x) {
 #if defined(__GNUC__) && (defined(__ARM_FEATURE_CLZ) || HAS_VECTORS) && !IS_THUMB1

@@ -8,8 +8,7 @@ uint32_t pondear_change_energy(const int16_t *samples, int count, int lag) {
     const int16_t *now = samples + count - 8 * eights, *then = now - lag;
     int32_t sum = 0;
     for (const int16_t *end = samples + count; now != end;) {
-        sum = add_distances(unpack(((const word *)now)[1]), unpack_unaligned(then + 2), sum);
-        sum = add_distances(unpack(((const word *)now)[3]), unpack_unaligned(then + 6), sum);
+        sum = add_changes(now, then, sum);
         now += 8, then += 8;
         HOLD(now);
         HOLD(then);

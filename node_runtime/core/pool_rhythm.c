@@ -1,4 +1,5 @@
 // The pooling blocks that say how fast a sound pulses, from a buzz of a few milliseconds to calls a second apart.
+#include "arith.h"
 #include "pool.h"
 
 // Pulse: how much the amplitude differs from what it was some frames before. It dips at a pulse's period.
@@ -52,19 +53,22 @@ typedef struct {
 
 static void buzz_add(void *memory, const pondear_frame *frame) {
     buzz *sums = memory;
-    int16_t *end = sums->levels_q8 + SLICES_KEPT, *newest = end - SLICES;
+    int16_t *newest = sums->levels_q8 + SLICES_KEPT - SLICES;
     int span = pondear_min(frame->hop, frame->length - 4), size = pondear_max(span / SLICES & ~7, 8);
     const int16_t *middle = frame->samples + ((frame->length - span) / 2 & ~1);
 
     pondear_copy_samples(sums->levels_q8, sums->levels_q8 + SLICES, SLICES_KEPT - SLICES);
-    for (int i = 0; i < SLICES; i++)
-        newest[i] = (int16_t)pondear_log2_q8(1 + pondear_change_energy(middle + (i * span / SLICES & ~1) - 2, size + 2, 2));
+    for (int i = 0; i < SLICES; i++) {
+        const int16_t *now = middle + (i * span / SLICES & ~1), *end = now + size;
+        int32_t change = 0;
+        do change = add_changes(now, now - 2, change);
+        while ((now += 8) != end);
+        newest[i] = (int16_t)pondear_log2_q8(1 + 2 * (uint32_t)change);
+    }
     if (!frame->index)
         for (int16_t *level = sums->levels_q8; level != newest; level++) *level = *newest;
-    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) {
-        int count = (SLICES + SLICE_LAGS[i] + 1) & ~1;
-        sums->change[i] += frame->amplitude * (int32_t)pondear_change_energy(end - count, count, SLICE_LAGS[i]) >> 5;
-    }
+    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++)
+        sums->change[i] += frame->amplitude * add_changes(newest, newest - SLICE_LAGS[i], 0) >> 4;
 }
 
 static void buzz_finish(void *memory, pondear_summary *summary) {
