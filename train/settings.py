@@ -90,6 +90,10 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
     rate = options.rate or min(_at_least(needed, RATES), _at_least(usual_source / 1.1, RATES))
     corner = _at_most(1.5 * np.median(middle), (700, 2000, 4000))
     frame = options.frame or _at_least(10 * rate / corner, (256, 512))
+    # Wind and handling rumble in many recordings, so a class counts as deep only if three in four of its items are.
+    deepest = min(
+        np.quantile([survey.high_hz for survey in surveys], 0.75, method="higher") for surveys in by_class
+    )
     length = float(np.median([span.end - span.start for _, span in items]))
     longest = _at_least(3 * length, (0.5, 2.0, 4.0))
     faintest = np.quantile([survey.rise_db for surveys in by_class for survey in surveys], 0.1)
@@ -98,7 +102,7 @@ def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> F
         "rate": rate,
         "frame": frame,
         "hop": max(16, min(frame // 2, _at_most(rate / 90, (80, 128, 256)))),
-        "low_hz": corner // 10 if high.min() > corner / 3 else 20,
+        "low_hz": _at_most(min(0.15 * corner, deepest / 4), (20, 70, 150, 300, 400)),
         "high_hz": int(min(rate, usual_source) * 19 // 40),  # above here, resamplers and recorders differ
         "corner_hz": corner,
         "gate_lag": 4 if middle.max() < rate / 24 else 2,

@@ -225,3 +225,18 @@ def test_a_single_class_and_too_few_recordings_are_refused_with_the_fix(pond):
         Corpus(peepers)
     with pytest.raises(api.PondearError, match=r"the data has 20\. Use --folds 20"):
         evaluation.splits(pond, count=30)
+
+
+@pytest.mark.parametrize(("rumbling", "low_hz"), [(0, 300), (2, 300), (3, 20)])
+def test_the_band_reaches_down_for_a_deep_class_but_not_for_some_rumble(
+    tmp_path, write_pcm16, rumbling, low_hz
+):
+    rng, time = np.random.default_rng(0), np.arange(3 * RATE) / RATE
+    for number in range(9):
+        hz = 80 if number < rumbling else 2000
+        path = tmp_path / "abc"[number // 3] / f"{number}.wav"
+        path.parent.mkdir(exist_ok=True)
+        write_pcm16(
+            path, 9000 * np.sin(2 * np.pi * hz * time) * (time % 1 < 0.3) + rng.normal(0, 30, len(time))
+        )
+    assert settings.choose(open_corpus(tmp_path).recordings).low_hz == low_hz
