@@ -104,5 +104,5 @@ class Delivery:
             )
         if self._uplink and self.queued:
             log.info(
-                f"{self.queued} records wait in {outbox.store.folder}, and will be sent at the next start."
+                f"{self.queued} record(s) wait in {outbox.store.folder}, and will be sent at the next start."
             )

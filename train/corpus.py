@@ -20,7 +20,7 @@ from pondear.train.items import overlaps, spans_of
 from pondear.train.options import Options, Recipe
 
 SYNTHETIC = -1  # in place of an item
-_NUISANCES = 1200
+_NUISANCES = 1400
 _NUISANCES_A_TASK = 50
 _NOTES_SHOWN = 5
 

@@ -92,5 +92,6 @@ def train_and_validate(corpus: Corpus) -> tuple[Model, Evaluation | None]:
     """A model of all the items, and how such a model does on unheard groups, if there are two or more."""
     everything = np.arange(len(corpus.items.label))
     plan = splits(corpus) if len(set(corpus.items.group)) > 1 else []
-    (_, final), *tested = _run(corpus, [(everything, everything[:0]), *plan])
+    # It comes last, so that the folds get the seeds that they have in `cross_validate`.
+    *tested, (_, final) = _run(corpus, [*plan, (everything, everything[:0])])
     return final.model, Evaluation(corpus, Split.GROUP, 1, tested) if tested else None

@@ -49,6 +49,14 @@ def _hum(rng: Generator, time: Sound, rate: int) -> Sound:
     return _buzz(np.full(len(time), hz), rate, int(_between(rng, 1, 30)), rng.uniform(0.3, 2))
 
 
+def _deep_hum(rng: Generator, time: Sound, rate: int) -> Sound:
+    """Mains under the band, over faint hiss. The band shows only the hiss, which then buzzes like a toad."""
+    phase = 2 * np.pi * rng.choice([50, 60, 100, 120]) * time
+    sizes = [1, *(rng.uniform(0, 0.5, 2) * (rng.random(2) < 0.5))]
+    hum = sum(size * np.sin(k * phase + rng.uniform(0, 7)) for k, size in enumerate(sizes, 1))
+    return np.asarray(hum + rng.standard_normal(len(time)) * _between(rng, 1e-4, 0.1))
+
+
 def _whine(rng: Generator, time: Sound, rate: int) -> Sound:
     """An electronic tone, steady or in beeps."""
     tone = _buzz(np.full(len(time), _between(rng, 150, 0.45 * rate)), rate, rng.choice([1, 1, 5]), 1.5)
@@ -123,7 +131,7 @@ def _babble(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 NUISANCES: tuple[Callable[[Generator, Sound, int], Sound], ...] = (
-    *(_hiss, _hiss, _wind, _rustle, _rustle, _hum, _whine, _glide, _siren),
+    *(_hiss, _hiss, _wind, _rustle, _rustle, _hum, _deep_hum, _deep_hum, _whine, _glide, _siren),
     *(_clicks, _clicks, _babble, _babble, _babble, _babble),
 )
 
@@ -139,11 +147,13 @@ def nuisance(number: int, rate: int, seconds: float, rng: Generator) -> NDArray[
     Some are made at a lower rate, as a cheap recorder or a loudspeaker would give them.
     """
     made_at = min(rate, rng.choice([8000, 11025, rate, rate, rate]))
-    sound = NUISANCES[number % len(NUISANCES)](rng, np.arange(round(seconds * made_at)) / made_at, made_at)
+    make = NUISANCES[number % len(NUISANCES)]
+    sound = make(rng, np.arange(round(seconds * made_at)) / made_at, made_at)
+    snr_db = rng.uniform(25, 100) if make is _deep_hum else rng.uniform(-15, rng.choice([15, 70]))
     recorded = _recorded(
         sound,
         rng,
-        rng.uniform(-15, rng.choice([15, 70])),
+        snr_db,
         _between(rng, 3, 40000) if rng.random() < 0.5 else 10000,
     )
     return to_int16(soxr.resample(recorded.astype(np.float32), made_at, rate))

@@ -34,7 +34,10 @@ def _figures(entry: Entry) -> dict[str, object]:
 def write_csv(folder: Path, output: TextIO, clock: Clock, heartbeats: bool = False) -> None:
     """The detections, or the heartbeats, in the order they were made. The node may be running."""
     if not folder.is_dir():
-        raise PondearError(f"There is no state folder {folder}. Name the node's with --state or --config.")
+        raise PondearError(
+            f"There is no state folder {folder}. Name the node's with --state or --config. "
+            "A node that prints to standard output keeps no log."
+        )
     stored = segments.list_segments(folder)
     history = History(stored, clock)
     columns = describe(Health(0)) if heartbeats else ("label", "confidence", "start", "end")

@@ -84,6 +84,11 @@ def nuisances():
         "pink noise": 3000 * pink / pink.std(),
         "gusts": 2000 * pink / pink.std() * (1.1 + np.sin(time)),
         "mains hum": 8000 * np.sin(2 * np.pi * 50 * time) + 2000 * np.sin(2 * np.pi * 150 * time),
+        **{
+            f"{hz} Hz hum over hiss of {hiss}": 3000 * np.sin(2 * np.pi * hz * time) + hiss * white
+            for hz in (50, 60, 100, 120)
+            for hiss in (1, 10, 100)
+        },
         "clicks": 20000 * (rng.random(len(time)) < 3 / RATE) + white,
         "siren": 9000 * np.sin(2 * np.pi * np.cumsum(900 + 300 * np.sin(3 * time)) / RATE),
         "sweep": 9000 * chirp(time, 100, 20, 7000),
@@ -94,6 +99,13 @@ def nuisances():
 def test_nothing_is_transmitted_for_nuisances(model, which):
     model = model if which == "pond" else api.load_model(which)
     assert {name: sent for name, sound in nuisances().items() if (sent := transmitted(model, sound))} == {}
+
+
+def test_train_and_evaluate_give_the_same_scores():
+    rng, labels = np.random.default_rng(0), np.arange(90) % 3
+    corpus = table(rng.normal(size=(90, 4)) + np.eye(3, 4)[labels], labels, np.arange(90))
+    _, in_training = evaluation.train_and_validate(corpus)
+    assert scores.summarise(in_training) == scores.summarise(evaluation.cross_validate(corpus))
 
 
 def test_features_far_from_every_class_are_rejected(model, material):
