@@ -94,10 +94,10 @@ def with_and_without_each_block(fold: Fold) -> dict[str, list[bool]]:
     block = np.repeat(names, [feature_count(replace(material.front_end, blocks=(name,))) for name in names])
     rows = verdicts.rows_for(material.heard, material.items.recording[test])
     weights, schedule = fitting.example_weights(material, train)[None], fitting.schedule(material, len(train))
-    found = {}
+    labels, found = fitting.example_labels(material), {}
     trials = {"all": block != ""} | {f"{name} alone": block == name for name in names}
     for name, kept in (trials | {f"without {name}": block != name for name in names}).items():
-        features, labels = material.examples.features[:, kept], fitting.example_labels(material)
+        features = material.examples.features[:, kept]
         (network,) = fit_networks(features, labels, weights, len(material.labels), schedule, 0)
         odds = np.exp(network.scores(material.heard.features[rows][:, kept]).astype(float))
         found[name] = right(material, test, rows, odds / odds.sum(axis=1, keepdims=True))
@@ -132,15 +132,12 @@ def rejection() -> None:
 
 if __name__ == "__main__":
     data_sets = [word for word in sys.argv[1:] if word in REPEATS] or list(REPEATS)
-    parts = [word for word in sys.argv[1:] if word not in REPEATS] or [
-        "table",
-        "blocks",
-        "anuran",
-        "rejection",
-    ]
-    for part in parts:
-        if part in ("table", "blocks"):
-            for data_set in data_sets:
-                {"table": table, "blocks": blocks}[part](data_set)
-        else:
-            {"anuran": anuran, "rejection": rejection}[part]()
+    jobs = {
+        "table": [partial(table, name) for name in data_sets],
+        "blocks": [partial(blocks, name) for name in data_sets],
+        "anuran": [anuran],
+        "rejection": [rejection],
+    }
+    for part in [word for word in sys.argv[1:] if word not in REPEATS] or jobs:
+        for job in jobs[part]:
+            job()

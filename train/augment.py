@@ -14,9 +14,8 @@ from scipy import signal
 Floats = NDArray[np.float32]
 SPEED = 0.15  # as a natural logarithm, either way
 EQUALISER_DB = 4.0  # the deviation of each of two broad peaks or dips
-WINDOW_EQUALISER_DB = (
-    6.0  # a window has its rhythm to go by, so it can lose more of its colour than one call can
-)
+# A window has its rhythm to go by, so it can lose more of its colour than one call can.
+WINDOW_EQUALISER_DB = 6.0
 CHORUSED = 0.7  # the share of copies with a second caller, where that is allowed
 # A copy peaks up to one of these under full scale; the last leaves five bits.
 QUIETEST_DB = (30.0, 30.0, 62.0)

@@ -39,8 +39,9 @@ def calibrate(
     rows, logits = np.concatenate([t.rows for t in trials]), np.concatenate([t.logits for t in trials])
     marked = np.concatenate([truths(heard, t.rows, material.items.label, t.items, classes) for t in trials])
     known = marked.any(axis=1)
-    # The events of one recording are much alike, so many of them are little more evidence than one.
-    weight = known / np.sqrt(np.bincount(heard.recording[rows], known)[heard.recording[rows]] + 1e-9)
+    # The events of one recording are much alike, so they share one vote, and are little more evidence than one.
+    votes = known / (np.bincount(heard.recording[rows], known)[heard.recording[rows]] + 1e-9)
+    weight = np.sqrt(votes)
 
     some = np.flatnonzero(heard.recording[rows] % -(-len(rows) // _MOST_EVENTS) == 0)
 
@@ -51,7 +52,7 @@ def calibrate(
     factor = float(np.exp(minimize_scalar(loss, bounds=(-1.5, 1.0), options={"xatol": 0.05}).x))
     verdicts = judge_logits(model, heard, rows, logits * factor)
     right = marked[np.arange(len(rows)), verdicts.label]
-    votes = weight**2 * (verdicts.label != material.background)  # one for each recording
+    votes = votes * (verdicts.label != material.background)
     return factor, thresholds(verdicts.label, verdicts.confidence, right, votes, classes, precision)
 
 

@@ -133,8 +133,8 @@ class Corpus:
         """Each recording and its augmented copies, which are the same whoever listens."""
         assert isinstance(self.data, AudioSet)
         copies = hearing.copies_for(self.data, self.options)
-        hear = partial(hearing.hear, front_end, self.options, copies, listen)
-        done = run_all(hear, enumerate(self.recordings), scheduler=self.scheduler)
+        hear = partial(hearing.hear, front_end, self.options, listen)
+        done = run_all(hear, enumerate(zip(self.recordings, copies, strict=True)), scheduler=self.scheduler)
         return list(progress(done, title, len(self.recordings)))
 
     def _items(self) -> Items:

@@ -52,28 +52,23 @@ def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
     return Events(features.reshape(-1, feature_count(front_end)), bounds.reshape(-1, 2))
 
 
-def copies_for(data: AudioSet, options: Options) -> float:
-    """How many augmented copies to make of a short recording of a species."""
+def copies_for(data: AudioSet, options: Options) -> list[int]:
+    """How many augmented copies to make of each recording. One of nothing but background gets the fewest."""
     if options.recipe != Recipe.DEFAULT:
-        return 0
-    recordings = sum(map(_holds_species, data.recordings))
-    return float(
-        np.clip(COPIES_A_CLASS * len(set(data.classes) - {BACKGROUND}) / max(recordings, 1), *COPIES)
-    )
-
-
-def _holds_species(recording: Recording) -> bool:
-    return any(span.label != BACKGROUND for span in spans_of(recording))
+        return [0] * len(data.recordings)
+    holds_species = [any(span.label != BACKGROUND for span in spans_of(r)) for r in data.recordings]
+    species = len(set(data.classes) - {BACKGROUND})
+    each = np.clip(COPIES_A_CLASS * species / max(sum(holds_species), 1), *COPIES)
+    return [
+        math.ceil((each if holds else COPIES[0]) * math.sqrt(max(recording.seconds / EXCERPT_S, 1)))
+        for recording, holds in zip(data.recordings, holds_species, strict=True)
+    ]
 
 
 def hear(
-    front_end: FrontEnd,
-    options: Options,
-    copies: float,
-    listen: Listener,
-    numbered: tuple[int, Recording],
+    front_end: FrontEnd, options: Options, listen: Listener, task: tuple[int, tuple[Recording, int]]
 ) -> Hearing:
-    number, recording = numbered
+    number, (recording, copies) = task
     rate, spans, notes = front_end.rate, spans_of(recording), list[str]()
     blocks: Iterable[NDArray[np.int16]] = audio.stream(
         recording.path, rate, channel=options.channel, notes=notes, high_hz=front_end.high_hz
@@ -87,9 +82,7 @@ def hear(
 
     taught = [lessons(events.features, events.bounds / rate)]
     rng = np.random.default_rng([options.seed, number])
-    if not _holds_species(recording):
-        copies = min(copies, COPIES[0])
-    for _ in range(math.ceil(copies * math.sqrt(max(recording.seconds / EXCERPT_S, 1)))):
+    for _ in range(copies):
         span = spans[rng.integers(len(spans))]
         start = max(0, min(rng.uniform(span.start, span.end) - EXCERPT_S / 2, recording.seconds - EXCERPT_S))
         if whole is None:

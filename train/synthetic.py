@@ -149,13 +149,9 @@ def nuisance(number: int, rate: int, seconds: float, rng: Generator) -> NDArray[
     made_at = min(rate, rng.choice([8000, 11025, rate, rate, rate]))
     make = NUISANCES[number % len(NUISANCES)]
     sound = make(rng, np.arange(round(seconds * made_at)) / made_at, made_at)
+    # A deep hum brings its own hiss, which more noise would bury.
     snr_db = rng.uniform(25, 100) if make is _deep_hum else rng.uniform(-15, rng.choice([15, 70]))
-    recorded = _recorded(
-        sound,
-        rng,
-        snr_db,
-        _between(rng, 3, 40000) if rng.random() < 0.5 else 10000,
-    )
+    recorded = _recorded(sound, rng, snr_db, _between(rng, 3, 40000) if rng.random() < 0.5 else 10000)
     return to_int16(soxr.resample(recorded.astype(np.float32), made_at, rate))
 
 

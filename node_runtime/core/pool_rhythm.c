@@ -58,7 +58,7 @@ static void buzz_add(void *memory, const pondear_frame *frame) {
     const int16_t *middle = frame->samples + ((frame->length - span) / 2 & ~1);
 
     pondear_copy_samples(sums->levels_q8, sums->levels_q8 + SLICES, SLICES_KEPT - SLICES);
-    for (int i = 0; i < SLICES; i++) {
+    for (int i = 0; i < SLICES; i++) {  // as pondear_change_energy, whose set-up outweighs so short a slice
         const int16_t *now = middle + (i * span / SLICES & ~1), *end = now + size;
         int32_t change = 0;
         do change = add_changes(now, now - 2, change);
