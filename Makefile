@@ -1,8 +1,10 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
-SOURCES := pyproject.toml setup.py $(shell find cli export firmware_sim gateway models node_runtime recordings train \
+SOURCES := pyproject.toml setup.py $(shell find cli export firmware_sim gateway models node_runtime recordings study survey train \
 	-type f ! -name '*.pyc' ! -name '*.so')
+CORE := node_runtime/core
+INCLUDES := $(addprefix -I,$(shell find $(CORE) -type d))
 
 .PHONY: demo test lint develop core
 
@@ -16,8 +18,8 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p pondear
-	for source in node_runtime/core/*.c; do \
-		$(CC) -std=c99 -pedantic -Wall -Wextra -Wshadow -Werror -O2 -c $$source -o /dev/null || exit 1; \
+	for source in $$(find $(CORE) -name '*.c'); do \
+		$(CC) -std=c99 -pedantic -Wall -Wextra -Wshadow -Werror $(INCLUDES) -O2 -c $$source -o /dev/null || exit 1; \
 	done
 
 # Installs the checkout itself, so that edits take effect, until one of the targets above installs the wheel again.

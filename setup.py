@@ -7,7 +7,17 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
-PARTS = ["train", "export", "node_runtime", "firmware_sim", "recordings", "gateway", "models"]
+PARTS = [
+    "train",
+    "study",
+    "survey",
+    "export",
+    "node_runtime",
+    "firmware_sim",
+    "recordings",
+    "gateway",
+    "models",
+]
 FOLDERS = {"pondear": "cli"} | {f"pondear.{part}": part for part in PARTS}
 toolchain = runpy.run_path("export/toolchain.py")
 LIBRARIES = {f"pondear.node_runtime.{name}": flags for name, flags in toolchain["host_libraries"]().items()}

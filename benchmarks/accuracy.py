@@ -15,19 +15,20 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from pondear.models.recipes import RECIPES
-from pondear.node_runtime.engine import feature_count
-from pondear.node_runtime.front_end import BLOCKS
+from pondear.node_runtime.model.binding import feature_count
+from pondear.node_runtime.model.front_end import BLOCKS
 from pondear.recordings.parallel import run_all
-from pondear.train import evaluation, fitting, scores, verdicts
-from pondear.train.corpus import Corpus, Material
-from pondear.train.folds import Indices
-from pondear.train.network import fit_networks
+from pondear.train.evaluate import cross_validation, scores
+from pondear.train.features.corpus import Corpus, FeatureSet
+from pondear.train.fit import fitting, verdicts
+from pondear.train.fit.folds import Indices
+from pondear.train.fit.network import fit_networks
 from pondear.train.options import Recipe, Split
 from pondear.train.trainer import open_corpus
 
 DATA = Path(os.environ["PONDEAR_DATA"])
 REPEATS = {"frogs": 5, "birds": 1, "esc10": 1, "digits": 1}
-Fold = tuple[Material, Indices, Indices]
+Fold = tuple[FeatureSet, Indices, Indices]
 
 
 def withheld(corpus: Corpus) -> Indices:
@@ -42,28 +43,32 @@ def folds_of(
     corpus: Corpus, repeats: int, split: Split = Split.GROUP, count: int | None = None
 ) -> Iterator[Fold]:
     return (
-        (corpus.material(train), train, test)
-        for train, test in evaluation.splits(corpus, split, count, repeats)
+        (corpus.feature_set(train), train, test)
+        for train, test in cross_validation.splits(corpus, split, count, repeats)
     )
 
 
-def right(material: Material, test: Indices, rows: Indices, beliefs: np.ndarray) -> list[bool]:
+def right(feature_set: FeatureSet, test: Indices, rows: Indices, beliefs: np.ndarray) -> list[bool]:
     """Whether each test item gets its label from these events' beliefs, as `evaluate` counts it."""
-    test = test[material.items.label[test] != material.background]
-    chosen = verdicts.forced_choice(material.heard.shared[rows][:, test].T @ beliefs, material.background)
-    return list(chosen == material.items.label[test])
+    test = test[feature_set.items.label[test] != feature_set.background]
+    chosen = verdicts.forced_choice(
+        feature_set.events.shared[rows][:, test].T @ beliefs, feature_set.background
+    )
+    return list(chosen == feature_set.items.label[test])
 
 
 def baseline(classifier: KNeighborsClassifier, fold: Fold) -> list[bool]:
-    material, train, test = fold
+    feature_set, train, test = fold
     taught, rows = (
-        np.isin(material.examples.item, train),
-        verdicts.rows_for(material.heard, material.items.recording[test]),
+        np.isin(feature_set.examples.item, train),
+        verdicts.rows_for(feature_set.events, feature_set.items.recording[test]),
     )
-    classifier.fit(material.examples.features[taught], material.items.label[material.examples.item[taught]])
-    beliefs = np.zeros((len(rows), len(material.labels)))
-    beliefs[:, classifier.classes_] = classifier.predict_proba(material.heard.features[rows])
-    return right(material, test, rows, beliefs)
+    classifier.fit(
+        feature_set.examples.features[taught], feature_set.items.label[feature_set.examples.item[taught]]
+    )
+    beliefs = np.zeros((len(rows), len(feature_set.labels)))
+    beliefs[:, classifier.classes_] = classifier.predict_proba(feature_set.events.features[rows])
+    return right(feature_set, test, rows, beliefs)
 
 
 def table(name: str) -> None:
@@ -75,7 +80,7 @@ def table(name: str) -> None:
         done = run_all(partial(baseline, classifier), list(folds_of(thesis, REPEATS[name])))
         print(f"{name}: {title} on the mean MFCC {100 * np.mean(np.concatenate(list(done))):.1f}", flush=True)
     for corpus in thesis, open_corpus(DATA / name):
-        result = evaluation.cross_validate(corpus, repeats=REPEATS[name])
+        result = cross_validation.cross_validate(corpus, repeats=REPEATS[name])
         made, of = scores.choices(result), scores.summarise(result)
         low, high = of["accuracy_interval"]
         print(
@@ -88,19 +93,24 @@ def table(name: str) -> None:
 
 def with_and_without_each_block(fold: Fold) -> dict[str, list[bool]]:
     """Float networks with no bout evidence, on all blocks, on each alone and without each."""
-    material, train, test = fold
-    assert material.front_end
-    names = [name for name in BLOCKS if name in material.front_end.blocks]
-    block = np.repeat(names, [feature_count(replace(material.front_end, blocks=(name,))) for name in names])
-    rows = verdicts.rows_for(material.heard, material.items.recording[test])
-    weights, schedule = fitting.example_weights(material, train)[None], fitting.schedule(material, len(train))
-    labels, found = fitting.example_labels(material), {}
+    feature_set, train, test = fold
+    assert feature_set.front_end
+    names = [name for name in BLOCKS if name in feature_set.front_end.blocks]
+    block = np.repeat(
+        names, [feature_count(replace(feature_set.front_end, blocks=(name,))) for name in names]
+    )
+    rows = verdicts.rows_for(feature_set.events, feature_set.items.recording[test])
+    weights, schedule = (
+        fitting.example_weights(feature_set, train)[None],
+        fitting.schedule(feature_set, len(train)),
+    )
+    labels, found = fitting.example_labels(feature_set), {}
     trials = {"all": block != ""} | {f"{name} alone": block == name for name in names}
     for name, kept in (trials | {f"without {name}": block != name for name in names}).items():
-        features = material.examples.features[:, kept]
-        (network,) = fit_networks(features, labels, weights, len(material.labels), schedule, 0)
-        odds = np.exp(network.scores(material.heard.features[rows][:, kept]).astype(float))
-        found[name] = right(material, test, rows, odds / odds.sum(axis=1, keepdims=True))
+        features = feature_set.examples.features[:, kept]
+        (network,) = fit_networks(features, labels, weights, len(feature_set.labels), schedule, 0)
+        odds = np.exp(network.scores(feature_set.events.features[rows][:, kept]).astype(float))
+        found[name] = right(feature_set, test, rows, odds / odds.sum(axis=1, keepdims=True))
     return found
 
 
@@ -116,7 +126,7 @@ def anuran() -> None:
         nearest = np.concatenate(
             [baseline(KNeighborsClassifier(1), fold) for fold in folds_of(corpus, 1, split, 10)]
         )
-        of = scores.summarise(evaluation.cross_validate(corpus, split, 10))
+        of = scores.summarise(cross_validation.cross_validate(corpus, split, 10))
         figures = (f"{key} {100 * of[key]:.2f}," for key in ("accuracy", "float_accuracy", "macro_f1"))
         print(f"anuran, {split} folds:", *figures, f"1-NN {100 * nearest.mean():.2f}", flush=True)
 
@@ -125,7 +135,7 @@ def rejection() -> None:
     """The recipe of us-frogs, over more folds than its card has."""
     recipe = RECIPES["us-frogs"]
     corpus = Corpus(recipe.load(DATA), recipe.options)
-    of = scores.summarise(evaluation.cross_validate(corpus, repeats=REPEATS["frogs"]))
+    of = scores.summarise(cross_validation.cross_validate(corpus, repeats=REPEATS["frogs"]))
     figures = (f"{key} {100 * of[key]:.1f}," for key in ("accuracy", "precision", "recall"))
     print("us-frogs:", *figures, f"false labels an hour {of['false_labels_per_hour']:.1f}", flush=True)
 

@@ -18,9 +18,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pondear.node_runtime.model import load_model
-from pondear.recordings import audio
-from pondear.recordings.discovery import audio_files
+from pondear.node_runtime.model.file import load_model
+from pondear.recordings.audio import reader
+from pondear.recordings.audio.discovery import audio_files
 
 RATE = 48_000
 REPEATS = 3
@@ -86,7 +86,7 @@ def main() -> None:
     options = parser.parse_args()
     model_rate = load_model(options.model).require_front_end().rate
     files = audio_files(options.recordings)
-    sound = {rate: np.concatenate([audio.read(file, rate) for file in files]) for rate in {RATE, model_rate}}
+    sound = {rate: np.concatenate([reader.read(file, rate) for file in files]) for rate in {RATE, model_rate}}
     print("| Input | Cores | Wall, s | Times real time | By CPU time | Peak MB |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)

@@ -20,13 +20,15 @@ from numpy.typing import NDArray
 from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.image import SHARED
 from pondear.firmware_sim.simulate import simulate
-from pondear.node_runtime.engine import feature_count
-from pondear.node_runtime.front_end import FrontEnd
-from pondear.node_runtime.model import HIDDEN, Decision, Model, Network, Scaling, load_model
-from pondear.recordings import audio
-from pondear.recordings.discovery import audio_files
+from pondear.node_runtime.model.binding import feature_count
+from pondear.node_runtime.model.file import HIDDEN, Decision, Model, Network, Scaling, load_model
+from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.recordings.audio import reader
+from pondear.recordings.audio.discovery import audio_files
 
-reference = runpy.run_path(str(Path(__file__).resolve().parents[1] / "tests/core/float_reference.py"))
+reference = runpy.run_path(
+    str(Path(__file__).resolve().parents[1] / "tests/node_runtime/core/float_reference.py")
+)
 FRAMES = {512: 256, 256: 128, 400: 160, 1024: 512}  # and their hops
 LEVELS_DBFS = (-6, -30, -50, -66)
 RECORDINGS, EXCERPT_S = 8, 0.25
@@ -134,7 +136,7 @@ def networks(inputs: int, classes: int) -> None:
 def shipped_node(name: str, files: list[Path]) -> None:
     model = load_model(name)
     rate = model.require_front_end().rate
-    calling = np.concatenate([audio.read(path, rate, end=4) for path in files])
+    calling = np.concatenate([reader.read(path, rate, end=4) for path in files])
     hiss = np.random.default_rng(0).normal(0, 100, 120 * rate).astype(np.int16)
     rows: dict[str, list[str]] = {}
     for chip in CHIPS:
@@ -169,7 +171,7 @@ def main() -> None:
     arguments = parser.parse_args()
     files = audio_files(arguments.recordings)
     files = files[:: max(1, len(files) // RECORDINGS)][:RECORDINGS]
-    samples = np.concatenate([audio.read(path, recipes.RATE, start=1, end=1 + EXCERPT_S) for path in files])
+    samples = np.concatenate([reader.read(path, recipes.RATE, start=1, end=1 + EXCERPT_S) for path in files])
     chosen = arguments.only or parts
     print("Cells give instructions / flash bytes / RAM bytes, and then instructions over pondear's.\n")
     if "frames" in chosen:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pondear.export import c_source
-from pondear.export.toolchain import CHIP_FLAGS, CORE
+from pondear.export.toolchain import CHIP_FLAGS, INCLUDES
 from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.image import build_image
 from pondear.firmware_sim.machine import Machine
@@ -130,7 +130,7 @@ def measure(contender: Contender, chip: str, compiler: str) -> Cost:
     folder = BUILD / "tables" / hashlib.sha256(contender.tables.encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "tables.h").write_text(contender.tables)
-    flags = [*contender.flags, f"-I{RIVALS}", f"-I{CORE}"]
+    flags = [*contender.flags, f"-I{RIVALS}", *INCLUDES]
     objects = [_compile(source, chip, compiler, flags) for source in contender.library]
     objects.append(_compile(RIVALS / contender.harness, chip, compiler, [*flags, f"-I{folder}"]))
     libraries = [] if compiler == OUR_COMPILER else _newlib(chip)[1]

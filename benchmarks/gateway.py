@@ -27,12 +27,13 @@ from typing import Any
 from urllib.request import urlopen
 
 from pondear.api import Gateway
-from pondear.gateway import database, labels, nights
-from pondear.gateway.store import DAY_S, Arrival, store
-from pondear.node_runtime.model import HIDDEN, Decision, Model, Network, Scaling
+from pondear.gateway.database import file as database
+from pondear.gateway.database import labels, nights
+from pondear.gateway.database.store import DAY_S, Arrival, store
+from pondear.node_runtime.model.file import HIDDEN, Decision, Model, Network, Scaling
 from pondear.node_runtime.wire.mqtt import parse_broker
 from pondear.node_runtime.wire.packets import Detection, Flag, Heartbeat, Packet
-from pondear.node_runtime.wire.sender import Heard, Sender
+from pondear.node_runtime.wire.sender import DetectedEvent, Sender
 
 NODES, SPECIES, NIGHTS, RATE = 500, 20, 365, 16000
 REFRESH_S = 5
@@ -109,7 +110,7 @@ class Node:
     def send(self) -> None:
         self.sent_at, self.sent = time.perf_counter(), self.sent + 1
         self.client.publish(
-            self.topic, self.sender.pack([Heard(0, RATE, random.randrange(SPECIES), 0.9)], RATE)
+            self.topic, self.sender.pack([DetectedEvent(0, RATE, random.randrange(SPECIES), 0.9)], RATE)
         )
 
     def acknowledged(self, *_: Any) -> None:

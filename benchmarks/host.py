@@ -29,10 +29,10 @@ from numpy.typing import NDArray
 from recipes import BANDS, COEFFICIENTS, RATE
 
 from pondear.firmware_sim.chips import CHIPS
-from pondear.node_runtime.engine import Stream
-from pondear.node_runtime.model import load_model
-from pondear.recordings import audio
-from pondear.recordings.discovery import audio_files
+from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.file import load_model
+from pondear.recordings.audio import reader
+from pondear.recordings.audio.discovery import audio_files
 
 FRAME, HOP = 512, 256
 SECONDS = (1, 10, 60, 600)
@@ -90,7 +90,7 @@ def mfcc_race(samples: NDArray[np.int16]) -> None:
 def simulator(name: str, files: list[Path]) -> None:
     """Wall-clock time of the whole command, after a first run has filled the compiler's cache."""
     rate = load_model(name).require_front_end().rate
-    sound = np.concatenate([audio.read(path, rate, end=5) for path in files])
+    sound = np.concatenate([reader.read(path, rate, end=5) for path in files])
     rows: dict[str, list[str]] = {}
     with tempfile.TemporaryDirectory() as folder:
         for seconds in (1, 60):
@@ -118,7 +118,7 @@ def main() -> None:
     files = audio_files(arguments.recordings)
     files = files[:: max(1, len(files) // 12)]
     if arguments.only != "simulate":
-        mfcc_race(np.concatenate([audio.read(path, RATE, start=1, end=6) for path in files]))
+        mfcc_race(np.concatenate([reader.read(path, RATE, start=1, end=6) for path in files]))
     if arguments.only != "mfcc":
         simulator(arguments.model, files)
 

@@ -22,10 +22,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pondear.node_runtime.model import load_model
+from pondear.node_runtime.model.file import load_model
 from pondear.node_runtime.wire.mqtt import parse_broker
 from pondear.node_runtime.wire.packets import acknowledge, decode
-from pondear.recordings import audio
+from pondear.recordings.audio import reader
 
 ENTRIES = {"Pi": ["-m", "pondear.node_runtime"], "workstation": ["-m", "pondear", "node"]}
 DEVICES = {"I2S": ("S32_LE", 48000, 2), "USB": ("S16_LE", 44100, 1)}
@@ -36,7 +36,7 @@ def recordings(folder: Path, rate: int, seconds: float, each_s: float | None = N
     clips: list[NDArray[np.int16]] = []
     for path in sorted(folder.rglob("*.*"), key=lambda path: path.name):
         if sum(map(len, clips)) < seconds * rate:
-            clips.append(audio.read(path, rate, end=each_s))
+            clips.append(reader.read(path, rate, end=each_s))
     return np.concatenate(clips)
 
 

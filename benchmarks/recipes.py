@@ -6,13 +6,13 @@ import numpy as np
 from contenders import BUILD, Contender, c_struct, c_tables, fetch
 from numpy.typing import NDArray
 
-from pondear.export.toolchain import CORE
-from pondear.node_runtime import tables
-from pondear.node_runtime.model import Network
+from pondear.export.toolchain import core_file
+from pondear.node_runtime.model import tables
+from pondear.node_runtime.model.file import Network
 
 RATE, BANDS, COEFFICIENTS = 16000, 40, 20
 MEL = (20, 8000, 700)  # the lowest, highest and corner frequencies
-KERNELS = [CORE / f"{name}.c" for name in ("window", "fft", "spectrum", "log2", "dct", "dense")]
+KERNELS = [core_file(f"{name}.c") for name in ("window", "fft", "spectrum", "log2", "dct", "dense")]
 CMSIS_OUTPUT_ONE = {"q15": 2**7, "q31": 2**23, "f32": 1}
 CMSIS_FUNCTIONS = """
     mfcc_* mfcc_init_* rfft_* rfft_init_* rfft_fast_* rfft_fast_init_* cfft_* cfft_init_* cfft_radix4_*

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 from scipy.io import wavfile
 
-from pondear.recordings import audio
+from pondear.recordings.audio import reader
 
 DATA = Path(os.environ["PONDEAR_DATA"])
 
@@ -38,7 +38,7 @@ def measure(title: str, *arguments: str | Path) -> None:
 def copies_of_frogs(folder: Path, count: int) -> Path:
     for path in sorted((DATA / "frogs").glob("*/*")):
         (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
-        samples = audio.read(path, 16000)
+        samples = reader.read(path, 16000)
         for number, speed in enumerate(np.linspace(1, 1.2, count)):
             wavfile.write(
                 folder / path.parent.name / f"{path.stem}-{number}.wav", round(16000 * speed), samples

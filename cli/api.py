@@ -5,18 +5,18 @@ from typing import Any
 
 _HOMES = {
     "Gateway": "gateway.service",
-    "Model": "node_runtime.model",
+    "Model": "node_runtime.model.file",
     "PondearError": "node_runtime.errors",
-    "Stream": "node_runtime.engine",
+    "Stream": "node_runtime.model.binding",
     "evaluate": "train.trainer",
     "train": "train.trainer",
     "export": "export.targets",
     "classify": "recordings.classify",
     "classify_archive": "recordings.classify",
     "inspect": "inspection",
-    "load_model": "node_runtime.model",
+    "load_model": "node_runtime.model.file",
     "simulate": "firmware_sim.simulate",
-    "study": "train.study.runner",
+    "study": "study.runner",
 }
 __all__ = list(_HOMES)
 

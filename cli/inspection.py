@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from pondear.node_runtime.engine import Stream
-from pondear.node_runtime.front_end import FrontEnd
-from pondear.node_runtime.model import BACKGROUND
-from pondear.recordings import audio, dataset
-from pondear.recordings.decoder import Block, decode
-from pondear.recordings.discovery import Paths, as_paths
-from pondear.recordings.levels import FULL_SCALE, to_float
+from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.file import BACKGROUND
+from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.recordings.audio import reader
+from pondear.recordings.audio.decoder import Block, decode
+from pondear.recordings.audio.discovery import Paths, as_paths
+from pondear.recordings.audio.levels import FULL_SCALE, to_float
+from pondear.recordings.labels import dataset
+from pondear.recordings.labels.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording
 from pondear.recordings.parallel import progress, run_all, worth_sharing
-from pondear.recordings.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording
-from pondear.train.folds import FOLDS
-from pondear.train.items import event_labels
+from pondear.train.features.items import event_labels
+from pondear.train.features.settings import choose
+from pondear.train.fit.folds import FOLDS
 from pondear.train.options import Options
-from pondear.train.settings import choose
 
 _CLIPPED_SHARE = 0.001  # of a recording's samples, before it is listed
 
@@ -120,17 +121,17 @@ def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _
             yield block
 
     try:
-        for samples in audio.convert(
+        for samples in reader.convert(
             measured(decode(recording.path, channel, 0, None, heard.notes)), front_end.rate
         ):
             events += [(event.start, event.end) for event in core.push(samples)]
-    except audio.UnreadableAudio as error:
+    except reader.UnreadableAudio as error:
         return _Heard(error=error.why)
     events += [(event.start, event.end) for event in core.flush()]
     heard.events.update(
         filter(None, event_labels(recording, np.array(events).reshape(-1, 2) / front_end.rate))
     )
-    if note := audio.missing_band(recording.rate, front_end.high_hz):
+    if note := reader.missing_band(recording.rate, front_end.high_hz):
         heard.notes.append(note)
     return heard
 

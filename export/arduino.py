@@ -8,8 +8,8 @@ from pathlib import Path
 from pondear.export.c_source import write_sources
 from pondear.export.folder import TEMPLATES, exporting
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.front_end import FrontEnd
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.sources.input_stage import design_filter, rate_ratio
 
 SKETCH = "examples/Listen/Listen.ino"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pondear.export.c_source import c_string, write_sources
 from pondear.export.folder import TEMPLATES, exporting
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model.file import Model
 
 
 def _scaling_header(model: Model) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pondear.export.toolchain import CORE
-from pondear.node_runtime.engine import arena_words, configure
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model.binding import arena_words, configure
+from pondear.node_runtime.model.file import Model
 
 _PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 -_.,()'")
 
@@ -91,7 +91,7 @@ def model_source(model: Model) -> str:
 
 def write_sources(model: Model, folder: Path) -> list[Path]:
     """Writes the core, pondear_model.h and pondear_model.c into a folder, and returns the C files."""
-    texts = {path.name: path.read_text(encoding="utf-8") for path in CORE.glob("*.[ch]")}
+    texts = {path.name: path.read_text(encoding="utf-8") for path in CORE.rglob("*.[ch]")}
     texts |= {"pondear_model.h": model_header(model), "pondear_model.c": model_source(model)}
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():

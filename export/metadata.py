@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import asdict
 
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model.file import Model
 
 PRODUCER = "pondear export"
 

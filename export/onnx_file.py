@@ -6,7 +6,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from pondear.export.metadata import PRODUCER, metadata
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model.file import Model
 
 OPSET = 13  # with IR version 7, so that runtimes from 2020 on load the file
 

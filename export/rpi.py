@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pondear.export.folder import TEMPLATES, digests, exporting
 from pondear.export.toolchain import CORE, build_library
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model.file import Model
 
 RUNTIME = CORE.parent
 SETTINGS = "node.conf"
@@ -29,7 +29,7 @@ def _copy(source: Path, pattern: str, destination: Path) -> None:
 
 
 def _copy_python(draft: Path) -> None:
-    for pattern in ("**/*.py", "templates/*"):
+    for pattern in ("**/*.py", "*/templates/*"):
         _copy(RUNTIME, pattern, draft / "lib/pondear/node_runtime")
     for package in VENDORED.values():
         spec = find_spec(package)
@@ -60,7 +60,7 @@ def write(model: Model, output: Path) -> None:
         list(builds)
         sums = "".join(f"{digest}  {name}\n" for name, digest in digests(draft).items())
         (draft / "SHA256SUMS").write_bytes(sums.encode())
-        settings = (RUNTIME / "templates" / SETTINGS).read_bytes()
+        settings = (RUNTIME / "daemon" / "templates" / SETTINGS).read_bytes()
         (draft / SETTINGS).write_bytes(settings.replace(b"# model = ", b"model = "))
         for program in ("install.sh", "pondear"):
             (draft / program).chmod(0o755)

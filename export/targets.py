@@ -7,7 +7,7 @@ from pondear.export.metadata import PRODUCER
 from pondear.export.remote import check_host, install
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
-from pondear.node_runtime.model import MAX_FILE_BYTES, SUFFIX, Model, load_model, shipped_models
+from pondear.node_runtime.model.file import MAX_FILE_BYTES, SUFFIX, Model, load_model, shipped_models
 
 # A target's module is imported only when it is asked for.
 FOLDER_TARGETS = {"rpi": "rpi", "c": "c_library", "arduino": "arduino"}  # each has write(model, folder)

@@ -7,7 +7,7 @@ import flatbuffers
 from ai_edge_litert import schema_py_generated
 
 from pondear.export.metadata import PRODUCER, logit_scale, metadata
-from pondear.node_runtime.model import HIDDEN, Model
+from pondear.node_runtime.model.file import HIDDEN, Model
 
 schema: Any = schema_py_generated  # generated code without annotations
 INT8_OPERATOR_VERSION = 4

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 CORE = Path(__file__).resolve().parent.parent / "node_runtime" / "core"
+# The core's files name each other without folders, so that an export can lay them side by side.
+INCLUDES = tuple(sorted({f"-I{header.parent}" for header in CORE.rglob("*.h")}))
 WARNINGS = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror")
 # The hot loops are unrolled in the source, so building for size costs no speed.
 CHIP_FLAGS = (
@@ -17,7 +19,12 @@ CHIP_FLAGS = (
 
 
 def core_sources() -> list[Path]:
-    return sorted(CORE.glob("*.c"))
+    return sorted(CORE.rglob("*.c"))
+
+
+def core_file(name: str) -> Path:
+    (path,) = CORE.rglob(name)
+    return path
 
 
 def compile_c(arguments: Sequence[str | Path]) -> None:
@@ -32,16 +39,16 @@ def build_library(output: Path, flags: Sequence[str | Path] = ("-mcpu=baseline",
     """Builds the core as a shared library, for this machine unless the flags name another target."""
     output.parent.mkdir(parents=True, exist_ok=True)
     partial = output.with_suffix(f".{os.getpid()}.so")
-    compile_c([*flags, "-O2", "-s", "-shared", "-fPIC", *core_sources(), "-o", partial])
+    compile_c([*flags, *INCLUDES, "-O2", "-s", "-shared", "-fPIC", *core_sources(), "-o", partial])
     partial.replace(output)
 
 
 def host_libraries() -> dict[str, Sequence[str | Path]]:
-    """The flags of each library that engine.py chooses from. The first runs on any processor of this kind."""
+    """The flags of each library that model/binding.py chooses from. The first runs on any processor of this kind."""
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return {"libpondear": ["-mcpu=baseline"]}
     return {
-        "libpondear": ["-mcpu=baseline", CORE.parent / "processor.c"],
+        "libpondear": ["-mcpu=baseline", CORE.parent / "model" / "processor.c"],
         "libpondear_avx2": ["-mcpu=baseline+avx2", "-flto", "-fomit-frame-pointer"],
     }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from pondear.export.toolchain import CHIP_FLAGS, CORE, compile_c
+from pondear.export.toolchain import CHIP_FLAGS, INCLUDES, compile_c
 from pondear.firmware_sim.chips import Chip
 
 FIRMWARE = Path(__file__).with_name("firmware")
@@ -43,7 +43,7 @@ def build_image(chip: Chip, sources: Sequence[Path], stages: Mapping[str, str]) 
             [
                 *chip.flags,
                 *CHIP_FLAGS,
-                f"-I{CORE}",
+                *INCLUDES,
                 *sources,
                 "-T",
                 script,

@@ -11,9 +11,9 @@ from pondear.export.toolchain import core_sources
 from pondear.firmware_sim.chips import Chip
 from pondear.firmware_sim.image import FIRMWARE, Image, build_image
 from pondear.firmware_sim.machine import Machine
-from pondear.node_runtime import layout
-from pondear.node_runtime.engine import Event
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model import structs
+from pondear.node_runtime.model.binding import Event
+from pondear.node_runtime.model.file import Model
 
 DMA_ADDRESS, DMA_COUNT, UART, PROBE, RANDOM = range(5)  # struct board in firmware/main.c
 
@@ -37,7 +37,7 @@ STAGES = {
 class _ChipEvent(ctypes.Structure):
     _fields_ = tuple(
         (field[0], ctypes.c_uint32 if field[1] is ctypes.c_void_p else field[1])
-        for field in layout.EventState._fields_
+        for field in structs.EventState._fields_
     )
 
 
@@ -108,5 +108,5 @@ class NodeRun:
         inputs, classes = self._model.network.inputs, len(self._model.labels)
         addresses = (event.features, event.inputs, event.logits, event.beliefs)
         arrays = map(self.machine.read, addresses, (2 * inputs, inputs, classes, 2 * classes))
-        confidence = event.confidence / layout.CERTAIN
+        confidence = event.confidence / structs.CERTAIN
         return Event(event.start, event.end, event.label, confidence, bool(event.accepted), *arrays)

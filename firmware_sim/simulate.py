@@ -14,10 +14,10 @@ from pondear.firmware_sim.boards import BATTERY_MAH, BLOCK_SAMPLES, Load, estima
 from pondear.firmware_sim.chips import find_chip
 from pondear.firmware_sim.image import SHARED
 from pondear.firmware_sim.node import NodeRun
-from pondear.node_runtime.engine import Event, Stream, arena_words
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.front_end import FrontEnd
-from pondear.node_runtime.model import Model, load_model
+from pondear.node_runtime.model.binding import Event, Stream, arena_words
+from pondear.node_runtime.model.file import Model, load_model
+from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.wire.frames import FrameReader
 from pondear.node_runtime.wire.packets import decode
 
@@ -111,7 +111,7 @@ def _audio(audio: Any, front_end: FrontEnd, notes: list[str]) -> Iterable[Any]:
         return [built_in_sound(front_end)]
     if not isinstance(audio, str | Path):
         return [audio]
-    from pondear.recordings.audio import probe, stream
+    from pondear.recordings.audio.reader import probe, stream
 
     if (probe(Path(audio)).seconds or 0) > MAX_SECONDS:
         raise PondearError(

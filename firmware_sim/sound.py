@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.model.front_end import FrontEnd
 
 CALL_S = 0.6
 

@@ -9,11 +9,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from pondear.gateway import database, labels, nights
-from pondear.gateway.dashboard import Dashboard
-from pondear.gateway.receivers import receiver
-from pondear.gateway.store import Arrival, store
-from pondear.node_runtime.model import Model, load_model, shipped_models
+from pondear.gateway.dashboard.server import Dashboard
+from pondear.gateway.database import file as database
+from pondear.gateway.database import labels, nights
+from pondear.gateway.database.store import Arrival, store
+from pondear.gateway.receivers.links import receiver
+from pondear.node_runtime.model.file import Model, load_model, shipped_models
 from pondear.node_runtime.wire.packets import acknowledge
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from pondear.gateway.service import Gateway
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model.file import Model
 
 
 @contextmanager

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from pondear.node_runtime.engine import Stream
-from pondear.node_runtime.model import BACKGROUND, SUFFIX, Model
-from pondear.recordings import audio, dataset
-from pondear.recordings.records import AudioSet, FeatureTable, Recording, Span
-from pondear.train import settings, summary
-from pondear.train.corpus import Corpus
+from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, Model
+from pondear.recordings.audio import reader
+from pondear.recordings.labels import dataset
+from pondear.recordings.labels.records import AudioSet, FeatureTable, Recording, Span
+from pondear.train.evaluate import summary
+from pondear.train.features import settings
+from pondear.train.features.corpus import Corpus
 from pondear.train.options import Options
 from pondear.train.trainer import train_on
 
@@ -59,7 +61,7 @@ def false_labels(model: Model, data: Path) -> dict[str, tuple[int, float]]:
     for source, files in unheard_background(data):
         labels = samples = 0
         for path, start in files:
-            sound = audio.read(path, rate, start=start)
+            sound = reader.read(path, rate, start=start)
             labels += sum(event.accepted for event in stream.push(sound) + stream.flush())
             samples += len(sound)
         found[source] = labels, samples / rate / 60

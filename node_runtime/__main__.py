@@ -2,7 +2,7 @@
 
 import sys
 
-from pondear.node_runtime.command_line import main
+from pondear.node_runtime.daemon.command_line import main
 from pondear.node_runtime.errors import PondearError, last_words
 
 try:

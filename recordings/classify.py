@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model import Model, load_model
-from pondear.recordings.discovery import Paths, as_paths
+from pondear.node_runtime.model.file import Model, load_model
+from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.parallel import worth_sharing
 from pondear.recordings.results.archive import classify_into, list_recordings
 from pondear.recordings.results.clips import ClipPicker

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pondear.node_runtime.engine import feature_count
-from pondear.node_runtime.front_end import FrontEnd
-from pondear.node_runtime.model import HIDDEN, Decision, Model, Network, Scaling
+from pondear.node_runtime.model.binding import feature_count
+from pondear.node_runtime.model.file import HIDDEN, Decision, Model, Network, Scaling
+from pondear.node_runtime.model.front_end import FrontEnd
 
 settings.register_profile(
     "seeded",

@@ -6,11 +6,12 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from pondear.node_runtime.model import Model
-from pondear.recordings import dataset
-from pondear.train import scores, settings
-from pondear.train.corpus import Corpus
-from pondear.train.evaluation import Evaluation, cross_validate, train_and_validate
+from pondear.node_runtime.model.file import Model
+from pondear.recordings.labels import dataset
+from pondear.train.evaluate import scores
+from pondear.train.evaluate.cross_validation import Evaluation, cross_validate, train_and_validate
+from pondear.train.features import settings
+from pondear.train.features.corpus import Corpus
 from pondear.train.options import Options, Split
 
 Data = Path | str | Sequence[Path | str]

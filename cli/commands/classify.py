@@ -49,7 +49,7 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     """List what a node would transmit from recordings."""
-    from pondear.node_runtime.model import load_model
+    from pondear.node_runtime.model.file import load_model
     from pondear.recordings.classify import classify_archive
 
     if isinstance(sys.stdout, io.TextIOWrapper):

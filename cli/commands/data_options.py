@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pondear.recordings.records import MIN_CONFIDENCE
+from pondear.recordings.labels.records import MIN_CONFIDENCE
 
 __all__ = [
     "MIN_CONFIDENCE",
@@ -27,7 +27,7 @@ _PANEL = "Reading data"
 
 def _checked(paths: list[Path]) -> list[Path]:
     """A mistyped path is refused here, since the trainer takes seconds to load."""
-    from pondear.recordings.layouts import check_data
+    from pondear.recordings.labels.layouts import check_data
 
     for path in paths:
         check_data(path)

@@ -14,8 +14,8 @@ from pondear.commands import build_app, say
 from pondear.commands.data_options import Group, Label
 from pondear.export.folder import exported_files, file_digest, list_exported
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model import BACKGROUND, SUFFIX
-from pondear.recordings.records import AudioSet, Recording
+from pondear.node_runtime.model.file import BACKGROUND, SUFFIX
+from pondear.recordings.labels.records import AudioSet, Recording
 
 BOARD = "nrf52840"
 RECORD = ".pondear-demo.json"  # the SHA-256 of each file as the demo left it
@@ -37,7 +37,7 @@ def command(
     group: Group = None,
 ) -> None:
     """Train, report, classify, export and simulate, and show the command for each step."""
-    from pondear.recordings.layouts import check_data
+    from pondear.recordings.labels.layouts import check_data
 
     if data:
         check_data(data)
@@ -46,7 +46,7 @@ def command(
     written = [model.name, report.name, DETECTIONS, *(stem + ending for ending in EXPORTS.values())]
     with _claiming(output, written if data else [*written, POND]):
         if data is None:
-            from pondear.train.synthetic import write_pond
+            from pondear.train.demo_pond import write_pond
 
             data = write_pond(output / POND)
             print(f"No DATA was given, so {data} holds synthetic calls of invented species.")
@@ -101,7 +101,8 @@ def _train(data: Path, output: Path, report: Path, label: str | None, group: str
     _heading("Train")
     columns = [word for pair in (("--label", label), ("--group", group)) if pair[1] for word in pair if word]
     _show("train", data, "-o", output, *columns)
-    from pondear.train import summary, trainer
+    from pondear.train import trainer
+    from pondear.train.evaluate import summary
 
     corpus = trainer.open_corpus(data, label=label, group=group, say=say)
     unheard = None

@@ -23,7 +23,8 @@ def command(
     **choices: Any,
 ) -> None:
     """Cross-validate the whole int8 pipeline."""
-    from pondear.train import summary, trainer
+    from pondear.train import trainer
+    from pondear.train.evaluate import summary
 
     scores = trainer.evaluate(
         data, split=split, folds=folds, repeats=repeats, report=report, say=say, **choices

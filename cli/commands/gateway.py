@@ -63,7 +63,7 @@ def run(
 ) -> None:
     """Store what arrives, and serve the dashboard."""
     from pondear.gateway.service import Gateway
-    from pondear.node_runtime.model import SUFFIX
+    from pondear.node_runtime.model.file import SUFFIX
 
     if not sources and not database.exists():
         raise PondearError(
@@ -90,9 +90,9 @@ def csv(
     ] = None,
 ) -> None:
     """Write a table as CSV. The gateway may be running."""
-    from pondear.gateway.database import opened
-    from pondear.gateway.downloads import csv_text
-    from pondear.gateway.selection import Selection
+    from pondear.gateway.dashboard.downloads import csv_text
+    from pondear.gateway.dashboard.selection import Selection
+    from pondear.gateway.database.file import opened
     from pondear.node_runtime.files import replacing
 
     with opened(database) as db:
@@ -124,11 +124,11 @@ def demo(
 
     from pondear import api
     from pondear.gateway.simulated import demonstration
-    from pondear.recordings.discovery import audio_files
+    from pondear.recordings.audio.discovery import audio_files
 
     with TemporaryDirectory(prefix="pondear-") as scratch:
         if model is None:
-            from pondear.train.synthetic import write_pond
+            from pondear.train.demo_pond import write_pond
 
             print("Training a model on synthetic calls of invented species.", file=sys.stderr)
             loaded = api.train(write_pond(Path(scratch, "training"), seed=0))
@@ -155,13 +155,13 @@ def _shuffled(files: list[Path], rate: int, seed: int) -> Iterator[bytes]:
     """Plays the readable files for ever, in random order."""
     import random
 
-    from pondear.recordings import audio
+    from pondear.recordings.audio import reader
 
     order, left = random.Random(seed), list(files)
     while left:
         file = order.choice(left)
         try:
-            yield from (block.tobytes() for block in audio.stream(file, rate))
+            yield from (block.tobytes() for block in reader.stream(file, rate))
         except PondearError as error:
             print(error, file=sys.stderr)
             left.remove(file)

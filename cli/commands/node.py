@@ -6,27 +6,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pondear.node_runtime.front_end import FrontEnd
+    from pondear.node_runtime.model.front_end import FrontEnd
 
 
 def _decode(path: Path, front_end: "FrontEnd", channel: int | None) -> tuple[float, Iterator[bytes]]:
     """Reads a file exactly as `classify` does."""
-    from pondear.recordings import audio
+    from pondear.recordings.audio import reader
 
     def blocks() -> Iterator[bytes]:
         notes: list[str] = []
-        for block in audio.stream(
+        for block in reader.stream(
             path, front_end.rate, channel=channel, notes=notes, high_hz=front_end.high_hz
         ):
             yield block.tobytes()
         for note in notes:
             print(f"{path}: {note}", file=sys.stderr)
 
-    return audio.probe(path).seconds, blocks()
+    return reader.probe(path).seconds, blocks()
 
 
 def main(arguments: list[str]) -> int:
-    from pondear.node_runtime import command_line
+    from pondear.node_runtime.daemon import command_line
 
     return command_line.main(arguments, _decode)
 

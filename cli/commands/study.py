@@ -6,7 +6,7 @@ import typer
 from pondear.commands import say
 from pondear.commands.data_options import Data
 from pondear.commands.training_options import with_training_options
-from pondear.train.study.names import Name
+from pondear.study.names import Name
 
 
 @with_training_options
@@ -38,8 +38,8 @@ def command(
     **choices: Any,
 ) -> None:
     """Compare the 80 neurons with other methods, on your data."""
-    from pondear.train.study.output import PAGE, tables
-    from pondear.train.study.runner import study
+    from pondear.study.output import PAGE, tables
+    from pondear.study.runner import study
 
     rows = study(
         data,

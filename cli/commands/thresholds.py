@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model import BACKGROUND, load_model
+from pondear.node_runtime.model.file import BACKGROUND, load_model
 
 
 def parse_thresholds(settings: list[str], labels: tuple[str, ...]) -> dict[str, float]:

@@ -7,7 +7,7 @@ from pondear.commands import say
 from pondear.commands.data_options import Data
 from pondear.commands.training_options import with_training_options
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model import SUFFIX
+from pondear.node_runtime.model.file import SUFFIX
 
 
 @with_training_options
@@ -23,7 +23,8 @@ def command(
     if output.is_dir() or output.suffix.lower() == ".html" or output.resolve() in map(Path.resolve, data):
         raise PondearError(f"The model cannot be written to {output}. Give -o a file, such as frogs{SUFFIX}.")
     output.parent.mkdir(parents=True, exist_ok=True)  # fails now, if it must, rather than after training
-    from pondear.train import summary, trainer
+    from pondear.train import trainer
+    from pondear.train.evaluate import summary
 
     page = output.with_suffix(".html") if report else None
     model = trainer.train(data, report=page, say=say, **choices)

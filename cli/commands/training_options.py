@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pondear.commands import data_options as data
-from pondear.node_runtime.front_end import BLOCKS
+from pondear.node_runtime.model.front_end import BLOCKS
 from pondear.train.options import PRECISION, Recipe
 
 

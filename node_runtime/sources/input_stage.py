@@ -7,8 +7,8 @@ from ctypes import byref, c_int16, c_int32, c_size_t, c_uint16, c_uint32, c_uint
 from functools import lru_cache
 from typing import NamedTuple
 
-from pondear.node_runtime.engine import library
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.binding import library
 
 # ALSA's names, best first, with the bytes that a sample takes up and the bytes that hold it.
 ENCODINGS = {"S32_LE": (4, 4), "S24_3LE": (3, 3), "S24_LE": (4, 3), "S16_LE": (2, 2), "S8": (1, 1)}

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from pondear.node_runtime.clock import Clock
-from pondear.node_runtime.front_end import FrontEnd
+from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.sources import alsa
 from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, Source

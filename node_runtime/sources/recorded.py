@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.front_end import FrontEnd, missing_band
+from pondear.node_runtime.model.front_end import FrontEnd, missing_band
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, Source
 from pondear.node_runtime.sources.input_stage import Format, InputStage, Level, measure

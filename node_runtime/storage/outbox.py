@@ -9,12 +9,12 @@ from collections import deque
 from itertools import islice, takewhile
 
 from pondear.node_runtime.clock import Clock
-from pondear.node_runtime.model import Model
+from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.history import History
 from pondear.node_runtime.storage.segments import Entry, Key, Run, Segment
 from pondear.node_runtime.storage.store import Store
-from pondear.node_runtime.wire.sender import Health, Heard
+from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.node_runtime.workers import Backoff, Worker
 
 MEMORY_RECORDS = 5000  # wait for the disk, or stand in for a full one; beyond that, new records are lost
@@ -66,7 +66,7 @@ class Outbox:
     def unwritten(self) -> int:
         return len(self._unwritten)
 
-    def add(self, record: Heard | Health) -> None:
+    def add(self, record: DetectedEvent | Health) -> None:
         """A record that is lost still takes a number, so the gateway sees the gap."""
         with self._lock:
             if len(self._unwritten) < MEMORY_RECORDS:

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.layout import CERTAIN
-from pondear.node_runtime.wire.sender import Health, Heard
+from pondear.node_runtime.model.structs import CERTAIN
+from pondear.node_runtime.wire.sender import DetectedEvent, Health
 
 VERSION = 1
 _NAME = re.compile(r"(\d{8,})-(\d{10})\.log")
@@ -42,7 +42,7 @@ class Run(NamedTuple):
 class Entry(NamedTuple):
     run: Run
     sequence: int
-    record: Heard | Health
+    record: DetectedEvent | Health
     stamp: Stamp
 
     @property
@@ -86,7 +86,7 @@ def encode_entries(entries: Sequence[Entry], stamp: Stamp) -> bytes:
     for _, group in groupby(enumerate(entries), lambda pair: (pair[1].sequence - pair[0], pair[0] // _BATCH)):
         batch = [entry for _, entry in group]
         rows = [
-            (*record[:3], round(record.confidence * CERTAIN)) if isinstance(record, Heard) else record
+            (*record[:3], round(record.confidence * CERTAIN)) if isinstance(record, DetectedEvent) else record
             for record in (entry.record for entry in batch)
         ]
         lines.append(encode_line([batch[0].sequence, *stamp[1:], rows]))
@@ -99,7 +99,8 @@ def _decode_entries(line: bytes, run: Run, path: Path) -> list[Entry]:
     first, origin, offset, synchronised, rows = batch
     stamp = Stamp(run.kernel, origin, offset, synchronised)
     records = (
-        Heard(row[0], row[1], row[2], row[3] / CERTAIN) if len(row) == 4 else Health(*row) for row in rows
+        DetectedEvent(row[0], row[1], row[2], row[3] / CERTAIN) if len(row) == 4 else Health(*row)
+        for row in rows
     )
     return [Entry(run, sequence, record, stamp) for sequence, record in enumerate(records, first)]
 

@@ -13,7 +13,7 @@ from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.history import History
 from pondear.node_runtime.storage.segments import Entry
 from pondear.node_runtime.wire.packets import Flag
-from pondear.node_runtime.wire.sender import Health, Heard
+from pondear.node_runtime.wire.sender import DetectedEvent, Health
 
 _IDENTITY = ("node", "boot", "sequence", "model")
 
@@ -49,7 +49,7 @@ def write_csv(folder: Path, output: TextIO, clock: Clock, heartbeats: bool = Fal
         for _, entries in segments.read_batches(segment, run):
             stamp = history.stamp(entries[0]) if entries else None
             for entry in entries:
-                if stamp and isinstance(entry.record, Health if heartbeats else Heard):
+                if stamp and isinstance(entry.record, Health if heartbeats else DetectedEvent):
                     time = datetime.fromtimestamp(
                         entry._replace(stamp=stamp).steady + stamp.offset, UTC
                     ).isoformat("T", "milliseconds")

@@ -8,8 +8,8 @@ from collections import deque
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.health import describe
-from pondear.node_runtime.model import Model
-from pondear.node_runtime.wire.sender import Health, Heard
+from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.node_runtime.workers import Worker
 
 MOST_WAITING = 5000
@@ -22,7 +22,7 @@ class Console:
     def __init__(self, model: Model, clock: Clock, output: int = 1) -> None:
         self._model, self._rate, self._output = model, clock.rate, output
         self._changed = threading.Condition()
-        self._waiting: deque[Heard | Health] = deque()
+        self._waiting: deque[DetectedEvent | Health] = deque()
         self._closed = False
         self.lost = 0
         self.printer = Worker(self._keep_printing)
@@ -31,7 +31,7 @@ class Console:
     def waiting(self) -> int:
         return len(self._waiting)
 
-    def add(self, record: Heard | Health) -> None:
+    def add(self, record: DetectedEvent | Health) -> None:
         with self._changed:
             if len(self._waiting) < MOST_WAITING:
                 self._waiting.append(record)
@@ -54,7 +54,7 @@ class Console:
             self._print(self._waiting[0])
             self._waiting.popleft()
 
-    def _print(self, record: Heard | Health) -> None:
+    def _print(self, record: DetectedEvent | Health) -> None:
         if isinstance(record, Health):
             log.info("Heartbeat: " + json.dumps({**describe(record), "model": self._model.id}))
             return

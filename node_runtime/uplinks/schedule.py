@@ -10,7 +10,7 @@ from pondear.node_runtime.uplinks.airtime import REGIONS, Allowance, airtime_s
 from pondear.node_runtime.uplinks.backlog import Backlog, Calls, Kind
 from pondear.node_runtime.uplinks.modems import Radio
 from pondear.node_runtime.wire.packets import DEAF, NO_AUDIO, SHORT_HEADER_BYTES, SHORT_RECORD_BYTES
-from pondear.node_runtime.wire.sender import Health, Heard, Sender, Tally
+from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender, Tally
 
 _NOTE = "lorawan"
 _HEARTBEAT_SHARE = 0.15  # of the airtime
@@ -100,7 +100,7 @@ class Schedule:
         def when(time: float) -> int:
             return max(0, _NOW - round((now - time) * 1000))
 
-        records: list[Heard | Health | Tally]
+        records: list[DetectedEvent | Health | Tally]
         model, exact = frame.calls[0].kind[:2] if frame.calls else (self._outbox.run.model, True)
         if self._health and not frame.calls:
             interval_s = round(self._heartbeat_s()) + self._health.interval_s
@@ -108,7 +108,9 @@ class Schedule:
             self._was_deaf = bool(self._health.flags & DEAF)
             self._health, self._beat_at = None, now
         elif all(calls.detections == 1 and calls.confidence for calls in frame.calls):
-            records = [Heard(when(c.first), when(c.first), c.kind.label, c.confidence) for c in frame.calls]
+            records = [
+                DetectedEvent(when(c.first), when(c.first), c.kind.label, c.confidence) for c in frame.calls
+            ]
         else:
             records = [Tally(when(c.first), when(c.last), c.detections, c.kind.label) for c in frame.calls]
         payload = Sender(model, 1000, self._boot, self._sequence).pack(records, _NOW, short=True, exact=exact)

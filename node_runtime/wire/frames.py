@@ -5,7 +5,7 @@ import re
 import zlib
 from typing import NamedTuple
 
-from pondear.node_runtime.engine import library
+from pondear.node_runtime.model.binding import library
 from pondear.node_runtime.wire.packets import MAX_PACKET_BYTES
 
 NODE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,31}")  # safe in a topic, a file name and a spreadsheet

@@ -6,7 +6,7 @@ from enum import IntFlag
 from typing import NamedTuple
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.layout import CERTAIN
+from pondear.node_runtime.model.structs import CERTAIN
 
 VERSION = 1
 HEADER_BYTES = 28

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from ctypes import byref, c_size_t, c_uint8, c_uint16, c_uint32, c_uint64
 from typing import NamedTuple
 
-from pondear.node_runtime import layout
-from pondear.node_runtime.engine import library
+from pondear.node_runtime.model import structs
+from pondear.node_runtime.model.binding import library
 from pondear.node_runtime.wire.packets import HEADER_BYTES, NO_AUDIO
 
 _LARGEST_RECORD = 32
 
 
-class Heard(NamedTuple):
+class DetectedEvent(NamedTuple):
     """A detection, in samples since boot."""
 
     start: int
@@ -60,13 +60,13 @@ class _Count(ctypes.Structure):
     _fields_ = tuple(zip(Tally._fields, (c_uint64, c_uint64, c_uint16, c_uint8), strict=True))
 
 
-def _as_c(record: Heard | Health | Tally) -> tuple[str, ctypes.Structure]:
+def _as_c(record: DetectedEvent | Health | Tally) -> tuple[str, ctypes.Structure]:
     if isinstance(record, Health):
         return "heartbeat", _Heartbeat(*record)
     if isinstance(record, Tally):
         return "count", _Count(*record)
-    confidence = round(record.confidence * layout.CERTAIN)
-    return "detection", layout.EventState(
+    confidence = round(record.confidence * structs.CERTAIN)
+    return "detection", structs.EventState(
         start=record.start, end=record.end, label=record.label, confidence=confidence
     )
 
@@ -79,7 +79,7 @@ class Sender:
 
     def pack(
         self,
-        records: Sequence[Heard | Health | Tally],
+        records: Sequence[DetectedEvent | Health | Tally],
         now: int,
         *,
         short: bool = False,

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model import Model
-from pondear.recordings.discovery import each_audio_file
+from pondear.node_runtime.model.file import Model
+from pondear.recordings.audio.discovery import each_audio_file
 from pondear.recordings.parallel import progress, run_all, worth_sharing
 from pondear.recordings.results.detections import FileResult, classify_file
 from pondear.recordings.results.journal import Journal

@@ -11,11 +11,11 @@ from pathlib import Path
 import av
 
 from pondear.node_runtime.files import replacing
-from pondear.node_runtime.model import BACKGROUND
-from pondear.recordings import audio
-from pondear.recordings.discovery import audio_files
+from pondear.node_runtime.model.file import BACKGROUND
+from pondear.recordings.audio import reader
+from pondear.recordings.audio.discovery import audio_files
+from pondear.recordings.audio.provenance import CLIPS_MARKER, ClipTag, clip_tag, content_id
 from pondear.recordings.parallel import progress
-from pondear.recordings.provenance import CLIPS_MARKER, ClipTag, clip_tag, content_id
 from pondear.recordings.results.detections import Detection, FileResult
 
 _BINS = 20  # of confidence
@@ -91,8 +91,8 @@ def folder_name(label: str) -> str:
 def _cut(detection: Detection, content: str, channel: int | None, path: Path) -> None:
     """Writes 16-bit mono at the source's own rate, so that a later model may use any band."""
     source = Path(detection.file)
-    info, start = audio.probe(source), max(detection.start - _LEAD_SECONDS, 0)
-    samples = audio.read(source, info.rate, channel=channel, start=start, end=detection.end + _TAIL_SECONDS)
+    info, start = reader.probe(source), max(detection.start - _LEAD_SECONDS, 0)
+    samples = reader.read(source, info.rate, channel=channel, start=start, end=detection.end + _TAIL_SECONDS)
     earlier = clip_tag(info.comment)  # a clip of a clip belongs with the first recording
     tag = ClipTag(earlier.source if earlier else content, detection.start - start, detection.end - start)
     frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.node_runtime.engine import Event, Stream
-from pondear.node_runtime.model import Model
-from pondear.recordings import audio, clock
+from pondear.node_runtime.model.binding import Event, Stream
+from pondear.node_runtime.model.file import Model
+from pondear.recordings.audio import clock, reader
 from pondear.recordings.parallel import ahead
 
 _LONG_SECONDS = 120  # from here on, it pays to decode on a second thread
@@ -62,17 +62,17 @@ def classify_file(
                 packed.extend(pack(event.start / rate, end / rate, event.label, event.confidence))
 
     try:
-        info = audio.probe(path)
+        info = reader.probe(path)
         began = clock.start_time(path, info.comment, notes)
-        blocks = audio.stream(path, rate, channel=channel, notes=notes)
+        blocks = reader.stream(path, rate, channel=channel, notes=notes)
         for block in ahead(blocks) if two_threads and info.seconds > _LONG_SECONDS else blocks:
             samples += len(block)
             keep(core.push(block))
-    except audio.UnreadableAudio as error:
+    except reader.UnreadableAudio as error:
         return FileResult(file, error=error.why)
     except OSError as error:
         return FileResult(file, error=f"{error.strerror}. Check the card or disk.")
     keep(core.flush())
-    if note := audio.missing_band(info.rate, front_end.high_hz):
+    if note := reader.missing_band(info.rate, front_end.high_hz):
         notes.append(note)
     return FileResult(file, samples / rate, began, bytes(packed), tuple(notes))

@@ -13,9 +13,9 @@ from typing import TextIO
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
-from pondear.node_runtime.model import SUFFIX, Model
+from pondear.node_runtime.model.file import SUFFIX, Model
 from pondear.node_runtime.spreadsheet import to_cell
-from pondear.recordings.discovery import is_audio
+from pondear.recordings.audio.discovery import is_audio
 from pondear.recordings.results.detections import Detection, FileResult
 
 _RAVEN_HEADER = (

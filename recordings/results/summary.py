@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from pondear.node_runtime.model import BACKGROUND
+from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.spreadsheet import to_cell
-from pondear.recordings.records import Skipped
+from pondear.recordings.labels.records import Skipped
 from pondear.recordings.results.detections import FileResult
 from pondear.recordings.results.formats import text_file
 

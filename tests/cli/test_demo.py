@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from pondear.commands.demo import _spare
-from pondear.node_runtime.model import load_model
-from pondear.recordings.records import AudioSet, Recording
+from pondear.node_runtime.model.file import load_model
+from pondear.recordings.labels.records import AudioSet, Recording
 
 
 def pondear(folder, *arguments):

@@ -44,7 +44,7 @@ def test_the_message_names_the_cause(exit_of, line, message):
 
 @pytest.mark.parametrize("command", ["train", "evaluate", "study", "demo"])
 def test_a_mistyped_path_is_refused_before_torch_loads(exit_of, monkeypatch, command):
-    for module in ("torch", "pondear.train.trainer", "pondear.train.study.runner"):
+    for module in ("torch", "pondear.train.trainer", "pondear.study.runner"):
         monkeypatch.setitem(sys.modules, module, None)  # importing it would fail
     assert exit_of(f"{command} missing") == "pondear: missing does not exist. Check the name."
 

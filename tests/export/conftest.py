@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pondear.node_runtime.engine import Stream
-from pondear.node_runtime.model import Scaling
-from pondear.recordings import audio
+from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.file import Scaling
+from pondear.recordings.audio import reader
 
 AWKWARD = ('say "ribbit"\\', "rã-touro 牛蛙 🐸", "*/ #error ??/ %s %n", "int", "1st", "=1+1", "<b>&amp;")
 
@@ -17,7 +17,7 @@ AWKWARD = ('say "ribbit"\\', "rã-touro 牛蛙 🐸", "*/ #error ??/ %s %n", "in
 def chorus(data):
     """Some seconds of each of six species, end to end, as int16 at 16 kHz."""
     files = [sorted(folder.iterdir())[0] for folder in sorted((data / "frogs").iterdir())[::3]]
-    return np.concatenate([audio.read(file, 16000)[: 8 * 16000] for file in files])
+    return np.concatenate([reader.read(file, 16000)[: 8 * 16000] for file in files])
 
 
 @pytest.fixture(scope="session")

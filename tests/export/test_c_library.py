@@ -6,8 +6,8 @@ import pytest
 
 from pondear.api import export
 from pondear.export.toolchain import WARNINGS
-from pondear.node_runtime.engine import Stream
-from pondear.node_runtime.model import Scaling
+from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.file import Scaling
 
 
 @pytest.fixture(scope="module")

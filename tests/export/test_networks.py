@@ -13,7 +13,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from pondear.api import export
-from pondear.node_runtime.engine import Stream
+from pondear.node_runtime.model.binding import Stream
 
 IN_TFLITE_RUNTIME = """
 import io, sys, numpy as np

@@ -10,7 +10,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from pondear.api import Gateway, PondearError, export, load_model
-from pondear.gateway.database import opened
+from pondear.gateway.database.file import opened
 
 AS_ROOT = [] if os.geteuid() == 0 else ["fakeroot"]
 DEBIAN = (
@@ -73,7 +73,7 @@ sys.argv = sys.argv[2:]
 try:
     runpy.run_path(sys.argv[0], run_name="__main__")
 finally:
-    print(sys.modules["pondear.node_runtime.engine"].CORES.name, file=sys.stderr)
+    print(sys.modules["pondear.node_runtime.model.binding"].CORES.name, file=sys.stderr)
 """
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.simulate import simulate
-from pondear.node_runtime.front_end import DEEP_CALL_BLOCKS, HIGH_CALL_BLOCKS, WINDOW_BLOCKS
-from pondear.node_runtime.model import load_model, shipped_models
-from pondear.recordings import audio
+from pondear.node_runtime.model.file import load_model, shipped_models
+from pondear.node_runtime.model.front_end import DEEP_CALL_BLOCKS, HIGH_CALL_BLOCKS, WINDOW_BLOCKS
+from pondear.recordings.audio import reader
 
 ARM_CHIPS = ["cortex-m4", "cortex-m0plus"]
 
@@ -62,6 +62,6 @@ def test_steady_noise_costs_a_fifth_of_calling(chip):
 def test_shipped_models_match_the_host_on_real_recordings(data, name, chip):
     rate = load_model(name).front_end.rate
     files = sorted((data / "frogs").glob("*/*.mp3"))[::20]
-    result = simulate(name, np.concatenate([audio.read(path, rate, end=3) for path in files]), chip=chip)
+    result = simulate(name, np.concatenate([reader.read(path, rate, end=3) for path in files]), chip=chip)
     assert result["matches_host"]
     assert result["events"] >= 2

@@ -3,10 +3,11 @@ import io
 
 import pytest
 
-from pondear.gateway import database, labels, nights
-from pondear.gateway.downloads import csv_text
-from pondear.gateway.selection import Selection
-from pondear.gateway.store import Arrival, store
+from pondear.gateway.dashboard.downloads import csv_text
+from pondear.gateway.dashboard.selection import Selection
+from pondear.gateway.database import file as database
+from pondear.gateway.database import labels, nights
+from pondear.gateway.database.store import Arrival, store
 from pondear.node_runtime.wire.packets import decode
 
 

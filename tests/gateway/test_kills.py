@@ -20,7 +20,7 @@ RECORDS = 800  # by the last kill; on a fast machine, the kills wait for them
 # save its mark, or after each kill it would send everything again, and so hide what the gateway had lost.
 IMPATIENT_NODE = """
 import sys
-from pondear.node_runtime import command_line
+from pondear.node_runtime.daemon import command_line
 from pondear.node_runtime.uplinks import acknowledged
 acknowledged.ANSWER_S, acknowledged._LONGEST_WAIT_S = 0.05, 0.25
 acknowledged._SAVE_S = 0.02

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from pondear.node_runtime.clock import Clock
-from pondear.node_runtime.daemon import Node
-from pondear.node_runtime.engine import Stream
+from pondear.node_runtime.daemon.node import Node
+from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.storage.store import Store

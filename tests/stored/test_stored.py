@@ -10,19 +10,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pondear.gateway import database, downloads, labels, pages
-from pondear.gateway.selection import Selection
-from pondear.gateway.store import Arrival, store
+from pondear.gateway.dashboard import downloads, pages
+from pondear.gateway.dashboard.selection import Selection
+from pondear.gateway.database import file as database
+from pondear.gateway.database import labels
+from pondear.gateway.database.store import Arrival, store
 from pondear.node_runtime.clock import Clock
-from pondear.node_runtime.engine import Stream
-from pondear.node_runtime.model import load_model
+from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.file import load_model
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.storage.table import write_csv
 from pondear.node_runtime.uplinks.lorawan import parse_radio
 from pondear.node_runtime.uplinks.schedule import Schedule
 from pondear.node_runtime.wire.packets import decode
-from pondear.node_runtime.wire.sender import Health, Heard
+from pondear.node_runtime.wire.sender import DetectedEvent, Health
 
 HERE = Path(__file__).parent
 
@@ -62,8 +64,8 @@ def test_a_version_1_queue_gives_what_was_not_sent(outbox):
         unsent += [(entry.run.boot, entry.sequence, entry.run.model, entry.record) for entry in entries]
         outbox.settle(len(entries))
     assert unsent == [
-        (1828383692, 3, "bac925c32fae1bb6", Heard(320000, 328000, 0, 1.0)),
-        (2859325414, 0, "1daa8d84dcc6eb69", Heard(80000, 88000, 0, 0.8)),
+        (1828383692, 3, "bac925c32fae1bb6", DetectedEvent(320000, 328000, 0, 1.0)),
+        (2859325414, 0, "1daa8d84dcc6eb69", DetectedEvent(80000, 88000, 0, 0.8)),
         (2859325414, 1, "1daa8d84dcc6eb69", Health(160000, 1, 2, 3, 4, 5, 600, flags=16, floor_db=58)),
     ]
 

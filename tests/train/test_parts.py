@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_fscore_support
 
 from pondear.node_runtime.errors import PondearError
-from pondear.recordings.records import Recording, Span
-from pondear.train import folds, scores
-from pondear.train.calibrate import thresholds
-from pondear.train.items import event_labels, overlaps
+from pondear.recordings.labels.records import Recording, Span
+from pondear.train.evaluate import scores
+from pondear.train.features.items import event_labels, overlaps
+from pondear.train.fit import folds
+from pondear.train.fit.calibrate import thresholds
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 20)), min_size=2, max_size=80), st.integers(2, 6))

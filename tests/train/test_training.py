@@ -10,11 +10,14 @@ import pytest
 from scipy.signal import chirp
 
 from pondear import api
-from pondear.node_runtime.engine import Stream
-from pondear.recordings import audio
-from pondear.recordings.records import FeatureTable
-from pondear.train import evaluation, fitting, scores, settings, synthetic, verdicts
-from pondear.train.corpus import Corpus
+from pondear.node_runtime.model.binding import Stream
+from pondear.recordings.audio import reader
+from pondear.recordings.labels.records import FeatureTable
+from pondear.train import demo_pond
+from pondear.train.evaluate import cross_validation, scores
+from pondear.train.features import settings
+from pondear.train.features.corpus import Corpus
+from pondear.train.fit import fitting, verdicts
 from pondear.train.options import Options, Recipe
 from pondear.train.trainer import open_corpus
 
@@ -23,17 +26,17 @@ RATE = 16000
 
 @pytest.fixture(scope="module")
 def pond(tmp_path_factory):
-    return open_corpus(synthetic.write_pond(tmp_path_factory.mktemp("pond"), recordings=5), rate=RATE)
+    return open_corpus(demo_pond.write_pond(tmp_path_factory.mktemp("pond"), recordings=5), rate=RATE)
 
 
 @pytest.fixture(scope="module")
-def material(pond):
-    return pond.material(np.arange(20))
+def feature_set(pond):
+    return pond.feature_set(np.arange(20))
 
 
 @pytest.fixture(scope="module")
-def model(pond, material):
-    return fitting.fit(material, np.arange(20), pond.options).model
+def model(pond, feature_set):
+    return fitting.fit(feature_set, np.arange(20), pond.options).model
 
 
 def transmitted(model, sound):
@@ -55,7 +58,7 @@ def command(*arguments):
 
 @pytest.mark.parametrize("name", ["peeper", "triller", "boomer", "rattler"])
 def test_another_microphone_gives_the_same_label(model, name):
-    call = synthetic.pond_call(name, np.random.default_rng(99)).astype(float)
+    call = demo_pond.pond_call(name, np.random.default_rng(99)).astype(float)
     call *= 4000 / np.abs(call).max()
     hiss = np.random.default_rng(0).normal(0, call.std() / 6, len(call))
     heard = {
@@ -104,12 +107,12 @@ def test_nothing_is_transmitted_for_nuisances(model, which):
 def test_train_and_evaluate_give_the_same_scores():
     rng, labels = np.random.default_rng(0), np.arange(90) % 3
     corpus = table(rng.normal(size=(90, 4)) + np.eye(3, 4)[labels], labels, np.arange(90))
-    _, in_training = evaluation.train_and_validate(corpus)
-    assert scores.summarise(in_training) == scores.summarise(evaluation.cross_validate(corpus))
+    _, in_training = cross_validation.train_and_validate(corpus)
+    assert scores.summarise(in_training) == scores.summarise(cross_validation.cross_validate(corpus))
 
 
-def test_features_far_from_every_class_are_rejected(model, material):
-    features = material.heard.features
+def test_features_far_from_every_class_are_rejected(model, feature_set):
+    features = feature_set.events.features
     far = features.mean(axis=0) + 6 * features.std(axis=0) * np.random.default_rng(0).normal(
         size=(200, features.shape[1])
     )
@@ -120,34 +123,34 @@ def test_features_far_from_every_class_are_rejected(model, material):
     )
 
 
-def test_what_is_scored_is_what_a_node_does(pond, material, model):
+def test_what_is_scored_is_what_a_node_does(pond, feature_set, model):
     model = replace(model, decision=replace(model.decision, stickiness=15))
-    said = verdicts.judge(model, material.heard, np.arange(len(material.heard.features)))
+    said = verdicts.judge(model, feature_set.events, np.arange(len(feature_set.events.features)))
     stream, streamed = Stream(model), []
     for recording in pond.recordings:
-        streamed += stream.push(audio.read(recording.path, RATE)) + stream.flush()
+        streamed += stream.push(reader.read(recording.path, RATE)) + stream.flush()
     expected = list(zip(said.label, said.confidence, said.accepted, strict=True))
     assert [(event.label, event.confidence, event.accepted) for event in streamed] == expected
 
 
-def test_the_seed_alone_decides_the_model(pond, material, model):
-    assert fitting.fit(material, np.arange(20), pond.options).model.id == model.id
-    assert fitting.fit(material, np.arange(20), replace(pond.options, seed=1)).model.id != model.id
+def test_the_seed_alone_decides_the_model(pond, feature_set, model):
+    assert fitting.fit(feature_set, np.arange(20), pond.options).model.id == model.id
+    assert fitting.fit(feature_set, np.arange(20), replace(pond.options, seed=1)).model.id != model.id
 
 
-def test_nothing_of_a_test_fold_reaches_its_model(pond, material):
-    train, test = evaluation.splits(pond)[0]
-    examples, heard, label = material.examples, material.heard, material.items.label.copy()
+def test_nothing_of_a_test_fold_reaches_its_model(pond, feature_set):
+    train, test = cross_validation.splits(pond)[0]
+    examples, heard, label = feature_set.examples, feature_set.events, feature_set.items.label.copy()
     label[test] = 0
     spoiled = replace(
-        material,
-        items=material.items._replace(label=label),
+        feature_set,
+        items=feature_set.items._replace(label=label),
         examples=examples._replace(features=examples.features * ~np.isin(examples.item, test)[:, None]),
         heard=heard._replace(features=heard.features * ~np.isin(heard.recording, test)[:, None]),
     )
     assert (
         fitting.fit(spoiled, train, pond.options).model.id
-        == fitting.fit(material, train, pond.options).model.id
+        == fitting.fit(feature_set, train, pond.options).model.id
     )
 
 
@@ -178,7 +181,7 @@ def test_quantising_survives_a_wide_and_off_centre_feature():
         0,
         5,
     ]
-    result = scores.summarise(evaluation.cross_validate(table(values, labels, range(1200)), count=2))
+    result = scores.summarise(cross_validation.cross_validate(table(values, labels, range(1200)), count=2))
     assert result["accuracy"] > 0.75 and abs(result["accuracy"] - result["float_accuracy"]) < 0.01
 
 
@@ -214,9 +217,9 @@ def test_a_class_with_few_recordings_is_named():
 
 
 def test_one_recording_a_class_trains_a_model_that_speaks(tmp_path):
-    folder = synthetic.write_pond(tmp_path, recordings=1)
+    folder = demo_pond.write_pond(tmp_path, recordings=1)
     model = api.train(folder, rate=RATE)
-    assert transmitted(model, audio.read(folder / "triller" / "triller-1.wav", RATE)) == {"triller"}
+    assert transmitted(model, reader.read(folder / "triller" / "triller-1.wav", RATE)) == {"triller"}
 
 
 @pytest.mark.parametrize(
@@ -236,7 +239,7 @@ def test_a_single_class_and_too_few_recordings_are_refused_with_the_fix(pond):
     with pytest.raises(api.PondearError, match=r"single class, peeper.*--background"):
         Corpus(peepers)
     with pytest.raises(api.PondearError, match=r"the data has 20\. Use --folds 20"):
-        evaluation.splits(pond, count=30)
+        cross_validation.splits(pond, count=30)
 
 
 @pytest.mark.parametrize(("rumbling", "low_hz"), [(0, 300), (2, 300), (3, 20)])

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pondear.node_runtime.model import BACKGROUND, HIDDEN, Model
-from pondear.recordings import dataset
-from pondear.recordings.records import FeatureTable
-from pondear.train import robustness, scores, settings, verdicts
-from pondear.train.corpus import Corpus
-from pondear.train.estimates import Rate, share
-from pondear.train.evaluation import Evaluation
+from pondear.node_runtime.model.file import BACKGROUND, HIDDEN, Model
+from pondear.recordings.labels import dataset
+from pondear.recordings.labels.records import FeatureTable
+from pondear.train.evaluate import robustness, scores
+from pondear.train.evaluate.cross_validation import Evaluation
+from pondear.train.evaluate.estimates import Rate, share
+from pondear.train.features import settings
+from pondear.train.features.corpus import Corpus
+from pondear.train.fit import verdicts
 from pondear.train.report import charts, findings
 from pondear.train.report.gallery import Gallery, Judged, file_names
 from pondear.train.report.page import TEMPLATES, write_page
@@ -110,11 +112,11 @@ def _judged(corpus: Corpus, evaluation: Evaluation | None, model: Model) -> list
     """The held-out verdicts of one repeat; or, if there are none, the model's on what it was trained on."""
     if evaluation:
         folds = evaluation.folds[: len(evaluation.folds) // evaluation.repeats]
-        return [Judged(material, outcome.test, outcome.verdicts) for material, outcome in folds]
+        return [Judged(feature_set, outcome.test, outcome.verdicts) for feature_set, outcome in folds]
     items = np.arange(len(corpus.items.label))
-    material = corpus.material(items)
-    rows = verdicts.rows_for(material.heard, corpus.items.recording)
-    return [Judged(material, items, verdicts.judge(model, material.heard, rows))]
+    feature_set = corpus.feature_set(items)
+    rows = verdicts.rows_for(feature_set.events, corpus.items.recording)
+    return [Judged(feature_set, items, verdicts.judge(model, feature_set.events, rows))]
 
 
 def _pictured(gallery: Gallery, values: dict[str, Any]) -> dict[str, Any]:

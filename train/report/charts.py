@@ -10,10 +10,10 @@ from matplotlib.colors import to_rgb
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from pondear.train.estimates import Share
+from pondear.train.evaluate.estimates import Share
+from pondear.train.evaluate.robustness import CHANGES, UNCHANGED, Change
 from pondear.train.report.findings import THRESHOLDS, Calibration
 from pondear.train.report.page import BLUE, GREEN, GREY, ORANGE, drawing, figure_html
-from pondear.train.robustness import CHANGES, UNCHANGED, Change
 
 
 def _shares(axes: Axes) -> None:

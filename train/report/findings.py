@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pondear.node_runtime.model import Model
-from pondear.recordings.records import FeatureTable
-from pondear.train import scores
-from pondear.train.calibrate import LEAST_THRESHOLD
-from pondear.train.estimates import Rate, Share, share
-from pondear.train.evaluation import Evaluation
-from pondear.train.folds import Indices
-from pondear.train.verdicts import truths
+from pondear.node_runtime.model.file import Model
+from pondear.recordings.labels.records import FeatureTable
+from pondear.train.evaluate import scores
+from pondear.train.evaluate.cross_validation import Evaluation
+from pondear.train.evaluate.estimates import Rate, Share, share
+from pondear.train.fit.calibrate import LEAST_THRESHOLD
+from pondear.train.fit.folds import Indices
+from pondear.train.fit.verdicts import truths
 
 THRESHOLDS = np.array([*np.arange(0, 20) / 20, 0.97, 0.99])
 _LEAST_LABELS = 5  # under a point of a curve
@@ -106,12 +106,12 @@ def _labelled(evaluation: Evaluation) -> list[NDArray[Any]]:
     items, parts = evaluation.corpus.items, []
     group_of = np.zeros(items.recording.max() + 1, np.intp)
     group_of[items.recording] = items.group
-    for material, outcome in evaluation.folds:
+    for feature_set, outcome in evaluation.folds:
         said = outcome.verdicts
-        marked = truths(material.heard, said.rows, items.label, outcome.test, len(material.labels))
-        kept = marked.any(axis=1) & (said.label != material.background)
+        marked = truths(feature_set.events, said.rows, items.label, outcome.test, len(feature_set.labels))
+        kept = marked.any(axis=1) & (said.label != feature_set.background)
         right = marked[np.arange(len(marked)), said.label]
-        group = group_of[material.heard.recording[said.rows]]
+        group = group_of[feature_set.events.recording[said.rows]]
         parts.append([column[kept] for column in (said.confidence, said.accepted, right, group)])
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
@@ -146,14 +146,14 @@ def background_rate(summary: dict[str, Any]) -> Rate | None:
 def false_alarms(evaluation: Evaluation) -> list[FalseAlarm]:
     """The recordings whose background set off the most labels."""
     times: defaultdict[tuple[int, int], list[float]] = defaultdict(list)
-    for material, outcome in evaluation.folds:
-        said, heard = outcome.verdicts, material.heard
-        if material.front_end and material.background >= 0:
+    for feature_set, outcome in evaluation.folds:
+        said, heard = outcome.verdicts, feature_set.events
+        if feature_set.front_end and feature_set.background >= 0:
             rows, labels = said.rows[said.accepted], said.label[said.accepted]
-            marked = truths(heard, rows, material.items.label, outcome.test, len(material.labels))
-            false = marked[:, material.background] & (marked.sum(axis=1) == 1)
+            marked = truths(heard, rows, feature_set.items.label, outcome.test, len(feature_set.labels))
+            false = marked[:, feature_set.background] & (marked.sum(axis=1) == 1)
             for row, label in zip(rows[false], labels[false], strict=True):
-                times[heard.recording[row], label].append(heard.bounds[row, 0] / material.front_end.rate)
+                times[heard.recording[row], label].append(heard.bounds[row, 0] / feature_set.front_end.rate)
     alarms = [FalseAlarm(*key, min(at), len(at) / evaluation.repeats) for key, at in times.items()]
     return sorted(alarms, key=lambda alarm: -alarm.labels)[:_MOST_ALARMS]
 

@@ -14,12 +14,12 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from scipy import fft
 
-from pondear.node_runtime.front_end import FrontEnd
-from pondear.recordings import audio
-from pondear.train.corpus import Corpus, Material
-from pondear.train.folds import Indices
+from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.recordings.audio import reader
+from pondear.train.features.corpus import Corpus, FeatureSet
+from pondear.train.fit.folds import Indices
+from pondear.train.fit.verdicts import Verdicts, truths
 from pondear.train.report.page import image_html
-from pondear.train.verdicts import Verdicts, truths
 
 _COLUMNS, _ROWS = 480, 128
 _RANGE_DB = 60
@@ -28,7 +28,7 @@ _RANGE_DB = 60
 class Judged(NamedTuple):
     """One model's verdicts on the events of some items' recordings."""
 
-    material: Material
+    feature_set: FeatureSet
     items: Indices
     verdicts: Verdicts
 
@@ -97,11 +97,13 @@ class Gallery:
     @cached_property
     def _events(self) -> _Events:
         parts = []
-        for number, (material, items, said) in enumerate(self._judged):
-            shared = material.heard.shared[said.rows][:, items].tocoo()
+        for number, (feature_set, items, said) in enumerate(self._judged):
+            shared = feature_set.events.shared[said.rows][:, items].tocoo()
             event, item = shared.row, items[shared.col]
-            truth = material.items.label[item]
-            marked = truths(material.heard, said.rows, material.items.label, items, len(material.labels))
+            truth = feature_set.items.label[item]
+            marked = truths(
+                feature_set.events, said.rows, feature_set.items.label, items, len(feature_set.labels)
+            )
             alone = marked.sum(axis=1)[event] == 1
             verdict = (said.label[event], said.confidence[event], said.beliefs[event, truth])
             parts.append((np.full(len(event), number), event, item, truth, alone, shared.data, *verdict))
@@ -137,27 +139,29 @@ class Gallery:
         return self._drawn[row]
 
     def _draw(self, judged: Judged, event: int) -> Picture:
-        material, items, said = judged
-        front_end, heard = material.front_end, material.heard
+        feature_set, items, said = judged
+        front_end, heard = feature_set.front_end, feature_set.events
         assert front_end
         number, times = heard.recording[said.rows[event]], heard.bounds[said.rows] / front_end.rate
         recording = self._corpus.recordings[number]
         length = max(2.0, 2 * np.ptp(times[event]))
         start = max(0.0, min(times[event].mean() - length / 2, recording.seconds - length))
         end = min(start + length, recording.seconds)
-        samples = audio.read(
+        samples = reader.read(
             recording.path, front_end.rate, channel=self._corpus.options.channel, start=start, end=end
         )
         shown = np.flatnonzero(
             (heard.recording[said.rows] == number) & (times[:, 1] > start) & (times[:, 0] < end)
             | (np.arange(len(times)) == event)
         )
-        marked = truths(heard, said.rows[shown], material.items.label, items, len(material.labels))
+        marked = truths(heard, said.rows[shown], feature_set.items.label, items, len(feature_set.labels))
         cuts = {}
         for index, true in zip(shown, marked, strict=True):
             (left, right), label = ((times[index] - start) / (end - start)).clip(0, 1), said.label[index]
             kind = ("right" if true[label] else "wrong") if said.accepted[index] and true.any() else ""
-            cuts[int(index)] = Cut(left, right - left, kind, material.labels[label], said.confidence[index])
+            cuts[int(index)] = Cut(
+                left, right - left, kind, feature_set.labels[label], said.confidence[index]
+            )
         top = front_end.high_hz / 1000
         ticks = [(khz, khz / top) for khz in MaxNLocator(4).tick_values(0, top) if 0 < khz < 0.93 * top]
         image = image_html(spectrogram(samples, front_end), "jpeg", "A spectrogram")

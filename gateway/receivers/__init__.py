@@ -1,0 +1,1 @@
+"""Takes packets from MQTT, serial links and LoRaWAN network servers."""

@@ -1,0 +1,189 @@
+"""Receivers, chosen by URL. Each has a thread, keeps reconnecting, and hands on the packets it can read."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from serial import Serial, SerialTimeoutException
+
+from pondear.gateway.database.store import Arrival
+from pondear.gateway.receivers.network_servers import SERVERS, NetworkServer
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.wire.frames import FrameReader, encode_frame
+from pondear.node_runtime.wire.mqtt import parse_broker
+from pondear.node_runtime.wire.packets import PacketError, decode
+from pondear.node_runtime.wire.ports import parse_port
+
+log = logging.getLogger(__name__)
+Deliver = Callable[[Arrival], None]
+
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 5.0
+_BLOCKED_S = 10.0
+
+
+class Receiver:
+    def __init__(self, title: str, deliver: Deliver) -> None:
+        self.title = title
+        self.problem: str | None = "It has not connected yet."
+        self.refused = 0  # messages that were no packet
+        self.refusal = ""  # why the last one was not
+        self._deliver = deliver
+        self._retry_s = _FIRST_RETRY_S
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=title, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(2)  # it may be waiting for a host that does not answer
+
+    def _listen(self) -> None:
+        """Connects, and receives until it is stopped or it raises."""
+        raise NotImplementedError
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._listen()
+            except (PondearError, OSError, ValueError) as error:
+                self._report(
+                    str(error) if isinstance(error, PondearError) else f"There is no connection ({error})."
+                )
+            self._stopping.wait(self._retry_s)
+            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+
+    def _report(self, problem: str | None) -> None:
+        if problem is None:
+            self._retry_s = _FIRST_RETRY_S
+            log.info("%s: receiving.", self.title)
+        elif problem != self.problem:
+            log.warning("%s: %s Trying again.", self.title, problem)
+        self.problem = problem
+
+    def _refuse(self, reason: str) -> None:
+        self.refused += 1
+        self.refusal = reason
+        if (
+            self.refused & (self.refused - 1) == 0
+        ):  # at each power of two, so that a flood cannot fill the log
+            log.warning("%s: %s (%d such so far)", self.title, reason, self.refused)
+
+    def _accept(self, node: str, link: str, payload: bytes, reply: Callable[[bytes], object]) -> None:
+        try:
+            self._deliver(Arrival(node, node, link, time.time(), payload, decode(payload), reply))
+        except PacketError as error:
+            self._refuse(f"From {node}: {error}")
+
+
+class MqttReceiver(Receiver):
+    """Nodes' own packets, or with `server` the uplinks that a LoRaWAN network server publishes."""
+
+    def __init__(self, url: str, deliver: Deliver, server: NetworkServer | None = None) -> None:
+        self._broker, self._server = parse_broker(url), server
+        super().__init__(f"{server.title if server else 'MQTT'} at {self._broker}", deliver)
+        self._topic = (
+            server.topic.format(user=self._broker.user or "+") if server else self._broker.up_topic()
+        )
+        self._broker.client()  # refuses unusable TLS files at once
+        self._replies: deque[tuple[str, bytes]] = deque()
+
+    def _listen(self) -> None:
+        client = self._broker.client()
+        client.on_connect, client.on_subscribe, client.on_message = (
+            self._connected,
+            self._subscribed,
+            self._message,
+        )
+        client.connect(self._broker.host, self._broker.port, keepalive=30)
+        try:
+            while not self._stopping.is_set():
+                while self._replies:  # only this thread touches the client
+                    client.publish(*self._replies.popleft())
+                if client.loop(0.01):
+                    raise PondearError(
+                        "The broker closed the connection. If this lasts, check the port and mqtt(s)."
+                    )
+        finally:
+            client.disconnect()
+
+    def _connected(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
+        if reason.is_failure:
+            raise PondearError(
+                f"The broker refuses the gateway ({reason}). Check the user and the password_file."
+            )
+        client.subscribe(self._topic)
+
+    def _subscribed(self, client: Client, _: Any, number: int, reasons: Any, properties: Any) -> None:
+        if reasons[0].is_failure:
+            raise PondearError(f"The broker does not let this user read {self._topic}. Give it that right.")
+        self._report(None)
+
+    def _message(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        if self._server:
+            try:
+                if arrival := self._server.read(bytes(message.payload), time.time()):
+                    self._deliver(arrival)
+            except PacketError as error:
+                self._refuse(str(error))
+        elif not (node := self._broker.node_of(message.topic)):
+            self._refuse(f"The topic {message.topic[:80]!r} holds no valid node name.")
+        elif not message.retain:  # a retained packet has waited for an unknown time, so its ages are wrong
+            topic = self._broker.ack_topic(node)
+            self._accept(node, "MQTT", bytes(message.payload), lambda ack: self._replies.append((topic, ack)))
+
+
+class SerialReceiver(Receiver):
+    def __init__(self, url: str, deliver: Deliver) -> None:
+        self._port = parse_port(url)
+        super().__init__(f"Serial port {self._port.device}", deliver)
+        self._replies: deque[bytes] = deque()
+        self._blocked_until = 0.0
+
+    def _listen(self) -> None:
+        reader = FrameReader()
+        with self._port.open(timeout=0.01) as port:
+            port.write_timeout = 0.5
+            self._report(None)
+            while not self._stopping.is_set():
+                damaged = reader.damaged
+                for node, payload in reader.feed(port.read(max(1, port.in_waiting))):
+                    self._accept(
+                        node or Path(self._port.device).name, "serial", payload, partial(self._reply, node)
+                    )
+                if reader.damaged > damaged:
+                    self._refuse("Some bytes were no intact frame. If this lasts, check the baud rate.")
+                self._send_replies(port)
+
+    def _reply(self, node: str, ack: bytes) -> None:
+        self._replies.append(encode_frame(node, ack))
+
+    def _send_replies(self, port: Serial) -> None:
+        """Firmware may never read, so a blocked port gets no replies for a while. A node sends again."""
+        replies = b"".join(self._replies.popleft() for _ in range(len(self._replies)))
+        try:
+            if replies and time.monotonic() > self._blocked_until:
+                port.write(replies)
+        except SerialTimeoutException:
+            port.reset_output_buffer()
+            self._blocked_until = time.monotonic() + _BLOCKED_S
+
+
+def receiver(url: str, deliver: Deliver) -> Receiver:
+    server, _, scheme = url.strip().partition("://")[0].lower().rpartition("+")
+    if scheme == "serial" and not server:
+        return SerialReceiver(url, deliver)
+    if scheme in ("mqtt", "mqtts") and (not server or server in SERVERS):
+        return MqttReceiver(f"{scheme}://{url.partition('://')[2]}", deliver, SERVERS.get(server))
+    raise PondearError(
+        "The gateway cannot receive from that URL. Start it with mqtt://, mqtts://, serial://, "
+        "tts+mqtts:// for The Things Stack, or chirpstack+mqtt:// for ChirpStack."
+    )

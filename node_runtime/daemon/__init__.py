@@ -1,0 +1,1 @@
+"""The node's program on a Pi, and its commands."""

@@ -1,0 +1,115 @@
+"""The node's commands, for `pondear node` and for a Pi, which has no Typer."""
+
+import argparse
+import ctypes
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from pondear.node_runtime.settings import SETTINGS, Settings, load_settings
+from pondear.node_runtime.sources.recorded import Decoder
+
+TEMPLATES = Path(__file__).with_name("templates")
+_M_ARENA_MAX = -8
+
+
+def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:
+    for name in names:
+        setting = SETTINGS[name]
+        default = "" if setting.default is None else f" (default: {setting.default})"
+        described = {"metavar": setting.metadata["value"], "help": setting.metadata["help"] + default}
+        if name == "model":
+            parser.add_argument(name, nargs="?", **described)
+        else:
+            parser.add_argument(f"--{name.replace('_', '-')}", **described)
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="a file of settings, which options override"
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "pondear node", description="Listen on a sensor node, and send labels to a gateway."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    _add_settings(add("run", "Listen, and send what is heard."), list(SETTINGS))
+    _add_settings(add("check", "Try the model, microphone, clock, queue and uplink."), list(SETTINGS))
+    log = add("log", "Write the node's own log as CSV.")
+    _add_settings(log, ["state", "name"])
+    log.add_argument("--heartbeats", action="store_true", help="list heartbeats in place of detections")
+    log.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, not to standard output")
+    decoder = add("decoder", "Print the payload decoder for The Things Stack and ChirpStack.")
+    decoder.add_argument("models", nargs="*", metavar="MODEL", help="the models whose labels it should know")
+    add("config", "Print a commented configuration file.")
+    return parser
+
+
+def _run(settings: Settings, decoder: Decoder | None) -> None:
+    from pondear.node_runtime.daemon.node import Node
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)  # glibc would give each thread a heap of its own: nearly a megabyte in all
+    node = Node(settings, decoder)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: setattr(node, "stopping", True))
+    node.run()
+
+
+def _check(settings: Settings, decoder: Decoder | None) -> int:
+    from pondear.node_runtime.daemon.check import check
+
+    failed = False
+    for part, passed, text in check(settings, decoder):
+        print(f"{'ok' if passed else 'FAILED':6} {part:6} {text}", flush=True)
+        failed |= not passed
+    return int(failed)
+
+
+def _log(settings: Settings, output: Path | None, heartbeats: bool) -> None:
+    from pondear.node_runtime.clock import Clock
+    from pondear.node_runtime.files import replacing
+    from pondear.node_runtime.storage.table import write_csv
+
+    with ExitStack() as stack:
+        file = sys.stdout
+        if output:
+            file = stack.enter_context(stack.enter_context(replacing(output)).open("w", encoding="utf-8"))
+        write_csv(settings.state_folder(), file, Clock(1), heartbeats)
+
+
+def main(arguments: Sequence[str], decoder: Decoder | None = None) -> int:
+    """Returns the exit status. Bad input raises PondearError."""
+    parser = _parser()
+    given, extra = parser.parse_known_args(arguments or ["--help"])
+    if extra:
+        stray = "source" in given and not extra[0].startswith("-")
+        hint = ". Give audio with --source, and a link with --uplink." if stray else ""
+        parser.error(f"unrecognized arguments: {' '.join(extra)}{hint}")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pondear").setLevel(logging.INFO)
+    options = {name: text for name, text in vars(given).items() if name in SETTINGS and text is not None}
+    settings = load_settings(options, getattr(given, "config", None))
+    try:
+        if given.command == "check":
+            return _check(settings, decoder)
+        if given.command == "run":
+            _run(settings, decoder)
+        elif given.command == "log":
+            _log(settings, given.output, given.heartbeats)
+        elif given.command == "decoder":
+            from pondear.node_runtime.wire.payload_decoder import decoder_source
+
+            print(decoder_source(given.models), end="")
+        else:
+            print((TEMPLATES / "node.conf").read_text(encoding="utf-8"), end="")
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        sys.stdout = None
+        return 128 + signal.SIGPIPE
+    return 0

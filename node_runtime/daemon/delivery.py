@@ -1,0 +1,108 @@
+"""Takes the listener's records to their uplink, through the queue, or to standard output and the log."""
+
+import logging
+import os
+import threading
+
+from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.settings import Settings
+from pondear.node_runtime.storage.outbox import Outbox
+from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.uplinks.choice import choose_uplink
+from pondear.node_runtime.uplinks.console import Console
+from pondear.node_runtime.wire.sender import DetectedEvent, Health
+from pondear.node_runtime.workers import Worker
+
+_CROWDED = 1000  # records in memory at which a file or a pipe is made to wait
+_PARTING_S = 2.0
+log = logging.getLogger("pondear")
+
+
+def keeps_state(settings: Settings) -> bool:
+    """Printing alone leaves nothing on disk, unless a folder was given for the log."""
+    return settings.uplink.strip().lower() != "stdout" or bool(
+        settings.state or os.environ.get("STATE_DIRECTORY")
+    )
+
+
+class Delivery:
+    def __init__(self, settings: Settings, model: Model, clock: Clock) -> None:
+        name = settings.node_name()
+        self._uplink = uplink = choose_uplink(settings.uplink, name)
+        self._stop = threading.Event()
+        self._outbox: Outbox | None = None
+        self._console: Console | None = None
+        if keeps_state(settings):
+            store = Store(settings.state_folder(), round(settings.queue_mb * 1e6))
+            self._outbox = Outbox(store, clock, name, model, settings.write_interval, queued=bool(uplink))
+        if uplink and (outbox := self._outbox):
+            self._sender = Worker(lambda: uplink.run(outbox, self._stop))
+        else:
+            self._console = Console(model, clock)
+            self._sender = self._console.printer
+        self._takers = [taker for taker in (self._outbox, self._console) if taker]
+
+    def add(self, record: DetectedEvent | Health) -> None:
+        """Never waits."""
+        for taker in self._takers:
+            taker.add(record)
+
+    def check(self) -> None:
+        self._sender.check()
+        if self._outbox:
+            self._outbox.writer.check()
+
+    @property
+    def queued(self) -> int:
+        if self._uplink and self._outbox:
+            return self._outbox.queued + self._uplink.holding()
+        return self._console.waiting if self._console else 0
+
+    @property
+    def lost(self) -> int:
+        return max(taker.lost for taker in self._takers)
+
+    @property
+    def disk_full(self) -> bool:
+        return bool(self._outbox and self._outbox.failing)
+
+    @property
+    def worth_waiting_for(self) -> bool:
+        """Even without progress: a slow reader of standard output, or a radio's duty cycle."""
+        return not self._uplink or self._uplink.pausing
+
+    @property
+    def crowded(self) -> bool:
+        """A log that cannot be written holds nothing up, since it is not the way out."""
+        if self._console and (self._console.waiting > _CROWDED or self.disk_full):
+            return self._console.waiting > _CROWDED
+        return bool(self._outbox and self._outbox.unwritten > _CROWDED)
+
+    def flush(self) -> None:
+        if self._outbox:
+            self._outbox.flush()
+
+    def close(self) -> None:
+        """Raises PondearError if records that were to be sent are neither sent nor on disk."""
+        if self._console:
+            self._console.close()
+        if not (outbox := self._outbox):
+            return
+        outbox.close()
+        self._stop.set()
+        outbox.wake()
+        self._sender.wait(_PARTING_S)
+        if self._uplink:
+            self._uplink.save(outbox)
+        outbox.store.close()
+        if self._uplink and outbox.unwritten:
+            raise PondearError(
+                f"{outbox.unwritten} records were neither sent nor stored. "
+                f"Free some space in {outbox.store.folder}."
+            )
+        if self._uplink and self.queued:
+            log.info(
+                f"{self.queued} record(s) wait in {outbox.store.folder}, and will be sent at the next start."
+            )

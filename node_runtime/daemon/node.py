@@ -1,0 +1,142 @@
+"""The node: hears a source, and hands detections and heartbeats over for delivery."""
+
+import logging
+import time
+from contextlib import closing
+
+from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.daemon.delivery import Delivery
+from pondear.node_runtime.daemon.systemd import Supervisor
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.health import Monitor
+from pondear.node_runtime.model.binding import Event, Stream
+from pondear.node_runtime.model.file import Model, load_model
+from pondear.node_runtime.settings import Settings
+from pondear.node_runtime.sources.alsa import is_device
+from pondear.node_runtime.sources.blocks import Block, Source
+from pondear.node_runtime.sources.microphone import Microphone
+from pondear.node_runtime.sources.recorded import Decoder, open_recorded
+from pondear.node_runtime.wire.packets import Flag
+from pondear.node_runtime.wire.sender import DetectedEvent
+
+_POLL_S = 0.01
+log = logging.getLogger("pondear")
+
+
+def node_model(settings: Settings) -> Model:
+    """A model that can hear."""
+    if not settings.model:
+        raise PondearError("The node has no model. Give a model file or a shipped model's name.")
+    model = load_model(settings.model)
+    model.require_front_end()
+    return model
+
+
+class Node:
+    """Bad settings are refused at once. After that, it outlasts faults of the microphone, disk and uplink."""
+
+    def __init__(
+        self, settings: Settings, decoder: Decoder | None = None, clock: Clock | None = None
+    ) -> None:
+        self.stopping = False  # set it, from a signal handler or another thread, to end `run`
+        self._settings, self._model = settings, node_model(settings)
+        front_end = self._model.require_front_end()
+        self._clock = clock or Clock(front_end.rate, settings.clock == "trusted")
+        self._live = is_device(settings.source)
+        self._source: Source
+        self._file = False
+        if self._live:
+            self._source = Microphone(settings, front_end, self._clock).blocks()
+        else:
+            self._source, lead_s = open_recorded(settings, front_end, decoder)
+            self._clock.origin -= lead_s or 0  # a file is dated as if it had just been heard to its end
+            self._file = lead_s is not None
+            if not settings.listening_hours().always:
+                log.warning("Listening hours apply only to a microphone, so all of this source is heard.")
+        self._stream, self._monitor = Stream(self._model), Monitor(front_end.rate, settings.heartbeat)
+        self._supervisor = Supervisor()
+        self._position = self._pushed = 0  # the end of the last block, on the node's clock and the stream's
+        self._lost = 0
+        self._delivery = Delivery(settings, self._model, self._clock)
+
+    def run(self) -> None:
+        """Returns when a file or a pipe has ended and been delivered, or when stopped."""
+        self._supervisor.tell("READY=1")
+        log.info(f"Node {self._settings.node_name()} runs model {self._model.id}.")
+        with closing(self._delivery):
+            with closing(self._source):
+                self._listen()
+            self._end_audio()
+            self._beat()
+            self._drain()
+            self._supervisor.tell("STOPPING=1")
+
+    def _listen(self) -> None:
+        for item in self._source:
+            if isinstance(item, Block):
+                self._hear(item)
+            elif item:
+                self._monitor.note(item)
+                if self._live:
+                    self._end_audio()
+            if self._monitor.due(self._now()):
+                self._beat()
+            self._attend()
+            while not self._live and self._delivery.crowded and not self.stopping:
+                self._attend(_POLL_S)
+            if self.stopping:
+                return
+
+    def _now(self) -> int:
+        return self._position if self._file else self._clock.now()
+
+    def _attend(self, pause_s: float = 0) -> None:
+        if pause_s:
+            time.sleep(pause_s)
+        self._delivery.check()
+        self._supervisor.alive()
+
+    def _hear(self, block: Block) -> None:
+        if not block.follows_on:
+            self._end_audio()
+        count = len(block.samples) // 2
+        if not self._live:
+            self._clock.reach(block.position + count, may_stall=not self._file)
+        self._position = block.position + count
+        self._pushed += count
+        self._monitor.hear(block)
+        self._report(self._stream.push(block.samples))
+
+    def _end_audio(self) -> None:
+        if self._pushed:
+            self._report(self._stream.flush())
+            self._pushed = 0
+
+    def _report(self, events: list[Event]) -> None:
+        for event in events:
+            if event.accepted:
+                start = max(0, event.start + self._position - self._pushed)
+                self._delivery.add(
+                    DetectedEvent(start, start + event.end - event.start, event.label, event.confidence)
+                )
+
+    def _beat(self) -> None:
+        delivery = self._delivery
+        flags = Flag(
+            Flag.DISK_FULL * delivery.disk_full | Flag.CLOCK_UNSET * (not self._clock.synchronised())
+        )
+        lost = delivery.lost
+        delivery.add(self._monitor.beat(self._now(), flags, delivery.queued, lost - self._lost))
+        if delivery.lost == lost:  # otherwise the heartbeat was lost too, and the next one must tell
+            self._lost = lost
+
+    def _drain(self) -> None:
+        """Waits while the uplink makes progress."""
+        delivery, left, deadline = self._delivery, None, 0.0
+        delivery.flush()
+        while delivery.queued and not self.stopping:
+            if delivery.queued != left or delivery.worth_waiting_for:
+                left, deadline = delivery.queued, time.monotonic() + self._settings.linger
+            elif time.monotonic() >= deadline:
+                return
+            self._attend(_POLL_S)

@@ -1,0 +1,1 @@
+"""A model: its file, its tables, and the binding that runs it in the C core."""

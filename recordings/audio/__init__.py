@@ -1,0 +1,1 @@
+"""Finds and decodes users' recordings, and reads when each began."""

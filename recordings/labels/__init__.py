@@ -1,0 +1,1 @@
+"""Reads what people and models marked: folders, annotation files and tables."""

@@ -1,0 +1,57 @@
+"""Decides when two labels, groups or column names are the same, however they were typed."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES
+
+_INVISIBLE = re.compile("[\\x00-\\x08\\x0e-\\x1b\\x7f\\u200b\\ufeff]")
+
+
+def tidy(text: str) -> str:
+    """Single spaces, nothing invisible, and accents composed, as macOS stores file names the other way."""
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
+
+
+def whole_number(name: str) -> str:
+    """Fold 1 is still fold 1 when a program has saved it as 1.0."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", name)
+
+
+def name_key(text: str) -> str:
+    """Equal for names that differ only in case or spacing."""
+    return tidy(text).replace(" ", "").casefold()
+
+
+def column_key(text: str) -> str:
+    """Equal for `Begin Time (s)`, `begin_time_s` and `Begin.Time..s.`."""
+    return "".join(filter(str.isalnum, name_key(text)))
+
+
+def spellings(names: Iterable[str]) -> dict[str, str]:
+    """Maps each name to the commonest way in which it is written."""
+    counts = Counter(names)
+    tidied: Counter[str] = Counter()
+    for name, count in counts.items():
+        tidied[tidy(name)] += count
+    chosen = {name_key(name): name for name in sorted(tidied, key=lambda name: (tidied[name], name))}
+    return {name: chosen[name_key(name)] for name in counts}
+
+
+def class_names(labels: Iterable[str], notes: list[str]) -> dict[str, str]:
+    """Maps each label to its class, and notes those that were joined."""
+    classes = {
+        label: BACKGROUND if name_key(name) == BACKGROUND else name
+        for label, name in spellings(labels).items()
+    }
+    if (count := len(set(classes.values()))) > MAX_CLASSES:
+        raise PondearError(
+            f"The data has {count:,} classes, and the limit is {MAX_CLASSES}. "
+            "Check that --label names the right column, or leave out the rarest classes."
+        )
+    joined = sorted({(tidy(label), name) for label, name in classes.items() if tidy(label) != name})
+    notes.extend(f'"{label}" is read as "{name}".' for label, name in joined)
+    return classes

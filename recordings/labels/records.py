@@ -1,0 +1,100 @@
+"""Labelled data, as the readers hand it to the trainer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from pondear.node_runtime.model.file import BACKGROUND
+
+if TYPE_CHECKING:  # the command line's options import this module, and must start quickly
+    import numpy as np
+    from numpy.typing import NDArray
+
+MIN_CONFIDENCE = 0.5
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    start: float  # seconds
+    end: float
+    label: str
+
+
+def gaps(spans: Iterable[Span], seconds: float, label: str) -> list[Span]:
+    """The time from 0 to `seconds` that no span covers, under `label`."""
+    found, reached = [], 0.0
+    for span in [*sorted(spans), Span(seconds, seconds, "")]:
+        if span.start > reached:
+            found.append(Span(reached, span.start, label))
+        reached = max(reached, span.end)
+    return found
+
+
+def _length(spans: Iterable[Span]) -> float:
+    return sum(span.end - span.start for span in spans)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A file with one `label` for all of it, or with `spans`; never both."""
+
+    path: Path
+    seconds: float
+    rate: int
+    group: str
+    fold: str | None = None
+    label: str | None = None
+    spans: tuple[Span, ...] = ()
+    complete: bool = False  # unmarked time is background
+    model_labelled: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        """The label of the file, or of each span."""
+        return [span.label for span in self.spans] if self.label is None else [self.label]
+
+    def seconds_by_label(self) -> dict[str, float]:
+        """The time that each label covers. Spans that overlap count once."""
+        if self.label is not None:
+            return {self.label: self.seconds}
+        covered = {
+            label: self.seconds - _length(gaps([s for s in self.spans if s.label == label], self.seconds, ""))
+            for label in set(self.labels)
+        }
+        if self.complete:
+            covered[BACKGROUND] = covered.get(BACKGROUND, 0) + _length(gaps(self.spans, self.seconds, ""))
+        return covered
+
+
+class Skipped(NamedTuple):
+    path: Path
+    why: str
+
+
+@dataclass(frozen=True)
+class AudioSet:
+    recordings: tuple[Recording, ...]
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()  # choices made in reading, which the user should see
+
+    @property
+    def classes(self) -> list[str]:
+        found = {label for recording in self.recordings for label in recording.labels}
+        return sorted(found | {BACKGROUND for recording in self.recordings if recording.complete})
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    columns: tuple[str, ...]
+    values: NDArray[np.float64]  # [rows, columns]
+    labels: tuple[str, ...]
+    groups: tuple[str, ...]
+    folds: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(set(self.labels))

@@ -1,0 +1,174 @@
+"""Plans a study's folds, runs what is not yet done, and writes the results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.file import BACKGROUND
+from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.recordings.parallel import progress, run_all
+from pondear.study import output as written
+from pondear.study.comparison import Comparison, Row, compare
+from pondear.study.experiments import EXPERIMENTS, Folding
+from pondear.study.frames import Frames, hear_frames
+from pondear.study.names import Name
+from pondear.study.recurrent import Recurrent
+from pondear.study.store import Store, check_output
+from pondear.study.trial import FULL, QUICK, Effort, Method, Result, Trial
+from pondear.train.evaluate.cross_validation import splits
+from pondear.train.features.corpus import Corpus
+from pondear.train.fit.folds import Indices
+from pondear.train.options import Split
+from pondear.train.trainer import Data, open_corpus
+
+MAX_STEPS = 200_000  # their batches are drawn at once
+
+
+class Fold(NamedTuple):
+    number: int  # added to the seed, as `evaluate` does
+    test: Indices  # all other items are for training
+    key: str
+
+
+def run_task(task: tuple[str, Trial, list[Method]]) -> list[tuple[str, Method, Result]]:
+    """On one thread, so that results do not depend on the count of cores, and CPU time is the thread's."""
+    key, trial, methods = task
+    threads, results = torch.get_num_threads(), []
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1), torch.random.fork_rng():
+            for method in methods:
+                torch.manual_seed(trial.options.seed)
+                results.append((key, method, method(trial)))
+    finally:
+        torch.set_num_threads(threads)
+    return results
+
+
+@dataclass
+class Study:
+    corpus: Corpus
+    effort: Effort
+    store: Store
+    count: int | None = None  # of folds
+    jobs: int | None = None
+    _folds: dict[Folding, list[Fold]] = field(default_factory=dict)
+    _frames: dict[FrontEnd, Frames] = field(default_factory=dict)
+
+    def foldings(self, name: Name) -> list[Folding]:
+        """Where each item is its own group, random folds and folds by group are the same, and run once."""
+        items, foldings = self.corpus.items, EXPERIMENTS[name].foldings
+        if len(set(items.group)) < len(items.group) or items.fold.max() >= 0 or "group" not in foldings:
+            return list(foldings)
+        return ["group" if self.corpus.recordings else "random"]
+
+    def folds(self, folding: Folding) -> list[Fold]:
+        if folding not in self._folds:
+            corpus, items = self.corpus, self.corpus.items
+            species = np.array(corpus.labels)[items.label] != BACKGROUND
+            if folding == "leave-one-out":
+                order = np.random.default_rng(corpus.options.seed).permutation(
+                    np.unique(items.group[species])
+                )
+                tests = [np.flatnonzero(items.group == group) for group in order[: self.effort.left_out]]
+            else:
+                tests = [test for _, test in splits(corpus, Split(folding), self.count, self.effort.repeats)]
+            self._folds[folding] = [
+                Fold(number, test, f"{number} {joblib.hash(test)}")
+                for number, test in enumerate(tests)
+                if species[test].any()
+            ]
+        return self._folds[folding]
+
+    def _trial(self, fold: Fold, methods: list[Method]) -> Trial:
+        corpus, frames = self.corpus, None
+        train = np.setdiff1d(np.arange(len(corpus.items.label)), fold.test)
+        feature_set = corpus.feature_set(train)
+        if feature_set.front_end and any(isinstance(method, Recurrent) for method in methods):
+            if feature_set.front_end not in self._frames:
+                self._frames[feature_set.front_end] = hear_frames(corpus, feature_set.front_end)
+            frames = self._frames[feature_set.front_end]
+        options = replace(corpus.options, seed=(corpus.options.seed + fold.number) % 2**32)
+        return Trial(feature_set, train, fold.test, options, self.effort, frames)
+
+    def run(self, name: Name) -> None:
+        tasks, methods = [], EXPERIMENTS[name].methods.values()
+        folds = [fold for folding in self.foldings(name) for fold in self.folds(folding)]
+        for fold in folds:
+            if missing := [method for method in methods if not self.store.read(fold.key, method)]:
+                tasks.append((fold.key, self._trial(fold, missing), missing))
+        self.corpus.say(f"{name}: {len(methods)} methods; {len(tasks)} of {len(folds)} folds to do.")
+        if tasks:
+            total = len(tasks)
+            taken = (tasks.pop(0) for _ in range(total))  # a finished trial holds much, so it is let go
+            done = run_all(run_task, taken, scheduler=self.corpus.scheduler, jobs=self.jobs, ordered=False)
+            for results in progress(done, name, total):
+                for each in results:
+                    self.store.write(*each)
+
+    def comparisons(self, name: Name) -> Iterator[Comparison]:
+        """Those of this experiment's comparisons whose results are all in the store."""
+        for folding in self.foldings(name):
+            folds, results = self.folds(folding), dict[str, list[Result]]()
+            for label, method in EXPERIMENTS[name].methods.items():
+                results[label] = [r for fold in folds if (r := self.store.read(fold.key, method))]
+                if len(results[label]) < len(folds):
+                    return
+            yield compare(name, folding, self.corpus, [fold.test for fold in folds], results)
+
+
+def _chosen(names: Sequence[Name | str] | str) -> list[Name]:
+    try:
+        return list(dict.fromkeys(map(Name, [names] if isinstance(names, str) else names)))
+    except ValueError as error:
+        raise PondearError(f"{error}. Choose from {', '.join(Name)}.") from error
+
+
+def study(
+    data: Data,
+    output: Path | str = "study",
+    *,
+    experiments: Sequence[Name | str] | str = (),
+    full: bool = False,
+    folds: int | None = None,
+    repeats: int | None = None,
+    steps: int | None = None,
+    jobs: int | None = None,
+    **choices: Any,
+) -> list[Row]:
+    """Runs these experiments on DATA, or all that suit it, and returns their rows of results.csv.
+
+    The files in `output` also show the experiments that were finished there earlier with the same settings.
+    """
+    asked, output, effort = _chosen(experiments), Path(output), FULL if full else QUICK
+    if steps is not None and not 1 <= steps <= MAX_STEPS:
+        raise PondearError(f"A network cannot take {steps:,} steps. Give 1 to {MAX_STEPS:,}.")
+    check_output(output)
+    corpus = open_corpus(data, **choices)
+    if len(set(corpus.labels) - {BACKGROUND}) < 2:
+        raise PondearError("A study scores the choice among classes, and the data has one. Add another.")
+    for name in asked:
+        if obstacle := EXPERIMENTS[name].obstacle(corpus):
+            raise PondearError(f"The experiment `{name}` cannot run: {obstacle}. Leave it out.")
+    effort = replace(
+        effort, repeats=effort.repeats if repeats is None else repeats, steps=steps or effort.steps
+    )
+    splits(corpus, Split.GROUP, folds, effort.repeats)  # refuses too few groups before anything is written
+    session = Study(corpus, effort, Store.open(output, corpus, effort), folds, jobs)
+    for name in asked or Name:
+        if obstacle := EXPERIMENTS[name].obstacle(corpus):
+            corpus.say(f"{name}: left out, as {obstacle}.")
+        else:
+            session.run(name)
+    finished = {name: list(session.comparisons(name)) for name in Name}
+    written.write(
+        output, corpus, "full" if full else "quick", [c for each in finished.values() for c in each]
+    )
+    return [row for name in asked or Name for comparison in finished[name] for row in comparison.rows]

@@ -1,0 +1,89 @@
+"""A learned model of which label follows which, laid over the default network's beliefs about each event."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from pondear.study.classifiers import default_cost
+from pondear.study.trial import Reals, Result, Trial
+from pondear.train.fit import verdicts
+from pondear.train.fit.folds import Indices
+
+_BORROWED = 5.0  # a class's transitions lean on those of all classes as if by this many
+
+
+def learn_chain(sequences: list[Indices], classes: int) -> tuple[Reals, Reals]:
+    """The probability that a recording starts with each label, and that each label (a row) leads to each."""
+    first, counts = np.ones(classes), np.zeros((classes, classes))
+    for labels in filter(len, sequences):
+        first[labels[0]] += 1
+        np.add.at(counts, (labels[:-1], labels[1:]), 1)
+    first /= first.sum()
+    stays = (counts.trace() + 1) / (counts.sum() + 2)
+    counts += _BORROWED * (stays * np.eye(classes) + (1 - stays) * first)
+    return first, counts / counts.sum(axis=1, keepdims=True)
+
+
+def viterbi(likelihoods: Reals, first: Reals, moves: Reals) -> Indices:
+    """The likeliest sequence of labels, given [events, classes] of likelihoods above zero."""
+    evidence, log_moves = np.log(likelihoods), np.log(moves)
+    best, origins = np.log(first) + evidence[0], []
+    for row in evidence[1:]:
+        arriving = best[:, None] + log_moves
+        origins.append(arriving.argmax(axis=0))
+        best = arriving.max(axis=0) + row
+    path = [best.argmax()]
+    for origin in reversed(origins):
+        path.append(origin[path[-1]])
+    return np.array(path[::-1])
+
+
+def forward(likelihoods: Reals, first: Reals, moves: Reals) -> Reals:
+    """The beliefs about each event given it and those before it, which is all that a node can know."""
+    beliefs, expected = np.empty_like(likelihoods), first
+    for index, row in enumerate(likelihoods):
+        beliefs[index] = expected * row / (expected @ row)
+        expected = beliefs[index] @ moves
+    return beliefs
+
+
+def _by_recording(trial: Trial, rows: Indices) -> list[slice]:
+    starts = np.flatnonzero(np.diff(trial.feature_set.events.recording[rows], prepend=-1))
+    return [slice(*bounds) for bounds in pairwise([*starts, len(rows)])]
+
+
+def _training_sequences(trial: Trial) -> list[Indices]:
+    """For each training recording, the labels of its events that have exactly one species."""
+    feature_set, items = trial.feature_set, trial.feature_set.items
+    rows = verdicts.rows_for(feature_set.events, items.recording[trial.train])
+    marked = verdicts.truths(feature_set.events, rows, items.label, trial.train, len(feature_set.labels))
+    parts = (marked[part, : trial.classes] for part in _by_recording(trial, rows))
+    return [part[part.sum(axis=1) == 1].argmax(axis=1) for part in parts]
+
+
+@dataclass(frozen=True)
+class Decoder:
+    rule: Literal["alone", "frequencies", "forward", "viterbi"]
+
+    def __call__(self, trial: Trial) -> Result:
+        model, classes, (size, operations) = trial.default, trial.classes, default_cost(trial)
+        forgetful = replace(model, decision=replace(model.decision, stickiness=0))
+        alone = verdicts.judge(forgetful, trial.feature_set.events, trial.rows).beliefs
+        if self.rule == "alone":
+            return trial.result(alone, size, operations)
+        # The network met every class equally often, so its beliefs serve as likelihoods. Background tells
+        # nothing of which species is about, and so must not break a bout.
+        likelihoods = alone[:, :classes] + alone[:, classes:].sum(axis=1, keepdims=True) / classes + 1e-4
+        sequences = _training_sequences(trial)
+        if self.rule == "frequencies":
+            weighed = likelihoods * np.bincount(np.concatenate([*sequences, np.arange(classes)]))
+            return trial.result(weighed / weighed.sum(axis=1)[:, None], size + classes, operations + classes)
+        chain = learn_chain(sequences, classes)
+        parts = [likelihoods[part] for part in _by_recording(trial, trial.rows)]
+        if self.rule == "forward":
+            beliefs = np.concatenate([forward(part, *chain) for part in parts])
+        else:
+            beliefs = np.eye(classes)[np.concatenate([viterbi(part, *chain) for part in parts])]
+        return trial.result(beliefs, size + classes**2, operations + classes**2)

@@ -1,0 +1,1 @@
+"""Nights, effort and presence, for recorder cards and nodes alike."""

@@ -1,0 +1,1 @@
+"""Scores models on recordings that they have not heard."""

@@ -1,0 +1,97 @@
+"""Cross-validation, and training, which is cross-validation and then one more fit on everything."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.file import Model
+from pondear.recordings.parallel import progress, run_all
+from pondear.train.features.corpus import Corpus, FeatureSet
+from pondear.train.fit import folds, verdicts
+from pondear.train.fit.fitting import fit
+from pondear.train.fit.folds import FOLDS, Indices
+from pondear.train.options import Options, Split
+
+MAX_FITS = 1000
+
+
+class Outcome(NamedTuple):
+    """What one fold's model made of the items that it had not heard."""
+
+    model: Model
+    test: Indices
+    verdicts: verdicts.Verdicts  # on every event of those items' recordings
+    beliefs: NDArray[np.float64]  # [test items, classes]
+    float_beliefs: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    corpus: Corpus
+    split: Split
+    repeats: int
+    folds: list[tuple[FeatureSet, Outcome]]  # of every repeat, in order
+
+
+def splits(
+    corpus: Corpus, split: Split = Split.GROUP, count: int | None = None, repeats: int = 1
+) -> list[tuple[Indices, Indices]]:
+    """The training and test items of each fold of each repeat. The data's own folds hold unless `count` differs."""
+    items, split = corpus.items, Split(split)
+    if (count is not None and count < 2) or repeats < 1 or (count or FOLDS) * repeats > MAX_FITS:
+        raise PondearError(f"Give 2 or more folds, 1 or more repeats, and at most {MAX_FITS:,} fits in all.")
+    groups = items.group if split == Split.GROUP else np.arange(len(items.group))
+    given = split == Split.GROUP and items.fold.max() >= 0 and count in (None, items.fold.max() + 1)
+    made = []
+    for repeat in range(repeats):
+        rng = np.random.default_rng([corpus.options.seed, repeat])
+        if given:
+            fold = folds.complete(items.fold, items.label, groups, rng)
+        else:
+            fold = folds.deal(items.label, groups, count or max(2, min(FOLDS, len(set(groups)))), rng)
+        made += [
+            (np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in np.unique(fold)
+        ]
+    return made
+
+
+def run_fold(task: tuple[FeatureSet, Indices, Indices, Options]) -> Outcome:
+    feature_set, train, test, options = task
+    model, network, factor = fit(feature_set, train, options)
+    heard = feature_set.events
+    rows = verdicts.rows_for(heard, feature_set.items.recording[test])
+    said = verdicts.judge(model, heard, rows)
+    in_float = verdicts.judge_logits(model, heard, rows, factor * network.scores(heard.features[rows]))
+    return Outcome(
+        model, test, said, *(verdicts.item_beliefs(heard, each, test) for each in (said, in_float))
+    )
+
+
+def _run(corpus: Corpus, plan: list[tuple[Indices, Indices]]) -> list[tuple[FeatureSet, Outcome]]:
+    feature_sets = [corpus.feature_set(train) for train, _ in plan]
+    tasks = (
+        (feature_set, train, test, replace(corpus.options, seed=(corpus.options.seed + number) % 2**32))
+        for number, (feature_set, (train, test)) in enumerate(zip(feature_sets, plan, strict=True))
+    )
+    corpus.say(f"Fitting {len(plan)} model(s).")
+    outcomes = progress(run_all(run_fold, tasks, scheduler=corpus.scheduler), "Fitting", len(plan))
+    return list(zip(feature_sets, outcomes, strict=True))
+
+
+def cross_validate(
+    corpus: Corpus, split: Split = Split.GROUP, count: int | None = None, repeats: int = 1
+) -> Evaluation:
+    plan = splits(corpus, split, count, repeats)
+    return Evaluation(corpus, Split(split), repeats, _run(corpus, plan))
+
+
+def train_and_validate(corpus: Corpus) -> tuple[Model, Evaluation | None]:
+    """A model of all the items, and how such a model does on unheard groups, if there are two or more."""
+    everything = np.arange(len(corpus.items.label))
+    plan = splits(corpus) if len(set(corpus.items.group)) > 1 else []
+    # It comes last, so that the folds get the seeds that they have in `cross_validate`.
+    *tested, (_, final) = _run(corpus, [*plan, (everything, everything[:0])])
+    return final.model, Evaluation(corpus, Split.GROUP, 1, tested) if tested else None

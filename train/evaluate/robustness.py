@@ -1,0 +1,167 @@
+"""Tests held-out models on what their data lacks: other levels, microphones and noise, and nuisances.
+
+The work is bounded by sampling, so it is the same for any size of data set.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+from scipy import fft
+
+from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.recordings.audio import reader
+from pondear.recordings.labels.records import Span
+from pondear.train.evaluate.cross_validation import Evaluation
+from pondear.train.features import background, extraction
+from pondear.train.features.augmentation import Floats, to_int16
+from pondear.train.features.corpus import Corpus, EventTable
+from pondear.train.features.items import overlaps
+from pondear.train.fit import verdicts
+from pondear.train.fit.folds import Indices
+
+EXCERPT_S = 15.0
+_LEAD_S = 2.0  # before a marked span, for the gate's noise floor
+_TAIL_S = 0.5
+_MOST_ITEMS = 300
+_ITEM_WORK = 45e6  # samples times the frames that each is in
+_NUISANCE_WORK = 30e6
+_NUISANCE_S = 6.0
+_NOISE_LOOP = 1 << 17
+
+
+class Change(NamedTuple):
+    """At most one of these is set."""
+
+    gain_db: float = 0  # rounded and clipped to 16 bits, as a recorder would
+    tilt_db: float = 0  # an octave, across the model's band
+    snr_db: float | None = None  # of the labelled sound over added pink noise, within the model's band
+
+
+UNCHANGED = Change()
+CHANGES = (
+    UNCHANGED,
+    *(Change(gain_db=gain) for gain in (-40, -12, 12)),
+    *(Change(tilt_db=tilt) for tilt in (-3, 3)),
+    *(Change(snr_db=snr) for snr in (20, 10, 0)),
+)
+
+
+class Robustness(NamedTuple):
+    items: Indices  # the sample
+    right: NDArray[np.bool_]  # [CHANGES, items]: the forced choice was the item's label
+    found: NDArray[np.bool_]  # [CHANGES, items]: that label would have been transmitted
+
+
+class Nuisance(NamedTuple):
+    kind: str
+    labels: int
+    hours: float
+
+
+def _work_a_second(front_end: FrontEnd) -> float:
+    return front_end.rate * max(front_end.frame / front_end.hop, 2)
+
+
+def _in_band(count: int, front_end: FrontEnd) -> tuple[Floats, NDArray[np.bool_]]:
+    """The frequencies of a real FFT held within the model's band, and which of them lay inside it."""
+    hz = fft.rfftfreq(count, 1 / front_end.rate).astype(np.float32)
+    held = hz.clip(max(front_end.low_hz, 1), front_end.high_hz)
+    return held, held == hz
+
+
+@lru_cache(maxsize=4)
+def _pink_noise(front_end: FrontEnd) -> Floats:
+    """A loop of unit power."""
+    hz, inside = _in_band(_NOISE_LOOP, front_end)
+    noise = fft.irfft(fft.rfft(np.random.default_rng(0).standard_normal(_NOISE_LOOP)) * inside / np.sqrt(hz))
+    return np.asarray(noise / noise.std(), np.float32)
+
+
+def changed(
+    samples: NDArray[np.int16], labelled: slice, front_end: FrontEnd, rng: np.random.Generator
+) -> Iterator[NDArray[np.int16]]:
+    """The samples under each of `CHANGES`. Only a gain clips, so that each change is measured alone."""
+    sound, size = samples.astype(np.float32), fft.next_fast_len(len(samples), real=True)
+    sound -= sound.mean()
+    spectrum, (hz, inside), peak = fft.rfft(sound, size), _in_band(size, front_end), np.abs(sound).max()
+    level = fft.irfft(spectrum * inside, size)[labelled].std()
+    noise = np.resize(np.roll(_pink_noise(front_end), rng.integers(_NOISE_LOOP)), len(sound))
+    for change in CHANGES:
+        if change.tilt_db:
+            tilted = fft.irfft(spectrum * 10 ** (change.tilt_db * np.log2(hz / 1000) / 20), size)[
+                : len(sound)
+            ]
+            yield to_int16(tilted * (min(peak, 32767) / max(np.abs(tilted).max(), 1e-9)))
+        elif change.snr_db is not None:
+            mixed = sound + noise * (level * 10 ** (-change.snr_db / 20))
+            yield to_int16(mixed * (32767 / max(np.abs(mixed).max(), 32767)))
+        else:
+            yield to_int16(samples * np.float32(10 ** (change.gain_db / 20)))
+
+
+def _excerpt(corpus: Corpus, item: int) -> tuple[float, float]:
+    """The middle of a long item, or all of a short one, with some of the audio around it."""
+    start, end = corpus.items.times[item]
+    if end - start > EXCERPT_S:
+        return (start + end - EXCERPT_S) / 2, (start + end + EXCERPT_S) / 2
+    return max(start - _LEAD_S, 0), min(
+        end + _TAIL_S, corpus.recordings[corpus.items.recording[item]].seconds
+    )
+
+
+def _test(corpus: Corpus, item: int, model: Model, background: int) -> tuple[list[bool], list[bool]]:
+    front_end, (start, end) = model.require_front_end(), _excerpt(corpus, item)
+    path, label = corpus.recordings[corpus.items.recording[item]].path, corpus.items.label[item]
+    samples = reader.read(path, front_end.rate, channel=corpus.options.channel, start=start, end=end)
+    first, last = (corpus.items.times[item] - start).clip(0)
+    labelled = slice(int(first * front_end.rate), int(last * front_end.rate) + 1)
+    if not len(samples[labelled]):
+        return [False] * len(CHANGES), [False] * len(CHANGES)
+    right, found = [], []
+    for version in changed(samples, labelled, front_end, np.random.default_rng([corpus.options.seed, item])):
+        features, bounds = extraction.listen(front_end, [version])
+        shared = overlaps([Span(first, last, "")], bounds / front_end.rate)
+        heard = EventTable(features, np.zeros(len(bounds), np.intp), bounds, shared)
+        said, seconds = verdicts.judge(model, heard, np.arange(len(bounds))), shared.toarray().T
+        right.append(verdicts.forced_choice(seconds @ said.beliefs, background)[0] == label)
+        found.append(bool((said.accepted & (said.label == label) & (seconds[0] > 0)).any()))
+    return right, found
+
+
+def measure(evaluation: Evaluation) -> Robustness:
+    """Plays a random sample of the items, changed in each way, to the models that had not heard them."""
+    corpus = evaluation.corpus
+    background = evaluation.folds[0][0].background
+    models = {item: outcome.model for _, outcome in evaluation.folds for item in outcome.test.tolist()}
+    drawn = np.random.default_rng(corpus.options.seed).permutation(
+        np.flatnonzero(corpus.items.label != background)
+    )[:_MOST_ITEMS]
+    work = [
+        np.ptp(_excerpt(corpus, item)) * _work_a_second(models[item].require_front_end()) for item in drawn
+    ]
+    items = drawn[: max(1, np.searchsorted(np.cumsum(work), _ITEM_WORK, "right"))]
+    items = np.array(sorted(items, key=lambda item: models[item].id))  # the core is set up once a model
+    tests = (delayed(_test)(corpus, item, models[item], background) for item in items)
+    right, found = np.array(Parallel(n_jobs=-1, backend="threading")(tests)).transpose(1, 2, 0)
+    return Robustness(items, right, found)
+
+
+def nuisances(models: Sequence[Model], seed: int) -> list[Nuisance]:
+    """What the models, by turns, would transmit for each kind of synthetic sound. None was trained on."""
+    kinds = [make.__name__.strip("_") for make in background.NUISANCES]
+    labels, clips = dict.fromkeys(kinds, 0), dict.fromkeys(kinds, 0)
+    work = len(kinds) * _NUISANCE_S * _work_a_second(models[0].require_front_end())
+    for number in range(len(kinds) * max(1, int(_NUISANCE_WORK / work))):
+        model, kind = models[number // len(kinds) % len(models)], kinds[number % len(kinds)]
+        rng = np.random.default_rng([seed, number, 2])  # training draws from [seed, number, 1]
+        stream = Stream(model)
+        events = stream.push(background.nuisance(number, model.require_front_end().rate, _NUISANCE_S, rng))
+        labels[kind] += sum(event.accepted for event in events + stream.flush())
+        clips[kind] += 1
+    return [Nuisance(kind, labels[kind], clips[kind] * _NUISANCE_S / 3600) for kind in labels]

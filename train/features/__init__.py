@@ -1,0 +1,1 @@
+"""Turns labelled recordings, their augmented copies and background into feature rows."""

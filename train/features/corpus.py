@@ -1,0 +1,210 @@
+"""Recordings and feature tables in the one form that fitting and scoring take."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES
+from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.recordings.labels.records import AudioSet, FeatureTable, Recording
+from pondear.recordings.parallel import progress, run_all
+from pondear.train.features import extraction, settings
+from pondear.train.features.items import overlaps, spans_of
+from pondear.train.fit.folds import Indices
+from pondear.train.options import Options, Recipe
+
+SYNTHETIC = -1  # in place of an item
+_NUISANCES = 1400
+_NUISANCES_A_TASK = 50
+_NOTES_SHOWN = 5
+
+
+class Items(NamedTuple):
+    """What was labelled: each file, span or row."""
+
+    label: Indices
+    group: Indices
+    fold: Indices  # as the data gives it, or -1
+    recording: Indices  # a row is its own
+    times: NDArray[np.float64]  # [items, 2], in seconds
+
+
+class EventTable(NamedTuple):
+    """Every event of the recordings as they are, in order; or every row."""
+
+    features: NDArray[np.number]
+    recording: Indices
+    bounds: NDArray[np.int64]  # [events, 2], in samples
+    shared: sparse.csr_array  # [events, items]: the seconds that each has in common with each
+
+
+class Examples(NamedTuple):
+    """What a network learns from."""
+
+    features: NDArray[np.number]
+    item: Indices  # or SYNTHETIC
+    weight: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """A corpus as one front end hears it. It is all that a worker needs to fit and score a model."""
+
+    labels: tuple[str, ...]
+    items: Items
+    front_end: FrontEnd | None
+    events: EventTable
+    examples: Examples
+    columns: tuple[str, ...] = ()
+
+    @property
+    def background(self) -> int:
+        """The index of the background class, or -1."""
+        return self.labels.index(BACKGROUND) if BACKGROUND in self.labels else -1
+
+
+def _numbered(names: Sequence[str | None]) -> Indices:
+    number = {name: index for index, name in enumerate(sorted({name for name in names if name is not None}))}
+    return np.array([-1 if name is None else number[name] for name in names], np.intp)
+
+
+@dataclass
+class Corpus:
+    """Labelled data, with its features kept for each front end that was asked for."""
+
+    data: AudioSet | FeatureTable
+    options: Options = field(default_factory=Options)
+    scheduler: str | None = None
+    say: Callable[[str], None] = lambda _: None
+
+    def __post_init__(self) -> None:
+        classes = [label for label in self.data.classes if label != BACKGROUND]
+        learns_background = BACKGROUND in self.data.classes or self._synthesises
+        self.labels = (*classes, *[BACKGROUND] * learns_background)
+        if len(self.data.classes) < 2:
+            raise PondearError(
+                f"The data holds a single class, {self.data.classes[0]}, so there is nothing to tell it from. "
+                "Add another class, or give recordings without it as --background DIR."
+            )
+        if len(self.labels) > MAX_CLASSES:
+            raise PondearError(
+                f"With background there are {len(self.labels)} classes; the limit is {MAX_CLASSES}."
+            )
+        self.items = self._items()
+        self._feature_sets: dict[FrontEnd | None, FeatureSet] = {}
+
+    @property
+    def recordings(self) -> Sequence[Recording]:
+        return self.data.recordings if isinstance(self.data, AudioSet) else ()
+
+    @property
+    def _synthesises(self) -> bool:
+        return isinstance(self.data, AudioSet) and self.options.recipe == Recipe.DEFAULT
+
+    def feature_set(self, train: Indices) -> FeatureSet:
+        """The whole corpus, through the front end that the items in `train` alone choose."""
+        front_end = None
+        if self.recordings:
+            pairs = [(recording, span) for recording in self.recordings for span in spans_of(recording)]
+            front_end = settings.choose_for_items([pairs[item] for item in train], self.options)
+        if front_end not in self._feature_sets:
+            self._feature_sets[front_end] = self._hear(front_end) if front_end else self._tabulate()
+        return self._feature_sets[front_end]
+
+    def join_events(self, front_end: FrontEnd, events: Sequence[extraction.Events]) -> EventTable:
+        """Joins the events of each recording."""
+        shared = [
+            overlaps(spans_of(r), e.bounds / front_end.rate)
+            for r, e in zip(self.recordings, events, strict=True)
+        ]
+        features, bounds = map(np.concatenate, zip(*events, strict=True))
+        recording = np.repeat(np.arange(len(events)), [len(part.bounds) for part in events])
+        return EventTable(features, recording, bounds, sparse.csr_array(sparse.block_diag(shared)))
+
+    def extractions(
+        self, front_end: FrontEnd, title: str, listen: extraction.Listener = extraction.listen
+    ) -> list[extraction.Extraction]:
+        """Each recording and its augmented copies, which are the same whoever listens."""
+        assert isinstance(self.data, AudioSet)
+        copies = extraction.copies_for(self.data, self.options)
+        hear = partial(extraction.hear, front_end, self.options, listen)
+        done = run_all(hear, enumerate(zip(self.recordings, copies, strict=True)), scheduler=self.scheduler)
+        return list(progress(done, title, len(self.recordings)))
+
+    def _items(self) -> Items:
+        index = {label: number for number, label in enumerate(self.labels)}
+        if isinstance(self.data, FeatureTable):
+            rows = len(self.data.labels)
+            label = np.array([index[name] for name in self.data.labels])
+            fold = _numbered(self.data.folds or [None] * rows)
+            return Items(
+                label, _numbered(self.data.groups), fold, np.arange(rows), np.tile([0.0, 1.0], (rows, 1))
+            )
+        spans = [(number, span) for number, r in enumerate(self.recordings) for span in spans_of(r)]
+        recording = np.array([number for number, _ in spans])
+        return Items(
+            label=np.array([index[span.label] for _, span in spans]),
+            group=_numbered([r.group for r in self.recordings])[recording],
+            fold=_numbered([r.fold for r in self.recordings])[recording],
+            recording=recording,
+            times=np.array([(span.start, span.end) for _, span in spans]),
+        )
+
+    def _tabulate(self) -> FeatureSet:
+        assert isinstance(self.data, FeatureTable)
+        values, rows = self.data.values, self.items.recording
+        heard = EventTable(
+            values, rows, np.zeros((len(rows), 2), np.int64), sparse.eye_array(len(rows), format="csr")
+        )
+        return FeatureSet(
+            self.labels,
+            self.items,
+            None,
+            heard,
+            Examples(values, rows, np.ones(len(rows))),
+            self.data.columns,
+        )
+
+    def _hear(self, front_end: FrontEnd) -> FeatureSet:
+        self.say(f"Listening at {settings.describe(front_end)}.")
+        extractions = self.extractions(front_end, "Listening")
+        if not self._feature_sets:
+            notes = [
+                f"{r.path}: {note}."
+                for r, h in zip(self.recordings, extractions, strict=True)
+                for note in h.notes
+            ]
+            for note in notes[:_NOTES_SHOWN] + ["... `pondear inspect` lists the rest."] * (
+                len(notes) > _NOTES_SHOWN
+            ):
+                self.say(note)
+
+        firsts = np.searchsorted(self.items.recording, np.arange(len(extractions)))
+        parts = [self._examples(first, h.lessons) for first, h in zip(firsts, extractions, strict=True)]
+        if self._synthesises:
+            tasks = (
+                range(first, first + _NUISANCES_A_TASK) for first in range(0, _NUISANCES, _NUISANCES_A_TASK)
+            )
+            nuisances = partial(extraction.hear_nuisances, front_end, self.options.seed)
+            for features in run_all(nuisances, tasks, scheduler=self.scheduler):
+                parts.append(Examples(features, np.full(len(features), SYNTHETIC), np.ones(len(features))))
+        examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+        return FeatureSet(
+            self.labels,
+            self.items,
+            front_end,
+            self.join_events(front_end, [h.events for h in extractions]),
+            examples,
+        )
+
+    def _examples(self, first_item: int, lessons: extraction.LabelledEvents) -> Examples:
+        """A long event counts for more than a short one, and a long recording for little more than a short one."""
+        item, weight = first_item + lessons.span, np.sqrt(lessons.seconds)
+        label = self.items.label[item]
+        return Examples(lessons.features, item, weight / np.bincount(label, weight)[label] ** 0.75)

@@ -1,0 +1,116 @@
+"""Passes recordings, their augmented copies and synthetic nuisances through the core, for their features."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.node_runtime.model.binding import Stream, feature_count
+from pondear.node_runtime.model.file import BACKGROUND
+from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.recordings.audio import reader
+from pondear.recordings.labels.records import AudioSet, Recording
+from pondear.train.features import background
+from pondear.train.features.augmentation import augment
+from pondear.train.features.items import NONE, assign_spans, overlaps, spans_of
+from pondear.train.options import Options, Recipe
+
+COPIES = (10, 30)  # of a recording one excerpt long; a longer one gets more, by the square root of its length
+COPIES_A_CLASS = 150  # so within those limits, the fewer recordings a class has, the more copies each gives
+EXCERPT_S = 10.0
+MARGINED = 0.3  # the share of copies that begin in noise, as a node hears a call and a trimmed clip does not
+_HELD_S = 300.0  # a longer recording is streamed, and its excerpts are read again
+
+
+class Events(NamedTuple):
+    features: NDArray[np.int16]
+    bounds: NDArray[np.int64]  # [events, 2], in samples
+
+
+class LabelledEvents(NamedTuple):
+    features: NDArray[np.int16]
+    span: NDArray[np.intp]  # whose label each learns
+    seconds: NDArray[np.float64]
+
+
+class Extraction(NamedTuple):
+    events: Events  # of the recording as it is
+    lessons: LabelledEvents  # those of them that have a label, and those of its copies
+    notes: list[str]
+
+
+Listener = Callable[[FrontEnd, Iterable[NDArray[np.int16]]], Events]
+
+
+def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
+    stream = Stream(front_end)
+    events = [event for block in blocks for event in stream.push(block)] + stream.flush()
+    features = np.frombuffer(b"".join(event.features for event in events), np.int16)
+    bounds = np.array([(event.start, event.end) for event in events], np.int64)
+    return Events(features.reshape(-1, feature_count(front_end)), bounds.reshape(-1, 2))
+
+
+def copies_for(data: AudioSet, options: Options) -> list[int]:
+    """How many augmented copies to make of each recording. One of nothing but background gets the fewest."""
+    if options.recipe != Recipe.DEFAULT:
+        return [0] * len(data.recordings)
+    holds_species = [any(span.label != BACKGROUND for span in spans_of(r)) for r in data.recordings]
+    species = len(set(data.classes) - {BACKGROUND})
+    each = np.clip(COPIES_A_CLASS * species / max(sum(holds_species), 1), *COPIES)
+    return [
+        math.ceil((each if holds else COPIES[0]) * math.sqrt(max(recording.seconds / EXCERPT_S, 1)))
+        for recording, holds in zip(data.recordings, holds_species, strict=True)
+    ]
+
+
+def hear(
+    front_end: FrontEnd, options: Options, listen: Listener, task: tuple[int, tuple[Recording, int]]
+) -> Extraction:
+    number, (recording, copies) = task
+    rate, spans, notes = front_end.rate, spans_of(recording), list[str]()
+    blocks: Iterable[NDArray[np.int16]] = reader.stream(
+        recording.path, rate, channel=options.channel, notes=notes, high_hz=front_end.high_hz
+    )
+    whole = np.concatenate([np.zeros(0, np.int16), *blocks]) if recording.seconds <= _HELD_S else None
+    events = listen(front_end, blocks if whole is None else [whole])
+
+    def lessons(features: NDArray[np.int16], times: NDArray[np.float64]) -> LabelledEvents:
+        span = assign_spans(spans, overlaps(spans, times))
+        return LabelledEvents(features[span != NONE], span[span != NONE], np.diff(times)[span != NONE, 0])
+
+    taught = [lessons(events.features, events.bounds / rate)]
+    rng = np.random.default_rng([options.seed, number])
+    for _ in range(copies):
+        span = spans[rng.integers(len(spans))]
+        start = max(0, min(rng.uniform(span.start, span.end) - EXCERPT_S / 2, recording.seconds - EXCERPT_S))
+        if whole is None:
+            excerpt = reader.read(
+                recording.path, rate, channel=options.channel, start=start, end=start + EXCERPT_S
+            )
+        else:
+            excerpt = whole[round(start * rate) : round((start + EXCERPT_S) * rate)]
+        if len(excerpt) < front_end.hop or not np.ptp(excerpt.astype(np.int32)):
+            continue
+        margin_s = (front_end.hangover_s + 0.2) * (rng.random() < MARGINED)
+        windowed = recording.label is not None and front_end.hangover_s >= 1
+        copy = augment(excerpt, rate, rng, margin_s, windowed)
+        features, bounds = listen(front_end, [copy.samples])
+        times, length = (bounds / rate - copy.lead) / copy.stretch, len(excerpt) / rate
+        inside = times.clip(0, length)
+        kept = np.diff(inside)[:, 0] >= np.minimum(np.diff(times)[:, 0], length) / 2  # not the margin's noise
+        taught.append(lessons(features[kept], start + inside[kept]))
+    return Extraction(events, LabelledEvents(*map(np.concatenate, zip(*taught, strict=True))), notes)
+
+
+def hear_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray[np.int16]:
+    """The features of synthetic sounds that belong to no class."""
+    features = []
+    for number in numbers:
+        rng = np.random.default_rng([seed, number, 1])
+        seconds = rng.uniform(0.2, rng.choice([0.7, 2 * front_end.longest_s + 0.2]))
+        features.append(
+            listen(front_end, [background.nuisance(number, front_end.rate, seconds, rng)]).features
+        )
+    return np.concatenate(features)

@@ -1,0 +1,1 @@
+"""Fits, quantises and calibrates a model."""

@@ -1,0 +1,89 @@
+"""What a node would make of stored events: the core's own judgement, and from it one label for each item."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.node_runtime.model.binding import Event, Stream
+from pondear.node_runtime.model.file import Model
+from pondear.train.features.corpus import EventTable
+from pondear.train.features.items import NONE
+from pondear.train.fit.folds import Indices
+from pondear.train.fit.quantise import scale_inputs
+
+
+class Verdicts(NamedTuple):
+    rows: Indices  # of `EventTable`
+    label: Indices
+    confidence: NDArray[np.float64]
+    accepted: NDArray[np.bool_]
+    beliefs: NDArray[np.float64]  # [events, classes], summing to about 1
+    logits: NDArray[np.int8]
+
+
+def rows_for(heard: EventTable, recordings: Indices) -> Indices:
+    """All the events of these recordings, since each event is judged in the light of those before it."""
+    return np.flatnonzero(np.isin(heard.recording, recordings))
+
+
+def judge(model: Model, heard: EventTable, rows: Indices) -> Verdicts:
+    """The int8 pipeline's verdicts, which are those of streaming each recording through a node."""
+    if model.front_end:
+        return _each(model, heard, rows, heard.features[rows], Stream.judge)
+    return _each(model, heard, rows, scale_inputs(model.scaling, heard.features[rows]), Stream.judge_inputs)
+
+
+def judge_logits(model: Model, heard: EventTable, rows: Indices, logits: NDArray[np.floating]) -> Verdicts:
+    """The verdicts if the network had given these natural-logarithm logits."""
+    scores_q8 = np.rint((logits - logits.max(axis=1, keepdims=True)) * 256 / np.log(2)).clip(-16384)
+    return _each(model, heard, rows, scores_q8.astype(np.int16), Stream.judge_scores)
+
+
+def _each(
+    model: Model,
+    heard: EventTable,
+    rows: Indices,
+    values: NDArray[np.number],
+    judge_one: Callable[..., Event],
+) -> Verdicts:
+    stream, events, classes = Stream(model), [], len(model.labels)
+    fresh = np.diff(heard.recording[rows], prepend=-1).astype(bool) & (model.front_end is not None)
+    for row, bounds, begins in zip(values, heard.bounds[rows].tolist(), fresh.tolist(), strict=True):
+        if begins:
+            stream.flush()
+        events.append(judge_one(stream, row.tobytes(), *bounds))
+    return Verdicts(
+        rows,
+        np.array([event.label for event in events], np.intp),
+        np.array([event.confidence for event in events]),
+        np.array([event.accepted for event in events], bool),
+        np.frombuffer(b"".join(event.beliefs for event in events), np.uint16).reshape(-1, classes) / 32768,
+        np.frombuffer(b"".join(event.logits for event in events), np.int8).reshape(-1, classes),
+    )
+
+
+def item_beliefs(heard: EventTable, verdicts: Verdicts, items: Indices) -> NDArray[np.float64]:
+    """For each item, its events' beliefs averaged by the time shared with it; zeros if it has no event."""
+    shared = heard.shared[verdicts.rows][:, items].T
+    return np.asarray(shared @ verdicts.beliefs / (shared.sum(axis=1)[:, None] + 1e-12))
+
+
+def forced_choice(beliefs: NDArray[np.float64], background: int) -> Indices:
+    """Each item's likeliest class other than background, or NONE if it has no event."""
+    return np.where(
+        beliefs.any(axis=1),
+        np.where(np.arange(beliefs.shape[1]) == background, -1, beliefs).argmax(axis=1),
+        NONE,
+    )
+
+
+def truths(
+    heard: EventTable, rows: Indices, labels: Indices, items: Indices, classes: int
+) -> NDArray[np.bool_]:
+    """[events, classes]: whether an event overlaps one of `items` with that label. `labels` is of all items."""
+    event, item = heard.shared[rows][:, items].nonzero()
+    marked = np.zeros((len(rows), classes), bool)
+    marked[event, labels[items[item]]] = True
+    return marked
