@@ -146,7 +146,7 @@ def test_nothing_of_a_test_fold_reaches_its_model(pond, feature_set):
         feature_set,
         items=feature_set.items._replace(label=label),
         examples=examples._replace(features=examples.features * ~np.isin(examples.item, test)[:, None]),
-        heard=heard._replace(features=heard.features * ~np.isin(heard.recording, test)[:, None]),
+        events=heard._replace(features=heard.features * ~np.isin(heard.recording, test)[:, None]),
     )
     assert (
         fitting.fit(spoiled, train, pond.options).model.id

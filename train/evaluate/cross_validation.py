@@ -18,6 +18,11 @@ from pondear.train.options import Options, Split
 MAX_FITS = 1000
 
 
+class FalseLabels(NamedTuple):
+    counts: NDArray[np.int64]  # for each class
+    hours: float
+
+
 class Outcome(NamedTuple):
     """What one fold's model made of the items that it had not heard."""
 
@@ -26,6 +31,7 @@ class Outcome(NamedTuple):
     verdicts: verdicts.Verdicts  # on every event of those items' recordings
     beliefs: NDArray[np.float64]  # [test items, classes]
     float_beliefs: NDArray[np.float64]
+    wildlife: FalseLabels | None = None  # on wildlife that set neither its weights nor its thresholds
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,11 @@ def splits(
     return made
 
 
+def fold_options(options: Options, number: int) -> Options:
+    """Each fold has a seed of its own."""
+    return replace(options, seed=(options.seed + number) % 2**32)
+
+
 def run_fold(task: tuple[FeatureSet, Indices, Indices, Options]) -> Outcome:
     feature_set, train, test, options = task
     model, network, factor = fit(feature_set, train, options)
@@ -73,7 +84,7 @@ def run_fold(task: tuple[FeatureSet, Indices, Indices, Options]) -> Outcome:
 def _run(corpus: Corpus, plan: list[tuple[Indices, Indices]]) -> list[tuple[FeatureSet, Outcome]]:
     feature_sets = [corpus.feature_set(train) for train, _ in plan]
     tasks = (
-        (feature_set, train, test, replace(corpus.options, seed=(corpus.options.seed + number) % 2**32))
+        (feature_set, train, test, fold_options(corpus.options, number))
         for number, (feature_set, (train, test)) in enumerate(zip(feature_sets, plan, strict=True))
     )
     corpus.say(f"Fitting {len(plan)} model(s).")

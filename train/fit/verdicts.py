@@ -21,6 +21,7 @@ class Verdicts(NamedTuple):
     accepted: NDArray[np.bool_]
     beliefs: NDArray[np.float64]  # [events, classes], summing to about 1
     logits: NDArray[np.int8]
+    sent: NDArray[np.bool_]  # [events, classes]: every label that is transmitted
 
 
 def rows_for(heard: EventTable, recordings: Indices) -> Indices:
@@ -54,6 +55,9 @@ def _each(
         if begins:
             stream.flush()
         events.append(judge_one(stream, row.tobytes(), *bounds))
+    sent = np.zeros((len(events), classes), bool)
+    for number, event in enumerate(events):
+        sent[number, event.label] = event.accepted
     return Verdicts(
         rows,
         np.array([event.label for event in events], np.intp),
@@ -61,6 +65,7 @@ def _each(
         np.array([event.accepted for event in events], bool),
         np.frombuffer(b"".join(event.beliefs for event in events), np.uint16).reshape(-1, classes) / 32768,
         np.frombuffer(b"".join(event.logits for event in events), np.int8).reshape(-1, classes),
+        sent,
     )
 
 
