@@ -6,10 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def is_stream(path: Path) -> bool:
+    """A device or a pipe, which is written to and never replaced. /dev/stdout is one wherever it leads."""
+    if not path.exists() or path.is_dir():
+        return False
+    return not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary path to write, which takes the place of `path` if the block succeeds."""
-    if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
+    """Yields a temporary path to write, which takes the place of `path` if the block succeeds.
+
+    It is for pondear's own state. What a user names is written through `outputs.Outputs`.
+    """
+    if is_stream(path) or path.is_dir():
         yield path
         return
     path = path.resolve()

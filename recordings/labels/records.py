@@ -39,7 +39,7 @@ def _length(spans: Iterable[Span]) -> float:
 
 @dataclass(frozen=True)
 class Recording:
-    """A file with one `label` for all of it, or with `spans`; never both."""
+    """A file with a `label` for all of it, or with `spans`; never both. Spans may overlap, or coincide."""
 
     path: Path
     seconds: float
@@ -50,16 +50,20 @@ class Recording:
     spans: tuple[Span, ...] = ()
     complete: bool = False  # unmarked time is background
     model_labelled: bool = False
+    further_labels: tuple[str, ...] = ()  # others that are in the file beside `label`; never background
+    absent: tuple[str, ...] = ()  # classes known not to be in the file, whose `label` is background
 
     @property
     def labels(self) -> list[str]:
-        """The label of the file, or of each span."""
-        return [span.label for span in self.spans] if self.label is None else [self.label]
+        """The labels of the file, or that of each span."""
+        if self.label is None:
+            return [span.label for span in self.spans]
+        return [self.label, *self.further_labels]
 
     def seconds_by_label(self) -> dict[str, float]:
         """The time that each label covers. Spans that overlap count once."""
         if self.label is not None:
-            return {self.label: self.seconds}
+            return dict.fromkeys(self.labels, self.seconds)
         covered = {
             label: self.seconds - _length(gaps([s for s in self.spans if s.label == label], self.seconds, ""))
             for label in set(self.labels)

@@ -75,5 +75,5 @@ def test_exporting_again_replaces_only_what_was_exported():
         found = {path.name: path.read_text() for path in Path("out").glob("[!.]*")}
         assert found == {"model": "2", "settings": "mine", "adopted": "mine", "notes": "mine"}
     Path("out/model").write_text("mine")
-    with pytest.raises(PondearError, match="your own model"):
+    with pytest.raises(PondearError, match="model would be replaced"):
         write(model="3", settings="3")

@@ -1,0 +1,136 @@
+"""Only pondear's own, unedited output is replaced."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.outputs import LEDGER, Outputs
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(path, text, kind="results", **options):
+    with Outputs(kind, **options).text(path) as file:
+        file.write(text)
+
+
+def export(overwrite=False, **files):
+    with Outputs("export", overwrite=overwrite).folder("out", editable=["settings"]) as draft:
+        for name, text in files.items():
+            (draft / name).write_text(text)
+
+
+def visible(folder):
+    return {path.name: path.read_text() for path in Path(folder).glob("[!.]*")}
+
+
+def test_our_own_output_is_replaced_even_after_its_folder_has_moved():
+    write("a/b.csv", "1")
+    Path("a").rename("moved")
+    Outputs("results").check("moved/b.csv", None)
+    write("moved/b.csv", "2")
+    assert visible("moved") == {"b.csv": "2"}
+
+
+@pytest.mark.parametrize("owner", ["the user", "edited", "another kind", "damaged ledger"])
+def test_any_other_file_stays_until_overwrite_is_given(owner):
+    if owner != "the user":
+        write("a.csv", "ours", kind="report" if owner == "another kind" else "results")
+    if owner in ("the user", "edited"):
+        Path("a.csv").write_text("mine")
+    if owner == "damaged ledger":
+        Path(LEDGER).write_bytes(b'\xff\n7\n["a.csv", "results"')
+    before = visible(".")
+    for attempt in (lambda: Outputs("results").check("a.csv"), lambda: write("a.csv", "new")):
+        with pytest.raises(PondearError, match=r"a\.csv .*--overwrite"):
+            attempt()
+    assert visible(".") == before
+    write("a.csv", "new", overwrite=True)
+    write("a.csv", "newer")
+    assert visible(".") == {"a.csv": "newer"}
+
+
+def test_an_edit_during_the_work_is_kept():
+    write("a.csv", "1")
+    with pytest.raises(PondearError), Outputs("results").text("a.csv") as file:
+        file.write("2")
+        Path("a.csv").write_text("mine")
+    assert visible(".") == {"a.csv": "mine"}
+
+
+def test_nothing_is_lost_with_an_empty_file_an_equal_one_or_a_device():
+    Path("empty").touch()
+    Path("equal").write_text("1")
+    for path in ("empty", "equal", os.devnull):
+        write(path, "1")
+    assert visible(".") == {"empty": "1", "equal": "1"}
+
+
+def test_a_format_that_proves_itself_needs_no_ledger():
+    options = {"is_intact": lambda path: path.read_text().isdigit()}
+    Path("model").write_text("1")
+    write("model", "2", **options)
+    assert list(Path().iterdir()) == [Path("model")]
+    Path("model").write_text("edited")
+    with pytest.raises(PondearError):
+        write("model", "3", **options)
+
+
+def test_a_place_that_cannot_be_written_fails_the_check():
+    Path("file").touch()
+    with pytest.raises(NotADirectoryError):
+        Outputs("results").check("file/deeper/a.csv")
+    with pytest.raises(IsADirectoryError):
+        Outputs("results", overwrite=True).check(".")
+
+
+@pytest.mark.parametrize("step", range(7))
+def test_a_run_that_dies_at_any_step_can_be_repeated(monkeypatch, step):
+    def run(text):
+        write("out/single", text)
+        export(a=text, b=text)
+
+    def fsync(_, steps=iter(range(100))):  # noqa: B008
+        if next(steps) == step % 5:
+            raise KeyboardInterrupt
+
+    if step < 5:
+        run("1")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(os, "fsync", fsync)
+        run("2")
+    run("3")
+    assert visible("out") == {"single": "3", "a": "3", "b": "3"}
+
+
+def test_a_folder_loses_only_stale_files_of_its_own():
+    write("out/single", "1", kind="export")
+    export(model="1", settings="1", stale="1", adopted="1")
+    for name in ("settings", "adopted", "notes"):
+        Path("out", name).write_text("mine")
+    export(model="2", settings="2")
+    expected = {"single": "1", "model": "2", "settings": "mine", "adopted": "mine", "notes": "mine"}
+    assert visible("out") == expected
+    with pytest.raises(PondearError, match=r"notes .*--overwrite"):
+        export(model="3", settings="3", notes="3")
+    assert visible("out") == expected
+    export(overwrite=True, model="3", settings="3", notes="3")
+    assert visible("out") == expected | {"model": "3", "notes": "3"}
+
+
+def test_an_export_of_the_first_release_is_ours_and_its_list_cannot_reach_outside():
+    Path("out").mkdir()
+    names = ("model", "stale", "../outside")
+    for name in names:
+        Path("out", name).write_text("1")
+    digest = hashlib.sha256(b"1").hexdigest()
+    Path("out/.pondear-export.json").write_text(json.dumps(dict.fromkeys(names, digest)))
+    export(model="2")
+    assert visible("out") == {"model": "2"} and Path("outside").exists()
