@@ -1,0 +1,51 @@
+"""The survey's tables, which lie in the gateway's database beside nodes, classes, detections and heartbeats.
+
+A site is a row of `nodes`. A night is the ordinal of its evening's date, and times are Unix seconds.
+"""
+
+import sqlite3
+
+HOURS = [f"h{hour}" for hour in range(24)]
+
+SCHEMA = f"""
+-- What a presence is judged against. The rate is NULL if the model does not state it.
+CREATE TABLE model_classes (
+    model TEXT, label TEXT, threshold REAL NOT NULL, false_labels_per_hour REAL, event_s REAL NOT NULL,
+    PRIMARY KEY (model, label)
+) WITHOUT ROWID;
+
+-- A file from a recorder's card. Its detections have minus its id in place of a boot.
+-- `clock` is its start as the recorder wrote it, and `silences` a JSON list of spans with no signal.
+CREATE TABLE recordings (
+    id INTEGER PRIMARY KEY, node INTEGER NOT NULL, content TEXT NOT NULL, path BLOB NOT NULL,
+    model TEXT NOT NULL, channel INTEGER, clock TEXT, began REAL NOT NULL, dated INTEGER NOT NULL,
+    seconds REAL NOT NULL, silences TEXT NOT NULL
+);
+CREATE INDEX recordings_by_content ON recordings (content);
+CREATE INDEX recordings_by_node ON recordings (node, began);
+
+-- Running totals: the milliseconds listened in each local hour, and the evidence for each class.
+CREATE TABLE effort (
+    node INTEGER, night INTEGER, model TEXT,
+    {", ".join(f"{hour} INTEGER NOT NULL DEFAULT 0" for hour in HOURS)},
+    PRIMARY KEY (node, night, model)
+) WITHOUT ROWID;
+CREATE TABLE evidence (
+    node INTEGER, class INTEGER, night INTEGER, summary BLOB NOT NULL, PRIMARY KEY (node, class, night)
+) WITHOUT ROWID;
+
+-- What a person heard where the model said `label`: that label, another, or NULL for none.
+CREATE TABLE verdicts (
+    node INTEGER, label TEXT, time REAL, heard TEXT, recording INTEGER, made REAL NOT NULL,
+    PRIMARY KEY (node, label, time)
+) WITHOUT ROWID;
+"""
+
+
+def setting(db: sqlite3.Connection, name: str) -> str | None:
+    row = db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
+    return row[0] if row else None
+
+
+def save_setting(db: sqlite3.Connection, name: str, value: str) -> None:
+    db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
