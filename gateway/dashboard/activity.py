@@ -19,16 +19,16 @@ _HOUR_SUMS = ", ".join(f"sum({HOURS[hour]})" for hour in NIGHT_HOURS)
 
 
 @dataclass
-class Heard:
+class DetectionSummary:
     first: float = math.inf
     last: float = -math.inf
     nights: int = 0
     total: int = 0
 
 
-def _heard(rows: Iterable[tuple[str, int, float, float, int]]) -> dict[str, Heard]:
+def _summaries(rows: Iterable[tuple[str, int, float, float, int]]) -> dict[str, DetectionSummary]:
     """Sums rows of name, night, first, last and total. With several models a night has several rows."""
-    found: dict[str, Heard] = defaultdict(Heard)
+    found: dict[str, DetectionSummary] = defaultdict(DetectionSummary)
     nights = set()
     for name, night, first, last, total in rows:
         heard = found[name]
@@ -63,7 +63,7 @@ class Activity:
                     self.undated[chosen.names[kind]] += total
                 else:
                     dated.append((chosen.names[kind], night, began, ended, total))
-        self.ever = _heard(dated)
+        self.ever = _summaries(dated)
         self.earliest, self.newest = min(covered, default=None), max(covered, default=None)
         if self.earliest is None or self.newest is None:
             return
@@ -75,7 +75,7 @@ class Activity:
         self.periods = range(first, last + 1, self.step)
         self.covered = {self._period(night) for night in covered if first <= night <= last}
         inside = [row for row in dated if first <= row[1] <= last]
-        self.chosen = _heard(inside)
+        self.chosen = _summaries(inside)
         self.by_night = Counter[tuple[str, int]]()
         for name, night, _, _, total in inside:
             self.by_night[name, self._period(night)] += total
@@ -84,7 +84,7 @@ class Activity:
             self.by_hour = _summed((self._period(night), rest) for night, *rest in hours)
             columns = "node, min(first), max(last), count(DISTINCT night), sum(total)"
             nodes = sorted(chosen.totals(columns, "GROUP BY node", every_node=True), key=lambda row: -row[-1])
-            self.by_node = {chosen.nodes[node]: Heard(*rest) for node, *rest in nodes}
+            self.by_node = {chosen.nodes[node]: DetectionSummary(*rest) for node, *rest in nodes}
         else:
             hours = chosen.totals(f"class, {_HOUR_SUMS}", "GROUP BY class")
             self.by_hour = _summed((chosen.names[kind], rest) for kind, *rest in hours)

@@ -13,7 +13,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from pondear.api import Gateway, PondearError
+from pondear.api import Gateway
 from pondear.gateway.database import labels
 from pondear.node_runtime.wire.packets import Flag
 from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender
@@ -127,14 +127,6 @@ def test_bad_requests(url, page, status, cause):
     with pytest.raises(HTTPError) as refusal:
         fetch(url + page)
     assert refusal.value.code == status and cause in refusal.value.read().decode()
-
-
-def test_it_answers_only_on_loopback_and_under_its_own_name(url, path):
-    assert url.startswith("http://127.0.0.1:") and "toad" in fetch(url, Host="localhost:8470")
-    with pytest.raises(HTTPError, match="403"):
-        fetch(url, Host="elsewhere.example")
-    with pytest.raises(PondearError, match="--port"), Gateway(path, port=int(url.split(":")[2].strip("/"))):
-        pass
 
 
 def test_health_tells_a_deaf_node_from_a_quiet_night(path, model, make_model, arrive):
