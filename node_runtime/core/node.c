@@ -1,8 +1,6 @@
 // Lays out a node's memory, cuts the samples into frames, and passes each frame through the stages.
 #include "stages.h"
 
-#define IDLE_HOPS 23  // while the gate is closed, this many frames are skipped for each that updates the noise floors
-
 // Hands out the next `bytes` of the arena, or only counts them if there is no arena.
 static void *take(uint32_t *arena, size_t *used, size_t bytes) {
     void *start = arena ? arena + *used : NULL;
@@ -23,6 +21,7 @@ static size_t lay_out(pondear_node *node, const pondear_model *model, uint32_t *
     node->denoiser.level = take(arena, &used, bands);
     node->denoiser.previous = take(arena, &used, bands);
     node->event.beliefs = take(arena, &used, 2u * decision->classes);
+    node->scores_q8 = take(arena, &used, decision->independent ? 2u * decision->classes : 0);
     // Once an event has closed, the network works in the pool's memory.
     node->pool = take(arena, &used, 4 * larger(pondear_pool_words(front_end), decision->work_words));
     // The rest serves in turn the FFT, what is made of one frame, and an event's results.
@@ -52,6 +51,7 @@ void pondear_init(pondear_node *node, const pondear_model *model, uint32_t *aren
     node->gate.length = 0;
     node->frames = 0;
     node->filled = 0;
+    node->further_labels = 0;
 }
 
 static const pondear_event *close_event(pondear_node *node) {
@@ -65,7 +65,7 @@ static const pondear_event *close_event(pondear_node *node) {
 static void hear_frame(pondear_node *node, int heard) {
     const pondear_front_end *front_end = &node->model->front_end;
     int open = pondear_gate_hear(&node->gate, front_end, node->frame);
-    if (!open && (!node->denoiser.peak_q8 || node->denoiser.idle < IDLE_HOPS)) {
+    if (!open && (!node->denoiser.peak_q8 || node->denoiser.idle < front_end->gate.idle)) {
         node->denoiser.idle += node->denoiser.peak_q8 != 0;
         return;
     }
@@ -80,6 +80,7 @@ static void hear_frame(pondear_node *node, int heard) {
 
 const pondear_event *pondear_push(pondear_node *node, const int16_t **samples, size_t *count) {
     const pondear_front_end *front_end = &node->model->front_end;
+    if (node->further_labels) return pondear_next_label(node);
     while (*count) {
         size_t room = (size_t)(front_end->frame - node->filled), taken = *count < room ? *count : room;
         pondear_copy_samples(node->frame + node->filled, *samples, taken);
@@ -98,6 +99,7 @@ const pondear_event *pondear_push(pondear_node *node, const int16_t **samples, s
 }
 
 const pondear_event *pondear_flush(pondear_node *node) {
+    if (node->further_labels) return pondear_next_label(node);
     if (!node->clock && node->filled) {  // audio shorter than a frame: repeat it
         for (int i = node->filled; i < node->model->front_end.frame; i++) node->frame[i] = node->frame[i - node->filled];
         hear_frame(node, node->filled);

@@ -7,7 +7,9 @@
 //     while ((event = pondear_push(&node, &samples, &count)))
 //         if (event->accepted) transmit(event->label);
 //
-// It uses no heap, float, libc or mutable global. The results are the same integers on every chip and for
+// An event with several accepted labels is returned once for each, the most confident first.
+//
+// The core uses no heap, float, libc or mutable global. The results are the same integers on every chip and for
 // every block size. Names that end in _q8 hold 256 times a base-2 logarithm.
 #ifndef PONDEAR_H
 #define PONDEAR_H
@@ -29,6 +31,9 @@ typedef struct {
     uint16_t hangover;  // the quiet that closes an event
     uint16_t longest;   // an event is cut at this length
     uint16_t patience;  // after this much quiet an event opens anyway, in case the floor is a chorus
+    uint16_t smoothing_bits;  // the smoothed level moves 2^-this of the way to each hop's
+    uint16_t fall_bits;  // and the floor 2^-this of the way down to that
+    uint16_t idle;  // while the gate is closed, this many frames are skipped for each that updates the noise floors
 } pondear_gate_config;
 
 // Levels here are powers.
@@ -36,6 +41,7 @@ typedef struct {
     uint16_t smoothing_q12;  // a band's smoothed level moves this share of the way to each frame's
     uint16_t rise_q8;        // how fast each band's noise floor climbs, per hop
     uint16_t decay_q8;       // how fast the running peak falls, per hop
+    uint16_t start_q8;  // the floors start this far under the first frame, which may be part of a call
     const uint16_t *cuts_q8;  // what to take off a band, for each half bit by which it passes its floor
 } pondear_denoise_config;
 
@@ -44,6 +50,7 @@ typedef struct {
     uint16_t frame, hop, bands, coefficients;
     uint16_t work_words;  // the spectrum's scratch
     uint16_t blocks;      // a bit for each pooling block
+    uint16_t active_amplitude;  // a frame that reaches this is part of the sound, even if the gate finds it quiet
     pondear_gate_config gate;
     pondear_spectrum_config spectrum;
     pondear_dct_config dct;
@@ -56,9 +63,19 @@ typedef struct {
     const int16_t *centre;       // input = (feature - centre) * gain / 1024, saturated to int8
     const int16_t *gain;
     uint16_t sharpness;          // a step in a logit is worth sharpness / 4096 bits
-    uint16_t activity;           // when the hidden layer sums to this, and less when to more; 0 for always
-    uint16_t stickiness;        // after a certain label, the odds on the same class are 1 + this times their own
     const uint16_t *threshold;  // the lowest confidence that is transmitted; above 255, none is
+
+    // For classes that exclude each other, through a softmax.
+    uint16_t activity;  // `sharpness` holds when the hidden layer sums to this, and less when to more; 0 for always
+    uint16_t stickiness;  // after a certain label, the odds on the same class are 1 + this times their own
+    uint32_t half_life;  // of the stickiness, in samples
+
+    // For classes that can sound together, each through its own sigmoid.
+    uint16_t independent;
+    uint16_t carry_q8;  // a score moves this share of the way to the last event's
+    uint16_t carry_cap_q8;  // which counts as at most this far above it
+    uint32_t carry_gap;  // and only if that event ended fewer than this many samples before
+    const int16_t *offsets_q8;  // added to each class's score
 } pondear_decision;
 
 typedef struct {
@@ -103,11 +120,13 @@ typedef struct {
     int16_t *frame, *bands, *coefficients;
     uint32_t *work;
     int32_t *pool;
+    int16_t *scores_q8;  // of independent classes, in the event that was judged last
     pondear_denoiser denoiser;
     pondear_gate gate;
     int32_t weight;   // the sum of the open event's amplitudes
     uint32_t frames;  // how many frames were transformed; it wraps
     uint16_t filled;
+    uint8_t further_labels;  // accepted labels of the event that are still to be returned
 } pondear_node;
 
 // How many numbers the front end makes of an event.
@@ -120,10 +139,12 @@ size_t pondear_arena_words(const pondear_model *model);
 void pondear_init(pondear_node *node, const pondear_model *model, uint32_t *arena);
 
 // Takes samples until an event closes, and returns it; or takes them all, and returns NULL.
-// It advances *samples and lowers *count by what it took.
+// It advances *samples and lowers *count by what it took. While the last event has further labels, it returns
+// that event with the next of them and takes nothing, even if *count is 0.
 const pondear_event *pondear_push(pondear_node *node, const int16_t **samples, size_t *count);
 
-// Ends the audio, and returns the event that was open, if any. Call pondear_init before pushing more.
+// Ends the audio, and returns the event that was open, if any. Call it until it returns NULL, to get each of that
+// event's labels. Call pondear_init before pushing more.
 const pondear_event *pondear_flush(pondear_node *node);
 
 // Labels node->event from its features, start and end. pondear_push does this itself: it is public so that
@@ -133,8 +154,12 @@ void pondear_judge(pondear_node *node);
 // The same from its inputs, for a model that has no front end.
 void pondear_judge_inputs(pondear_node *node);
 
-// The same from the network's result, given as 256 log2 of each class's odds, from -16,384 to 0.
+// The same from the network's result, given as 256 log2 of each class's odds: from -16,384 to 0 for a softmax,
+// and to 16,384 for independent classes, whose offsets must be included.
 void pondear_judge_scores(pondear_node *node, int16_t *scores_q8);
+
+// Moves node->event on to its next accepted label and returns it, or returns NULL if there is none.
+const pondear_event *pondear_next_label(pondear_node *node);
 
 #ifdef __cplusplus
 }

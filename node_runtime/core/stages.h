@@ -2,16 +2,8 @@
 #ifndef PONDEAR_STAGES_H
 #define PONDEAR_STAGES_H
 
+#include "fixed.h"
 #include "pondear.h"
-
-static inline int32_t pondear_min(int32_t a, int32_t b) { return a < b ? a : b; }
-static inline int32_t pondear_max(int32_t a, int32_t b) { return a > b ? a : b; }
-static inline int32_t pondear_abs(int32_t a) { return a < 0 ? -a : a; }
-
-static inline int32_t pondear_clamp(int32_t a, int32_t limit) { return pondear_max(-limit, pondear_min(a, limit)); }
-
-// 32768 * 2^(-x / 256), to within 0.4%, for x of 0 or more.
-int32_t pondear_falloff_q15(int32_t x_q8);
 
 // Hears a full frame. Returns whether it belongs to an event; gate->quiet is then 0 if it was loud.
 int pondear_gate_hear(pondear_gate *gate, const pondear_front_end *front_end, const int16_t *frame);

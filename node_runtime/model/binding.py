@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model import structs
+from pondear.node_runtime.model.config import front_end_config, model_config
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.front_end import FrontEnd
 
@@ -15,6 +16,8 @@ CORES = Path(__file__).parents[1]  # a Pi bundle points this at the core for its
 
 
 class Event(NamedTuple):
+    """A sound and one label for it. A sound with several accepted labels gives an Event for each."""
+
     start: int  # in samples
     end: int
     label: int  # an index into the model's labels
@@ -40,12 +43,12 @@ def library() -> ctypes.CDLL:
 def configure(model: Model | FrontEnd) -> structs.ModelConfig:
     """A model as the core takes it. A bare front end gives events and their features, but no labels."""
     if isinstance(model, FrontEnd):
-        config = structs.ModelConfig(front_end=structs.front_end_config(model))
+        config = structs.ModelConfig(front_end=front_end_config(model))
         config.decision.features = library().pondear_feature_count(byref(config.front_end))
         return config
     if model.front_end and feature_count(model.front_end) != model.network.inputs:
         raise PondearError("The model's network does not fit its front end. Train it again.")
-    return structs.build(model)
+    return model_config(model)
 
 
 def feature_count(front_end: FrontEnd) -> int:
@@ -64,6 +67,7 @@ class Stream:
         self._config = configure(model)
         self._arena = (c_uint32 * arena_words(model))()
         self.node = structs.NodeState()
+        self.accepted: tuple[int, ...] = ()  # the classes that the last `judge` accepted, likeliest first
         self._reset()
         event, sizes = self.node.event, self._config.decision
         self._arrays = (
@@ -94,27 +98,40 @@ class Stream:
 
     def flush(self) -> list[Event]:
         """Ends the audio and returns the event that was open, if any. The stream then starts afresh."""
-        events = [self._event()] if library().pondear_flush(byref(self.node)) else []
+        events = []
+        while library().pondear_flush(byref(self.node)):
+            events.append(self._event())
         self._reset()
         return events
 
     def judge(self, features: bytes, start: int, end: int) -> Event:
-        """Labels stored int16 features as `push` would have, had this event just closed."""
+        """Labels stored int16 features as `push` would have, had this event just closed.
+
+        It returns the first label's Event, and leaves all the accepted classes in `self.accepted`.
+        """
         self._place(self.node.event.features, features, 2 * self._config.decision.features, start, end)
         library().pondear_judge(byref(self.node))
-        return self._event()
+        return self._verdict()
 
     def judge_inputs(self, inputs: bytes, start: int = 0, end: int = 0) -> Event:
         """The same from the network's int8 inputs."""
         self._place(self.node.event.inputs, inputs, self._config.decision.features, start, end)
         library().pondear_judge_inputs(byref(self.node))
-        return self._event()
+        return self._verdict()
 
     def judge_scores(self, scores_q8: bytes, start: int, end: int) -> Event:
         """The same from 256 log2 of each class's odds, as int16."""
         self._place(self.node.pool, scores_q8, 2 * self._config.decision.classes, start, end)
         library().pondear_judge_scores(byref(self.node), c_void_p(self.node.pool))
-        return self._event()
+        return self._verdict()
+
+    def _verdict(self) -> Event:
+        event = self._event()
+        self.accepted = (event.label,) if event.accepted else ()
+        while self.node.further_labels:
+            library().pondear_next_label(byref(self.node))
+            self.accepted += (self.node.event.label,)
+        return event
 
     def _place(self, address: int, values: bytes, size: int, start: int, end: int) -> None:
         if not self._config.decision.classes or len(values) != size:

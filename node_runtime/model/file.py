@@ -1,28 +1,29 @@
 """A trained model and its file: versioned JSON, specified in docs/formats.md."""
 
-import base64
-import hashlib
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
+from pondear.node_runtime.model import versions
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.model.tables import HIDDEN as HIDDEN
 
 FORMAT = "pondear model"
-VERSION = 1
+VERSION = 2
 SUFFIX = ".pondear"
 SHIPPED = Path(__file__).resolve().parents[2] / "models"
 BACKGROUND = "background"  # the class that is learned and never transmitted
 MAX_CLASSES = 250
 MAX_INPUTS = 4096
 MAX_FILE_BYTES = 16 << 20
+MAX_HALF_LIFE = 1 << 21  # in samples
+MAX_SCORE_Q8 = 16384  # 256 log2 of the highest odds
 GAIN_ONE = 1024  # a front end's features are scaled in integers, by gain / GAIN_ONE
 
 
@@ -53,12 +54,20 @@ class Network:
 
 @dataclass(frozen=True)
 class Decision:
+    """From logits to labels. Classes exclude each other through a softmax, unless they are independent."""
+
     sharpness: int  # a step in a logit is worth sharpness / 4096 bits
     thresholds: tuple[float, ...]  # the lowest confidence at which each class is transmitted
+    # For a softmax:
     stickiness: int = 0  # after a certain label, the odds on the same class are 1 + this times their own
-    activity: int = (
-        0  # the hidden layer's sum at which `sharpness` holds, falling as the sum rises; 0 for any
-    )
+    activity: int = 0  # the hidden layer's sum at which `sharpness` holds, falling as it rises; 0 for any
+    half_life_s: float = 2.0  # of the stickiness
+    # For a sigmoid on each class, so that one event can have several labels:
+    independent: bool = False
+    offsets: tuple[int, ...] = ()  # added to each class's score, in 256ths of a bit
+    carry: int = 0  # a score moves this many 256ths of the way to the last event's
+    carry_cap: int = 1024  # which counts as at most this far above it, in 256ths of a bit
+    carry_gap_s: float = 1.0  # and only if that event ended less than this long before
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class Model:
     @cached_property
     def id(self) -> str:
         """Sixteen hex digits that depend on all that decides what a node transmits."""
-        return _digest(self._content())
+        return versions.digest(self._content(versions.identifying))
 
     def require_front_end(self) -> FrontEnd:
         if self.front_end is None:
@@ -104,25 +113,18 @@ class Model:
         return replace(self, decision=replace(self.decision, thresholds=tuple(chosen.values())))
 
     def save(self, path: Path | str) -> None:
-        document = {"format": FORMAT, "version": VERSION, "id": self.id, **self._content()}
+        document = {"format": FORMAT, "version": VERSION, "id": self.id, **self._content(versions.to_json)}
         document["evaluation"] = self.evaluation
         lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
         with replacing(Path(path)) as partial:
             partial.write_text(f"{{\n{lines}\n}}\n", encoding="ascii")
 
-    def _content(self) -> dict[str, Any]:
-        weights = {name: base64.b64encode(getattr(self.network, name)).decode() for name in ("w1", "w2")}
-        return {
-            "labels": self.labels,
-            "front_end": self.front_end and asdict(self.front_end),
-            "scaling": asdict(self.scaling),
-            "network": asdict(self.network) | weights,
-            "decision": asdict(self.decision),
-        }
+    def _content(self, describe: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        parts = {name: getattr(self, name) for name in _PARTS}
+        return {"labels": self.labels} | {name: part and describe(part) for name, part in parts.items()}
 
 
-def _digest(content: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+_PARTS = {"front_end": FrontEnd, "scaling": Scaling, "network": Network, "decision": Decision}
 
 
 def _integers(values: tuple[Any, ...], low: int, high: int) -> bool:
@@ -148,18 +150,25 @@ def _rules(model: Model) -> dict[str, bool]:
         and _integers((decision.sharpness,), 1, 65535)
         and _integers((decision.activity,), 0, 255 * HIDDEN)
         and _integers((decision.stickiness,), 0, 255),
+        "offsets": len(decision.offsets) == (classes if decision.independent else 0)
+        and _integers(decision.offsets, -MAX_SCORE_Q8, MAX_SCORE_Q8),
+        "carried evidence": _integers((decision.carry,), 0, 255)
+        and _integers((decision.carry_cap,), 0, 2 * MAX_SCORE_Q8)
+        and 0 <= decision.carry_gap_s <= 3600
+        and 0 <= decision.half_life_s * (model.front_end.rate if model.front_end else 1) <= MAX_HALF_LIFE,
+        "softmax and sigmoid settings": not (
+            decision.stickiness or decision.activity if decision.independent else decision.carry
+        ),
     }
 
 
-def _record(kind: Any, stored: Mapping[str, Any]) -> Any:
-    """A dataclass from its JSON, in which tuples are lists and bytes are base64."""
-    values = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
-    for member in fields(kind):
-        if member.type is bytes:
-            values[member.name] = base64.b64decode(stored[member.name], validate=True)
-        elif not isinstance(values[member.name], get_origin(member.type) or member.type | int):
-            raise ValueError(f"{member.name} is of the wrong type")
-    return kind(**values)
+def _unknown_fields(document: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{name}.{key}"
+        for name, kind in _PARTS.items()
+        for key in document[name] or ()
+        if key not in {member.name for member in fields(kind)}
+    ]
 
 
 def parse_model(text: bytes, name: str = "The file") -> Model:
@@ -171,23 +180,28 @@ def parse_model(text: bytes, name: str = "The file") -> Model:
         raise PondearError(
             f"{name} is not a pondear model, or is cut off. `pondear train` makes one."
         ) from None
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         raise PondearError(
-            f"{name} has model format {document.get('version')}, and this pondear reads {VERSION}. Upgrade pondear."
+            f"{name} has model format {document.get('version')}, and this pondear reads up to {VERSION}. "
+            "Upgrade pondear."
         )
     try:
+        front_end = document["front_end"]
         model = Model(
             labels=tuple(document["labels"]),
-            front_end=None if document["front_end"] is None else _record(FrontEnd, document["front_end"]),
-            network=_record(Network, document["network"]),
-            scaling=_record(Scaling, document["scaling"]),
-            decision=_record(Decision, document["decision"]),
+            front_end=None if front_end is None else versions.from_json(FrontEnd, front_end),
+            network=versions.from_json(Network, document["network"]),
+            scaling=versions.from_json(Scaling, document["scaling"]),
+            decision=versions.from_json(Decision, document["decision"]),
             evaluation=dict(document["evaluation"]),
         )
-        if model.id != document["id"]:
+        intact, unknown = model.id == document["id"], _unknown_fields(document)
+        if not intact and not unknown:
             raise ValueError("its content does not match its id")
     except (PondearError, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise PondearError(f"{name} is damaged ({error}). Copy it again, or train it again.") from None
+    if not intact:  # had the unknown fields held their implied values, the id would have matched
+        raise PondearError(f"{name} sets {unknown[0]!r}, which this pondear does not know. Upgrade pondear.")
     return model
 
 

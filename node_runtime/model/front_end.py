@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pondear.node_runtime.errors import PondearError
 
-# The pooling blocks, in the order of the table in core/pool.c.
+# The pooling blocks, in the order of the table in core/pool/pool.c.
 BLOCKS = (
     *("mean", "peaks", "crest", "profile", "texture", "spread", "course"),
     *("pulse", "pitch", "envelope", "buzz", "rhythm"),
@@ -33,6 +33,18 @@ class FrontEnd:
     longest_s: float = 2.0
     patience_s: float = 60.0  # after this much quiet an event opens anyway
     blocks: tuple[str, ...] = WINDOW_BLOCKS
+    # Version 1 files lack the rest. Before you change a default here, read versions.py.
+    gate_rise_db_per_s: float = 2.0  # how fast the gate's floor climbs
+    gate_smoothing_hops: int = 4  # the time constant of the gate's level
+    gate_fall_hops: int = 8  # and of its floor, when the level lies under it
+    idle_hops: int = 23  # while the gate is closed, frames skipped for each that updates the noise floors
+    noise_smoothing_s: float = 0.06  # a band's floor is the minimum of its level, smoothed over this long
+    noise_rise_db_per_s: float = 5.0
+    noise_start_db: float = 6.02  # the floors start this far under the first frame, which may be a call
+    noise_multiple: float = 4.0  # denoised power is max(power - noise_multiple floor, 0) + noise_kept power
+    noise_kept: float = 0.1
+    peak_decay_db_per_s: float = 4.0  # of the running peak, against which levels are measured
+    active_db: float = 6.0  # a frame this near the peak is part of the sound, even if the gate finds it quiet
 
     def __post_init__(self) -> None:
         for name, low, high in (
@@ -48,6 +60,15 @@ class FrontEnd:
             ("hangover_s", 0, 60),
             ("longest_s", 0, 60),
             ("patience_s", 0, 3600),
+            ("gate_rise_db_per_s", 0, 60),
+            ("idle_hops", 0, 254),
+            ("noise_smoothing_s", 0.001, 60),
+            ("noise_rise_db_per_s", 0, 60),
+            ("noise_start_db", 0, 48),
+            ("noise_multiple", 0, 100),
+            ("noise_kept", 0.001, 1),
+            ("peak_decay_db_per_s", 0, 60),
+            ("active_db", 0, 48),
         ):
             value = getattr(self, name)
             if not low <= value <= high:
@@ -56,6 +77,9 @@ class FrontEnd:
             raise PondearError(f"A frame of {self.frame} samples is odd. Choose {self.frame + 1}.")
         if self.gate_lag not in (1, 2, 4, 8):
             raise PondearError(f"The gate's lag is {self.gate_lag}. Choose 1, 2, 4 or 8.")
+        for name in ("gate_smoothing_hops", "gate_fall_hops"):
+            if (value := getattr(self, name)) not in (1, 2, 4, 8, 16, 32, 64):
+                raise PondearError(f"The front end's {name} is {value}. Choose a power of two up to 64.")
         if not self.blocks or not set(self.blocks) <= set(BLOCKS):
             raise PondearError(
                 f"The pooling blocks are {list(self.blocks)}. Choose from {', '.join(BLOCKS)}."

@@ -1,4 +1,4 @@
-// Part of the x86 shared library only: whether engine.py may load its AVX2 twin instead.
+// Part of the x86 shared library only: whether binding.py may load its AVX2 twin instead.
 #include <cpuid.h>
 
 int pondear_has_avx2(void) {

@@ -1,54 +1,16 @@
-"""Mirrors of the structures in core/kernels.h, and the constant tables that fill them."""
+"""The constant tables of the kernels in core/kernels.h: window, FFT, filter bank, DCT and network."""
 
 import math
 from collections.abc import Sequence
-from ctypes import POINTER, Structure, c_int32, c_uint16, c_uint32
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from pondear.node_runtime.model.structs import DctConfig, NetworkConfig, SpectrumConfig
 
 HIDDEN = 80
 WINDOW_PEAK = 32700  # just under 1 in Q15, so that the FFT's rounding cannot overflow a half
-FLOOR_BITS = (
-    10  # a level of 0 is this far below one squared sample step, which keeps the loudest under 16,384
-)
-
-
-class Tables(Structure):
-    """A C structure whose list arguments become arrays."""
-
-    def __init__(self, **values: Any) -> None:
-        kinds: dict[str, Any] = {field[0]: field[1] for field in self._fields_}
-        for name, value in values.items():
-            if isinstance(value, list):
-                values[name] = (kinds[name]._type_ * len(value))(*value)
-        super().__init__(**values)
-
-
-class SpectrumConfig(Tables):
-    _fields_ = (
-        ("frame", c_uint16),
-        ("points", c_uint16),
-        ("bands", c_uint16),
-        ("window", POINTER(c_uint32)),
-        ("twiddles", POINTER(c_uint32)),
-        ("slopes", POINTER(c_uint16)),
-        ("places", POINTER(c_uint16)),
-    )
-
-
-class DctConfig(Tables):
-    _fields_ = (("bands", c_uint16), ("cosines", POINTER(c_uint32)))
-
-
-class NetworkConfig(Tables):
-    _fields_ = (
-        ("inputs", c_uint16),
-        ("classes", c_uint16),
-        ("shift1", c_uint16),
-        ("shift2", c_uint16),
-        ("biases", POINTER(c_int32)),
-        ("weights", POINTER(c_uint32)),
-    )
+# A level of 0 is this far below one squared sample step, which keeps the loudest under 16,384.
+FLOOR_BITS = 10
 
 
 class _Slope(NamedTuple):
@@ -149,7 +111,7 @@ def _pack(low: int, high: int) -> int:
 
 
 def _plan_fft(points: int) -> tuple[list[int], dict[int, int]]:
-    """Follows core/fft.c as it splits its blocks. Gives the twiddles, and where each bin ends up."""
+    """Follows core/dsp/fft.c as it splits its blocks. Gives the twiddles, and where each bin ends up."""
     turns, twiddles = [0.25], []  # for each block, the angle of the constant in its modulus
     while len(turns) < points:
         radix = 2 if (points // len(turns)).bit_length() % 2 == 0 else 4

@@ -3,13 +3,6 @@
 #include "stages.h"
 
 #define CUTS 16
-#define FIRST_FLOOR_Q8 512  // the floor starts 6 dB under the first frame, which may be part of a call
-
-int32_t pondear_falloff_q15(int32_t x_q8) {
-    int32_t fraction = x_q8 & 255;
-    if (x_q8 >= 16 * 256) return 0;
-    return (32768 - ((fraction * (22016 - 22 * fraction)) >> 8)) >> (x_q8 >> 8);
-}
 
 void pondear_denoise(pondear_node *node) {
     const pondear_denoise_config *config = &node->model->front_end.denoise;
@@ -21,7 +14,7 @@ void pondear_denoise(pondear_node *node) {
     int32_t smoothing = config->smoothing_q12, rise = config->rise_q8 * hops, best = 0;
 
     if (!state->peak_q8)
-        for (int b = 0; b < bands; b++) floor[b] = (int16_t)((smooth[b] = raw[b]) - FIRST_FLOOR_Q8);
+        for (int b = 0; b < bands; b++) floor[b] = (int16_t)((smooth[b] = raw[b]) - config->start_q8);
     for (int b = 0; b < bands; b++) {
         smooth[b] = (int16_t)(smooth[b] + (((raw[b] - smooth[b]) * smoothing + 2048) >> 12));
         floor[b] = (int16_t)pondear_min(floor[b] + rise, smooth[b]);
@@ -41,5 +34,5 @@ void pondear_denoise(pondear_node *node) {
     state->level = level;
     state->peak_q8 = (int16_t)peak;
     state->top = (uint8_t)(best & 63);
-    state->amplitude = (uint8_t)(1 + ((254 * pondear_falloff_q15((peak - (best >> 6)) >> 1)) >> 15));
+    state->amplitude = (uint8_t)(1 + ((254 * pondear_exp2_neg_q15((peak - (best >> 6)) >> 1)) >> 15));
 }

@@ -9,9 +9,9 @@ int pondear_gate_hear(pondear_gate *gate, const pondear_front_end *front_end, co
 
     if (level_q16) {  // digital silence says nothing of the noise that follows it
         if (!gate->floor_q16) gate->floor_q16 = gate->smooth_q16 = level_q16;
-        gate->smooth_q16 += (level_q16 - gate->smooth_q16) >> 2;
+        gate->smooth_q16 += (level_q16 - gate->smooth_q16) >> config->smoothing_bits;
         int32_t above_q16 = gate->smooth_q16 - gate->floor_q16;
-        gate->floor_q16 += above_q16 < 0 ? above_q16 >> 3 : config->rise_q16;
+        gate->floor_q16 += above_q16 < 0 ? above_q16 >> config->fall_bits : config->rise_q16;
         loud = (above_q16 > config->open_q8 * 256 && level_q16 > gate->floor_q16) || gate->quiet >= config->patience;
     }
     gate->quiet = loud ? 0 : (uint16_t)pondear_min(gate->quiet + 1, config->patience);

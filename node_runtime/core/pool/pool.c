@@ -42,7 +42,7 @@ int pondear_pool_add(pondear_node *node) {
         denoiser->clean_q8, denoiser->level,
         index ? denoiser->previous : denoiser->level,
         denoiser->top,      denoiser->amplitude,
-        !node->gate.quiet || denoiser->amplitude >= 128,
+        !node->gate.quiet || denoiser->amplitude >= front_end->active_amplitude,
         index,
     };
 
@@ -92,5 +92,5 @@ void pondear_put_dct(pondear_summary *summary, int count) {
 
 int32_t pondear_root_ratio(int32_t a, int32_t b) {
     int32_t below_q8 = pondear_log2_q8((uint32_t)b) - pondear_log2_q8((uint32_t)a);
-    return a ? pondear_falloff_q15(pondear_max(below_q8, 0) >> 1) >> 3 : 0;
+    return a ? pondear_exp2_neg_q15(pondear_max(below_q8, 0) >> 1) >> 3 : 0;
 }

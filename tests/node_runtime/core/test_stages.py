@@ -1,4 +1,4 @@
-"""The gate, the denoiser, each pooling block and the decision, against what they are meant to do in float."""
+"""The gate, the denoiser and each pooling block, against what they are meant to do in float."""
 
 import ctypes
 import subprocess
@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy.fft import dct
 from scipy.signal import lfilter
-from scipy.special import softmax
 
 from pondear.export.toolchain import CORE
-from pondear.node_runtime.model import structs, tables
+from pondear.node_runtime.model import structs
 from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.config import front_end_config
 from pondear.node_runtime.model.front_end import BLOCKS, FrontEnd
 from pondear.train.demo_pond import pond_call
 
@@ -105,13 +105,13 @@ def traced(request):
 def test_the_denoiser_follows_its_formula(traced):
     _, trace = traced
     raw, hop_s = trace["raw"] / DB, 128 / RATE
-    decay = structs.front_end_config(PLAIN).denoise.decay_q8 / DB
+    decay = front_end_config(PLAIN).denoise.decay_q8 / DB
     smooth, floor, peak, clean, peaks = raw[0], raw[0] - 6, 0, [], []
     for frame, by_core in zip(raw, trace["clean"] / DB, strict=True):
-        smooth = smooth + (frame - smooth) * hop_s / structs.NOISE_SMOOTHING_S
-        floor = np.minimum(floor + structs.NOISE_RISE_DB_PER_S * hop_s, smooth)
-        kept = np.maximum(1 - structs.NOISE_MULTIPLE * 10 ** ((floor - frame) / 10), 0) + structs.NOISE_KEPT
-        clean.append(frame + 10 * np.log10(kept / (1 + structs.NOISE_KEPT)))
+        smooth = smooth + (frame - smooth) * hop_s / PLAIN.noise_smoothing_s
+        floor = np.minimum(floor + PLAIN.noise_rise_db_per_s * hop_s, smooth)
+        kept = np.maximum(1 - PLAIN.noise_multiple * 10 ** ((floor - frame) / 10), 0) + PLAIN.noise_kept
+        clean.append(frame + 10 * np.log10(kept / (1 + PLAIN.noise_kept)))
         peaks.append(peak := max(peak - decay, by_core.max()))
     assert np.abs(trace["clean"] / DB - clean).mean() < 0.4
     below = trace["clean"] / DB - np.array(peaks)[:, None]
@@ -209,46 +209,13 @@ def test_the_buzz_dips_at_a_period_shorter_than_a_frame(period_ms):
     assert lags[np.frombuffer(event.features, np.int16)[:-1].argmin()] % period_ms == 0
 
 
-def judged(model, *calls):
-    stream = Stream(model)
-    return [stream.judge_scores(np.array(scores, np.int16).tobytes(), at, at + 100) for scores, at in calls]
-
-
-@pytest.mark.parametrize("scores", [(0, -256, -512), (-30, 0, -16384), (-900, -900, 0)])
-def test_confidence_is_the_softmax(make_model, scores):
-    (event,) = judged(make_model(), (scores, 0))
-    expected = softmax(np.array(scores) / 256 * np.log(2))
-    assert np.frombuffer(event.beliefs, np.uint16) / 32768 == pytest.approx(expected, abs=0.004)
-    assert (event.label, event.confidence) == (expected.argmax(), pytest.approx(expected.max(), abs=0.006))
-
-
-def test_a_bout_settles_a_doubtful_call_but_not_a_clear_or_a_late_one(make_model):
-    model = make_model()
-    model = replace(model, decision=replace(model.decision, stickiness=15))
-    first, doubtful, clear = ((0, -2000, -2000), 0), (-200, 0, -2000), (-2000, 0, -2000)
-    assert judged(model, first, (doubtful, RATE))[1].label == 0
-    assert judged(model, first, (clear, RATE))[1].label == 1
-    assert judged(model, first, (doubtful, 30 * RATE))[1].label == 1
-
-
-def test_thresholds_decide_and_background_is_never_sent(make_model):
-    model = make_model(("a", "b", "background")).with_thresholds({"A": 0.9})
-    calls = [(0, -256, -2000), (0, -2000, -2000), (-256, 0, -2000), (-9000, -9000, 0)]
-    assert [event.accepted for event in judged(model, *((call, 0) for call in calls))] == [
-        False,
-        True,
-        True,
-        False,
-    ]
-
-
 def test_the_ctypes_mirrors_agree_with_the_headers(tmp_path):
     mirrors = {
         "gate_config": structs.GateConfig,
         "denoise_config": structs.DenoiseConfig,
-        "spectrum_config": tables.SpectrumConfig,
-        "dct_config": tables.DctConfig,
-        "network": tables.NetworkConfig,
+        "spectrum_config": structs.SpectrumConfig,
+        "dct_config": structs.DctConfig,
+        "network": structs.NetworkConfig,
         "front_end": structs.FrontEndConfig,
         "decision": structs.DecisionConfig,
         "model": structs.ModelConfig,

@@ -10,7 +10,9 @@ from typer.testing import CliRunner
 from pondear.commands import build_app
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binding import Stream
-from pondear.node_runtime.model.file import _digest, load_model, parse_model
+from pondear.node_runtime.model.file import Decision, load_model, parse_model
+from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.node_runtime.model.versions import digest, implied_values
 
 VALUES = st.recursive(
     st.none()
@@ -70,9 +72,12 @@ def test_any_member_with_any_value_is_refused_or_runs(stored, data):
         st.sampled_from([document, *(v for v in document.values() if isinstance(v, dict) and v)])
     )
     part[data.draw(st.sampled_from(sorted(part)))] = data.draw(VALUES)
-    document["id"] = _digest(
-        {key: document[key] for key in ("labels", "front_end", "scaling", "network", "decision")}
-    )
+    content = {key: document[key] for key in ("labels", "front_end", "scaling", "network", "decision")}
+    for name, kind in (("front_end", FrontEnd), ("decision", Decision)):
+        if isinstance(content[name], dict):
+            implied = json.loads(json.dumps(implied_values(kind))).items()
+            content[name] = dict(item for item in content[name].items() if item not in list(implied))
+    document["id"] = digest(content)
     try:
         model = parse_model(json.dumps(document).encode())
         stream = Stream(model)
@@ -87,7 +92,7 @@ def test_any_member_with_any_value_is_refused_or_runs(stored, data):
     [
         (b"", "not a pondear model"),
         (b"[" * 100_000, "not a pondear model"),
-        (b'{"format": "pondear model", "version": 2}', "Upgrade pondear"),
+        (b'{"format": "pondear model", "version": 3}', "Upgrade pondear"),
         (b'{"format": "pondear model", "version": 1}', "damaged"),
     ],
     ids=["empty", "nested", "newer", "hollow"],

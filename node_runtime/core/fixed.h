@@ -1,0 +1,30 @@
+// Fixed-point steps that are the same on every chip. A name that ends in _qN holds 2^N times its value.
+// Private to the core.
+#ifndef PONDEAR_FIXED_H
+#define PONDEAR_FIXED_H
+
+#include <stdint.h>
+
+#define Q15_ONE 32768
+
+static inline int32_t pondear_min(int32_t a, int32_t b) { return a < b ? a : b; }
+static inline int32_t pondear_max(int32_t a, int32_t b) { return a > b ? a : b; }
+static inline int32_t pondear_abs(int32_t a) { return a < 0 ? -a : a; }
+
+// Holds a within -limit and limit.
+static inline int32_t pondear_clamp(int32_t a, int32_t limit) { return pondear_max(-limit, pondear_min(a, limit)); }
+
+static inline int8_t saturate_int8(int32_t a) { return (int8_t)pondear_max(-128, pondear_min(a, 127)); }
+
+// a b / 2^bits, rounded down, to the nearest (a half goes up), and up. The product must fit 32 bits.
+static inline int32_t multiply_floor(int32_t a, int32_t b, int bits) { return a * b >> bits; }
+static inline int32_t multiply_round(int32_t a, int32_t b, int bits) { return (a * b + (1 << (bits - 1))) >> bits; }
+static inline int32_t multiply_ceil(int32_t a, int32_t b, int bits) { return (a * b + ((1 << bits) - 1)) >> bits; }
+
+// One step of a one-pole low-pass filter: moves `from` 2^-bits of the way to `to`, rounding down.
+static inline int32_t approach(int32_t from, int32_t to, int bits) { return from + ((to - from) >> bits); }
+
+// 32768 * 2^(-x / 256), to within 0.4%, for x of 0 or more.
+int32_t pondear_exp2_neg_q15(int32_t x_q8);
+
+#endif
