@@ -34,8 +34,12 @@ __STATIC_FORCEINLINE uint32_t __ROR(uint32_t x, uint32_t by) { return x >> (by &
 #define __SMLSDX __smlsdx
 #define __SMLALD __smlald
 #define __SMLALDX __smlaldx
-#define PACK(instruction, a, b, shift) \
-    ({ uint32_t packed; __asm__(instruction : "=r"(packed) : "r"(a), "r"(b), "I"(shift)); packed; })
+#define PACK(instruction, a, b, shift)                                    \
+    ({                                                                    \
+        uint32_t packed;                                                  \
+        __asm__(instruction : "=r"(packed) : "r"(a), "r"(b), "I"(shift)); \
+        packed;                                                           \
+    })
 #define __PKHBT(a, b, shift) PACK("pkhbt %0, %1, %2, lsl %3", a, b, shift)
 #define __PKHTB(a, b, shift) ((shift) ? PACK("pkhtb %0, %1, %2, asr %3", a, b, (shift) ?: 1) : __PKHBT(b, a, 0))
 #else

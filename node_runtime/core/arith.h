@@ -81,7 +81,11 @@ INLINE int normalise(uint32_t *x) {
         *x <<= bits, zeros += bits; \
         HOLD(zeros);                \
     }
-    STEP(16) STEP(8) STEP(4) STEP(2) STEP(1)
+    STEP(16)
+    STEP(8)
+    STEP(4)
+    STEP(2)
+    STEP(1)
 #undef STEP
 #endif
     return zeros;

@@ -2,17 +2,17 @@
 
 typedef uint32_t pair;
 
-#define TWO_OPERANDS(name, instruction)                                    \
-    INLINE pair name(pair a, pair b) {                                     \
-        pair result;                                                       \
-        __asm__(instruction : "=r"(result) : "r"(a), "r"(b));              \
-        return result;                                                     \
+#define TWO_OPERANDS(name, instruction)                       \
+    INLINE pair name(pair a, pair b) {                        \
+        pair result;                                          \
+        __asm__(instruction : "=r"(result) : "r"(a), "r"(b)); \
+        return result;                                        \
     }
-#define THREE_OPERANDS(name, instruction)                                  \
-    INLINE int32_t name(pair a, pair b, int32_t c) {                       \
-        int32_t result;                                                    \
-        __asm__(instruction : "=r"(result) : "r"(a), "r"(b), "r"(c));      \
-        return result;                                                     \
+#define THREE_OPERANDS(name, instruction)                             \
+    INLINE int32_t name(pair a, pair b, int32_t c) {                  \
+        int32_t result;                                               \
+        __asm__(instruction : "=r"(result) : "r"(a), "r"(b), "r"(c)); \
+        return result;                                                \
     }
 
 TWO_OPERANDS(add, "sadd16 %0, %1, %2")

@@ -10,8 +10,8 @@ extern "C" {
 #endif
 
 typedef struct {
-    uint16_t frame;            // samples: even, from 64 to 2,048
-    uint16_t points;           // complex points in the FFT: the power of two at or above frame / 2
+    uint16_t frame;   // samples: even, from 64 to 2,048
+    uint16_t points;  // complex points in the FFT: the power of two at or above frame / 2
     uint16_t bands;
     const uint32_t *window;    // the weights of the first `points` samples, in packed pairs
     const uint32_t *twiddles;  // packed cosines and sines, in the order of use
@@ -48,8 +48,7 @@ uint32_t pondear_change_energy(const int16_t *samples, int count, int lag);
 
 // 256 log2 of each band's power, from 0 to 16,383, after DC removal, a Hann window and pre-emphasis. The frame
 // is 4-byte aligned, and `work` holds config->points words.
-void pondear_spectrum(const pondear_spectrum_config *config, const int16_t *frame, uint32_t *work,
-                      int16_t *bands_q8);
+void pondear_spectrum(const pondear_spectrum_config *config, const int16_t *frame, uint32_t *work, int16_t *bands_q8);
 
 // A quarter of each of the first `count` orthonormal DCT-II coefficients. The bands lie within +-16,383.
 void pondear_dct(const pondear_dct_config *config, const int16_t *bands, int count, int16_t *out);

@@ -101,7 +101,8 @@ const pondear_event *pondear_push(pondear_node *node, const int16_t **samples, s
 const pondear_event *pondear_flush(pondear_node *node) {
     if (node->further_labels) return pondear_next_label(node);
     if (!node->clock && node->filled) {  // audio shorter than a frame: repeat it
-        for (int i = node->filled; i < node->model->front_end.frame; i++) node->frame[i] = node->frame[i - node->filled];
+        for (int i = node->filled; i < node->model->front_end.frame; i++)
+            node->frame[i] = node->frame[i - node->filled];
         hear_frame(node, node->filled);
     }
     node->filled = 0;

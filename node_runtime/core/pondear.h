@@ -25,31 +25,31 @@ extern "C" {
 
 // Durations are in hops, and levels are amplitudes.
 typedef struct {
-    uint16_t lag;       // the gate hears x[n] - x[n - lag], which peaks at rate / (2 lag)
-    uint16_t open_q8;   // the rise above the floor that opens an event
-    uint16_t rise_q16;  // how fast the floor climbs, per hop
-    uint16_t hangover;  // the quiet that closes an event
-    uint16_t longest;   // an event is cut at this length
-    uint16_t patience;  // after this much quiet an event opens anyway, in case the floor is a chorus
+    uint16_t lag;             // the gate hears x[n] - x[n - lag], which peaks at rate / (2 lag)
+    uint16_t open_q8;         // the rise above the floor that opens an event
+    uint16_t rise_q16;        // how fast the floor climbs, per hop
+    uint16_t hangover;        // the quiet that closes an event
+    uint16_t longest;         // an event is cut at this length
+    uint16_t patience;        // after this much quiet an event opens anyway, in case the floor is a chorus
     uint16_t smoothing_bits;  // the smoothed level moves 2^-this of the way to each hop's
-    uint16_t fall_bits;  // and the floor 2^-this of the way down to that
+    uint16_t fall_bits;       // and the floor 2^-this of the way down to that
     uint16_t idle;  // while the gate is closed, this many frames are skipped for each that updates the noise floors
 } pondear_gate_config;
 
 // Levels here are powers.
 typedef struct {
-    uint16_t smoothing_q12;  // a band's smoothed level moves this share of the way to each frame's
-    uint16_t rise_q8;        // how fast each band's noise floor climbs, per hop
-    uint16_t decay_q8;       // how fast the running peak falls, per hop
-    uint16_t start_q8;  // the floors start this far under the first frame, which may be part of a call
+    uint16_t smoothing_q12;   // a band's smoothed level moves this share of the way to each frame's
+    uint16_t rise_q8;         // how fast each band's noise floor climbs, per hop
+    uint16_t decay_q8;        // how fast the running peak falls, per hop
+    uint16_t start_q8;        // the floors start this far under the first frame, which may be part of a call
     const uint16_t *cuts_q8;  // what to take off a band, for each half bit by which it passes its floor
 } pondear_denoise_config;
 
 typedef struct {
     uint32_t rate;
     uint16_t frame, hop, bands, coefficients;
-    uint16_t work_words;  // the spectrum's scratch
-    uint16_t blocks;      // a bit for each pooling block
+    uint16_t work_words;        // the spectrum's scratch
+    uint16_t blocks;            // a bit for each pooling block
     uint16_t active_amplitude;  // a frame that reaches this is part of the sound, even if the gate finds it quiet
     pondear_gate_config gate;
     pondear_spectrum_config spectrum;
@@ -62,19 +62,19 @@ typedef struct {
     uint16_t work_words;         // the network's scratch
     const int16_t *centre;       // input = (feature - centre) * gain / 1024, saturated to int8
     const int16_t *gain;
-    uint16_t sharpness;          // a step in a logit is worth sharpness / 4096 bits
+    uint16_t sharpness;         // a step in a logit is worth sharpness / 4096 bits
     const uint16_t *threshold;  // the lowest confidence that is transmitted; above 255, none is
 
     // For classes that exclude each other, through a softmax.
-    uint16_t activity;  // `sharpness` holds when the hidden layer sums to this, and less when to more; 0 for always
+    uint16_t activity;    // `sharpness` holds when the hidden layer sums to this, and less when to more; 0 for always
     uint16_t stickiness;  // after a certain label, the odds on the same class are 1 + this times their own
-    uint32_t half_life;  // of the stickiness, in samples
+    uint32_t half_life;   // of the stickiness, in samples
 
     // For classes that can sound together, each through its own sigmoid.
     uint16_t independent;
-    uint16_t carry_q8;  // a score moves this share of the way to the last event's
-    uint16_t carry_cap_q8;  // which counts as at most this far above it
-    uint32_t carry_gap;  // and only if that event ended fewer than this many samples before
+    uint16_t carry_q8;          // a score moves this share of the way to the last event's
+    uint16_t carry_cap_q8;      // which counts as at most this far above it
+    uint32_t carry_gap;         // and only if that event ended fewer than this many samples before
     const int16_t *offsets_q8;  // added to each class's score
 } pondear_decision;
 
@@ -114,7 +114,7 @@ typedef struct {
 
 typedef struct {
     pondear_event event;
-    uint64_t clock;  // the sample at which the frame being filled begins
+    uint64_t clock;     // the sample at which the frame being filled begins
     uint64_t last_end;  // of the event that was judged last
     const pondear_model *model;
     int16_t *frame, *bands, *coefficients;

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model import versions
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.model.tables import HIDDEN as HIDDEN
+from pondear.node_runtime.outputs import Outputs
 
 FORMAT = "pondear model"
 VERSION = 2
@@ -112,11 +112,12 @@ class Model:
             chosen[label] = float(value)
         return replace(self, decision=replace(self.decision, thresholds=tuple(chosen.values())))
 
-    def save(self, path: Path | str) -> None:
+    def save(self, path: Path | str, *, overwrite: bool = False) -> None:
+        """Replaces only an intact model, unless `overwrite` is set."""
         document = {"format": FORMAT, "version": VERSION, "id": self.id, **self._content(versions.to_json)}
         document["evaluation"] = self.evaluation
         lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
-        with replacing(Path(path)) as partial:
+        with model_outputs(overwrite).file(path) as partial:
             partial.write_text(f"{{\n{lines}\n}}\n", encoding="ascii")
 
     def _content(self, describe: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
@@ -203,6 +204,19 @@ def parse_model(text: bytes, name: str = "The file") -> Model:
     if not intact:  # had the unknown fields held their implied values, the id would have matched
         raise PondearError(f"{name} sets {unknown[0]!r}, which this pondear does not know. Upgrade pondear.")
     return model
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        load_model(path)
+    except PondearError:
+        return False
+    return True
+
+
+def model_outputs(overwrite: bool = False) -> Outputs:
+    """Writes model files. A model's id shows that nobody has edited it, so they need no ledger."""
+    return Outputs("model", overwrite=overwrite, is_intact=_is_model)
 
 
 def shipped_models() -> list[str]:

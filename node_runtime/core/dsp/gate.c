@@ -4,7 +4,8 @@
 int pondear_gate_hear(pondear_gate *gate, const pondear_front_end *front_end, const int16_t *frame) {
     const pondear_gate_config *config = &front_end->gate;
     int count = pondear_min((front_end->hop + config->lag + 1) & ~1, front_end->frame);
-    int32_t level_q16 = 256 * pondear_log2_q8(pondear_change_energy(frame + front_end->frame - count, count, config->lag));
+    int32_t level_q16 =
+        256 * pondear_log2_q8(pondear_change_energy(frame + front_end->frame - count, count, config->lag));
     int loud = 0;
 
     if (level_q16) {  // digital silence says nothing of the noise that follows it

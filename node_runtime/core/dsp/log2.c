@@ -2,6 +2,7 @@
 #include "transform.h"
 
 // 256 log2(1 + (i + 1/2) / 256), rounded down.
+// clang-format off
 const uint8_t pondear_log2_fractions[256] = {
       0,   2,   3,   5,   6,   7,   9,  10,  12,  13,  14,  16,  17,  18,  20,  21,
      23,  24,  25,  27,  28,  29,  31,  32,  33,  35,  36,  37,  38,  40,  41,  42,
@@ -20,5 +21,6 @@ const uint8_t pondear_log2_fractions[256] = {
     232, 233, 234, 234, 235, 236, 237, 237, 238, 239, 240, 240, 241, 242, 243, 243,
     244, 245, 246, 246, 247, 248, 249, 249, 250, 251, 252, 252, 253, 254, 254, 255,
 };
+// clang-format on
 
 int32_t pondear_log2_q8(uint32_t x) { return x ? log2_q8(x) : 0; }

@@ -6,7 +6,7 @@ static const pondear_block *const BLOCKS[] = {
     &pondear_course, &pondear_pulse, &pondear_pitch, &pondear_envelope, &pondear_buzz,    &pondear_rhythm,
 };
 
-#define EACH_BLOCK(block, front_end) \
+#define EACH_BLOCK(block, front_end)                                              \
     for (unsigned chosen = (front_end)->blocks, i = 0; chosen; chosen >>= 1, i++) \
         if ((block) = BLOCKS[i], chosen & 1)
 
@@ -17,14 +17,14 @@ static size_t words(const pondear_block *block, int bands) {
 size_t pondear_feature_count(const pondear_front_end *front_end) {
     const pondear_block *block;
     size_t count = 0;
-    EACH_BLOCK(block, front_end) count += block->features ? block->features : front_end->coefficients - 1u;
+    EACH_BLOCK (block, front_end) count += block->features ? block->features : front_end->coefficients - 1u;
     return count;
 }
 
 size_t pondear_pool_words(const pondear_front_end *front_end) {
     const pondear_block *block;
     size_t count = 0;
-    EACH_BLOCK(block, front_end) count += words(block, front_end->bands);
+    EACH_BLOCK (block, front_end) count += words(block, front_end->bands);
     return count;
 }
 
@@ -35,13 +35,18 @@ int pondear_pool_add(pondear_node *node) {
     int32_t *sums = node->pool;
     int index = node->gate.length - 1;
     pondear_frame frame = {
-        front_end->frame,   front_end->hop,
-        front_end->bands,   front_end->coefficients,
+        front_end->frame,
+        front_end->hop,
+        front_end->bands,
+        front_end->coefficients,
         node->frame,
-        node->bands,        node->coefficients,
-        denoiser->clean_q8, denoiser->level,
+        node->bands,
+        node->coefficients,
+        denoiser->clean_q8,
+        denoiser->level,
         index ? denoiser->previous : denoiser->level,
-        denoiser->top,      denoiser->amplitude,
+        denoiser->top,
+        denoiser->amplitude,
         !node->gate.quiet || denoiser->amplitude >= front_end->active_amplitude,
         index,
     };
@@ -51,7 +56,7 @@ int pondear_pool_add(pondear_node *node) {
         node->weight = 0;
     }
     node->weight += frame.amplitude;
-    EACH_BLOCK(block, front_end) {
+    EACH_BLOCK (block, front_end) {
         block->add(sums, &frame);
         sums += words(block, frame.bands);
     }
@@ -63,11 +68,11 @@ void pondear_pool_finish(pondear_node *node) {
     const pondear_block *block;
     int32_t *sums = node->pool;
     pondear_summary summary = {
-        front_end->bands, front_end->coefficients, node->gate.length,    node->weight,
-        &front_end->dct,  node->bands,             node->event.features,
+        front_end->bands, front_end->coefficients, node->gate.length, node->weight, &front_end->dct,
+        node->bands,      node->event.features,
     };
 
-    EACH_BLOCK(block, front_end) {
+    EACH_BLOCK (block, front_end) {
         block->finish(sums, &summary);
         sums += words(block, summary.bands);
     }

@@ -29,15 +29,15 @@ typedef struct {
 } pondear_summary;
 
 typedef struct {
-    uint16_t bytes;         // its sums take this much, and band_bytes more for each band; they start at zero
+    uint16_t bytes;  // its sums take this much, and band_bytes more for each band; they start at zero
     uint8_t band_bytes;
-    uint8_t features;       // 0 for one of each coefficient but the zeroth
+    uint8_t features;  // 0 for one of each coefficient but the zeroth
     void (*add)(void *sums, const pondear_frame *frame);
     void (*finish)(void *sums, pondear_summary *summary);
 } pondear_block;
 
-extern const pondear_block pondear_mean, pondear_peaks, pondear_crest, pondear_profile, pondear_texture,
-    pondear_spread, pondear_course, pondear_pulse, pondear_pitch, pondear_envelope, pondear_buzz, pondear_rhythm;
+extern const pondear_block pondear_mean, pondear_peaks, pondear_crest, pondear_profile, pondear_texture, pondear_spread,
+    pondear_course, pondear_pulse, pondear_pitch, pondear_envelope, pondear_buzz, pondear_rhythm;
 
 // Each of these appends to the features.
 void pondear_put(pondear_summary *summary, int32_t value);

@@ -73,7 +73,8 @@ static void buzz_add(void *memory, const pondear_frame *frame) {
 
 static void buzz_finish(void *memory, pondear_summary *summary) {
     const buzz *sums = memory;
-    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) pondear_put_log_ratio(summary, sums->change[i] + summary->weight, summary->weight);
+    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++)
+        pondear_put_log_ratio(summary, sums->change[i] + summary->weight, summary->weight);
     pondear_put(summary, centre(summary, sizeof SLICE_LAGS));
 }
 
@@ -107,7 +108,8 @@ static void rhythm_add(void *memory, const pondear_frame *frame) {
 static void rhythm_finish(void *memory, pondear_summary *summary) {
     const rhythm *sums = memory;
     for (int quarter = 0; quarter < QUARTERS; quarter++) {
-        for (int speed = 0; speed < SPEEDS; speed++) pondear_put_log_ratio(summary, sums->moved[quarter][speed] + 64 * summary->frames, summary->frames);
+        for (int speed = 0; speed < SPEEDS; speed++)
+            pondear_put_log_ratio(summary, sums->moved[quarter][speed] + 64 * summary->frames, summary->frames);
         centre(summary, SPEEDS);
     }
 }

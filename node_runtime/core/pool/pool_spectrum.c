@@ -7,7 +7,8 @@
 static void below_highest(pondear_summary *summary, const int16_t *levels_q8, int32_t depth_q8) {
     int32_t highest = 0;
     for (int b = 0; b < summary->bands; b++) highest = pondear_max(highest, levels_q8[b]);
-    for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)pondear_max(levels_q8[b] - highest, -depth_q8);
+    for (int b = 0; b < summary->bands; b++)
+        summary->scratch[b] = (int16_t)pondear_max(levels_q8[b] - highest, -depth_q8);
 }
 
 static void keep_highest(int16_t *restrict highest, const int16_t *restrict levels, int bands) {

@@ -12,7 +12,8 @@ typedef struct {
         int32_t spread, change;
     } of[TRACKED];
     int16_t previous[TRACKED];
-    int32_t moments_q4[];  // for each coefficient, its means with weights 1, t, t^2 and t^3; spread needs only the first
+    int32_t
+        moments_q4[];  // for each coefficient, its means with weights 1, t, t^2 and t^3; spread needs only the first
 } course;
 #define COURSE_BYTES(moments) (sizeof(course) + sizeof(int32_t) * TRACKED * (moments))
 
@@ -21,7 +22,8 @@ static void follow(course *sums, const pondear_frame *frame, int moments) {
     int32_t past_q15 = sums->elapsed ? 32768 - step * 32768 / (sums->elapsed + step) : 0;
 
     sums->elapsed += step;
-    for (int32_t m = 0, kept_q15 = past_q15; m < moments; m++, kept_q15 = kept_q15 * past_q15 >> 15) share_q15[m] = 32768 - kept_q15;
+    for (int32_t m = 0, kept_q15 = past_q15; m < moments; m++, kept_q15 = kept_q15 * past_q15 >> 15)
+        share_q15[m] = 32768 - kept_q15;
     for (int k = 0; k < pondear_min(TRACKED, frame->coefficients); k++) {
         int32_t value = frame->cepstrum[k], *moment_q4 = sums->moments_q4 + moments * k;
         for (int m = 0; m < moments; m++) moment_q4[m] += ((value - (moment_q4[m] >> 4)) * share_q15[m] + 1024) >> 11;

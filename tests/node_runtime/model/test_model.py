@@ -114,6 +114,17 @@ def test_an_interrupted_save_leaves_the_old_file(make_model, tmp_path, monkeypat
     assert [path.name for path in tmp_path.iterdir()] == ["a.pondear"]
 
 
+def test_saving_replaces_a_model_and_nothing_else(make_model, tmp_path):
+    path = tmp_path / "a.pondear"
+    path.write_text("field notes")
+    with pytest.raises(PondearError, match="--overwrite"):
+        make_model().save(path)
+    assert path.read_text() == "field notes"
+    make_model().save(path, overwrite=True)
+    make_model(seed=1).save(path)
+    assert load_model(path) == make_model(seed=1)
+
+
 def test_a_threshold_is_set_in_the_file_without_training(make_model, tmp_path):
     make_model().save(tmp_path / "a.pondear")
     done = CliRunner().invoke(
