@@ -35,8 +35,9 @@ CREATE TABLE evidence (
 ) WITHOUT ROWID;
 
 -- What a person heard where the model said `label`: that label, another, or NULL for none.
+-- `listened_s` is that night's effort at the time.
 CREATE TABLE verdicts (
-    node INTEGER, label TEXT, time REAL, heard TEXT, recording INTEGER, made REAL NOT NULL,
+    node INTEGER, label TEXT, time REAL, heard TEXT, recording INTEGER, listened_s REAL NOT NULL,
     PRIMARY KEY (node, label, time)
 ) WITHOUT ROWID;
 """
