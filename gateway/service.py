@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from pondear.gateway.dashboard.server import Dashboard
+from pondear.gateway.dashboard.app import Dashboard
 from pondear.gateway.database import file as database
 from pondear.gateway.database import labels, nights
 from pondear.gateway.database.store import Arrival, store
@@ -27,7 +27,8 @@ class Gateway:
     """Runs for the length of a `with` block.
 
     `sources` are URLs. `models` give labels to packets, and are remembered, as are the shipped ones. The
-    dashboard is at `.url`; a `port` of 0 takes a free one. `notice` is shown on every page.
+    dashboard is at `.url`; a `port` of 0 takes a free one. `notice` is shown on every page. Beyond loopback,
+    the dashboard needs a `password`.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Gateway:
         port: int = 0,
         timezone: str | None = None,
         notice: str = "",
+        password: str | None = None,
     ) -> None:
         self.path = Path(path)
         self.stored = 0  # records that were new
@@ -48,20 +50,29 @@ class Gateway:
         self.receivers = [receiver(url, self._waiting.put) for url in dict.fromkeys(sources)]
         self._models = [load_model(model) for model in (*models, *shipped_models())]
         self._address, self._timezone, self._notice = (host, port), timezone, notice
+        self._password = password
         self._problem: str | None = None
         self._unknown: set[str] = set()
         self._stopping = threading.Event()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            dashboard = stack.enter_context(Dashboard(self._address, self.path, self.problems, self._notice))
+            dashboard = stack.enter_context(
+                Dashboard(
+                    self.path,
+                    *self._address,
+                    password=self._password,
+                    problems=self.problems,
+                    notice=self._notice,
+                    receiving=bool(self.receivers),
+                )
+            )
             self._db = stack.enter_context(database.opened(self.path, writing=True))
             with database.transaction(self._db):
                 nights.choose_zone(self._db, self._timezone)
                 labels.add_models(self._db, self._models)
             self.url = dashboard.url
-            threading.Thread(target=dashboard.serve_forever, args=(0.05,), daemon=True).start()
-            stack.callback(dashboard.shutdown)
+            dashboard.start()
             self._writer = threading.Thread(target=self._write, daemon=True)
             self._writer.start()
             stack.callback(self._writer.join)

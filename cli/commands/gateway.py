@@ -1,15 +1,14 @@
 """`pondear gateway`."""
 
-import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pondear.gateway import commands
 from pondear.node_runtime.errors import PondearError
 
 command = typer.Typer(no_args_is_help=True, help="Receive what nodes hear, and show it in a browser.")
@@ -25,17 +24,7 @@ class Table(StrEnum):
     nights = "nights"
     heartbeats = "heartbeats"
     gaps = "gaps"
-
-
-@contextmanager
-def _until_interrupted() -> Iterator[None]:
-    import logging
-
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        yield
+    presence = "presence"
 
 
 @command.command()
@@ -54,27 +43,31 @@ def run(
         ),
     ] = None,
     database: Database = DATABASE,
-    host: Annotated[str, typer.Option(help="The dashboard's address. It has no log-in.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The dashboard's address. Beyond loopback it needs a password.")
+    ] = "127.0.0.1",
     port: Port = PORT,
     timezone: Annotated[
         str | None,
         typer.Option(help="Of nights and hours, such as America/Manaus.", show_default="this machine's"),
     ] = None,
+    password_file: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Holds the dashboard's password.", show_default="$PONDEAR_DASHBOARD_PASSWORD"
+        ),
+    ] = None,
 ) -> None:
     """Store what arrives, and serve the dashboard."""
-    from pondear.gateway.service import Gateway
-    from pondear.node_runtime.model.file import SUFFIX
-
-    if not sources and not database.exists():
-        raise PondearError(
-            f"There is no {database} to show, and nothing to receive from. "
-            "Add --from URL, such as --from mqtt://localhost, or try `pondear gateway demo`."
-        )
-    named = models or sorted(map(str, Path().glob(f"[!.]*{SUFFIX}")))
-    gateway = Gateway(database, sources or (), named, host=host, port=port, timezone=timezone)
-    with _until_interrupted(), gateway:
-        print(gateway.url, flush=True)
-        gateway.wait()
+    commands.run(
+        database,
+        sources or (),
+        models or (),
+        host=host,
+        port=port,
+        timezone=timezone,
+        password_file=password_file,
+    )
 
 
 @command.command()
@@ -88,22 +81,24 @@ def csv(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")
     ] = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option(
+            "--overwrite", help="Replace a file that was edited, or that this command did not write."
+        ),
+    ] = False,
 ) -> None:
     """Write a table as CSV. The gateway may be running."""
-    from pondear.gateway.dashboard.downloads import csv_text
-    from pondear.gateway.dashboard.selection import Selection
-    from pondear.gateway.database.file import opened
-    from pondear.node_runtime.files import replacing
-
-    with opened(database) as db:
-        chosen = Selection(db, node, species, first, last)
-        if output is None:
-            sys.stdout.writelines(csv_text(table.value, chosen))
-        elif output.exists() and output.samefile(database):
-            raise PondearError(f"{output} is the database itself. Choose another file with -o.")
-        else:
-            with replacing(output) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-                file.writelines(csv_text(table.value, chosen))
+    commands.write_csv(
+        database,
+        table.value,
+        node=node,
+        species=species,
+        first=first,
+        last=last,
+        output=output,
+        overwrite=overwrite,
+    )
 
 
 @command.command()
@@ -145,7 +140,7 @@ def demo(
             f"A demonstration: simulated nodes play {played} at {speed:g} times real time. Nothing is kept."
         )
         chain = demonstration(loaded, sounds, port=port, speed=speed, notice=notice)
-        with _until_interrupted(), chain as gateway:
+        with commands.until_interrupted(), chain as gateway:
             print(gateway.url, flush=True)
             print("Open that address in a browser. Ctrl-C ends the demonstration.", file=sys.stderr)
             gateway.wait()

@@ -12,6 +12,11 @@ from pondear.node_runtime.wire.packets import SHORT_SEQUENCES, Count, Heartbeat,
 EARLIEST = 946_684_800  # the year 2000: an earlier time comes from a wrong clock
 DAY_S = 86_400
 
+_HEARTBEAT = ("boot", "sequence", "node", "time", "dated", "model", *Heartbeat._fields[1:])
+_INSERT_HEARTBEAT = (
+    f"INSERT OR IGNORE INTO heartbeats ({', '.join(_HEARTBEAT)}) VALUES ({', '.join('?' * len(_HEARTBEAT))})"
+)
+
 
 class Arrival(NamedTuple):
     address: str  # what identifies the node: its name, or its DevEUI
@@ -71,8 +76,8 @@ def _insert(
     """False if the record was already there."""
     _, _, node, moment, dated = key
     if isinstance(record, Heartbeat):
-        values = (*key, int(record.flags), *record[2:])
-        new = db.execute(f"INSERT OR IGNORE INTO heartbeats VALUES (?{', ?' * 12})", values).rowcount
+        values = (*key, model, int(record.flags), *record[2:])
+        new = db.execute(_INSERT_HEARTBEAT, values).rowcount
         if new:
             totals.add_heartbeat(node, moment, dated, record.flags)
         return bool(new)
@@ -95,8 +100,8 @@ def _node(db: sqlite3.Connection, arrival: Arrival) -> int:
     if db.execute("SELECT 1 FROM nodes WHERE name = ? AND address != ?", (name, address)).fetchone():
         name = f"{name} ({address})"
     row = db.execute(
-        """INSERT INTO nodes VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (address)
-        DO UPDATE SET name = ?2, link = ?3, model = ?4, seen = max(seen, ?5), rssi = ?6, snr = ?7
+        """INSERT INTO nodes (address, name, link, model, seen, rssi, snr) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+        ON CONFLICT (address) DO UPDATE SET name = ?2, link = ?3, model = ?4, seen = max(seen, ?5), rssi = ?6, snr = ?7
         RETURNING id""",
         (address, name, arrival.link, arrival.packet.model, arrival.received, arrival.rssi, arrival.snr),
     ).fetchone()
@@ -114,7 +119,8 @@ def _boot(db: sqlite3.Connection, node: int, packet: Packet, now: float) -> sqli
     (latest,) = db.execute("SELECT max(latest) FROM boots WHERE node = ?", (node,)).fetchone()
     start = (packet.sequence, now) if latest is None else (0, latest)
     added: sqlite3.Row = db.execute(
-        f"INSERT INTO boots VALUES (NULL, ?, ?, ?, ?, ?, NULL) RETURNING {columns}", (*key, *start)
+        f"INSERT INTO boots (node, short, number, expected, latest) VALUES (?, ?, ?, ?, ?) RETURNING {columns}",
+        (*key, *start),
     ).fetchone()
     return added
 

@@ -62,4 +62,8 @@ def private_file(name: str, option: str) -> Path:
 
 
 def read_secret(name: str, option: str) -> str:
-    return private_file(name, option).read_text(encoding="utf-8-sig", errors="replace").strip("\r\n")
+    path = private_file(name, option)
+    try:
+        return path.read_text(encoding="utf-8-sig").strip("\r\n")
+    except UnicodeDecodeError:
+        raise PondearError(f"The secret in {path} is not UTF-8 text. Save it again as UTF-8.") from None

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pondear.gateway.dashboard import downloads, pages
+from pondear.gateway.dashboard import downloads
+from pondear.gateway.dashboard.app import create_app
 from pondear.gateway.dashboard.selection import Selection
 from pondear.gateway.database import file as database
 from pondear.gateway.database import labels
@@ -109,11 +110,12 @@ def table(db, name):
     return "".join(downloads.csv_text(name, Selection(db)))
 
 
-def test_a_version_1_database_gives_the_same_tables(db):
+def test_a_version_1_database_gives_the_same_tables(db, tmp_path):
     tables = [table(db, name) for name in ("detections", "nights", "heartbeats", "gaps")]
     assert "\n".join(tables) == (HERE / "gateway-1.txt").read_text(encoding="utf-8")
-    assert "south-pond" in pages.render("nodes", Selection(db), [], "")
-    assert "peeper" in pages.render("", Selection(db), [], "")
+    browser = create_app(tmp_path / "gateway.sqlite").test_client()
+    assert "south-pond" in browser.get("/nodes").text
+    assert "peeper" in browser.get("/").text
 
 
 def test_a_version_1_database_goes_on_receiving(db):

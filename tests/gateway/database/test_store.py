@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pondear.api import PondearError
-from pondear.gateway.dashboard import pages
-from pondear.gateway.dashboard.selection import Selection
+from pondear.gateway.dashboard.app import create_app
 from pondear.gateway.database import file as database
 from pondear.gateway.database import labels, nights
 from pondear.node_runtime.wire.packets import PacketError
@@ -159,7 +158,7 @@ def test_names_stay_text_in_a_spreadsheet(arrive, pack, table, db, make_model):
     header=st.binary(min_size=27, max_size=27),
     body=st.binary(min_size=32, max_size=32),
 )
-def test_whatever_decodes_can_be_stored_and_shown(arrive, table, db, first, header, body):
+def test_whatever_decodes_can_be_stored_and_shown(arrive, table, path, first, header, body):
     """Otherwise one odd packet, which its node would send for ever, could stop the gateway."""
     size = {0: 11, 1: 32}.get(first & 7)
     payload = bytes([first]) + (header + bytes(3) + body[3:size] if size else header[:5] + body[:10])
@@ -167,7 +166,7 @@ def test_whatever_decodes_can_be_stored_and_shown(arrive, table, db, first, head
         arrive(payload, DUSK)
         assert arrive(payload, DUSK) == 0
     assert sum(int(row["count"]) for row in table()) == sum(int(row["detections"]) for row in table("nights"))
-    assert all(pages.render(page, Selection(db), [], "") for page in ("", "nodes"))
+    assert all(create_app(path).test_client().get(page).status_code == 200 for page in ("/", "/nodes"))
 
 
 def test_other_files_are_refused_and_left_alone(db, path, tmp_path):
