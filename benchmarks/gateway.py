@@ -28,12 +28,13 @@ from urllib.request import urlopen
 
 from pondear.api import Gateway
 from pondear.gateway.database import file as database
-from pondear.gateway.database import labels, nights
 from pondear.gateway.database.store import DAY_S, Arrival, store
+from pondear.gateway.database.zone import choose_zone
 from pondear.node_runtime.model.file import HIDDEN, Decision, Model, Network, Scaling
 from pondear.node_runtime.wire.mqtt import parse_broker
 from pondear.node_runtime.wire.packets import Detection, Flag, Heartbeat, Packet
 from pondear.node_runtime.wire.sender import DetectedEvent, Sender
+from pondear.survey import labels
 
 NODES, SPECIES, NIGHTS, RATE = 500, 20, 365, 16000
 REFRESH_S = 5
@@ -62,7 +63,7 @@ def year_of_packets(rows: int) -> Iterator[Arrival]:
 
 def fill(path: Path, rows: int) -> None:
     with database.opened(path, writing=True) as db:
-        nights.choose_zone(db, None)
+        choose_zone(db, None)
         labels.add_models(db, [MODEL])
         packets, stored = year_of_packets(rows), 0
         while batch := list(islice(packets, 10 * NODES)):

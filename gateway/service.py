@@ -11,11 +11,12 @@ from typing import Self
 
 from pondear.gateway.dashboard.app import Dashboard
 from pondear.gateway.database import file as database
-from pondear.gateway.database import labels, nights
 from pondear.gateway.database.store import Arrival, store
+from pondear.gateway.database.zone import choose_zone
 from pondear.gateway.receivers.links import receiver
 from pondear.node_runtime.model.file import Model, load_model, shipped_models
 from pondear.node_runtime.wire.packets import acknowledge
+from pondear.survey import labels
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ class Gateway:
             )
             self._db = stack.enter_context(database.opened(self.path, writing=True))
             with database.transaction(self._db):
-                nights.choose_zone(self._db, self._timezone)
+                choose_zone(self._db, self._timezone)
                 labels.add_models(self._db, self._models)
             self.url = dashboard.url
             dashboard.start()

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from pondear.gateway.database.file import transaction
-from pondear.gateway.database.labels import class_id
-from pondear.gateway.database.nights import Totals
 from pondear.node_runtime.wire.packets import SHORT_SEQUENCES, Count, Heartbeat, Packet, Record
+from pondear.survey.labels import class_id
+from pondear.survey.totals import Totals
 
 EARLIEST = 946_684_800  # the year 2000: an earlier time comes from a wrong clock
 DAY_S = 86_400
@@ -74,12 +74,12 @@ def _insert(
     db: sqlite3.Connection, totals: Totals, key: tuple[int, int, int, float, bool], model: str, record: Record
 ) -> bool:
     """False if the record was already there."""
-    _, _, node, moment, dated = key
+    boot, sequence, node, moment, dated = key
     if isinstance(record, Heartbeat):
         values = (*key, model, int(record.flags), *record[2:])
         new = db.execute(_INSERT_HEARTBEAT, values).rowcount
         if new:
-            totals.add_heartbeat(node, moment, dated, record.flags)
+            totals.add_heartbeat(node, boot, sequence)
         return bool(new)
     kind = class_id(db, model, record.label)
     confidence, count = (None, record.detections) if isinstance(record, Count) else (record.confidence, 1)
@@ -90,7 +90,7 @@ def _insert(
         (*key, kind, record.duration, confidence, count),
     ).rowcount
     if new:
-        totals.add(node, kind, moment, dated, record.duration, count)
+        totals.add(node, kind, moment, dated, record.duration, count, confidence)
     return bool(new)
 
 

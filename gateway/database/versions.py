@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from pondear.survey import schema as survey
 from pondear.survey.schema import HOURS
+from pondear.survey.totals import recount
 
 APPLICATION_ID = 0x504F4E44  # "POND"
 
@@ -131,4 +132,5 @@ def migrate(db: sqlite3.Connection) -> None:
     for step in _STEPS[version_of(db) :]:
         for statement in _statements(step):
             db.execute(statement)
+    recount(db)
     db.execute(f"PRAGMA user_version = {VERSION}")

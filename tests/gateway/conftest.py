@@ -6,9 +6,10 @@ import pytest
 from pondear.gateway.dashboard.downloads import csv_text
 from pondear.gateway.dashboard.selection import Selection
 from pondear.gateway.database import file as database
-from pondear.gateway.database import labels, nights
 from pondear.gateway.database.store import Arrival, store
+from pondear.gateway.database.zone import choose_zone
 from pondear.node_runtime.wire.packets import decode
+from pondear.survey import labels
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def db(path, model):
     """A database that knows `model`, in a zone four hours behind UTC."""
     with database.opened(path, writing=True) as db:
         db.execute("PRAGMA synchronous = OFF")
-        nights.choose_zone(db, "America/Manaus")
+        choose_zone(db, "America/Manaus")
         labels.add_models(db, [model])
         yield db
 

@@ -14,7 +14,6 @@ from pondear.gateway.dashboard import downloads
 from pondear.gateway.dashboard.app import create_app
 from pondear.gateway.dashboard.selection import Selection
 from pondear.gateway.database import file as database
-from pondear.gateway.database import labels
 from pondear.gateway.database.store import Arrival, store
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.binding import Stream
@@ -26,6 +25,7 @@ from pondear.node_runtime.uplinks.lorawan import parse_radio
 from pondear.node_runtime.uplinks.schedule import Schedule
 from pondear.node_runtime.wire.packets import decode
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
+from pondear.survey import labels
 
 HERE = Path(__file__).parent
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from pondear.api import PondearError
 from pondear.gateway.dashboard.app import create_app
 from pondear.gateway.database import file as database
-from pondear.gateway.database import labels, nights
+from pondear.gateway.database.zone import choose_zone
 from pondear.node_runtime.wire.packets import PacketError
 from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender, Tally
+from pondear.survey import labels
 
 RATE = 16000
 DUSK = datetime.fromisoformat("2026-04-30T19:00-04:00").timestamp()
@@ -138,11 +139,11 @@ def test_a_night_runs_from_noon_to_noon_in_the_chosen_zone(arrive, pack, table, 
 
     assert totals() == {"2026-04-29": 1, "2026-04-30": 3, "2026-05-01": 1}
     assert len(table(first="2026-04-30", last="2026-04-30")) == 3
-    nights.choose_zone(db, "asia/kathmandu")
-    nights.choose_zone(db, None)
+    choose_zone(db, "asia/kathmandu")
+    choose_zone(db, None)
     assert totals() == {"2026-04-30": 3, "2026-05-01": 2}
     with pytest.raises(PondearError, match="no time zone"):
-        nights.choose_zone(db, "../etc/passwd")
+        choose_zone(db, "../etc/passwd")
 
 
 def test_names_stay_text_in_a_spreadsheet(arrive, pack, table, db, make_model):
