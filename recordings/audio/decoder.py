@@ -10,9 +10,9 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from pondear.node_runtime.clip_tag import clip_tag
 from pondear.recordings.audio import riff
 from pondear.recordings.audio.containers import Source, UnreadableAudio, opened_before
-from pondear.recordings.audio.provenance import clip_tag
 
 _BLOCK_SAMPLES = 1 << 16
 _JITTER_SECONDS = 0.2  # timestamps of lossy formats are this rough; FLAC's are exact

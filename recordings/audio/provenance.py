@@ -1,36 +1,29 @@
-"""The tag in a clip that says where it was cut from. It survives moving and renaming the clip."""
+"""Names a recording by its content, so that it is known wherever it is copied or mounted."""
 
 import hashlib
-import re
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 
-CLIPS_MARKER = ".pondear-clips"  # an empty file in a folder of clips
-_TAG = re.compile(r"pondear clip v1 source=([0-9a-f]{16}) call=(\d+\.\d+)-(\d+\.\d+)")
 _SAMPLE_BYTES = 1 << 14
+_PAGE_BYTES, _PAGES = 1 << 12, 64
 
 
 def content_id(path: Path) -> str:
-    """Names a file by its size and three samples of its bytes: quick, and the same wherever it is copied."""
+    """From the file's size and three samples of its bytes. Clips store it, so it must never change."""
     size = path.stat().st_size
+    return _digest(path, size, (0, size // 2, max(size - _SAMPLE_BYTES, 0)), _SAMPLE_BYTES)
+
+
+def fingerprint(path: Path) -> str:
+    """As `content_id`, from samples all along the file: it also tells apart files that are mostly silence."""
+    size = path.stat().st_size
+    return _digest(path, size, range(0, size, max(size // _PAGES, _PAGE_BYTES)), _PAGE_BYTES)
+
+
+def _digest(path: Path, size: int, positions: Iterable[int], length: int) -> str:
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:
-        for position in (0, size // 2, max(size - _SAMPLE_BYTES, 0)):
+        for position in positions:
             file.seek(position)
-            digest.update(file.read(_SAMPLE_BYTES))
+            digest.update(file.read(length))
     return digest.hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class ClipTag:
-    source: str  # the `content_id` of the recording
-    start: float  # of the call, in seconds into the clip
-    end: float
-
-    def __str__(self) -> str:
-        return f"pondear clip v1 source={self.source} call={self.start:.4f}-{self.end:.4f}"
-
-
-def clip_tag(comment: str) -> ClipTag | None:
-    found = _TAG.match(comment)
-    return ClipTag(found[1], float(found[2]), float(found[3])) if found else None

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pondear.node_runtime.clip_tag import ClipTag, clip_tag
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.recordings.audio.decoder import held_seconds
 from pondear.recordings.audio.discovery import audio_files
 from pondear.recordings.audio.duplicates import duplicate_pairs
-from pondear.recordings.audio.provenance import ClipTag, clip_tag, content_id
+from pondear.recordings.audio.provenance import content_id
 from pondear.recordings.audio.reader import UnreadableAudio, probe
 from pondear.recordings.labels import labelling
 from pondear.recordings.labels.annotations import Mark

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from pondear.node_runtime.clip_tag import ClipTag
 from pondear.node_runtime.model.file import BACKGROUND
-from pondear.recordings.audio.provenance import ClipTag
 from pondear.recordings.labels.annotations import Mark, is_placeholder
 from pondear.recordings.labels.names import name_key
 from pondear.recordings.labels.records import Recording, Span, gaps

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pondear.node_runtime.clip_tag import CLIPS_MARKER
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX
 from pondear.recordings.audio.discovery import AudioIndex, check_exists, is_audio, walk
-from pondear.recordings.audio.provenance import CLIPS_MARKER
 from pondear.recordings.labels import annotations
 from pondear.recordings.labels.annotations import Mark
 from pondear.recordings.labels.names import column_key, name_key

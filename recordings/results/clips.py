@@ -8,23 +8,18 @@ from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
 
-import av
-
+from pondear.node_runtime.clip_tag import CLIPS_MARKER, ClipTag, clip_bytes, clip_tag, folder_name
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.recordings.audio import reader
 from pondear.recordings.audio.discovery import audio_files
-from pondear.recordings.audio.provenance import CLIPS_MARKER, ClipTag, clip_tag, content_id
+from pondear.recordings.audio.provenance import content_id
 from pondear.recordings.parallel import progress
 from pondear.recordings.results.detections import Detection, FileResult
 
 _BINS = 20  # of confidence
 _LEAD_SECONDS = 1.5  # gives the gate a noise floor, and the ear a context
 _TAIL_SECONDS = 0.5
-# What some file system forbids, what would hide the folder, and the escape character itself.
-_UNSAFE = re.compile(
-    r'[\x00-\x1f<>:"/\\|?*%]|^[.~$@ ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE
-)
 _IDENTITY = re.compile(r"\d+\.\d\ds_[0-9a-f]{8}(?=\.wav$)")
 
 
@@ -66,38 +61,52 @@ class ClipPicker:
                 yield detection
 
     def save(self, folder: Path, channel: int | None) -> int:
-        """Returns how many clips are new. One that is anywhere in `folder` already is left alone."""
+        """Returns how many clips are new. A call that was ever cut into `folder` is not cut again.
+
+        So a clip that a person has moved, renamed or deleted stays so. The marker file lists those calls.
+        A call with several labels gets a clip under each, to be judged by itself.
+        """
         for label in {*self._labels, BACKGROUND}:
             (folder / folder_name(label)).mkdir(parents=True, exist_ok=True)
-        (folder / CLIPS_MARKER).touch()
         present = {found[0] for file in audio_files(folder) if (found := _IDENTITY.search(file.name))}
         written = 0
-        for detection in progress(sorted(self.chosen()), "Cutting clips"):
-            source = Path(detection.file)
-            content = content_id(source)
-            identity = f"{detection.start:.2f}s_{content[:8]}"
-            if identity not in present:
-                present.add(identity)
+        with (folder / CLIPS_MARKER).open("a+", encoding="ascii", errors="replace", buffering=1) as marker:
+            marker.seek(0)
+            listed = set(marker.read().split())
+            marker.writelines(f"{identity}\n" for identity in sorted(present - listed))
+            for detection in progress(sorted(self.chosen()), "Cutting clips"):
+                source = Path(detection.file)
+                identity = f"{detection.start:.2f}s_{content_id(source)[:8]}"
+                if identity in present or identity in listed:
+                    continue
                 name = f"{detection.confidence:.2f}_{source.stem[:48]}_{identity}.wav"
-                _cut(detection, content, channel, folder / folder_name(detection.label) / name)
+                path = folder / folder_name(detection.label) / name
+                cut_clip(source, detection.start, detection.end, path, channel=channel)
+                marker.write(f"{identity}\n")
                 written += 1
         return written
 
 
-def folder_name(label: str) -> str:
-    return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", label)
+def is_clip(path: Path) -> bool:
+    """By its name, or by its tag if it has been renamed."""
+    try:
+        return bool(_IDENTITY.search(path.name) or clip_tag(reader.probe(path).comment))
+    except reader.UnreadableAudio:
+        return False
 
 
-def _cut(detection: Detection, content: str, channel: int | None, path: Path) -> None:
-    """Writes 16-bit mono at the source's own rate, so that a later model may use any band."""
-    source = Path(detection.file)
-    info, start = reader.probe(source), max(detection.start - _LEAD_SECONDS, 0)
-    samples = reader.read(source, info.rate, channel=channel, start=start, end=detection.end + _TAIL_SECONDS)
-    earlier = clip_tag(info.comment)  # a clip of a clip belongs with the first recording
-    tag = ClipTag(earlier.source if earlier else content, detection.start - start, detection.end - start)
-    frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
-    frame.rate = info.rate
-    with replacing(path) as partial, av.open(f"file:{partial}", "w", format="wav") as clip:
-        clip.metadata["comment"] = str(tag)
-        stream = clip.add_stream("pcm_s16le", rate=info.rate, layout="mono")
-        clip.mux([*stream.encode(frame), *stream.encode(None)])
+def cut_clip(
+    source: Path, start: float, end: float, path: Path, *, channel: int | None = None, site: str = ""
+) -> ClipTag:
+    """Writes the call from `start` to `end` seconds to `path`, with some audio round it.
+
+    It is 16-bit mono at the source's own rate, so that a later model may use any band.
+    """
+    info, first = reader.probe(source), max(start - _LEAD_SECONDS, 0)
+    samples = reader.read(source, info.rate, channel=channel, start=first, end=end + _TAIL_SECONDS)
+    # A clip of a clip belongs with the first recording.
+    origin = clip_tag(info.comment) or ClipTag(content_id(source), 0, 0)
+    tag = ClipTag(origin.source, start - first, end - first, site or origin.site)
+    with replacing(path) as partial:
+        partial.write_bytes(clip_bytes(samples.astype("<i2").tobytes(), info.rate, tag))
+    return tag

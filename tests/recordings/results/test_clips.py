@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pondear import api
+from pondear.node_runtime.clip_tag import folder_name
 from pondear.recordings.audio import reader
 from pondear.recordings.labels.dataset import load
-from pondear.recordings.results.clips import ClipPicker, folder_name
+from pondear.recordings.results.clips import ClipPicker
 from pondear.recordings.results.detections import FileResult, pack
 
 
