@@ -18,7 +18,8 @@ def effort(
 ) -> dict[tuple[int, int], list[float]]:
     """For each node and night on which it listened, the seconds in the local hours 0 to 23.
 
-    With a `label`, only the time under models that can hear that species counts.
+    With a `label`, only the time under models that can hear that species counts. The node
+    `ALL_NODES` gives the sum over all.
     """
     chosen = "SELECT id FROM nodes" if nodes is None else ", ".join(str(int(node)) for node in nodes)
     rows = db.execute(

@@ -55,7 +55,7 @@ class _Class(NamedTuple):
 
 def surveyed_nights(db: sqlite3.Connection) -> list[int]:
     """From the first night with any data to the last, without the pauses between seasons."""
-    query = f"""SELECT night FROM effort WHERE {_LISTENED_MS} > 0
+    query = f"""SELECT night FROM effort WHERE node = {ALL_NODES} AND {_LISTENED_MS} > 0
         UNION SELECT night FROM nights WHERE node = {ALL_NODES} AND night != {UNDATED} ORDER BY night"""
     with_data = [night for (night,) in db.execute(query)]
     nights = with_data[:1]
@@ -77,9 +77,8 @@ def expected_species(db: sqlite3.Connection) -> list[str] | None:
 
 def species_list(db: sqlite3.Connection) -> list[str]:
     """The species of every model that has listened, less the unexpected, and any that a person has heard."""
-    models = [model for (model,) in db.execute("SELECT DISTINCT model FROM effort WHERE model != ''")]
-    models += [model for (model,) in db.execute("SELECT DISTINCT model FROM nodes WHERE model IS NOT NULL")]
-    names = {label for model in set(models) for labels in labels_of(db, model) for label in labels}
+    models = db.execute(f"SELECT model FROM effort WHERE node = {ALL_NODES} UNION SELECT model FROM nodes")
+    names = {label for (model,) in models if model for labels in labels_of(db, model) for label in labels}
     with_totals = {
         kind for (kind,) in db.execute("SELECT DISTINCT class FROM nights WHERE node = ?", (ALL_NODES,))
     }

@@ -15,16 +15,19 @@ CREATE TABLE model_classes (
 ) WITHOUT ROWID;
 
 -- A file from a recorder's card. Its detections have minus its id in place of a boot.
--- `clock` is its start as the recorder wrote it, and `silences` a JSON list of spans with no signal.
+-- `clock` is its start as the recorder wrote it, or `problem` says why it has none. `silences` is a JSON list
+-- of the spans that are not effort. A copy of another file, in any format, has 0 `seconds` and no detections.
 CREATE TABLE recordings (
-    id INTEGER PRIMARY KEY, node INTEGER NOT NULL, content TEXT NOT NULL, path BLOB NOT NULL,
-    model TEXT NOT NULL, channel INTEGER, clock TEXT, began REAL NOT NULL, dated INTEGER NOT NULL,
-    seconds REAL NOT NULL, silences TEXT NOT NULL
+    id INTEGER PRIMARY KEY, node INTEGER NOT NULL, path BLOB NOT NULL, name BLOB NOT NULL,
+    fingerprint TEXT NOT NULL, content TEXT NOT NULL, model TEXT NOT NULL, channel INTEGER,
+    clock TEXT, problem TEXT, began REAL NOT NULL, seconds REAL NOT NULL, silences TEXT NOT NULL
 );
-CREATE INDEX recordings_by_content ON recordings (content);
-CREATE INDEX recordings_by_node ON recordings (node, began);
+CREATE INDEX recordings_by_name ON recordings (fingerprint, name);
+CREATE INDEX recordings_by_clock ON recordings (fingerprint, clock);
+CREATE INDEX recordings_by_node ON recordings (node, clock);
 
 -- Running totals: the milliseconds listened in each local hour, and the evidence for each class.
+-- In `effort`, as in `nights`, node 0 has the sum over all nodes.
 CREATE TABLE effort (
     node INTEGER, night INTEGER, model TEXT,
     {", ".join(f"{hour} INTEGER NOT NULL DEFAULT 0" for hour in HOURS)},

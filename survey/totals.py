@@ -10,7 +10,7 @@ from pondear.survey.listening import Beat, Stretch, node_stretches, sounding, wi
 from pondear.survey.nights import hours_between, night_and_hour, span, zone_of
 from pondear.survey.schema import HOURS
 
-ALL_NODES = 0  # in `nights`, in place of a node: the sum over all of them
+ALL_NODES = 0  # in `nights` and `effort`, in place of a node: the sum over all of them
 UNDATED = 0  # in place of a night: detections whose time is only an upper bound
 
 _MOST_HELD = 100_000
@@ -99,7 +99,8 @@ class Totals:
             self._db.executemany(_ADD_DETECTIONS[hour], rows)
         for (node, night, model, hour), milliseconds in self._effort_ms.items():
             if milliseconds:
-                self._db.execute(_ADD_EFFORT[hour], (node, night, model, milliseconds))
+                spent = [(each, night, model, milliseconds) for each in (node, ALL_NODES)]
+                self._db.executemany(_ADD_EFFORT[hour], spent)
         for key in self._singles.keys() | self._counts.keys():
             if key[2] != UNDATED:
                 self._save_evidence(key)
@@ -140,16 +141,20 @@ def recount(db: sqlite3.Connection, *nodes: int) -> None:
         totals.add_effort(node, node_stretches(list(map(Beat._make, beats))))
         totals.add_effort(node, without_overlaps(_recorded(db, node)))
         totals.save()
-    db.execute("DELETE FROM nights WHERE node = ?", (ALL_NODES,))
-    db.execute(
-        f"""INSERT INTO nights (node, class, night, first, last, total, {", ".join(HOURS)})
-        SELECT ?, class, night, min(first), max(last), sum(total), {", ".join(f"sum({h})" for h in HOURS)}
-        FROM nights GROUP BY class, night""",
-        (ALL_NODES,),
-    )
+    _sum_over_nodes(db)
+
+
+def _sum_over_nodes(db: sqlite3.Connection) -> None:
+    sums = ", ".join(f"sum({hour})" for hour in HOURS)
+    for table, key, rest in (
+        ("nights", "class, night", f"min(first), max(last), sum(total), {sums}"),
+        ("effort", "night, model", sums),
+    ):
+        db.execute(f"DELETE FROM {table} WHERE node = {ALL_NODES}")
+        db.execute(f"INSERT INTO {table} SELECT {ALL_NODES}, {key}, {rest} FROM {table} GROUP BY {key}")
 
 
 def _recorded(db: sqlite3.Connection, node: int) -> Iterable[Stretch]:
-    query = "SELECT began, seconds, silences, model FROM recordings WHERE node = ? AND dated"
+    query = "SELECT began, seconds, silences, model FROM recordings WHERE node = ? AND clock NOTNULL"
     for began, seconds, silences, model in db.execute(query, (node,)):
         yield from sounding(began, seconds, json.loads(silences), model)
