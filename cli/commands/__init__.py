@@ -41,6 +41,8 @@ def _print_version(asked: bool) -> None:
 def build_app(names: list[str]) -> "typer.Typer":
     import typer
 
+    from pondear.commands.flags import show_flags_plainly
+
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     version = typer.Option(False, "--version", callback=_print_version, help="Print the version and exit.")
 
@@ -54,6 +56,7 @@ def build_app(names: list[str]) -> "typer.Typer":
             app.add_typer(command, name=name)
         else:
             app.command(name)(command)
+    show_flags_plainly(app)
     return app
 
 

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import pytest
 
-from pondear.commands import main
+from pondear.commands import COMMANDS, main
 from pondear.node_runtime.errors import last_words
 from pondear.node_runtime.files import replacing
 
@@ -58,3 +58,11 @@ def test_a_file_that_cannot_be_written_is_named_as_the_user_named_it(tmp_path):
 def test_the_version(exit_of, capsys):
     assert not exit_of("--version")
     assert capsys.readouterr().out == f"pondear {version('pondear')}\n"
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS, "gateway csv"])
+def test_help_shows_no_flag_as_taking_a_value(exit_of, capsys, command):
+    assert not exit_of(f"{command} --help")
+    shown = capsys.readouterr().out
+    assert "--help" in shown
+    assert "<bool>" not in shown
