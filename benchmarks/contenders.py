@@ -19,6 +19,7 @@ from pondear.export.toolchain import CHIP_FLAGS, INCLUDES
 from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.image import build_image
 from pondear.firmware_sim.machine import Machine
+from pondear.node_runtime.model.structs import arrays_of
 
 RIVALS = Path(__file__).resolve().with_name("rivals")
 BUILD = RIVALS.parents[1] / "build" / "rivals"
@@ -78,7 +79,7 @@ def c_tables(*, arrays: dict[str, NDArray[Any]] | None = None, **macros: Any) ->
 
 def c_struct(kind: str, name: str, config: ctypes.Structure) -> str:
     arrays: list[str] = []
-    value = c_source._initialiser(config, [name], c_source._owned_arrays(config._objects), arrays)
+    value = c_source._initialiser(config, [name], arrays_of(config), arrays)
     return "\n".join(['#include "kernels.h"', *arrays, f"static const {kind} {name} = {value};\n"])
 
 

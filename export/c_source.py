@@ -8,6 +8,7 @@ from typing import Any
 from pondear.export.toolchain import CORE
 from pondear.node_runtime.model.binding import arena_words, configure
 from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.model.structs import arrays_of
 
 _PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 -_.,()'")
 
@@ -22,14 +23,6 @@ def _array(name: str, values: Any) -> str:
     c_type = f"{'' if kind(-1).value < 0 else 'u'}int{8 * ctypes.sizeof(kind)}_t"
     body = textwrap.fill(", ".join(map(str, values)), 110, initial_indent="    ", subsequent_indent="    ")
     return f"static const {c_type} {name}[{len(values)}] = {{\n{body}\n}};\n"
-
-
-def _owned_arrays(held: Any) -> dict[int, Any]:
-    """The arrays that ctypes keeps alive for a structure's pointers, by address."""
-    if isinstance(held, ctypes.Array):
-        return {ctypes.addressof(held): held}
-    parts = held.values() if isinstance(held, dict) else held if isinstance(held, tuple) else ()
-    return {address: array for part in parts for address, array in _owned_arrays(part).items()}
 
 
 def _initialiser(struct: Any, path: list[str], owned: dict[int, Any], arrays: list[str]) -> str:
@@ -77,7 +70,7 @@ extern const char *const pondear_labels[PONDEAR_CLASSES];  // UTF-8
 def model_source(model: Model) -> str:
     config = configure(model)
     arrays: list[str] = []
-    initialiser = _initialiser(config, [], _owned_arrays(config._objects), arrays)
+    initialiser = _initialiser(config, [], arrays_of(config), arrays)
     labels = "".join(f"    {c_string(label)},\n" for label in model.labels)
     return "\n".join(
         [

@@ -93,7 +93,7 @@ INLINE int32_t add_distances(pair a, pair b, int32_t sum) {
     return dot(lower, 0xFFFFFFFF, dot(higher, 0x10001, sum));
 }
 
-INLINE int32_t survey(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32_t sum) {
+INLINE int32_t min_max_sum(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32_t sum) {
     pair lower, higher, unused;
     sort(a, b, &lower, &higher);
     __asm__("ssub16 %2, %3, %0\n sel %0, %0, %3\n ssub16 %2, %4, %1\n sel %1, %4, %1"
@@ -103,7 +103,8 @@ INLINE int32_t survey(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32
     return dot(a, 0x10001, dot(b, 0x10001, sum));
 }
 
-INLINE int32_t weigh(uint32_t x, int x_half, int32_t gain, int32_t offset, uint32_t weight, int weight_half) {
+INLINE int32_t scale_and_window(uint32_t x, int x_half, int32_t gain, int32_t offset, uint32_t weight,
+                                int weight_half) {
     pair scaled = (pair)(x_half ? scale_high(x, (pair)gain, offset) : scale_low(x, (pair)gain, offset));
     return (int32_t)(weight_half ? times_high(scaled, weight) : times_low(scaled, weight));
 }
@@ -120,7 +121,7 @@ INLINE ramp start_ramp(uint16_t rise_q16) {
     return started;
 }
 
-INLINE void climb(ramp *r, uint32_t x) { r->sum += (uint64_t)x * r->rise_q32; }
+INLINE void add_to_ramp(ramp *r, uint32_t x) { r->sum += (uint64_t)x * r->rise_q32; }
 
 INLINE uint32_t finish_ramp(ramp r, uint32_t last, uint16_t last_q16) {
     return (uint32_t)((r.sum + (uint64_t)last * ((uint32_t)last_q16 << 16)) >> 32);

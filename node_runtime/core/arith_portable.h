@@ -102,7 +102,7 @@ INLINE int32_t add_distances(pair a, pair b, int32_t sum) {
     return sum + (re < 0 ? -re : re) + (im < 0 ? -im : im);
 }
 
-INLINE int32_t survey_one(int32_t x, pair *lowest, pair *highest, int32_t sum) {
+INLINE int32_t min_max_sum_one(int32_t x, pair *lowest, pair *highest, int32_t sum) {
     if (x < lowest->re) {
         lowest->re = x;
         HOLD(lowest->re);  // so a seldom-taken branch, which is cheaper than a choice
@@ -116,20 +116,21 @@ INLINE int32_t survey_one(int32_t x, pair *lowest, pair *highest, int32_t sum) {
 
 // Adds the four halves of a and b to the sum, and widens the range from *lowest to *highest to take them in.
 // Each of those two stands for the more extreme of its halves.
-INLINE int32_t survey(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32_t sum) {
-    sum = survey_one(high_half(a), lowest, highest, survey_one(low_half(a), lowest, highest, sum));
-    return survey_one(high_half(b), lowest, highest, survey_one(low_half(b), lowest, highest, sum));
+INLINE int32_t min_max_sum(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32_t sum) {
+    sum = min_max_sum_one(high_half(a), lowest, highest, min_max_sum_one(low_half(a), lowest, highest, sum));
+    return min_max_sum_one(high_half(b), lowest, highest, min_max_sum_one(low_half(b), lowest, highest, sum));
 }
 
 // (x * gain + offset) * weight / 65536, where x and the weight are the low (0) or high (1) halves of words.
-INLINE int32_t weigh(uint32_t x, int x_half, int32_t gain, int32_t offset, uint32_t weight, int weight_half) {
+INLINE int32_t scale_and_window(uint32_t x, int x_half, int32_t gain, int32_t offset, uint32_t weight,
+                                int weight_half) {
     int32_t scaled = (x_half ? high_half(x) : low_half(x)) * gain + offset;
     int32_t weighted = scaled * (weight_half ? high_half(weight) : low_half(weight)) >> 16;
     HOLD(weighted);
     return weighted;
 }
 
-// Works out (rise_q16 * the sum of what `climb` is given + last * last_q16) / 65536, which must fit 32 bits.
+// Works out (rise_q16 * the sum of what `add_to_ramp` is given + last * last_q16) / 65536, which must fit 32 bits.
 typedef struct {
     uint64_t sum;
     uint32_t rise_q16;
@@ -140,7 +141,7 @@ INLINE ramp start_ramp(uint16_t rise_q16) {
     return started;
 }
 
-INLINE void climb(ramp *r, uint32_t x) { r->sum += x; }
+INLINE void add_to_ramp(ramp *r, uint32_t x) { r->sum += x; }
 
 INLINE uint32_t finish_ramp(ramp r, uint32_t last, uint16_t last_q16) {
 #if IS_THUMB1  // it has no long multiply

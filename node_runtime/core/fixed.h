@@ -21,6 +21,9 @@ static inline int32_t multiply_floor(int32_t a, int32_t b, int bits) { return a 
 static inline int32_t multiply_round(int32_t a, int32_t b, int bits) { return (a * b + (1 << (bits - 1))) >> bits; }
 static inline int32_t multiply_ceil(int32_t a, int32_t b, int bits) { return (a * b + ((1 << bits) - 1)) >> bits; }
 
+// For a step that is a power of two.
+static inline int32_t round_down(int32_t a, int32_t step) { return a & -step; }
+
 // One step of a one-pole low-pass filter: moves `from` 2^-bits of the way to `to`, rounding down.
 static inline int32_t approach(int32_t from, int32_t to, int bits) { return from + ((to - from) >> bits); }
 

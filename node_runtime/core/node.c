@@ -43,6 +43,7 @@ size_t pondear_arena_words(const pondear_model *model) {
 void pondear_init(pondear_node *node, const pondear_model *model, uint32_t *arena) {
     for (size_t i = lay_out(node, model, arena); i--;) arena[i] = 0;
     node->model = model;
+    node->listener = NULL;
     node->clock = node->last_end = node->event.start = node->event.end = 0;
     node->event.label = node->event.confidence = node->event.accepted = 0;
     node->denoiser.peak_q8 = node->denoiser.idle = 0;

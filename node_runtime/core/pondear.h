@@ -112,11 +112,27 @@ typedef struct {
     uint8_t amplitude;  // and its amplitude, which is 255 at the running peak
 } pondear_denoiser;
 
+// A frame of the open event, which is at most 2,047 frames long.
+typedef struct {
+    int length, hop, bands, coefficients;
+    const int16_t *samples;
+    const int16_t *raw_q8, *cepstrum;  // the spectrum as heard, and its DCT
+    const int16_t *clean_q8;           // the rest is as in pondear_denoiser
+    const uint8_t *level, *previous;
+    int top, amplitude;
+    int active;  // whether it is part of the sound, rather than of the quiet that closes the event
+    int index;   // how many frames came before it
+} pondear_frame;
+
+// Is shown each frame of an event, which begins at sample `start`. The frame lasts until it returns.
+typedef void pondear_frame_listener(const pondear_frame *frame, uint64_t start);
+
 typedef struct {
     pondear_event event;
     uint64_t clock;     // the sample at which the frame being filled begins
     uint64_t last_end;  // of the event that was judged last
     const pondear_model *model;
+    pondear_frame_listener *listener;  // optional: set it after pondear_init
     int16_t *frame, *bands, *coefficients;
     uint32_t *work;
     int32_t *pool;

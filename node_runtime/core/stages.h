@@ -5,6 +5,9 @@
 #include "fixed.h"
 #include "pondear.h"
 
+#define NOISE_CUTS 16   // the length of pondear_denoise_config.cuts_q8
+#define POOLED_ROWS 16  // the most coefficients that a pooling block takes
+
 // Hears a full frame. Returns whether it belongs to an event; gate->quiet is then 0 if it was loud.
 int pondear_gate_hear(pondear_gate *gate, const pondear_front_end *front_end, const int16_t *frame);
 
@@ -16,6 +19,8 @@ static inline int pondear_gate_closes(const pondear_gate *gate, const pondear_ga
 // Updates the noise floors and the denoised spectrum from node->bands.
 void pondear_denoise(pondear_node *node);
 
+// Whether each of these bits stands for a pooling block.
+int pondear_knows_blocks(unsigned blocks);
 size_t pondear_pool_words(const pondear_front_end *front_end);
 // Pools the frame, and returns whether it is part of the sound rather than of the quiet after it.
 int pondear_pool_add(pondear_node *node);

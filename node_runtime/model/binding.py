@@ -29,6 +29,31 @@ class Event(NamedTuple):
     beliefs: bytes  # uint16, of 32,768
 
 
+class Frame(NamedTuple):
+    """One frame of an event, as the pooling blocks get it. Spectra hold 256 log2 of each band's power."""
+
+    start: int  # in samples
+    spectrum: bytes  # int16
+    cepstrum: bytes  # int16
+    denoised: bytes  # int16
+    levels: bytes  # uint8: the same, 255 at the running peak and 0 from 48 dB under it
+    top: int  # the strongest band
+    amplitude: int  # and its amplitude, 255 at the running peak
+    active: bool  # whether it is part of the sound, rather than of the quiet that closes the event
+
+
+def _frame_listener(frames: list[Frame]) -> Any:
+    def keep(pointer: Any, start: int) -> None:
+        frame, read = pointer.contents, ctypes.string_at
+        spectrum, denoised = read(frame.raw_q8, 2 * frame.bands), read(frame.clean_q8, 2 * frame.bands)
+        cepstrum, levels = read(frame.cepstrum, 2 * frame.coefficients), read(frame.level, frame.bands)
+        frames.append(
+            Frame(start, spectrum, cepstrum, denoised, levels, frame.top, frame.amplitude, bool(frame.active))
+        )
+
+    return structs.FrameListener(keep)
+
+
 @cache
 def library() -> ctypes.CDLL:
     core = ctypes.CDLL(str(CORES / "libpondear.so"))
@@ -60,9 +85,13 @@ def arena_words(model: Model | FrontEnd) -> int:
 
 
 class Stream:
-    """One run of audio through the core. Use each from one thread; several can run in parallel."""
+    """One run of audio through the core. Use each from one thread; several can run in parallel.
 
-    def __init__(self, model: Model | FrontEnd) -> None:
+    Given a list as `frames`, it appends each frame of each event to it.
+    """
+
+    def __init__(self, model: Model | FrontEnd, frames: list[Frame] | None = None) -> None:
+        self._listener = None if frames is None else _frame_listener(frames)
         self._model = model
         self._config = configure(model)
         self._arena = (c_uint32 * arena_words(model))()
@@ -141,6 +170,8 @@ class Stream:
 
     def _reset(self) -> None:
         library().pondear_init(byref(self.node), byref(self._config), self._arena)
+        if self._listener:
+            self.node.listener = self._listener
 
     def _view(self, address: int, size: int) -> memoryview:
         offset = address - ctypes.addressof(self._arena)

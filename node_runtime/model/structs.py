@@ -1,6 +1,20 @@
 """Mirrors of the structs in core/kernels.h and core/pondear.h. A test holds them to the headers."""
 
-from ctypes import POINTER, Structure, c_int16, c_int32, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Array,
+    Structure,
+    addressof,
+    c_int,
+    c_int16,
+    c_int32,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any
 
 CERTAIN = 255  # the core's confidence of 1
@@ -95,6 +109,18 @@ class ModelConfig(_Config):
     )
 
 
+def arrays_of(config: Structure) -> dict[int, Any]:
+    """The arrays to which a config's members point, by address."""
+    return _arrays_in(config._objects)
+
+
+def _arrays_in(held: Any) -> dict[int, Any]:
+    if isinstance(held, Array):
+        return {addressof(held): held}
+    parts = held.values() if isinstance(held, dict) else held if isinstance(held, tuple) else ()
+    return {address: array for part in parts for address, array in _arrays_in(part).items()}
+
+
 class EventState(Structure):
     _fields_ = (
         *_members(c_uint64, "start end"),
@@ -115,11 +141,24 @@ class DenoiserState(Structure):
     )
 
 
+class FrameState(Structure):
+    _fields_ = (
+        *_members(c_int, "length hop bands coefficients"),
+        *_members(c_void_p, "samples raw_q8 cepstrum clean_q8 level previous"),
+        *_members(c_int, "top amplitude active index"),
+    )
+
+
+FrameListener = CFUNCTYPE(None, POINTER(FrameState), c_uint64)
+
+
 class NodeState(Structure):
     _fields_ = (
         ("event", EventState),
         *_members(c_uint64, "clock last_end"),
-        *_members(c_void_p, "model frame bands coefficients work pool scores_q8"),
+        ("model", c_void_p),
+        ("listener", FrameListener),
+        *_members(c_void_p, "frame bands coefficients work pool scores_q8"),
         ("denoiser", DenoiserState),
         ("gate", GateState),
         ("weight", c_int32),

@@ -2,8 +2,6 @@
 // neither the microphone's gain nor the site's hum decides the label.
 #include "stages.h"
 
-#define CUTS 16
-
 void pondear_denoise(pondear_node *node) {
     const pondear_denoise_config *config = &node->model->front_end.denoise;
     pondear_denoiser *state = &node->denoiser;
@@ -24,7 +22,7 @@ void pondear_denoise(pondear_node *node) {
     if (!node->gate.length) return;
 
     for (int b = 0; b < bands; b++) {
-        int32_t value = raw[b] - config->cuts_q8[pondear_max(0, pondear_min((raw[b] - floor[b]) >> 7, CUTS - 1))];
+        int32_t value = raw[b] - config->cuts_q8[pondear_max(0, pondear_min((raw[b] - floor[b]) >> 7, NOISE_CUTS - 1))];
         clean[b] = (int16_t)(value = pondear_max(value, 0));
         best = pondear_max(best, value * 64 + b);
     }

@@ -18,7 +18,7 @@ OUT_OF_LINE void filter(const pondear_spectrum_config *config, word *bins, int32
         int left = slope[0];
         do {
             uint32_t bin = *(const word *)((const char *)bins + *place++);
-            climb(&weighted, total);
+            add_to_ramp(&weighted, total);
             total = HAS_VECTORS ? total + bin : add_power(bin, total);
         } while (--left);
         uint32_t rising = finish_ramp(weighted, total, slope[1]);

@@ -17,8 +17,8 @@ OUT_OF_LINE extent measure(const int16_t *frame, int length) {
         uint32_t a = next[0], b = next[1], c = HAS_DSP ? next[2] : 0, d = HAS_DSP ? next[3] : 0;
         next += stride / 2;
         HOLD(next);
-        sum = survey(a, b, &lowest, &highest, sum);
-        if (HAS_DSP) sum = survey(c, d, &lowest, &highest, sum);
+        sum = min_max_sum(a, b, &lowest, &highest, sum);
+        if (HAS_DSP) sum = min_max_sum(c, d, &lowest, &highest, sum);
     }
     // The lower of one pair's halves and the higher of the other's. What is left is plain enough to vectorise.
     int16_t low = (int16_t)clamp(real(lowest), INT16_MIN, imaginary(lowest));
@@ -32,22 +32,23 @@ OUT_OF_LINE extent measure(const int16_t *frame, int length) {
     return found;
 }
 
-OUT_OF_LINE void weigh_frame(const pondear_spectrum_config *config, const word *early, word *restrict points,
-                             int32_t gain, int32_t offset) {
+OUT_OF_LINE void apply_window(const pondear_spectrum_config *config, const word *early, word *restrict points,
+                              int32_t gain, int32_t offset) {
     const word *late = early + config->points / 2, *end = early + config->frame / 2;
     const word *rising = config->window, *falling = rising + (end - late);
     do {
         uint32_t x = *early++, up = *rising++;
-        int32_t first = weigh(x, 0, gain, offset, up, 0), second = weigh(x, 1, gain, offset, up, 1);
+        int32_t first = scale_and_window(x, 0, gain, offset, up, 0),
+                second = scale_and_window(x, 1, gain, offset, up, 1);
         uint32_t y = *late++, down = *--falling;
-        store(points++, make_pair(first, weigh(y, 0, gain, offset, down, 1)));
-        store(points++, make_pair(second, weigh(y, 1, gain, offset, down, 0)));
+        store(points++, make_pair(first, scale_and_window(y, 0, gain, offset, down, 1)));
+        store(points++, make_pair(second, scale_and_window(y, 1, gain, offset, down, 0)));
         HOLD(late);
     } while (late != end);
     for (int left = config->points - config->frame / 2; left; left--) {  // the late samples are padding
         uint32_t x = *early++, up = *rising++;
-        store(points++, make_pair(weigh(x, 0, gain, offset, up, 0), 0));
-        store(points++, make_pair(weigh(x, 1, gain, offset, up, 1), 0));
+        store(points++, make_pair(scale_and_window(x, 0, gain, offset, up, 0), 0));
+        store(points++, make_pair(scale_and_window(x, 1, gain, offset, up, 1), 0));
     }
 }
 
@@ -62,6 +63,6 @@ uint32_t pondear_window(const pondear_spectrum_config *config, const int16_t *fr
     int32_t mean_fraction = (int32_t)((excess - mean * length) * (uint32_t)gain / length);  // quiet sound needs it
     int32_t offset = -(found.lowest + (int32_t)mean) * gain - mean_fraction;
 
-    weigh_frame(config, (const word *)frame, points, gain, offset);
+    apply_window(config, (const word *)frame, points, gain, offset);
     return range ? (uint32_t)gain : 0;
 }

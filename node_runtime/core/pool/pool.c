@@ -14,6 +14,8 @@ static size_t words(const pondear_block *block, int bands) {
     return (size_t)(block->bytes + block->band_bytes * bands + 3) / 4;
 }
 
+int pondear_knows_blocks(unsigned blocks) { return !(blocks >> sizeof BLOCKS / sizeof *BLOCKS); }
+
 size_t pondear_feature_count(const pondear_front_end *front_end) {
     const pondear_block *block;
     size_t count = 0;
@@ -55,6 +57,7 @@ int pondear_pool_add(pondear_node *node) {
         for (size_t i = pondear_pool_words(front_end); i--;) sums[i] = 0;
         node->weight = 0;
     }
+    if (node->listener) node->listener(&frame, node->clock);
     node->weight += frame.amplitude;
     EACH_BLOCK (block, front_end) {
         block->add(sums, &frame);
@@ -78,18 +81,22 @@ void pondear_pool_finish(pondear_node *node) {
     }
 }
 
-void pondear_put(pondear_summary *summary, int32_t value) { *summary->out++ = (int16_t)pondear_clamp(value, 32767); }
+void pondear_emit(pondear_summary *summary, int32_t value) { *summary->out++ = (int16_t)pondear_clamp(value, 32767); }
 
-void pondear_put_ratio(pondear_summary *summary, int32_t a, int32_t b) {
+void pondear_emit_ratio(pondear_summary *summary, int32_t a, int32_t b) {
     for (; pondear_abs(a) >= 1 << 23; a >>= 1) b >>= 1;
-    pondear_put(summary, a * 256 / pondear_max(b, 1));
+    pondear_emit(summary, a * 256 / pondear_max(b, 1));
 }
 
-void pondear_put_log_ratio(pondear_summary *summary, int32_t a, int32_t b) {
-    pondear_put(summary, pondear_log2_q8((uint32_t)a) - pondear_log2_q8((uint32_t)b));
+void pondear_emit_log_ratio(pondear_summary *summary, int32_t a, int32_t b) {
+    pondear_emit(summary, pondear_log2_q8((uint32_t)a) - pondear_log2_q8((uint32_t)b));
 }
 
-void pondear_put_dct(pondear_summary *summary, int count) {
+void pondear_emit_log_mean(pondear_summary *summary, int32_t weighted_sum) {
+    pondear_emit_log_ratio(summary, weighted_sum + summary->weight, summary->weight);
+}
+
+void pondear_emit_dct(pondear_summary *summary, int count) {
     int known = pondear_min(count, summary->bands);
     pondear_dct(summary->dct, summary->scratch, known, summary->out);
     for (summary->out += known; known < count; known++) *summary->out++ = 0;

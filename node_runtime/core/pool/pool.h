@@ -7,18 +7,6 @@
 
 #define QUARTERS 4  // of the spectrum, for the blocks that treat each apart
 
-// A frame of the open event, which is at most 2,047 frames long.
-typedef struct {
-    int length, hop, bands, coefficients;
-    const int16_t *samples;
-    const int16_t *raw_q8, *cepstrum;  // the spectrum as heard, and its DCT
-    const int16_t *clean_q8;           // the rest is as in pondear_denoiser
-    const uint8_t *level, *previous;
-    int top, amplitude;
-    int active;  // whether it is part of the sound, rather than of the quiet that closes the event
-    int index;   // how many frames came before it
-} pondear_frame;
-
 // The event that has just closed.
 typedef struct {
     int bands, coefficients;
@@ -40,13 +28,15 @@ extern const pondear_block pondear_mean, pondear_peaks, pondear_crest, pondear_p
     pondear_course, pondear_pulse, pondear_pitch, pondear_envelope, pondear_buzz, pondear_rhythm;
 
 // Each of these appends to the features.
-void pondear_put(pondear_summary *summary, int32_t value);
+void pondear_emit(pondear_summary *summary, int32_t value);
 // 256 a / b.
-void pondear_put_ratio(pondear_summary *summary, int32_t a, int32_t b);
+void pondear_emit_ratio(pondear_summary *summary, int32_t a, int32_t b);
 // 256 log2(a / b).
-void pondear_put_log_ratio(pondear_summary *summary, int32_t a, int32_t b);
+void pondear_emit_log_ratio(pondear_summary *summary, int32_t a, int32_t b);
+// 256 log2(1 + mean), from a sum whose terms were weighted by their frames' amplitudes.
+void pondear_emit_log_mean(pondear_summary *summary, int32_t weighted_sum);
 // The first coefficients of the scratch, with zeros for any that the front end lacks.
-void pondear_put_dct(pondear_summary *summary, int count);
+void pondear_emit_dct(pondear_summary *summary, int count);
 
 // 4096 times the square root of a / b, for a from 0 to b.
 int32_t pondear_root_ratio(int32_t a, int32_t b);

@@ -13,7 +13,7 @@ typedef struct {
 } pulse;
 
 // Takes their mean off the last features, so that they give a shape, and returns it.
-static int32_t centre(pondear_summary *summary, int count) {
+static int32_t remove_mean(pondear_summary *summary, int count) {
     int16_t *last = summary->out - count;
     int32_t total = 0;
     for (int i = 0; i < count; i++) total += last[i];
@@ -34,10 +34,12 @@ static void pulse_add(void *memory, const pondear_frame *frame) {
 static void pulse_finish(void *memory, pondear_summary *summary) {
     const pulse *sums = memory;
     for (unsigned i = 0; i < sizeof LAGS; i++) {
-        if (i && !sums->at[i].size) pondear_put(summary, summary->out[-1]);  // the event is shorter than the lag
-        else pondear_put_log_ratio(summary, 128 * sums->at[i].change + sums->at[i].size, sums->at[i].size);
+        int32_t change = sums->at[i].change, size = sums->at[i].size;
+        int lag_outlasts_event = i && !size;
+        if (lag_outlasts_event) pondear_emit(summary, summary->out[-1]);
+        else pondear_emit_log_ratio(summary, 128 * change + size, size);
     }
-    pondear_put(summary, centre(summary, sizeof LAGS));
+    pondear_emit(summary, remove_mean(summary, sizeof LAGS));
 }
 
 const pondear_block pondear_pulse = {sizeof(pulse), 0, sizeof LAGS + 1, pulse_add, pulse_finish};
@@ -51,31 +53,38 @@ typedef struct {
     int16_t levels_q8[SLICES_KEPT];
 } buzz;
 
+// The level of each slice of the hop in the middle of the frame.
+static void measure_slices(const pondear_frame *frame, int16_t *levels_q8) {
+    int span = pondear_min(frame->hop, frame->length - 4);
+    int size = pondear_max(round_down(span / SLICES, 8), 8);
+    const int16_t *middle = frame->samples + round_down((frame->length - span) / 2, 2);
+
+    for (int i = 0; i < SLICES; i++) {  // as pondear_change_energy, whose set-up outweighs so short a slice
+        const int16_t *now = middle + round_down(i * span / SLICES, 2), *end = now + size;
+        int32_t change = 0;
+        for (; now != end; now += 8) change = add_changes(now, now - 2, change);
+        levels_q8[i] = (int16_t)pondear_log2_q8(1 + 2 * (uint32_t)change);
+    }
+}
+
 static void buzz_add(void *memory, const pondear_frame *frame) {
     buzz *sums = memory;
     int16_t *newest = sums->levels_q8 + SLICES_KEPT - SLICES;
-    int span = pondear_min(frame->hop, frame->length - 4), size = pondear_max(span / SLICES & ~7, 8);
-    const int16_t *middle = frame->samples + ((frame->length - span) / 2 & ~1);
 
     pondear_copy_samples(sums->levels_q8, sums->levels_q8 + SLICES, SLICES_KEPT - SLICES);
-    for (int i = 0; i < SLICES; i++) {  // as pondear_change_energy, whose set-up outweighs so short a slice
-        const int16_t *now = middle + (i * span / SLICES & ~1), *end = now + size;
-        int32_t change = 0;
-        do change = add_changes(now, now - 2, change);
-        while ((now += 8) != end);
-        newest[i] = (int16_t)pondear_log2_q8(1 + 2 * (uint32_t)change);
-    }
-    if (!frame->index)
+    measure_slices(frame, newest);
+    if (!frame->index)  // before the event, the level is taken to have been steady
         for (int16_t *level = sums->levels_q8; level != newest; level++) *level = *newest;
-    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++)
-        sums->change[i] += frame->amplitude * add_changes(newest, newest - SLICE_LAGS[i], 0) >> 4;
+    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) {
+        int32_t change_q8 = add_changes(newest, newest - SLICE_LAGS[i], 0);
+        sums->change[i] += multiply_floor(frame->amplitude, change_q8, 4);
+    }
 }
 
 static void buzz_finish(void *memory, pondear_summary *summary) {
     const buzz *sums = memory;
-    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++)
-        pondear_put_log_ratio(summary, sums->change[i] + summary->weight, summary->weight);
-    pondear_put(summary, centre(summary, sizeof SLICE_LAGS));
+    for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) pondear_emit_log_mean(summary, sums->change[i]);
+    pondear_emit(summary, remove_mean(summary, sizeof SLICE_LAGS));
 }
 
 const pondear_block pondear_buzz = {sizeof(buzz), 0, sizeof SLICE_LAGS + 1, buzz_add, buzz_finish};
@@ -88,20 +97,27 @@ typedef struct {
     uint16_t smooth[QUARTERS][SPEEDS];  // each follows the one before it, half as fast
 } rhythm;
 
+// Passes a value down a cascade of low-pass filters, and adds up what each takes out of it.
+static void filter_cascade(uint16_t *smooth, int32_t *moved, int32_t value) {
+    for (int speed = 0; speed < SPEEDS; speed++) {
+        int32_t slower = approach(smooth[speed], value, speed + 1);
+        moved[speed] += pondear_abs(value - slower);
+        smooth[speed] = (uint16_t)slower;
+        value = slower;
+    }
+}
+
 static void rhythm_add(void *memory, const pondear_frame *frame) {
     rhythm *sums = memory;
-    int32_t scale = 16384 / frame->bands;
+    int32_t share_q12 = 4096 * QUARTERS / frame->bands;  // of a band in its quarter
     for (int quarter = 0, b = 0; quarter < QUARTERS; quarter++) {
-        int32_t value = 0;
-        for (int end = (quarter + 1) * frame->bands / QUARTERS; b < end; b++) value += frame->level[b];
-        value = value * scale >> 8;
-        value = value * value >> 9;
-        for (int speed = 0; speed < SPEEDS; speed++) {
-            int32_t smooth = frame->index ? sums->smooth[quarter][speed] : value;
-            smooth += (value - smooth) >> (speed + 1);
-            sums->moved[quarter][speed] += pondear_abs(value - smooth);
-            sums->smooth[quarter][speed] = (uint16_t)(value = smooth);
-        }
+        int32_t total = 0;
+        for (int end = (quarter + 1) * frame->bands / QUARTERS; b < end; b++) total += frame->level[b];
+        int32_t mean_q4 = multiply_floor(total, share_q12, 12 - 4);
+        int32_t half_square = multiply_floor(mean_q4, mean_q4, 2 * 4 + 1);  // so that loud frames count for more
+        if (!frame->index)
+            for (int speed = 0; speed < SPEEDS; speed++) sums->smooth[quarter][speed] = (uint16_t)half_square;
+        filter_cascade(sums->smooth[quarter], sums->moved[quarter], half_square);
     }
 }
 
@@ -109,8 +125,8 @@ static void rhythm_finish(void *memory, pondear_summary *summary) {
     const rhythm *sums = memory;
     for (int quarter = 0; quarter < QUARTERS; quarter++) {
         for (int speed = 0; speed < SPEEDS; speed++)
-            pondear_put_log_ratio(summary, sums->moved[quarter][speed] + 64 * summary->frames, summary->frames);
-        centre(summary, SPEEDS);
+            pondear_emit_log_ratio(summary, sums->moved[quarter][speed] + 64 * summary->frames, summary->frames);
+        remove_mean(summary, SPEEDS);
     }
 }
 

@@ -25,7 +25,7 @@ static void mean_add(void *memory, const pondear_frame *frame) {
 
 static void mean_finish(void *memory, pondear_summary *summary) {
     const int32_t *sums = memory;
-    for (int k = 1; k < summary->coefficients; k++) pondear_put(summary, sums[k] / sums[0]);
+    for (int k = 1; k < summary->coefficients; k++) pondear_emit(summary, sums[k] / sums[0]);
 }
 
 const pondear_block pondear_mean = {0, 4, 0, mean_add, mean_finish};
@@ -35,7 +35,7 @@ static void peaks_add(void *memory, const pondear_frame *frame) { keep_highest(m
 
 static void peaks_finish(void *memory, pondear_summary *summary) {
     below_highest(summary, memory, 40 * DB_Q8);
-    pondear_put_dct(summary, 12);
+    pondear_emit_dct(summary, 12);
 }
 
 const pondear_block pondear_peaks = {0, 2, 12, peaks_add, peaks_finish};
@@ -52,9 +52,9 @@ static void crest_finish(void *memory, pondear_summary *summary) {
     const int32_t *sums = memory;
     const int16_t *highest = (const int16_t *)(sums + summary->bands);
     below_highest(summary, highest, 60 * DB_Q8);
-    pondear_put_dct(summary, 8);
+    pondear_emit_dct(summary, 8);
     for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)(highest[b] - sums[b] / summary->frames);
-    pondear_put_dct(summary, 6);
+    pondear_emit_dct(summary, 6);
 }
 
 const pondear_block pondear_crest = {0, 6, 14, crest_add, crest_finish};
@@ -74,7 +74,7 @@ static void profile_finish(void *memory, pondear_summary *summary) {
     int32_t highest = 0;
     for (int b = 0; b < summary->bands; b++) highest = pondear_max(highest, sums[b]);
     for (int b = 0; b < summary->bands; b++) summary->scratch[b] = (int16_t)pondear_root_ratio(sums[b], highest);
-    pondear_put_dct(summary, 16);
+    pondear_emit_dct(summary, 16);
 }
 
 const pondear_block pondear_profile = {0, 4, 16, profile_add, profile_finish};
@@ -107,9 +107,9 @@ static void texture_add(void *memory, const pondear_frame *frame) {
 static void texture_finish(void *memory, pondear_summary *summary) {
     const texture *sums = memory;
     for (int quarter = 0; quarter < QUARTERS; quarter++) {
-        pondear_put_ratio(summary, sums->sweep[quarter], (sums->flux + 32) / 8);
-        pondear_put_ratio(summary, sums->attack[quarter], (sums->flux + 32) / 8);
-        pondear_put_ratio(summary, sums->tone[quarter], summary->weight);
+        pondear_emit_ratio(summary, sums->sweep[quarter], (sums->flux + 32) / 8);
+        pondear_emit_ratio(summary, sums->attack[quarter], (sums->flux + 32) / 8);
+        pondear_emit_ratio(summary, sums->tone[quarter], summary->weight);
     }
 }
 

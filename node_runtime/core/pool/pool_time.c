@@ -1,4 +1,5 @@
 // The pooling blocks that say how a sound goes in time.
+#include "arith.h"
 #include "pool.h"
 
 // Spread: for the lowest coefficients, how far they stray from their running mean, and from frame to frame.
@@ -12,38 +13,56 @@ typedef struct {
         int32_t spread, change;
     } of[TRACKED];
     int16_t previous[TRACKED];
-    int32_t
-        moments_q4[];  // for each coefficient, its means with weights 1, t, t^2 and t^3; spread needs only the first
+    // For each coefficient, its means with weights 1, t, t^2 and t^3. Spread needs only the first.
+    int32_t moments_q4[];
 } course;
 #define COURSE_BYTES(moments) (sizeof(course) + sizeof(int32_t) * TRACKED * (moments))
 
-static void follow(course *sums, const pondear_frame *frame, int moments) {
-    int32_t step = pondear_max(frame->level[frame->top] - 96, 0) + !frame->index, share_q15[MOMENTS];
-    int32_t past_q15 = sums->elapsed ? 32768 - step * 32768 / (sums->elapsed + step) : 0;
+// How far a frame moves the clock: by its level above a depth of 30 dB. The first frame always counts.
+static int32_t time_step(const pondear_frame *frame) {
+    return pondear_max(frame->level[frame->top] - 96, 0) + !frame->index;
+}
 
+// The newest frame's share in each running mean. With a weight of t^m, the past keeps its share of the time to
+// the power of m + 1.
+static void newest_shares(int32_t elapsed, int32_t step, int moments, int32_t *share_q15) {
+    int32_t past_q15 = elapsed ? Q15_ONE - step * Q15_ONE / (elapsed + step) : 0;
+    int32_t kept_q15 = past_q15;
+    for (int m = 0; m < moments; m++) {
+        share_q15[m] = Q15_ONE - kept_q15;
+        kept_q15 = multiply_floor(kept_q15, past_q15, 15);
+    }
+}
+
+INLINE void track_coefficients(course *sums, const pondear_frame *frame, int moments) {
+    int32_t step = time_step(frame), share_q15[MOMENTS];
+    int32_t weight = frame->index ? frame->amplitude : 0;  // the first frame has nothing to differ from
+
+    newest_shares(sums->elapsed, step, moments, share_q15);
     sums->elapsed += step;
-    for (int32_t m = 0, kept_q15 = past_q15; m < moments; m++, kept_q15 = kept_q15 * past_q15 >> 15)
-        share_q15[m] = 32768 - kept_q15;
-    for (int k = 0; k < pondear_min(TRACKED, frame->coefficients); k++) {
+    for (int k = 0, tracked = pondear_min(TRACKED, frame->coefficients); k < tracked; k++) {
         int32_t value = frame->cepstrum[k], *moment_q4 = sums->moments_q4 + moments * k;
-        for (int m = 0; m < moments; m++) moment_q4[m] += ((value - (moment_q4[m] >> 4)) * share_q15[m] + 1024) >> 11;
-        if (frame->index) {
-            sums->of[k].spread += frame->amplitude * pondear_abs(value - (moment_q4[0] >> 4)) >> 4;
-            sums->of[k].change += frame->amplitude * pondear_abs(value - sums->previous[k]) >> 4;
+        for (int m = 0; m < moments; m++) {
+            int32_t error = value - (moment_q4[m] >> 4);
+            moment_q4[m] += multiply_round(error, share_q15[m], 15 - 4);
         }
+        int32_t from_mean = pondear_abs(value - (moment_q4[0] >> 4));
+        int32_t from_previous = pondear_abs(value - sums->previous[k]);
+        sums->of[k].spread += multiply_floor(weight, from_mean, 4);
+        sums->of[k].change += multiply_floor(weight, from_previous, 4);
         sums->previous[k] = (int16_t)value;
     }
 }
 
-static void spread_add(void *memory, const pondear_frame *frame) { follow(memory, frame, 1); }
+static void spread_add(void *memory, const pondear_frame *frame) { track_coefficients(memory, frame, 1); }
 
-static void course_add(void *memory, const pondear_frame *frame) { follow(memory, frame, MOMENTS); }
+static void course_add(void *memory, const pondear_frame *frame) { track_coefficients(memory, frame, MOMENTS); }
 
 static void spread_finish(void *memory, pondear_summary *summary) {
     const course *sums = memory;
     for (int k = 0; k < TRACKED; k++) {
-        pondear_put_log_ratio(summary, sums->of[k].spread + summary->weight, summary->weight);
-        pondear_put_log_ratio(summary, sums->of[k].change + summary->weight, summary->weight);
+        pondear_emit_log_mean(summary, sums->of[k].spread);
+        pondear_emit_log_mean(summary, sums->of[k].change);
     }
 }
 
@@ -52,9 +71,12 @@ static void course_finish(void *memory, pondear_summary *summary) {
     spread_finish(memory, summary);
     for (int k = 0; k < TRACKED; k++) {
         const int32_t *m = sums->moments_q4 + MOMENTS * k;
-        pondear_put(summary, (m[1] - m[0]) >> 2);
-        pondear_put(summary, (2 * m[2] - 3 * m[1] + m[0]) >> 2);
-        pondear_put(summary, (5 * m[3] - 10 * m[2] + 6 * m[1] - m[0]) >> 2);
+        int32_t slope_q4 = m[1] - m[0];
+        int32_t arch_q4 = 2 * m[2] - 3 * m[1] + m[0];
+        int32_t twist_q4 = 5 * m[3] - 10 * m[2] + 6 * m[1] - m[0];
+        pondear_emit(summary, slope_q4 >> 2);
+        pondear_emit(summary, arch_q4 >> 2);
+        pondear_emit(summary, twist_q4 >> 2);
     }
 }
 
@@ -63,37 +85,43 @@ const pondear_block pondear_course = {COURSE_BYTES(MOMENTS), 0, 5 * TRACKED, cou
 
 // Pitch: where the strongest band lies, and how it moves.
 typedef struct {
-    int32_t place, square, travel, drift, held, top, amplitude;
+    int32_t place, square;        // sums of the band's number and of its square, weighted by amplitude
+    int32_t travel, drift, held;  // of its moves: how far, which way, and how often there is none
+    int32_t top, amplitude;       // of the last frame
 } pitch;
 
 static void pitch_add(void *memory, const pondear_frame *frame) {
     pitch *sums = memory;
-    int32_t both = pondear_min(frame->amplitude, sums->amplitude), move = frame->top - sums->top;
+    int32_t move = frame->top - sums->top;
+    int32_t move_weight = pondear_min(frame->amplitude, sums->amplitude);  // both frames must be loud
     sums->place += frame->amplitude * frame->top;
-    sums->travel += both * pondear_min(pondear_abs(move), 4);
-    sums->drift += both * pondear_clamp(move, 2);
-    sums->held += move ? 0 : both;
     sums->square += frame->amplitude * frame->top * frame->top;
+    sums->travel += move_weight * pondear_min(pondear_abs(move), 4);
+    sums->drift += move_weight * pondear_clamp(move, 2);
+    sums->held += move ? 0 : move_weight;
     sums->top = frame->top;
     sums->amplitude = frame->amplitude;
 }
 
 static void pitch_finish(void *memory, pondear_summary *summary) {
     const pitch *sums = memory;
-    // The variance is taken about the nearest whole band first, since a pure tone's is small beside the square.
-    int32_t weight = summary->weight, whole = sums->place / weight, rest = sums->place - whole * weight;
-    int32_t rest_q4 = 16 * rest / weight, about_whole = sums->square - whole * (sums->place + rest);
-    pondear_put(summary, 16 * whole + rest_q4);
-    pondear_put_log_ratio(summary, about_whole - (rest * rest_q4 >> 4) + weight, weight);
-    pondear_put_ratio(summary, sums->travel, summary->weight);
-    pondear_put_ratio(summary, 8 * sums->drift, summary->weight);
-    pondear_put_ratio(summary, sums->held, summary->weight);
+    int32_t whole_band = sums->place / summary->weight;
+    int32_t remainder = sums->place - whole_band * summary->weight;
+    int32_t fraction_q4 = 16 * remainder / summary->weight;
+    // The squares are taken about a whole band first, since a pure tone's variance is small beside them.
+    int32_t about_whole_band = sums->square - whole_band * (sums->place + remainder);
+    int32_t about_mean = about_whole_band - multiply_floor(remainder, fraction_q4, 4);
+    pondear_emit(summary, 16 * whole_band + fraction_q4);
+    pondear_emit_log_mean(summary, about_mean);
+    pondear_emit_ratio(summary, sums->travel, summary->weight);
+    pondear_emit_ratio(summary, 8 * sums->drift, summary->weight);
+    pondear_emit_ratio(summary, sums->held, summary->weight);
 }
 
 const pondear_block pondear_pitch = {sizeof(pitch), 0, 5, pitch_add, pitch_finish};
 
 // Envelope: how long the sound lasts, how many bands it fills, and its share of time at each depth under the peak.
-#define DEPTHS 4
+#define DEPTHS 4  // each is 32 levels, or 6 dB
 typedef struct {
     int32_t frames[DEPTHS], width;
 } envelope;
@@ -101,17 +129,18 @@ typedef struct {
 static void envelope_add(void *memory, const pondear_frame *frame) {
     envelope *sums = memory;
     int32_t width = 0;
-    sums->frames[pondear_min((255 - frame->level[frame->top]) * 8 >> 8, DEPTHS - 1)]++;
+    int depth = (255 - frame->level[frame->top]) >> 5;
+    sums->frames[pondear_min(depth, DEPTHS - 1)]++;
     for (int b = 0; b < frame->bands; b++) width += frame->level[b];
-    sums->width += width * frame->amplitude >> 4;
+    sums->width += multiply_floor(width, frame->amplitude, 4);
 }
 
 static void envelope_finish(void *memory, pondear_summary *summary) {
     const envelope *sums = memory;
-    pondear_put_log_ratio(summary, summary->weight + 128, 1);
-    pondear_put_log_ratio(summary, summary->frames, 1);
-    pondear_put_log_ratio(summary, sums->width + summary->weight, summary->weight);
-    for (int i = 0; i < DEPTHS; i++) pondear_put(summary, pondear_root_ratio(sums->frames[i], summary->frames));
+    pondear_emit_log_ratio(summary, summary->weight + 128, 1);
+    pondear_emit_log_ratio(summary, summary->frames, 1);
+    pondear_emit_log_mean(summary, sums->width);
+    for (int i = 0; i < DEPTHS; i++) pondear_emit(summary, pondear_root_ratio(sums->frames[i], summary->frames));
 }
 
 const pondear_block pondear_envelope = {sizeof(envelope), 0, 3 + DEPTHS, envelope_add, envelope_finish};

@@ -75,31 +75,25 @@ def test_audio_about_a_frame_long_is_one_event(length):
     assert [(event.start, event.end) for event in events(noise(1)[:length], PLAIN)] == [(0, min(length, 256))]
 
 
-def read(address, kind, count):
-    return np.array(np.frombuffer(ctypes.string_at(address, count * np.dtype(kind).itemsize), kind), float)
-
-
 @pytest.fixture(scope="module", params=["peeper", "rattler", "boomer"])
 def traced(request):
-    """A call as one event, and the core's state after each of its frames."""
+    """A call as one event, and each of its frames."""
     sound = pond_call(request.param, np.random.default_rng(1), seconds=3)[: 128 * 370]
-    stream, frames = Stream(PLAIN), []
-    stream.push(sound[:128])
-    for hop in sound[128:].reshape(-1, 128):
-        stream.push(hop)
-        node = stream.node
-        frames.append(
-            {
-                "raw": read(node.bands, np.int16, 32),
-                "cepstrum": read(node.coefficients, np.int16, 10),
-                "clean": read(node.denoiser.clean_q8, np.int16, 32),
-                "level": read(node.denoiser.level, np.uint8, 32),
-                "top": node.denoiser.top,
-                "amplitude": node.denoiser.amplitude,
-                "active": not node.gate.quiet or node.denoiser.amplitude >= 128,
-            }
-        )
-    return sound, {name: np.array([frame[name] for frame in frames]) for name in frames[0]}
+    frames = []
+    Stream(PLAIN, frames).push(sound)
+    assert [frame.start for frame in frames] == list(range(0, len(sound) - 128, 128))
+    _, raw, cepstrum, clean, level, top, amplitude, active = zip(*frames, strict=True)
+
+    def rows(values, kind=np.int16):
+        return np.array([np.frombuffer(value, kind) for value in values], float)
+
+    trace = {
+        "raw": rows(raw),
+        "cepstrum": rows(cepstrum),
+        "clean": rows(clean),
+        "level": rows(level, np.uint8),
+    }
+    return sound, trace | {"top": np.array(top), "amplitude": np.array(amplitude), "active": np.array(active)}
 
 
 def test_the_denoiser_follows_its_formula(traced):
@@ -222,6 +216,7 @@ def test_the_ctypes_mirrors_agree_with_the_headers(tmp_path):
         "event": structs.EventState,
         "gate": structs.GateState,
         "denoiser": structs.DenoiserState,
+        "frame": structs.FrameState,
         "node": structs.NodeState,
     }
     checks = [f"sizeof(pondear_{name}) == {ctypes.sizeof(mirror)}" for name, mirror in mirrors.items()]
