@@ -1,0 +1,24 @@
+"""The `gateway` target: one folder that installs a gateway on Raspberry Pi OS with no network, pip or compiler."""
+
+import shutil
+from pathlib import Path
+
+from pondear.export.pi_bundle import GATEWAY, LINK_PACKAGES, bundling, copy_package
+from pondear.gateway.pi.settings import TEMPLATE
+from pondear.node_runtime.model.file import SHIPPED, SUFFIX, Model
+
+_WEB = ("flask", "werkzeug", "jinja2", "markupsafe", "itsdangerous", "blinker", "click", "waitress")
+VENDORED = LINK_PACKAGES | {name: name for name in (*_WEB, "tzlocal", "tzdata")}
+
+
+def write(model: Model | None, output: Path, *, overwrite: bool = False) -> None:
+    """`model` labels what the nodes send. The shipped models are always included."""
+    with bundling(GATEWAY, output, VENDORED, TEMPLATE.read_bytes(), overwrite=overwrite) as draft:
+        for package in ("pondear.gateway", "pondear.survey", "pondear.recordings"):  # the last reads logs
+            copy_package(package, draft)
+        shipped = draft / "lib" / "pondear" / SHIPPED.name
+        shipped.mkdir()
+        for file in SHIPPED.glob(f"*{SUFFIX}"):
+            shutil.copyfile(file, shipped / file.name)
+        if model:
+            model.save(draft / "models" / f"{model.id}{SUFFIX}")

@@ -1,0 +1,105 @@
+"""What the Pi bundles of a node and of a gateway share: vendored Python, licences, an installer and checksums."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from pondear.export.folder import TEMPLATES
+from pondear.node_runtime.outputs import Outputs, digests
+
+# The package of each distribution. All run as pure Python.
+LINK_PACKAGES = {"paho-mqtt": "paho.mqtt", "pyserial": "serial"}
+_LEFT_OUT = {".pyc", ".pyi", ".so", ".pyd", ".c", ".h", ".typed"}
+_LICENCE = re.compile(r"\.dist-info/(licenses/|LICEN[CS]E|COPYING)")
+
+
+class Part(NamedTuple):
+    """A program that can be installed on a Pi."""
+
+    name: str
+    target: str  # of `export`, and the folder of its templates
+    account: str  # its user, and its folder in /opt, /etc and /var/lib
+    groups: tuple[str, ...]
+    data: str  # what an upgrade keeps, in a word
+    timers: tuple[str, ...] = ()
+
+    @property
+    def settings(self) -> str:
+        return f"{self.name}.conf"
+
+    @property
+    def service(self) -> str:
+        return f"pondear-{self.name}.service"
+
+    @property
+    def enabled(self) -> tuple[str, ...]:
+        return self.service, *self.timers
+
+
+NODE = Part("node", "rpi", "pondear", ("audio", "dialout"), "queue")
+GATEWAY = Part(
+    "gateway", "gateway", "pondear-gateway", ("dialout",), "database", ("pondear-gateway-backup.timer",)
+)
+
+
+def copy_package(package: str, draft: Path) -> None:
+    """Copies an installed package's Python and data into the bundle's `lib`."""
+    spec = find_spec(package)
+    assert spec and spec.submodule_search_locations
+    source, parts = Path(next(iter(spec.submodule_search_locations))), package.split(".")
+    for file in source.rglob("*"):
+        name = file.relative_to(source)
+        if file.is_file() and file.suffix not in _LEFT_OUT and not file.name.startswith("."):
+            copy = draft.joinpath("lib", *parts, name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    for depth in range(1, len(parts)):
+        draft.joinpath("lib", *parts[:depth], "__init__.py").touch()
+
+
+def _copy_licences(distributions: Iterable[str], folder: Path) -> None:
+    folder.mkdir()
+    shutil.copyfile(TEMPLATES / "pi" / "pyserial.txt", folder / "pyserial.txt")  # its wheel has none
+    for name in distributions:
+        for file in metadata.files(name) or ():
+            if _LICENCE.search(file.as_posix()):
+                shutil.copyfile(str(file.locate()), folder / f"{name}-{file.name}")
+
+
+def _fill_templates(part: Part, draft: Path) -> None:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    for template in (TEMPLATES / part.target).iterdir():
+        text = environment.get_template(f"{part.target}/{template.name}").render(
+            part=part, parts=(NODE, GATEWAY)
+        )
+        (draft / template.name.removesuffix(".j2")).write_bytes(text.encode())
+    for program in ("install.sh", "pondear"):
+        (draft / program).chmod(0o755)
+
+
+@contextmanager
+def bundling(
+    part: Part, output: Path, vendored: Mapping[str, str], settings: bytes, *, overwrite: bool
+) -> Iterator[Path]:
+    """Yields a draft that holds `node_runtime` and the vendored packages, for the part to add its own files."""
+    with Outputs("export", overwrite=overwrite).folder(output, editable=[part.settings]) as draft:
+        for package in ("pondear.node_runtime", *vendored.values()):
+            copy_package(package, draft)
+        _copy_licences(("pondear", *vendored), draft / "licences")
+        _fill_templates(part, draft)
+        yield draft
+        sums = "".join(f"{digest}  {name}\n" for name, digest in digests(draft).items())
+        (draft / "SHA256SUMS").write_bytes(sums.encode())
+        (draft / part.settings).write_bytes(settings)  # users edit it, so it has no checksum

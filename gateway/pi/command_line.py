@@ -1,0 +1,90 @@
+"""`pondear gateway` on a Pi. What a laptop's takes as options comes from gateway.conf."""
+
+import argparse
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pondear.gateway import commands
+from pondear.gateway.dashboard.downloads import TABLES
+from pondear.gateway.database.backup import back_up
+from pondear.gateway.pi.settings import Settings, load_settings
+
+PASSWORD_FILE = "dashboard-password"
+_UPGRADES_KEPT = 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("pondear gateway", description="Receive what nodes hear, and show it.")
+    subcommands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str) -> argparse.ArgumentParser:
+        command = subcommands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.add_argument("--config", type=Path, metavar="FILE", required=True, help=argparse.SUPPRESS)
+        return command
+
+    add("run", "Store what arrives, and serve the dashboard. The service runs this.")
+    add("check", "Try the settings, without receiving anything.")
+    backup = add("backup", "Copy the database under today's date.")
+    backup.add_argument("--before-upgrade", action="store_true", help="keep it apart from the nightly copies")
+    csv = add("csv", "Write a table as CSV.")
+    csv.add_argument("table", nargs="?", default="detections", type=str.lower, choices=list(TABLES))
+    csv.add_argument("--node", default="", help="only this node")
+    csv.add_argument("--species", default="", help="only this label")
+    csv.add_argument("--first", default="", metavar="DATE", help="the evening of the first night")
+    csv.add_argument("--last", default="", metavar="DATE", help="the evening of the last night")
+    csv.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, not to standard output")
+    csv.add_argument("--overwrite", action="store_true", help="replace a file that is not an earlier table")
+    return parser
+
+
+def _password_file(settings: Settings) -> Path | None:
+    from pondear.gateway.web.server import is_loopback
+
+    file = settings.folder / PASSWORD_FILE
+    return file if file.exists() and not is_loopback(settings.host) else None
+
+
+def _run(settings: Settings) -> None:
+    commands.run(
+        settings.database,
+        settings.sources,
+        settings.models(),
+        host=settings.host,
+        port=settings.port,
+        timezone=settings.timezone,
+        password_file=_password_file(settings),
+    )
+
+
+def _check(settings: Settings) -> None:
+    """No source is opened: it would take records from the running gateway."""
+    from pondear.gateway.dashboard.access import dashboard_password
+    from pondear.gateway.service import Gateway
+
+    with TemporaryDirectory(prefix="pondear-") as scratch:
+        trial, password = Path(scratch, "trial.sqlite"), dashboard_password(_password_file(settings))
+        sources = Gateway(trial, settings.sources).receivers
+        models = settings.models()
+        with Gateway(trial, (), models, host=settings.host, timezone=settings.timezone, password=password):
+            print(
+                f"The settings are in order. Sources: {', '.join(each.title for each in sources) or 'none'}."
+            )
+
+
+def main(arguments: Sequence[str]) -> None:
+    given = _parser().parse_args(arguments or ["--help"])
+    settings = load_settings(given.config)
+    if given.command == "run":
+        _run(settings)
+    elif given.command == "check":
+        _check(settings)
+    elif given.command == "backup" and given.before_upgrade:
+        print(back_up(settings.database, settings.backups, _UPGRADES_KEPT, "before-upgrade"))
+    elif given.command == "backup":
+        print(back_up(settings.database, settings.backups, settings.keep_backups))
+    elif given.command == "csv":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader such as `head` may have had enough
+        options = {name: getattr(given, name) for name in ("node", "species", "first", "last", "output")}
+        commands.write_csv(settings.database, given.table, overwrite=given.overwrite, **options)
