@@ -1,11 +1,13 @@
-"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [table|blocks|anuran|rejection] [SET...].
+"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [field|table|blocks|anuran] [SET...].
 
 PONDEAR_DATA names the folder of data sets.
 """
 
+import csv
 import os
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,10 +17,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from pondear.models.recipes import RECIPES
-from pondear.node_runtime.model.binding import feature_count
+from pondear.node_runtime.model.binding import Stream, feature_count
+from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.front_end import BLOCKS
+from pondear.recordings.audio import reader
 from pondear.recordings.parallel import run_all
-from pondear.train.evaluate import cross_validation, scores
+from pondear.train.evaluate import cross_validation, field, scores
 from pondear.train.features.corpus import Corpus, FeatureSet
 from pondear.train.fit import fitting, verdicts
 from pondear.train.fit.folds import Indices
@@ -28,6 +32,7 @@ from pondear.train.trainer import open_corpus
 
 DATA = Path(os.environ["PONDEAR_DATA"])
 REPEATS = {"frogs": 5, "birds": 1, "esc10": 1, "digits": 1}
+FIELD_REPEATS = 2
 Fold = tuple[FeatureSet, Indices, Indices]
 
 
@@ -131,22 +136,53 @@ def anuran() -> None:
         print(f"anuran, {split} folds:", *figures, f"1-NN {100 * nearest.mean():.2f}", flush=True)
 
 
-def rejection() -> None:
-    """The recipe of us-frogs, over more folds than its card has."""
+def wild_test_part() -> list[Path]:
+    with (DATA / "credits" / "wild.csv").open(encoding="utf-8", newline="") as file:
+        return [DATA / "wild" / row["file"] for row in csv.DictReader(file) if row["part"] == "test"]
+
+
+def labels_an_hour(models: Sequence[Model], clips: Sequence[Path]) -> dict[str, float]:
+    """What the models would transmit, on average, over all the clips and over those of each folder."""
+    labels, hours = Counter[str](), Counter[str]()
+    for clip in clips:
+        rates = {model.require_front_end().rate for model in models}
+        sounds = {rate: reader.read(clip, rate) for rate in rates}
+        for model in models:
+            rate, stream = model.require_front_end().rate, Stream(model)
+            events = stream.push(sounds[rate]) + stream.flush()
+            for part in "all", clip.parent.name:
+                labels[part] += sum(event.accepted for event in events)
+                hours[part] += len(sounds[rate]) / rate / 3600
+    return {part: labels[part] / hours[part] for part in hours}
+
+
+def in_the_field(title: str, corpus: Corpus, repeats: int) -> None:
+    """Mixtures of held-out recordings, species left out, and false labels on the test part of `wild`."""
+    evaluation = cross_validation.cross_validate(corpus, repeats=repeats)
+    figures = field.figures(field.cross_validated(evaluation, left_out_fits=3))
+    print(f"{title}, with faint calls in {figures.pop('noise')}:")
+    for key, figure in figures.items():
+        low, high = figure["interval"]
+        print(f"  {key} {100 * figure['share']:.1f} ({100 * low:.0f} to {100 * high:.0f})")
+    models = [outcome.model for _, outcome in evaluation.folds[: len(evaluation.folds) // repeats]]
+    rates = labels_an_hour(models, wild_test_part())
+    print("  false labels an hour on wild:", ", ".join(f"{part} {rate:.1f}" for part, rate in rates.items()))
+    print(f"  forced choice {100 * scores.summarise(evaluation)['accuracy']:.1f}", flush=True)
+
+
+def field_scores() -> None:
     recipe = RECIPES["us-frogs"]
-    corpus = Corpus(recipe.load(DATA), recipe.options)
-    of = scores.summarise(cross_validation.cross_validate(corpus, repeats=REPEATS["frogs"]))
-    figures = (f"{key} {100 * of[key]:.1f}," for key in ("accuracy", "precision", "recall"))
-    print("us-frogs:", *figures, f"false labels an hour {of['false_labels_per_hour']:.1f}", flush=True)
+    in_the_field("frogs alone", open_corpus(DATA / "frogs"), FIELD_REPEATS)
+    in_the_field("us-frogs", Corpus(recipe.load(DATA), recipe.options), FIELD_REPEATS)
 
 
 if __name__ == "__main__":
     data_sets = [word for word in sys.argv[1:] if word in REPEATS] or list(REPEATS)
     jobs = {
+        "field": [field_scores],
         "table": [partial(table, name) for name in data_sets],
         "blocks": [partial(blocks, name) for name in data_sets],
         "anuran": [anuran],
-        "rejection": [rejection],
     }
     for part in [word for word in sys.argv[1:] if word not in REPEATS] or jobs:
         for job in jobs[part]:

@@ -1,11 +1,10 @@
 """Shares and rates with their uncertainty."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaincinv
-
-from pondear.train.fit.folds import Indices
 
 _Z = 1.96
 
@@ -30,7 +29,7 @@ class Rate(NamedTuple):
         return float(gammaincinv(self.labels + 1, 0.95)) / self.hours
 
 
-def share(value: float, groups: Indices) -> Share:
+def share(value: float, groups: NDArray[Any]) -> Share:
     """Wilson's 95% interval, with a group as one observation (Kish's count, where their sizes differ).
 
     `groups` has the group of each thing that was counted.
