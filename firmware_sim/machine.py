@@ -29,7 +29,7 @@ class ChipFault(PondearError):
 
 class _Block(Structure):
     _fields_ = (
-        *((name, c_uint16) for name in ("bytes", "instructions", "cycles", "stage")),
+        *((name, c_uint16) for name in ("bytes", "instructions", "cycles", "stage", "moves_stack")),
         ("runs", c_uint64),
     )
 
@@ -43,18 +43,31 @@ class _Counter(Structure):
         ("cycles", POINTER(c_uint64)),
         ("clock", c_uint64),
         *((name, c_uint32) for name in ("flash_bytes", "stack_pointer", "taken_cycles")),
-        *((name, c_uint32) for name in ("next", "stage", "lowest_stack")),
+        *((name, c_uint32) for name in ("next", "stage", "lowest_stack", "stack_moved")),
     )
 
 
 @cache
-def _counter_library() -> ctypes.CDLL:
+def hooks() -> ctypes.CDLL:
+    """What the emulator calls too often for Python."""
     with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "counter.so")
-        compile_c(
-            ["-O2", "-shared", "-fPIC", "-nostdlib", Path(__file__).with_name("counter.c"), "-o", library]
-        )
+        library = Path(folder, "hooks.so")
+        sources = sorted(Path(__file__).with_name("hooks").glob("*.c"))
+        compile_c(["-O2", "-shared", "-fPIC", "-nostdlib", *sources, "-o", library])
         return ctypes.CDLL(str(library))
+
+
+def _map_page(_emulator: object, address: int, _access: int, entry: Any, _data: object) -> bool:
+    """Only the flash holds code. The emulator checks each store to a page that might, which is slow."""
+    entry.paddr = address
+    entry.perms = (
+        unicorn.UC_PROT_ALL if address < FLASH_BYTES else unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
+    )
+    return True
+
+
+def _moves_stack(mnemonic: str, operands: str) -> bool:
+    return mnemonic.startswith("push") or operands.startswith("sp") or ("sp" in operands and "!" in operands)
 
 
 class Machine:
@@ -71,6 +84,8 @@ class Machine:
         )
         self._emulator = emulator = _UNTYPED.Uc(chip.architecture, chip.mode)
         emulator.ctl_set_cpu_model(chip.model)
+        emulator.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
+        emulator.hook_add(unicorn.UC_HOOK_TLB_FILL, _map_page)
         emulator.mem_map(0, FLASH_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         emulator.mem_write(0, image.flash)
         emulator.mem_map(RAM_START, RAM_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
@@ -86,7 +101,7 @@ class Machine:
             taken_cycles=chip.taken_cycles,
             lowest_stack=RAM_START + RAM_BYTES,
         )
-        hook = ctypes.cast(_counter_library().count_block, c_void_p)
+        hook = ctypes.cast(hooks().count_block, c_void_p)
         handle = ctypes.c_size_t()
         uclib.uc_hook_add(
             emulator._uch,
@@ -105,13 +120,18 @@ class Machine:
             try:
                 return read(offset // 4)
             except Exception as error:  # it cannot pass through the emulator's C
-                self._stop(error)
+                self.stop(error)
                 return 0
 
         def on_write(_emulator: object, offset: int, _size: int, value: int, _data: object) -> None:
             write(offset // 4, value)
 
         self._emulator.mmio_map(PORTS, 4096, on_read, None, on_write, None)
+
+    def attach_native(self, address: int, read: Any, write: Any, state: Structure) -> None:
+        """Connects a peripheral whose two functions are in `hooks`. The caller keeps its state alive."""
+        read, write = ctypes.cast(read, c_void_p), ctypes.cast(write, c_void_p)
+        uclib.uc_mmio_map(self._emulator._uch, address, 4096, read, byref(state), write, byref(state))
 
     def run(self) -> None:
         image, entry = self.image, 0
@@ -147,6 +167,10 @@ class Machine:
         return int(self._counter.clock)
 
     @property
+    def clock_address(self) -> int:
+        return ctypes.addressof(self._counter) + _Counter.clock.offset
+
+    @property
     def instructions(self) -> dict[str, int]:
         return {stage: self._counter.instructions[i] for i, stage in enumerate(self._stages)}
 
@@ -164,15 +188,17 @@ class Machine:
         chip, block = self.image.chip, self._counter.blocks[address // 2]
         code = [line[2:] for line in self._disassembler.disasm_lite(self.read(address, size), address)]
         block.bytes, block.instructions, block.cycles = size, len(code), chip.cycles(code)
+        block.moves_stack = any(_moves_stack(*instruction) for instruction in code)
         spans = enumerate(self.image.stages.values(), start=1)
         block.stage = next((stage for stage, span in spans if address in span), 0)
         for mnemonic, _ in code:
             if mnemonic.startswith(chip.lacks):
-                self._stop(self._fault(f"it has no instruction {mnemonic}"))
+                self.stop(self._fault(f"it has no instruction {mnemonic}"))
 
     def _fault(self, cause: str) -> ChipFault:
         return ChipFault(f"The {self.image.chip.name} faulted near address {self._counter.next:#x}: {cause}")
 
-    def _stop(self, error: Exception) -> None:
+    def stop(self, error: Exception) -> None:
+        """Ends the run, which then raises the error."""
         self._error = error
         self._emulator.emu_stop()

@@ -1,6 +1,7 @@
 """Builds a model's firmware and plays the board around it: the microphone, the UART and a debug probe."""
 
 import ctypes
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,13 +10,15 @@ from typing import NamedTuple
 from pondear.export.c_source import model_header, model_source
 from pondear.export.toolchain import core_sources
 from pondear.firmware_sim.chips import Chip
+from pondear.firmware_sim.dma import Dma
 from pondear.firmware_sim.image import FIRMWARE, Image, build_image
 from pondear.firmware_sim.machine import Machine
 from pondear.node_runtime.model import structs
 from pondear.node_runtime.model.binding import Event
 from pondear.node_runtime.model.file import Model
 
-DMA_ADDRESS, DMA_COUNT, UART, PROBE, RANDOM = range(5)  # struct board in firmware/main.c
+UART = 0  # in struct board of firmware/board.h
+_RANDOM = 1  # what its generator gives
 
 # Each stage's source files and tables.
 STAGES = {
@@ -55,53 +58,35 @@ def build_firmware(model: Model, chip: Chip, block: int) -> Image:
         (folder / "pondear_model.h").write_text(f"#define BLOCK_SAMPLES {block}\n{model_header(model)}")
         (folder / "pondear_model.c").write_text(model_source(model))
         # No flag depends on the model, so that the core's objects come from the compiler's cache.
-        (folder / "main.c").write_bytes((FIRMWARE / "main.c").read_bytes())
+        for file in ("main.c", "board.h"):
+            shutil.copyfile(FIRMWARE / file, folder / file)
         sources = [*core_sources(), *folder.glob("*.c")]
         return build_image(chip, sources, STAGES)
 
 
 class NodeRun:
-    """One run of the firmware over blocks of audio, or over rows of inputs if the model has no front end."""
+    """One run of the firmware over pieces of audio, or over rows of inputs if the model has no front end."""
 
-    def __init__(self, model: Model, chip: Chip, block: int, blocks: Iterable[bytes]) -> None:
+    def __init__(self, model: Model, chip: Chip, block: int, pieces: Iterable[bytes]) -> None:
         self.machine = Machine(build_firmware(model, chip, block))
         self.block = block
         self.events: list[Event] = []
         self.closings: list[Closing] = []
         self.uart = bytearray()
-        self.samples = 0
-        self.worst_block_cycles = 0
-        self._model, self._blocks = model, iter(blocks)
-        self._address = 0
-        self._block_began: int | None = None
-        self._ended = False
-        self.machine.attach(self._read, self._write)
+        self._model = model
+        if model.front_end:
+            self.dma = Dma(self.machine, pieces, block, sample_bytes=2)
+        else:
+            self.dma = Dma(self.machine, pieces, model.network.inputs, sample_bytes=1)
+        self.machine.attach(lambda register: _RANDOM, self._write)
         self.machine.run()
 
-    def _read(self, register: int) -> int:
-        if register == RANDOM:
-            return 1
-        clock = self.machine.clock
-        if self._block_began is not None:
-            self.worst_block_cycles = max(self.worst_block_cycles, clock - self._block_began)
-        self._block_began = clock
-        block = next(self._blocks, b"")
-        self._ended = not block
-        self.machine.write(self._address, block)
-        count = len(block) // 2 if self._model.front_end else len(block)
-        self.samples += count
-        return count
-
     def _write(self, register: int, value: int) -> None:
-        if register == DMA_ADDRESS:
-            self._address = value
-        elif register == UART:
+        if register == UART:
             self.uart.append(value)
         else:
             self.events.append(self._event(value))
-            self.closings.append(
-                Closing(self.samples, self.machine.clock - (self._block_began or 0), self._ended)
-            )
+            self.closings.append(Closing(self.dma.samples, self.dma.block_cycles, self.dma.ended))
 
     def _event(self, address: int) -> Event:
         event = _ChipEvent.from_buffer_copy(self.machine.read(address, ctypes.sizeof(_ChipEvent)))

@@ -65,8 +65,8 @@ def simulate(
     host, expected, notes = Stream(model), list[Event](), list[str]()
     if model.front_end or audio is not None:
         pieces = _audio(audio, model.require_front_end(), notes)
-        run = NodeRun(model, core, block, _blocks(pieces, block, host, expected))
-        if not run.samples:
+        run = NodeRun(model, core, block, _also_to_host(pieces, host, expected))
+        if not run.dma.samples:
             raise PondearError("The audio is empty. Give a recording, or none for the built-in test sound.")
     else:
         rows = [random.Random(seed).randbytes(model.network.inputs) for seed in range(TEST_ROWS)]
@@ -120,18 +120,11 @@ def _audio(audio: Any, front_end: FrontEnd, notes: list[str]) -> Iterable[Any]:
     return stream(Path(audio), front_end.rate, notes=notes, high_hz=front_end.high_hz)
 
 
-def _blocks(pieces: Iterable[Any], block: int, host: Stream, expected: list[Event]) -> Iterator[bytes]:
-    """Cuts the audio into the firmware's blocks, and lets the host hear it too."""
-    size, rest = 2 * block, b""
+def _also_to_host(pieces: Iterable[Any], host: Stream, expected: list[Event]) -> Iterator[bytes]:
     for piece in pieces:
         expected += host.push(piece)
-        data = rest + memoryview(piece).tobytes()
-        whole = len(data) - len(data) % size
-        yield from (data[start : start + size] for start in range(0, whole, size))
-        rest = data[whole:]
+        yield memoryview(piece).tobytes()
     expected += host.flush()
-    if rest:
-        yield rest
 
 
 def _sent(run: NodeRun, expected: list[Event]) -> bool:
@@ -149,7 +142,7 @@ def _mean(total: float, count: float) -> int | None:
 def _listening(run: NodeRun, model: Model, front_end: FrontEnd) -> dict[str, Any]:
     machine, rate = run.machine, front_end.rate
     seconds, hops, frames = (
-        run.samples / rate,
+        run.dma.samples / rate,
         machine.calls("pondear_gate_hear"),
         machine.calls("pondear_spectrum"),
     )
@@ -167,8 +160,8 @@ def _listening(run: NodeRun, model: Model, front_end: FrontEnd) -> dict[str, Any
         "instructions_per_second": _mean(sum(machine.instructions.values()), seconds),
         "cycles_per_second": _mean(machine.clock, seconds),
         "block_ms": 1000 * run.block / rate,
-        "worst_block_cycles": run.worst_block_cycles,
-        "lowest_clock_mhz": run.worst_block_cycles * rate / run.block / 1e6,
+        "worst_block_cycles": run.dma.worst_block_cycles,
+        "lowest_clock_mhz": run.dma.worst_block_cycles * rate / run.block / 1e6,
         "uart_bytes": len(run.uart),
         "detections": [
             {

@@ -1,16 +1,7 @@
 // A whole node: audio arrives in blocks by DMA, and each accepted event leaves as a packet on the UART.
+#include "board.h"
 #include "packet.h"
 #include "pondear_model.h"
-
-// The emulated board's peripherals. node.py is their other side.
-#define BOARD ((volatile struct board *)0x40000000)
-struct board {
-    uintptr_t dma_address;  // write: where the next block is to go
-    uint32_t dma_count;     // read: sleeps until that block is in, and gives its length; 0 at the end
-    uint32_t uart;
-    uintptr_t probe;  // write: shows an event to the debugger
-    uint32_t random;
-};
 
 static uint32_t arena[PONDEAR_ARENA_WORDS];
 static pondear_node node;
@@ -32,13 +23,13 @@ int main(void) {
     size_t count;
     pondear_init(&node, &pondear_trained_model, arena);
     pondear_sender_init(&sender, &pondear_trained_model, BOARD->random);
-    BOARD->dma_address = (uintptr_t)audio[0];
-    for (int side = 0; (count = BOARD->dma_count); side ^= 1) {
+    DMA = (uintptr_t)audio[0];
+    for (int side = 0; (count = DMA); side ^= 1) {
         const int16_t *samples = (const int16_t *)audio[side];
-        BOARD->dma_address = (uintptr_t)audio[side ^ 1];
+        DMA = (uintptr_t)audio[side ^ 1];
         while ((event = pondear_push(&node, &samples, &count))) report(event);
     }
-    if ((event = pondear_flush(&node))) report(event);
+    while ((event = pondear_flush(&node))) report(event);
     return 0;
 }
 
@@ -46,8 +37,8 @@ int main(void) {
 
 int main(void) {
     pondear_init(&node, &pondear_trained_model, arena);
-    BOARD->dma_address = (uintptr_t)node.event.inputs;
-    while (BOARD->dma_count) {
+    DMA = (uintptr_t)node.event.inputs;
+    while (DMA) {
         pondear_judge_inputs(&node);
         BOARD->probe = (uintptr_t)&node.event;
     }

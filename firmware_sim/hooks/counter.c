@@ -5,6 +5,7 @@
 typedef struct {
     uint16_t bytes, instructions, cycles;
     uint16_t stage;  // 0 for shared helpers, whose cost goes to the stage that called them
+    uint16_t moves_stack;
     uint64_t runs;
 } block;
 
@@ -15,7 +16,7 @@ typedef struct {
     uint64_t *instructions, *cycles;  // by stage
     uint64_t clock;                   // all the cycles
     uint32_t flash_bytes, stack_pointer, taken_cycles;
-    uint32_t next, stage, lowest_stack;
+    uint32_t next, stage, lowest_stack, stack_moved;
 } counter;
 
 void count_block(void *emulator, uint64_t address, uint32_t bytes, counter *count) {
@@ -30,7 +31,10 @@ void count_block(void *emulator, uint64_t address, uint32_t bytes, counter *coun
     count->next = (uint32_t)address + bytes;
     entered->runs++;
 
-    uint64_t stack = 0;
-    count->read_register(emulator, (int)count->stack_pointer, &stack);
-    if (stack && stack < count->lowest_stack) count->lowest_stack = (uint32_t)stack;
+    if (count->stack_moved) {
+        uint64_t stack = 0;
+        count->read_register(emulator, (int)count->stack_pointer, &stack);
+        if (stack && stack < count->lowest_stack) count->lowest_stack = (uint32_t)stack;
+    }
+    count->stack_moved = entered->moves_stack;
 }
