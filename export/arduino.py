@@ -6,10 +6,11 @@ from importlib import metadata
 from pathlib import Path
 
 from pondear.export.c_source import write_sources
-from pondear.export.folder import TEMPLATES, exporting
+from pondear.export.templating import TEMPLATES
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.node_runtime.outputs import Outputs
 from pondear.node_runtime.sources.input_stage import design_filter, rate_ratio
 
 SKETCH = "examples/Listen/Listen.ino"
@@ -38,10 +39,10 @@ def _microphone(front_end: FrontEnd, rate: int | None) -> dict[str, object]:
     }
 
 
-def write(model: Model, output: Path, microphone_rate: int | None = None) -> None:
+def write(model: Model, output: Path, *, microphone_rate: int | None = None, overwrite: bool = False) -> None:
     values = _microphone(model.require_front_end(), microphone_rate)
     values |= {"MODEL": model.id, "VERSION": metadata.version("pondear")}
-    with exporting(output, editable=[SKETCH]) as draft:
+    with Outputs("export", overwrite=overwrite).folder(output, editable=[SKETCH]) as draft:
         # Below src/, which is on every sketch's include path: the core's headers have common names.
         write_sources(model, draft / "src" / "pondear")
         for template in (TEMPLATES / "arduino").rglob("*.*"):

@@ -10,8 +10,14 @@ PRODUCER = "pondear export"
 
 
 def logit_scale(model: Model) -> float:
-    """The softmax of the logits times this approximates the core's confidence."""
+    """The logits times this are natural logarithms of odds."""
     return model.decision.sharpness / 4096 * math.log(2)
+
+
+def _logit_offsets(model: Model) -> list[float]:
+    """What the core adds to each class's scaled logit."""
+    offsets_q8 = model.decision.offsets or (0,) * len(model.labels)
+    return [offset / 256 * math.log(2) for offset in offsets_q8]
 
 
 def metadata(model: Model) -> dict[str, str]:
@@ -23,5 +29,7 @@ def metadata(model: Model) -> dict[str, str]:
         "scaling": asdict(model.scaling),
         "decision": asdict(model.decision),
         "logit_scale": logit_scale(model),
+        "logit_offsets": _logit_offsets(model),
+        "activation": "sigmoid" if model.decision.independent else "softmax",
     }
     return {name: json.dumps(value) for name, value in values.items()}

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from pondear.export.metadata import PRODUCER, metadata
@@ -66,3 +68,12 @@ def encode(model: Model) -> bytes:
     )
     helper.set_model_props(document, metadata(model))
     return bytes(document.SerializeToString())
+
+
+def tolerance(model: Model) -> int:
+    return 0
+
+
+def run(content: bytes, inputs: NDArray[np.int8]) -> NDArray[np.int8]:
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    return np.asarray(session.run(["logits"], {"inputs": inputs})[0])

@@ -4,7 +4,10 @@ import struct
 from typing import Any
 
 import flatbuffers
+import numpy as np
 from ai_edge_litert import schema_py_generated
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from numpy.typing import NDArray
 
 from pondear.export.metadata import PRODUCER, logit_scale, metadata
 from pondear.node_runtime.model.file import HIDDEN, Model
@@ -107,3 +110,15 @@ def encode(model: Model) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(document.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
+
+
+def tolerance(model: Model) -> int:
+    """The runtime's rounding can move each hidden neuron by a step, and then each logit by one more."""
+    weights = np.frombuffer(model.network.w2, np.int8).astype(int).reshape(-1, HIDDEN)
+    return 1 + (int(np.abs(weights).sum(axis=1).max()) >> model.network.shift2)
+
+
+def run(content: bytes, inputs: NDArray[np.int8]) -> NDArray[np.int8]:
+    """With the reference kernels, which do not depend on this machine's processor."""
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    return np.asarray(interpreter.get_signature_runner()(inputs=inputs)["logits"])

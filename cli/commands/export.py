@@ -9,8 +9,9 @@ import typer
 
 class Target(StrEnum):
     rpi = "rpi"
-    c = "c"
+    gateway = "gateway"
     arduino = "arduino"
+    c = "c"
     tflite = "tflite"
     onnx = "onnx"
 
@@ -27,7 +28,7 @@ def command(
     ] = None,
     host: Annotated[
         str | None,
-        typer.Option(metavar="USER@PI", help="Also copy the rpi bundle there and install it, over ssh."),
+        typer.Option(metavar="USER@PI", help="Also copy a Pi's bundle there and install it, over ssh."),
     ] = None,
     microphone_rate: Annotated[
         int | None,
@@ -37,10 +38,15 @@ def command(
             show_default="16000, if it holds the model's band",
         ),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Also replace files that are not an unedited export.")
+    ] = False,
 ) -> None:
     """Write a model as a Raspberry Pi bundle, C, an Arduino library, TFLite or ONNX."""
     from pondear.export.targets import export
 
-    print(export(model, target.value, output, host=host, microphone_rate=microphone_rate))
-    if target == Target.rpi and host is None:
+    print(
+        export(model, target.value, output, host=host, microphone_rate=microphone_rate, overwrite=overwrite)
+    )
+    if target in (Target.rpi, Target.gateway) and host is None:
         print("Copy this folder to the Pi, and run there: sudo sh install.sh", file=sys.stderr)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pondear.node_runtime.model.binding import Stream
-from pondear.node_runtime.model.file import Scaling
+from pondear.node_runtime.model.file import Decision, Scaling
 from pondear.recordings.audio import reader
 
 AWKWARD = ('say "ribbit"\\', "rã-touro 牛蛙 🐸", "*/ #error ??/ %s %n", "int", "1st", "=1+1", "<b>&amp;")
@@ -38,6 +38,14 @@ def model(make_model, chorus, events):
     return replace(
         model, scaling=Scaling(tuple(features.mean(axis=0).round().tolist()), tuple(gain.tolist()))
     )
+
+
+@pytest.fixture(scope="session")
+def several(model):
+    """The same network with a verdict for each class, so that many events get several labels."""
+    classes = len(model.labels)
+    offsets = tuple(range(-300, 100 * classes - 300, 100))
+    return replace(model, decision=Decision(400, (0.6,) * classes, independent=True, offsets=offsets))
 
 
 @pytest.fixture(scope="session")

@@ -20,13 +20,18 @@ def build(run, tmp_path_factory):
     return build
 
 
+def printed(model, events):
+    return [
+        f"{e.start / 16000:.3f}\t{e.end / 16000:.3f}\t{e.confidence:.3f}\t{model.labels[e.label]}"
+        for e in events
+        if e.accepted
+    ]
+
+
 def test_the_example_gives_the_hosts_detections(model, chorus, events, build, run):
     program, heard = build(model), events(model, chorus)
     assert len({event.label for event in heard}) > 3
-    assert run(program, input=chorus.tobytes()).decode().splitlines() == [
-        f"{e.start / 16000:.3f}\t{e.end / 16000:.3f}\t{e.confidence:.3f}\t{model.labels[e.label]}"
-        for e in heard
-    ]
+    assert run(program, input=chorus.tobytes()).decode().splitlines() == printed(model, heard)
     refusal = subprocess.run([program], input=b"RIFF" + bytes(4000), capture_output=True)
     assert refusal.returncode == 1 and b"-ar 16000" in refusal.stderr
 
@@ -49,3 +54,50 @@ def test_a_table_model_takes_the_tables_own_numbers(make_model, model, data, bui
     for bad in ("a,b\n", "1," * 20 + "1\n" + "1\n", "1," * 22 + "1\n", "nan," * 21 + "1\n"):
         refusal = subprocess.run([program], input=bad, capture_output=True, text=True)
         assert (refusal.returncode, refusal.stdout) == (1, "") and "22 numbers" in refusal.stderr
+
+
+# What each build offers to a library's CMakeLists.txt, after its maker's own definitions.
+BUILDS = {
+    "cmake": "add_subdirectory(pondear)\nset(library pondear::pondear)",
+    "esp-idf": """
+        set(ESP_PLATFORM 1)
+        function(idf_component_register)
+            cmake_parse_arguments(_ "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
+            add_library(component STATIC ${__SRCS})
+            target_include_directories(component PUBLIC ${__INCLUDE_DIRS})
+        endfunction()
+        add_subdirectory(pondear)
+        set(library component)""",
+    "zephyr": """
+        set(CONFIG_PONDEAR y)
+        add_library(zephyr_interface INTERFACE)
+        macro(zephyr_library_named name)
+            set(ZEPHYR_CURRENT_LIBRARY ${name})
+            add_library(${name} STATIC "")
+            target_link_libraries(${name} PUBLIC zephyr_interface)
+        endmacro()
+        function(zephyr_library_sources)
+            target_sources(${ZEPHYR_CURRENT_LIBRARY} PRIVATE ${ARGN})
+        endfunction()
+        function(zephyr_include_directories)
+            target_include_directories(zephyr_interface INTERFACE ${ARGN})
+        endfunction()
+        add_subdirectory(pondear)
+        set(library pondear)""",
+}
+
+
+@pytest.mark.parametrize("kind", BUILDS)
+def test_it_is_a_library_that_gives_every_label_of_an_event(several, chorus, events, run, tmp_path, kind):
+    (export(several, "c", tmp_path / "pondear") / "example.c").rename(tmp_path / "main.c")
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.13)\nproject(app C)\n{BUILDS[kind]}\n"
+        "add_executable(app main.c)\ntarget_link_libraries(app PRIVATE ${library})\n"
+    )
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    run("cmake", "--build", tmp_path / "build")
+    heard = events(several, chorus)
+    assert len({event.start for event in heard}) < len(heard)
+    assert run(tmp_path / "build/app", input=chorus.tobytes()).decode().splitlines() == printed(
+        several, heard
+    )

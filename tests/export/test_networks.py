@@ -12,7 +12,8 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from pondear.api import export
+from pondear.api import PondearError, export
+from pondear.export import onnx_file, tflite_file
 from pondear.node_runtime.model.binding import Stream
 
 IN_TFLITE_RUNTIME = """
@@ -102,3 +103,29 @@ def test_metadata(model, make_model, tmp_path, target):
     assert found["front_end"] == json.loads(json.dumps(asdict(model.front_end)))
     assert found["scaling"]["gain"] == list(model.scaling.gain)
     assert read_metadata(export(make_model(inputs=22), target, tmp_path))["front_end"] is None
+
+
+@pytest.mark.parametrize("target", ["tflite", "onnx"])
+def test_the_metadata_gives_the_cores_belief_in_each_of_several_labels(several, inputs, tmp_path, target):
+    found = read_metadata(export(several, target, tmp_path))
+    assert found["activation"] == "sigmoid" and found["decision"]["independent"]
+    scores = core_logits(several, inputs) * found["logit_scale"] + found["logit_offsets"]
+    beliefs = [
+        np.frombuffer(Stream(several).judge_inputs(row.tobytes()).beliefs, np.uint16) for row in inputs
+    ]
+    assert 1 / (1 + np.exp(-scores)) == pytest.approx(np.array(beliefs) / 32768, abs=0.01)
+
+
+@pytest.mark.parametrize(("target", "module"), [("tflite", tflite_file), ("onnx", onnx_file)])
+def test_a_file_that_differs_from_the_core_is_not_written(make_model, tmp_path, monkeypatch, target, module):
+    other = module.encode(make_model(seed=1))
+    monkeypatch.setattr(module, "encode", lambda model: other)
+    with pytest.raises(PondearError, match="differ from the core's"):
+        export(make_model(), target, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("shifts", [(1, 1), (6, 5), (9, 6), (6, 14), (24, 24)])
+def test_tflite_passes_its_own_check_at_any_scale(model, tmp_path, shifts):
+    model = replace(model, network=replace(model.network, shift1=shifts[0], shift2=shifts[1]))
+    assert export(model, "tflite", tmp_path).is_file()

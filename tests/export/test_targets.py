@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from pondear.api import PondearError, export
-from pondear.export.folder import exporting
 
 
 @pytest.fixture(autouse=True)
@@ -61,19 +60,23 @@ def test_a_users_file_in_the_way_stops_the_export(make_model):
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"README.md": "my thesis"}
 
 
-def test_exporting_again_replaces_only_what_was_exported():
-    def write(**files):
-        with exporting(Path("out"), editable=["settings"]) as draft:
-            for name, text in files.items():
-                (draft / name).write_text(text)
+def test_exporting_again_keeps_the_users_example(make_model):
+    folder = export(make_model(), "c")
+    (folder / "example.c").write_text("mine")
+    export(make_model(seed=1), "c")
+    assert (folder / "example.c").read_text() == "mine"
+    assert make_model(seed=1).id in (folder / "pondear_model.h").read_text()
 
-    write(model="1", settings="1", stale="1", adopted="1")
-    for name in ("settings", "adopted", "notes"):
-        Path("out", name).write_text("mine")
-    for _ in range(2):
-        write(model="2", settings="2")
-        found = {path.name: path.read_text() for path in Path("out").glob("[!.]*")}
-        assert found == {"model": "2", "settings": "mine", "adopted": "mine", "notes": "mine"}
-    Path("out/model").write_text("mine")
-    with pytest.raises(PondearError, match="model would be replaced"):
-        write(model="3", settings="3")
+
+@pytest.mark.parametrize("target", ["c", "arduino", "onnx", "tflite"])
+def test_an_edited_file_is_replaced_only_on_request(make_model, target):
+    export(make_model(seed=1), target)
+    path = export(make_model(), target)
+    file = path / "README.md" if path.is_dir() else path
+    exported = file.read_bytes()
+    file.write_bytes(exported + b"mine")
+    with pytest.raises(PondearError, match="--overwrite"):
+        export(make_model(), target)
+    assert file.read_bytes().endswith(b"mine")
+    export(make_model(), target, overwrite=True)
+    assert file.read_bytes() == exported

@@ -9,7 +9,7 @@ static uint32_t arena[PONDEAR_ARENA_WORDS];
 static pondear_node node;
 
 static void report(const pondear_event *event) {
-    if (!event || !event->accepted) return;
+    if (!event->accepted) return;
     printf("%.3f\t%.3f\t%.3f\t%s\n", (double)event->start / PONDEAR_RATE, (double)event->end / PONDEAR_RATE,
            event->confidence / 255.0, pondear_labels[event->label]);
     fflush(stdout);
@@ -18,6 +18,7 @@ static void report(const pondear_event *event) {
 int main(int argc, char **argv) {
     FILE *audio = argc > 1 ? fopen(argv[1], "rb") : stdin;
     int16_t block[256];  // any size gives the same results
+    const pondear_event *event;
     size_t count, total = 0;
     if (!audio) {
         perror(argv[1]);
@@ -33,8 +34,8 @@ int main(int argc, char **argv) {
             return 1;
         }
         total += count;
-        while (count) report(pondear_push(&node, &samples, &count));
+        while ((event = pondear_push(&node, &samples, &count))) report(event);
     }
-    report(pondear_flush(&node));
+    while ((event = pondear_flush(&node))) report(event);
     return 0;
 }

@@ -1,5 +1,6 @@
 // Labels rows of features. Each line of standard input holds PONDEAR_INPUTS numbers, in the order of
-// pondear_columns, with commas or blanks between. Each line of output holds a confidence, a tab and a label.
+// pondear_columns, with commas or blanks between. Each line of output holds a confidence, a tab and a label,
+// and then the same for each further label, if the model gives several.
 #include <stdio.h>
 
 #include "pondear_scaling.h"
@@ -20,7 +21,10 @@ int main(void) {
         if (column < PONDEAR_INPUTS) continue;
 
         pondear_judge_inputs(&node);
-        printf("%.3f\t%s\n", node.event.confidence / 255.0, pondear_labels[node.event.label]);
+        printf("%.3f\t%s", node.event.confidence / 255.0, pondear_labels[node.event.label]);
+        while (pondear_next_label(&node))
+            printf("\t%.3f\t%s", node.event.confidence / 255.0, pondear_labels[node.event.label]);
+        printf("\n");
         column = 0;
     }
     if (read == EOF && !column) return 0;

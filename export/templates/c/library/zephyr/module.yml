@@ -1,0 +1,4 @@
+name: pondear
+build:
+  cmake: .
+  kconfig: zephyr/Kconfig
