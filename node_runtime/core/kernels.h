@@ -47,8 +47,10 @@ void pondear_copy_samples(int16_t *to, const int16_t *from, size_t count);
 uint32_t pondear_change_energy(const int16_t *samples, int count, int lag);
 
 // 256 log2 of each band's power, from 0 to 16,383, after DC removal, a Hann window and pre-emphasis. The frame
-// is 4-byte aligned, and `work` holds config->points words.
-void pondear_spectrum(const pondear_spectrum_config *config, const int16_t *frame, uint32_t *work, int16_t *bands_q8);
+// is 4-byte aligned, and `work` holds config->points words. Returns the gain that brought the frame's peak to
+// 65,535, or 0 if it is flat.
+uint32_t pondear_spectrum(const pondear_spectrum_config *config, const int16_t *frame, uint32_t *work,
+                          int16_t *bands_q8);
 
 // A quarter of each of the first `count` orthonormal DCT-II coefficients. The bands lie within +-16,383.
 void pondear_dct(const pondear_dct_config *config, const int16_t *bands, int count, int16_t *out);

@@ -30,6 +30,7 @@ static const struct {
     SETTING(front_end.coefficients, 2, 64),
     SETTING(front_end.blocks, 1, UINT16_MAX),
     SETTING(front_end.active_amplitude, 0, 255),
+    SETTING(front_end.audible_gain, 0, UINT16_MAX),
     SETTING(front_end.gate.lag, 1, 8),
     SETTING(front_end.gate.open_q8, 0, UINT16_MAX),
     SETTING(front_end.gate.rise_q16, 0, UINT16_MAX),

@@ -52,13 +52,16 @@ void pondear_init(pondear_node *node, const pondear_model *model, uint32_t *aren
     node->gate.length = 0;
     node->frames = 0;
     node->filled = 0;
-    node->further_labels = 0;
+    node->further_labels = node->audible = 0;
 }
 
 static const pondear_event *close_event(pondear_node *node) {
     pondear_pool_finish(node);
     node->gate.length = 0;
     if (node->model->decision.classes) pondear_judge(node);
+    // No feature depends on the level, so the network cannot tell that it has heard only the last bits flicker.
+    if (!node->audible) node->event.accepted = node->further_labels = 0;
+    node->audible = 0;
     return &node->event;
 }
 
@@ -70,12 +73,13 @@ static void hear_frame(pondear_node *node, int heard) {
         node->denoiser.idle += node->denoiser.peak_q8 != 0;
         return;
     }
-    pondear_spectrum(&front_end->spectrum, node->frame, node->work, node->bands);
+    uint32_t gain = pondear_spectrum(&front_end->spectrum, node->frame, node->work, node->bands);
     pondear_dct(&front_end->dct, node->bands, front_end->coefficients, node->coefficients);
     node->frames++;
     pondear_denoise(node);
     if (!open) return;
     if (node->gate.length == 1) node->event.start = node->clock;
+    if (gain && gain <= front_end->audible_gain) node->audible = 1;
     if (pondear_pool_add(node)) node->event.end = node->clock + (unsigned)heard;
 }
 

@@ -51,6 +51,7 @@ typedef struct {
     uint16_t work_words;        // the spectrum's scratch
     uint16_t blocks;            // a bit for each pooling block
     uint16_t active_amplitude;  // a frame that reaches this is part of the sound, even if the gate finds it quiet
+    uint16_t audible_gain;      // a frame that needs more gain than this to fill 16 bits holds only rounding noise
     pondear_gate_config gate;
     pondear_spectrum_config spectrum;
     pondear_dct_config dct;
@@ -143,6 +144,7 @@ typedef struct {
     uint32_t frames;  // how many frames were transformed; it wraps
     uint16_t filled;
     uint8_t further_labels;  // accepted labels of the event that are still to be returned
+    uint8_t audible;         // whether any frame of the open event was
 } pondear_node;
 
 // How many numbers the front end makes of an event.

@@ -22,7 +22,7 @@ def _members(part: str, names: str) -> list[str]:
 
 # Members of pondear_model, in the order in which they are stored.
 SETTINGS = (
-    *_members("front_end", "frame hop bands coefficients blocks active_amplitude"),
+    *_members("front_end", "frame hop bands coefficients blocks active_amplitude audible_gain"),
     *_members(
         "front_end.gate", "lag open_q8 rise_q16 hangover longest patience smoothing_bits fall_bits idle"
     ),

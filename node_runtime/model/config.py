@@ -41,6 +41,7 @@ def front_end_config(settings: FrontEnd) -> FrontEndConfig:
         work_words=tables.spectrum_work_words(settings.frame),
         blocks=sum(1 << BLOCKS.index(name) for name in set(settings.blocks)),
         active_amplitude=round(255 * 10 ** (-settings.active_db / 20)),
+        audible_gain=65535 // (settings.blank_steps + 1),
         gate=_gate_config(settings),
         spectrum=tables.spectrum_config(
             settings.rate,

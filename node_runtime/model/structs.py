@@ -78,7 +78,7 @@ class DenoiseConfig(_Config):
 class FrontEndConfig(_Config):
     _fields_ = (
         ("rate", c_uint32),
-        *_members(c_uint16, "frame hop bands coefficients work_words blocks active_amplitude"),
+        *_members(c_uint16, "frame hop bands coefficients work_words blocks active_amplitude audible_gain"),
         ("gate", GateConfig),
         ("spectrum", SpectrumConfig),
         ("dct", DctConfig),
@@ -164,5 +164,5 @@ class NodeState(Structure):
         ("weight", c_int32),
         ("frames", c_uint32),
         ("filled", c_uint16),
-        ("further_labels", c_uint8),
+        *_members(c_uint8, "further_labels audible"),
     )

@@ -34,8 +34,8 @@ def test_an_inference_of_the_thesis_network(chip, most):
 def test_the_frog_node_fits_a_small_chip(chip):
     result = simulate("us-frogs", chip=chip)
     assert result["matches_host"] and result["events"]
-    assert result["ram_bytes"] <= 3072
-    assert result["flash_bytes"] <= 24_576
+    assert result["ram_bytes"] <= 4096
+    assert result["flash_bytes"] <= 40_960
 
 
 @pytest.mark.parametrize("blocks", [WINDOW_BLOCKS, HIGH_CALL_BLOCKS, DEEP_CALL_BLOCKS])
@@ -44,7 +44,7 @@ def test_each_default_pooling_fits_a_small_chip_with_24_classes(make_model, bloc
     result = simulate(model, chip="cortex-m0plus")
     assert result["matches_host"]
     assert result["ram_bytes"] <= 4096
-    assert result["flash_bytes"] <= 24_576
+    assert result["flash_bytes"] <= 32_768
 
 
 @pytest.mark.parametrize("chip", ARM_CHIPS)

@@ -32,8 +32,10 @@ OUT_OF_LINE void filter(const pondear_spectrum_config *config, word *bins, int32
     } while (band != end);
 }
 
-void pondear_spectrum(const pondear_spectrum_config *config, const int16_t *frame, uint32_t *work, int16_t *bands_q8) {
+uint32_t pondear_spectrum(const pondear_spectrum_config *config, const int16_t *frame, uint32_t *work,
+                          int16_t *bands_q8) {
     uint32_t gain = pondear_window(config, frame, work);
     pondear_fft(work, config->points, config->twiddles);
     filter(config, work, gain ? pondear_log2_q8(gain * gain) : INT16_MAX, bands_q8);
+    return gain;
 }

@@ -126,6 +126,20 @@ def test_a_program_that_stops_pushing_when_its_block_is_used_up_gets_every_label
     assert heard == [(event.start, event.label) for event in Stream(model).push(sound)]
 
 
+@pytest.mark.parametrize("offset", [0, -700])
+@pytest.mark.parametrize("share", [0.001, 0.1, 1])
+def test_near_blank_audio_gets_no_label_from_a_model_that_accepts_all(make_model, independent, share, offset):
+    random = np.random.default_rng(0)
+    flicker = random.integers(-2, 3, 5 * RATE) * (random.random(5 * RATE) < share) + offset
+    faint_call = 16 * np.sin(np.arange(RATE) / 10) + offset  # -66 dBFS, at 250 Hz
+    for model in (make_model(), independent(thresholds=(0.0,) * 4)):
+        for sound, accepted in ((flicker, False), (faint_call, True)):
+            stream = Stream(model)
+            assert {event.accepted for event in stream.push(sound.astype(np.int16)) + stream.flush()} == {
+                accepted
+            }
+
+
 @pytest.mark.parametrize(
     "settings", [{"offsets": (0,)}, {"carry": 256}, {"activity": 9}, {"independent": False}]
 )
