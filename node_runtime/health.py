@@ -65,7 +65,7 @@ class Monitor:
         self._last, self._reported, self._began = now, flags, True
         self._clear()
         return Health._make(
-            [now, *(min(math.ceil(figure), _MOST) for figure in figures), int(flags), floor_db]
+            [now, *(min(math.ceil(figure), _MOST) for figure in figures), int(flags), floor_db, None, None]
         )
 
 

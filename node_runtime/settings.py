@@ -15,6 +15,7 @@ from pondear.node_runtime.sources.input_stage import ENCODINGS, MAX_CHANNELS, MA
 from pondear.node_runtime.wire.frames import NODE_NAME
 
 _SERIAL_NUMBERS = ("/sys/firmware/devicetree/base/serial-number", "/etc/machine-id")
+_UPDATE_KEY = "update.key"
 _MAX_FILE_BYTES = 1 << 20
 
 
@@ -53,6 +54,10 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _path_or_none(text: str) -> Path | None:
+    return None if text.lower() == "none" else _path(text)
+
+
 def _setting(default: Any, read: Callable[[str], Any], value: str, help: str) -> Any:
     return field(default=default, metadata={"read": read, "value": value, "help": help})
 
@@ -84,6 +89,9 @@ class Settings:
     heartbeat: float = _setting(600, _number(0.1, 86400), "SECONDS", "the time between heartbeats")
     queue_mb: float = _setting(100, _number(0.1, 4000), "MB", "the size limit of the queue and log")
     write_interval: float = _setting(15, _number(0, 3600), "SECONDS", "the least time between disk writes")
+    update_key: Path | None = _setting(  # noqa: RUF009
+        None, _path_or_none, "FILE", "the key of `pondear gateway send`; without one, no model is taken"
+    )
     speed: float | None = _setting(None, _number(0.01, 1e6), "TIMES", "play a file at this times real time")
     linger: float = _setting(
         30, _number(0, 1e6), "SECONDS", "at a file's end, how long to wait for an uplink that takes nothing"
@@ -146,8 +154,11 @@ def _read_file(path: Path) -> dict[str, Any]:
     for name in ("model", "source"):
         if values.get(name) and (beside := path.parent / values[name]).is_file():
             values[name] = str(beside)
-    if values.get("state"):
-        values["state"] = path.parent / values["state"]
+    if "update_key" not in values and (path.parent / _UPDATE_KEY).is_file():
+        values["update_key"] = _UPDATE_KEY
+    for name in ("state", "update_key"):
+        if values.get(name):
+            values[name] = path.parent / values[name]
     return values
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.structs import CERTAIN
 
-VERSION = 1
+VERSION = 2
 HEADER_BYTES = 28
 SHORT_HEADER_BYTES = 6
 SHORT_RECORD_BYTES = 5
@@ -21,7 +21,10 @@ LORAWAN_PORT = 8
 _INEXACT = 0x08
 _SHORT = 0x04
 _ACK = struct.Struct(">BIIH")
-_ACK_KIND = VERSION << 4 | 2
+_ACK_KIND = 0x12
+_UNKNOWN = 255
+_FLOOR_NO_AUDIO, _FLOOR_NO_MODEL = 30, 31
+_MAGNITUDES = (0, 1, 100, 10_000)
 
 
 class PacketError(PondearError):
@@ -37,6 +40,7 @@ class Flag(IntFlag):
     RESTING = 8  # outside the listening hours
     CLOCK_UNSET = 16
     DISK_FULL = 32
+    NO_MODEL = 64  # it is missing or damaged
 
     def names(self) -> list[str]:
         return [name.lower() for name, flag in Flag.__members__.items() if flag & self]
@@ -62,7 +66,7 @@ class Count(NamedTuple):
 
 
 class Heartbeat(NamedTuple):
-    """In the short form, the figures from `clipped` on are rounded up to one less than a power of two."""
+    """The short form rounds the figures, as docs/packets.md says."""
 
     age: float
     flags: Flag
@@ -73,6 +77,8 @@ class Heartbeat(NamedTuple):
     queued: int
     lost: int
     interval_s: int  # until the next heartbeat
+    battery_mv: int | None = None
+    listened_s: int | None = None  # of signal analysed since the previous heartbeat; format 1 has none
 
 
 Record = Detection | Count | Heartbeat
@@ -136,8 +142,15 @@ def _detection(data: bytes, now: int, rate: int) -> Record:
     return Detection((now - _number(data[:6])) / rate, data[9], data[10] / CERTAIN, _number(data[6:9]) / rate)
 
 
-def _heartbeat(data: bytes, now: int, rate: int) -> Record:
+def _heartbeat(data: bytes, now: int, rate: int) -> Heartbeat:
     return _health((now - _number(data[:6])) / rate, *struct.unpack(">BB6I", data[6:]))
+
+
+def _heartbeat_2(data: bytes, now: int, rate: int) -> Record:
+    battery_mv, listened_s = struct.unpack(">HI", data[32:])
+    return _heartbeat(data[:32], now, rate)._replace(
+        battery_mv=battery_mv or None, listened_s=None if listened_s == 0xFFFFFFFF else listened_s
+    )
 
 
 def _short_detection(data: bytes, now: int, rate: int) -> Record:
@@ -146,6 +159,21 @@ def _short_detection(data: bytes, now: int, rate: int) -> Record:
 
 def _short_heartbeat(data: bytes, now: int, rate: int) -> Record:
     return _health(0, data[0], data[1], *((1 << int(digit, 16)) - 1 for digit in data[2:].hex()))
+
+
+def _short_heartbeat_2(data: bytes, now: int, rate: int) -> Record:
+    bits, battery, listened = _number(data[:3]), data[3], data[4]
+    floor = bits >> 13 & 31
+    flags = bits >> 18 | (Flag.NO_MODEL if floor == _FLOOR_NO_MODEL else 0)
+    figures = (_MAGNITUDES[bits >> shift & 3] for shift in (11, 9, 7, 5, 3))
+    interval_s = (256 << (bits & 7)) - 1
+    battery_mv = 1000 + 20 * battery if battery <= 200 else 5000 + 200 * (battery - 200)
+    exponent, mantissa = divmod(listened, 16)
+    listened_s = (16 + mantissa) << (exponent - 1) if exponent else mantissa
+    beat = _health(0, flags, 15 + 3 * floor if floor < _FLOOR_NO_AUDIO else NO_AUDIO, *figures, interval_s)
+    return beat._replace(
+        battery_mv=battery_mv if battery else None, listened_s=None if listened == _UNKNOWN else listened_s
+    )
 
 
 def _short_count(data: bytes, now: int, rate: int) -> Record:
@@ -163,20 +191,21 @@ _KINDS: dict[int, tuple[int, Callable[[bytes, int, int], Record]]] = {
     5: (SHORT_RECORD_BYTES, _short_heartbeat),
     6: (SHORT_RECORD_BYTES, _short_count),
 }
+_FORMATS = {1: _KINDS, 2: _KINDS | {1: (38, _heartbeat_2), 5: (SHORT_RECORD_BYTES, _short_heartbeat_2)}}
 
 
 def decode(data: bytes) -> Packet:
     """Reads a packet of either form. Any other bytes raise PacketError."""
     if not data:
         raise PacketError("The packet is empty.")
-    if data[0] >> 4 != VERSION:
+    if data[0] >> 4 not in _FORMATS:
         raise PacketError(
-            f"The packet has format {data[0] >> 4}, and this pondear reads {VERSION}. "
+            f"The packet has format {data[0] >> 4}, and this pondear reads 1 to {VERSION}. "
             "If a pondear node sent it, upgrade pondear."
         )
     if data[0] & 7 not in _KINDS:
         raise PacketError(f"A node sends no packet of kind {data[0] & 7}.")
-    size, read = _KINDS[data[0] & 7]
+    size, read = _FORMATS[data[0] >> 4][data[0] & 7]
     header = SHORT_HEADER_BYTES if data[0] & _SHORT else HEADER_BYTES
     if not header < len(data) <= MAX_PACKET_BYTES or (len(data) - header) % size:
         raise PacketError(f"A packet of {len(data)} bytes is cut off or too long.")

@@ -9,7 +9,7 @@ from pondear.node_runtime.model import structs
 from pondear.node_runtime.model.binding import library
 from pondear.node_runtime.wire.packets import HEADER_BYTES, NO_AUDIO
 
-_LARGEST_RECORD = 32
+_LARGEST_RECORD = 38
 
 
 class DetectedEvent(NamedTuple):
@@ -33,6 +33,8 @@ class Health(NamedTuple):
     interval_s: int = 0
     flags: int = 0
     floor_db: int = NO_AUDIO  # decibels below full scale
+    battery_mv: int | None = None
+    listened_s: int | None = None
 
 
 class Tally(NamedTuple):
@@ -52,8 +54,24 @@ class _Sender(ctypes.Structure):
     )
 
 
-class _Heartbeat(ctypes.Structure):
-    _fields_ = tuple(zip(Health._fields, (c_uint64, *[c_uint32] * 6, c_uint8, c_uint8), strict=True))
+class HeartbeatState(ctypes.Structure):
+    _fields_ = (
+        ("time", c_uint64),
+        *((name, c_uint32) for name in ("clipped", "lag_ms", "dropped_s", "queued", "lost", "interval_s")),
+        *((name, c_uint8) for name in ("flags", "floor_db", "timed")),
+        ("battery_mv", c_uint16),
+        ("listened_s", c_uint32),
+    )
+
+    @classmethod
+    def of(cls, health: Health) -> "HeartbeatState":
+        figures = {name: value or 0 for name, value in health._asdict().items()}
+        return cls(**figures, timed=health.listened_s is not None)
+
+    def health(self) -> Health:
+        return Health._make(getattr(self, name) for name in Health._fields)._replace(
+            battery_mv=self.battery_mv or None, listened_s=self.listened_s if self.timed else None
+        )
 
 
 class _Count(ctypes.Structure):
@@ -62,7 +80,7 @@ class _Count(ctypes.Structure):
 
 def _as_c(record: DetectedEvent | Health | Tally) -> tuple[str, ctypes.Structure]:
     if isinstance(record, Health):
-        return "heartbeat", _Heartbeat(*record)
+        return "heartbeat", HeartbeatState.of(record)
     if isinstance(record, Tally):
         return "count", _Count(*record)
     confidence = round(record.confidence * structs.CERTAIN)

@@ -18,7 +18,7 @@ extern "C" {
 enum {
     PONDEAR_HEADER_BYTES = 28,
     PONDEAR_DETECTION_BYTES = 11,
-    PONDEAR_HEARTBEAT_BYTES = 32,
+    PONDEAR_HEARTBEAT_BYTES = 38,
     PONDEAR_SHORT_HEADER_BYTES = 6,
     PONDEAR_SHORT_RECORD_BYTES = 5,
     PONDEAR_SHORT_PACKET_BYTES = 11,  // a header and one record, which fits every LoRaWAN data rate
@@ -34,7 +34,8 @@ enum {
     PONDEAR_STALLED = 4,  // no samples came
     PONDEAR_RESTING = 8,  // outside the listening hours
     PONDEAR_CLOCK_UNSET = 16,
-    PONDEAR_DISK_FULL = 32
+    PONDEAR_DISK_FULL = 32,
+    PONDEAR_NO_MODEL = 64  // the model is missing or damaged
 };
 
 // Times are in samples since boot.
@@ -55,7 +56,10 @@ typedef struct {
     uint32_t lost;        // records given up since the previous heartbeat
     uint32_t interval_s;  // until the next heartbeat
     uint8_t flags;
-    uint8_t floor_db;  // decibels below full scale
+    uint8_t floor_db;     // decibels below full scale
+    uint8_t timed;        // whether listened_s was measured
+    uint16_t battery_mv;  // 0 if unknown
+    uint32_t listened_s;  // of signal that was analysed since the previous heartbeat
 } pondear_heartbeat;
 
 typedef struct {
@@ -78,6 +82,9 @@ size_t pondear_pack_short_heartbeat(pondear_sender *sender, uint8_t *packet, siz
                                     const pondear_heartbeat *beat);
 size_t pondear_pack_short_count(pondear_sender *sender, uint8_t *packet, size_t size, const pondear_count *count);
 
+// What the short form keeps of a time listened: its five highest bits.
+uint32_t pondear_short_listened_s(uint32_t listened_s);
+
 // The CRC-32 of zlib and Ethernet. Start with a `crc` of 0, and pass the result back to continue.
 uint32_t pondear_crc32(uint32_t crc, const void *bytes, size_t size);
 
@@ -86,6 +93,15 @@ typedef void pondear_put(uint8_t byte);
 // Writes a packet as one serial frame. The name has up to 32 letters, digits, dots, hyphens and underscores,
 // and starts with a letter or digit. If it is empty, the gateway names the node after its port.
 void pondear_send_frame(const char *name, const uint8_t *packet, size_t size, pondear_put *put);
+
+// Where bytes go, for a writer that needs a context.
+typedef struct {
+    void (*write)(void *context, uint8_t byte);
+    void *context;
+} pondear_output;
+
+// pondear_send_frame, to an output.
+void pondear_write_frame(const char *name, const uint8_t *packet, size_t size, const pondear_output *output);
 
 // Packs one detection in the full form, and writes its frame.
 void pondear_send_detection(pondear_sender *sender, const pondear_event *event, uint64_t now, const char *name,

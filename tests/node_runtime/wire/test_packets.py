@@ -44,7 +44,9 @@ def test_c_and_python_agree_on_their_constants():
     assert all(in_c[name] == getattr(packets, name) for name in shared)
 
 
-@pytest.mark.parametrize("record", [CALL, Health(5), Tally(0, 9, 4095, 249)])
+@pytest.mark.parametrize(
+    "record", [CALL, Health(5), Health(5, battery_mv=3000, listened_s=60), Tally(0, 9, 4095, 249)]
+)
 def test_every_kind_fits_the_slowest_data_rate(record):
     assert len(sender().pack([record], DAY, short=True)) == 11
 
@@ -72,17 +74,54 @@ def test_numbers_run_on_across_packets_and_kinds():
     assert [decode(node.pack(batch, DAY)).sequence for batch in batches] == [0, 3, 4]
 
 
-def test_a_heartbeat_is_exact_in_full_and_rounded_up_in_short():
+def test_a_heartbeat_of_format_1_is_exact_in_full_and_rounded_up_in_short():
     health = Health(RATE, 1, 300, 0, 100_000, 16, 600, Flag.SILENT | Flag.DISK_FULL, 63)
     flags = Flag(0x22)
     assert decode(sender().pack([health], 3 * RATE)).records == (
         Heartbeat(2, flags, -63, 1, 300, 0, 100_000, 16, 600),
     )
     assert decode(sender().pack([health], 0, short=True)).records == (
-        (0, flags, -63, 1, 511, 0, 32767, 31, 1023),
+        Heartbeat(0, flags, -63, 1, 511, 0, 32767, 31, 1023),
     )
     assert decode(sender().pack([Health(0)], 0)).records[0].noise_floor is None
     assert flags.names() == ["silent", "disk_full"]
+
+
+figure = st.integers(0, 20_000)
+
+
+@settings(max_examples=300)
+@given(
+    st.builds(
+        Health,
+        st.just(0),
+        *[figure] * 6,
+        st.integers(0, 63),
+        st.integers(15, 102),
+        st.integers(1020, 16_000),
+        st.integers(0, 40) | st.integers(0, 490_000),
+    )
+)
+def test_format_2_is_exact_in_full_and_within_its_stated_steps_in_short(health):
+    (full,), (short,) = (decode(sender().pack([health], 0, short=form)).records for form in (False, True))
+    assert full == (0, health.flags, -health.floor_db, *health[1:7], health.battery_mv, health.listened_s)
+    assert short.flags == health.flags and abs(short.noise_floor - full.noise_floor) <= 1
+    assert short[3:8] == tuple(max(n for n in (0, 1, 100, 10_000) if n <= true) for true in full[3:8])
+    assert health.interval_s <= short.interval_s <= max(255, 2 * health.interval_s)
+    assert abs(short.battery_mv - health.battery_mv) <= (10 if health.battery_mv <= 5000 else 100)
+    assert 0 <= health.listened_s - short.listened_s <= health.listened_s // 17
+    assert short.listened_s == library().pondear_short_listened_s(health.listened_s)
+
+
+@pytest.mark.parametrize("short", [False, True])
+def test_what_is_unknown_stays_unknown_and_is_not_zero(short):
+    def read(**figures):
+        return decode(sender().pack([Health(0, **figures)], 0, short=short)).records[0]
+
+    assert read()[-2:] == (None, None)
+    assert read(listened_s=0)[-2:] == (None, 0)
+    assert read(battery_mv=3000)[-2:] == (3000, None)
+    assert read(listened_s=0, flags=Flag.NO_MODEL)[1:3] == (Flag.NO_MODEL, None)
 
 
 @settings(max_examples=300)
@@ -134,13 +173,15 @@ def test_an_acknowledgement_names_the_records_and_is_no_packet():
 
 
 def test_a_newer_format_is_refused_by_name():
-    with pytest.raises(PacketError, match=r"format 2.*upgrade"):
-        decode(b"\x24" + bytes(10))
+    with pytest.raises(PacketError, match=r"format 3.*upgrade"):
+        decode(b"\x34" + bytes(10))
 
 
 @settings(max_examples=1000)
 @given(
-    st.sampled_from([([CALL] * 2, False), ([Health(1)], False), ([CALL], True), ([Tally(0, 9, 1, 1)], True)]),
+    st.sampled_from(
+        [([CALL] * 2, False), ([Health(1, listened_s=1)], False), ([CALL], True), ([Tally(0, 9, 1, 1)], True)]
+    ),
     st.dictionaries(st.integers(0, 59), st.sampled_from([0, 255]) | st.integers(0, 255), max_size=8),
     st.none() | st.integers(0, 60),
     st.binary(max_size=11),

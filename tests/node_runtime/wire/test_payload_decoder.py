@@ -44,7 +44,7 @@ def as_json(record):
 
 def test_it_agrees_with_the_python_decoder_on_random_payloads(run_decoder):
     rng = random.Random(0)
-    firsts = [0x14, 0x15, 0x16, 0x1C, 0x1E, 0x17, 0x12, 0x24]
+    firsts = [0x14, 0x15, 0x16, 0x1C, 0x1E, 0x17, 0x12, 0x24, 0x25, 0x25, 0x34]
     payloads = [
         b"",
         *(bytes([rng.choice(firsts)]) + rng.randbytes(rng.choice([5, 10, 10, 12, 20])) for _ in range(1500)),
