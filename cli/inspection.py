@@ -13,9 +13,10 @@ from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
-from pondear.recordings.audio.decoder import Block, decode
+from pondear.recordings.audio.decoder import Decoder
 from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.audio.levels import FULL_SCALE, to_float
+from pondear.recordings.audio.source import Block
 from pondear.recordings.labels import dataset
 from pondear.recordings.labels.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording
 from pondear.recordings.parallel import progress, run_all, worth_sharing
@@ -121,9 +122,8 @@ def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _
             yield block
 
     try:
-        for samples in reader.convert(
-            measured(decode(recording.path, channel, 0, None, heard.notes)), front_end.rate
-        ):
+        decoder = Decoder(recording.path)
+        for samples in reader.convert(measured(decoder.blocks(channel)), front_end.rate):
             events += [(event.start, event.end) for event in core.push(samples)]
     except reader.UnreadableAudio as error:
         return _Heard(error=error.why)
@@ -131,6 +131,7 @@ def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _
     heard.events.update(
         filter(None, event_labels(recording, np.array(events).reshape(-1, 2) / front_end.rate))
     )
+    heard.notes += decoder.notes()
     if note := reader.missing_band(recording.rate, front_end.high_hz):
         heard.notes.append(note)
     return heard

@@ -88,6 +88,12 @@ class Outputs:
         self._kind, self._overwrite, self._is_intact = kind, overwrite, is_intact
         self._ledgers: dict[Path, Ledger] = {}
 
+    def of(self, kind: str) -> "Outputs":
+        """The same for another kind, without reading the ledgers again."""
+        other = Outputs(kind, overwrite=self._overwrite)
+        other._ledgers = self._ledgers
+        return other
+
     def ledger(self, folder: Path) -> Ledger:
         if folder not in self._ledgers:
             self._ledgers[folder] = Ledger(folder)
@@ -95,10 +101,14 @@ class Outputs:
 
     def check(self, *paths: Path | str | None) -> None:
         """Call it before any work. It raises if one of the files could not be written, and skips None."""
-        files = [Path(path) for path in paths if path is not None and not is_stream(Path(path))]
-        for path in files:
-            _check_place(path)
-        _refuse(path for path in files if not self.may_replace(path))
+        refuse(path for path in paths if path is not None and not self.is_free(path))
+
+    def is_free(self, path: Path | str) -> bool:
+        """Whether the file may be written. A place where nothing can be is an error."""
+        if is_stream(Path(path)):
+            return True
+        _check_place(Path(path))
+        return self.may_replace(Path(path))
 
     def may_replace(self, path: Path) -> bool:
         if self._overwrite or not path.exists() or path.stat().st_size == 0:
@@ -122,7 +132,7 @@ class Outputs:
             yield partial
             digest = file_digest(partial)
             if not self.may_replace(path) and not _has_content(path, partial.stat().st_size, digest):
-                _refuse([path])
+                refuse([path])
             if not self._is_intact:
                 self.ledger(partial.parent).add(self._kind, {path.resolve().name: digest})
 
@@ -147,7 +157,7 @@ class Outputs:
         folder = Path(folder)
         if folder.exists() and not folder.is_dir():
             raise PondearError(f"{folder} is a file, where a folder is needed. Choose another with -o.")
-        _check_place(folder / LEDGER)
+        _check_place(folder / LEDGER, named=folder)
         with TemporaryDirectory(prefix="pondear-") as draft:
             yield Path(draft)
             self._move_in(Path(draft), folder, editable)
@@ -174,7 +184,7 @@ class Outputs:
         for name in wanted:
             _check_place(folder / name)
         if not self._overwrite:
-            _refuse(folder / name for name in wanted if name in theirs)
+            refuse(folder / name for name in wanted if name in theirs)
         folder.mkdir(parents=True, exist_ok=True)
         ledger.add(kind, new)
         for name in wanted:
@@ -190,7 +200,7 @@ def _has_content(path: Path, size: int, digest: str) -> bool:
     return path.stat().st_size == size and file_digest(path) == digest
 
 
-def _check_place(path: Path) -> None:
+def _check_place(path: Path, named: Path | None = None) -> None:
     """Raises what writing the file would raise, and creates nothing."""
     above = next(parent for parent in path.resolve().parents if parent.exists())
     if path.is_dir():
@@ -201,10 +211,11 @@ def _check_place(path: Path) -> None:
         problem = errno.EACCES
     else:
         return
-    raise OSError(problem, os.strerror(problem), str(path))
+    raise OSError(problem, os.strerror(problem), str(named or path))
 
 
-def _refuse(paths: Iterable[Path]) -> None:
+def refuse(paths: Iterable[Path | str]) -> None:
+    """Raises the error for files that are in the way, if there are any."""
     names = [str(path) for path in paths]
     if not names:
         return

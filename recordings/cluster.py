@@ -1,48 +1,50 @@
-"""Connects joblib to a Dask cluster. Importing this needs the `dask` extra."""
+"""Runs tasks on a Dask cluster. Importing this needs `dask[distributed]`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
 
-import joblib
-from distributed import Client
-from joblib._dask import DaskDistributedBackend
+from distributed import Client, KilledWorker, wait
+from distributed.comm.core import CommClosedError
 
 from pondear.node_runtime.errors import PondearError
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 _CONNECT_SECONDS = 10
 _WORKER_WAIT_SECONDS = 60
+_TASKS_PER_THREAD = 4  # are handed over at a time, so that memory stays flat
 
 
-class _Backend(DaskDistributedBackend):  # type: ignore[misc]
-    """Mends two habits of joblib's own backend.
-
-    That one works on the client if the cluster has one thread, and waits for ever for a lost task.
-    """
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return max(2, int(super().effective_n_jobs(n_jobs)))
-
-    def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
-        def pass_on_failure(done: Any) -> None:
-            if error := done.exception():
-                callback(error)
-
-        future = super().submit(func, callback)
-        future.add_done_callback(pass_on_failure)
-        return future
-
-    def retrieve_result_callback(self, out: Any) -> Any:
-        if isinstance(out, BaseException):
+def on_cluster(address: str, function: Callable[[T], R], items: Iterable[T], ordered: bool) -> Iterator[R]:
+    """Each task stays with the scheduler, its data included, so a lost worker's tasks go to the others."""
+    waiting = iter(items)
+    running: list[Any] = []
+    with _connected(address) as client:
+        try:
+            while True:
+                room = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1) - len(running)
+                for item in islice(waiting, max(room, 0)):
+                    running.append(client.submit(partial(function, item), pure=False))
+                if not running:
+                    return
+                wait(running[:1] if ordered else running, return_when="FIRST_COMPLETED")  # type: ignore[no-untyped-call]
+                for future in running[:1] if ordered else [future for future in running if future.done()]:
+                    running.remove(future)
+                    yield future.result()
+        except (KilledWorker, CancelledError, CommClosedError) as error:
             raise PondearError(
-                f"The cluster lost a task ({type(out).__name__}). Check that its scheduler is up and its "
+                f"The cluster lost a task ({type(error).__name__}). Check that its scheduler is up and its "
                 "workers have this version of pondear and enough memory, then run the command again."
-            )
-        return super().retrieve_result_callback(out)
+            ) from error
 
 
 @contextmanager
-def on_cluster(address: str) -> Iterator[None]:
+def _connected(address: str) -> Iterator[Any]:
     try:
         client: Any = Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
@@ -55,5 +57,4 @@ def on_cluster(address: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
         except TimeoutError as error:
             raise PondearError(f"The scheduler has no workers. Start one: dask worker {address}") from error
-        with joblib.parallel_config(backend=_Backend(client=client), n_jobs=-1):
-            yield
+        yield client

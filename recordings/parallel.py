@@ -5,9 +5,9 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -22,29 +22,6 @@ _LOG_SECONDS = 30
 _SHARING_SECONDS = 1.5  # less work than this is done before workers would have started
 
 
-@contextmanager
-def workers(scheduler: str | None = None, jobs: int | None = None) -> Iterator[None]:
-    """Inside this block, a plain `joblib.Parallel()` uses `jobs` cores (all by default), or the cluster."""
-    import joblib
-
-    if scheduler is not None:
-        try:
-            from pondear.recordings.cluster import on_cluster
-        except ImportError as error:
-            raise PondearError("--scheduler needs Dask. Install it: pip install 'pondear[dask]'") from error
-        with on_cluster(scheduler):
-            yield
-        return
-    follow = {"initializer": _follow, "initargs": (os.getpid(),)}
-    try:
-        with joblib.parallel_config(backend="loky", n_jobs=jobs or -1, inner_max_num_threads=1, **follow):
-            yield
-    except BrokenExecutor as error:
-        raise PondearError(
-            "A worker was killed, perhaps for lack of memory. Free some, and run again."
-        ) from error
-
-
 def run_all(
     function: Callable[[T], R],
     items: Iterable[T],
@@ -57,15 +34,32 @@ def run_all(
     if scheduler is None and jobs == 1:
         yield from map(function, items)
         return
+    if scheduler is None:
+        yield from _on_cores(function, items, jobs, ordered)
+        return
+    try:
+        from pondear.recordings.cluster import on_cluster
+    except ImportError as error:
+        raise PondearError("--scheduler needs Dask. Install it: pip install 'dask[distributed]'") from error
+    yield from on_cluster(scheduler, function, items, ordered)
+
+
+def _on_cores(function: Callable[[T], R], items: Iterable[T], jobs: int | None, ordered: bool) -> Iterator[R]:
     import joblib
 
-    # joblib would send a large argument to one worker ahead of its task, and hang if that worker died.
-    # Bound into the function, it stays with the scheduler.
-    tasks: Iterator[tuple[Callable[[], R], tuple[()], dict[str, None]]] = (
-        (partial(function, item), (), {}) for item in items
-    )
-    with workers(scheduler, jobs):
-        yield from joblib.Parallel(return_as="generator" if ordered else "generator_unordered")(tasks)
+    # joblib replaces a worker that grows after its first task, as by importing torch, and warns of a leak.
+    # It starts new workers when their arguments differ, so each module's work gets its own.
+    module = getattr(function, "func", function).__module__
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+    setup = {"initializer": _follow, "initargs": (os.getpid(), module)}
+    tasks = (joblib.delayed(partial(function, item))() for item in items)
+    try:
+        with joblib.parallel_config(backend="loky", n_jobs=jobs or -1, inner_max_num_threads=1, **setup):
+            yield from joblib.Parallel(return_as="generator" if ordered else "generator_unordered")(tasks)
+    except BrokenExecutor as error:
+        raise PondearError(
+            "A worker was killed, perhaps for lack of memory. Free some, and run again."
+        ) from error
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -92,12 +86,8 @@ def worth_sharing(files: Sequence[str | Path]) -> bool:
     return False
 
 
-def _follow(parent: int) -> None:
+def _follow(parent: int, _module: str) -> None:
     """Makes a worker leave Ctrl-C to its parent, and end when the parent does, even if that is killed."""
-    from joblib.externals.loky import process_executor
-
-    # loky would take the import of torch for a leak, and restart the worker, which would import it again.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
     def watch() -> None:
         while os.getppid() == parent:

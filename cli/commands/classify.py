@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from pondear.commands import say
-from pondear.commands.data_options import Channel, Scheduler
+from pondear.commands.data_options import Channel, Overwrite, Scheduler
 from pondear.commands.thresholds import parse_thresholds
 
 
@@ -47,6 +47,7 @@ def command(
         int | None, typer.Option(min=1, max=1024, help="How many cores to use. All, by default.")
     ] = None,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """List what a node would transmit from recordings."""
     from pondear.node_runtime.model.file import load_model
@@ -68,6 +69,7 @@ def command(
             clips_per_label=clips_per_label,
             jobs=jobs,
             scheduler=scheduler,
+            overwrite=overwrite,
             report=say,
         )
     except KeyboardInterrupt:

@@ -19,6 +19,7 @@ __all__ = [
     "Group",
     "Label",
     "MinConfidence",
+    "Overwrite",
     "Scheduler",
 ]
 
@@ -86,4 +87,7 @@ Channel = Annotated[
 ]
 Scheduler = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files that pondear did not write, or that were edited.")
 ]

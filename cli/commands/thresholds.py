@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from pondear.commands.data_options import Overwrite
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, load_model
 
@@ -29,6 +30,7 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the changed model here, not over MODEL.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """List the confidence at which each class is transmitted, or change it without training again."""
     loaded = load_model(model)
@@ -36,7 +38,7 @@ def command(
     if changes or output:
         if not output and not Path(model).is_file():
             raise PondearError(f"{model} is a shipped model. Give -o a file for your copy.")
-        loaded.save(output or model)
+        loaded.save(output or model, overwrite=overwrite)
         typer.echo(
             f"Wrote {output or model} (model {loaded.id}). Its stored scores are for the trained thresholds.",
             err=True,

@@ -20,6 +20,8 @@ from pondear.node_runtime.wire.packets import Flag
 BLOCK_S = 0.25
 _USUAL_RATE = 48000
 _PIPE_BYTES = 1 << 20
+_CONVERTERS = re.compile("plug|default|sysdefault|pulse|pipewire")
+_PLUG_CHANNELS = "[1 10000]"  # what ALSA's converter offers, under any name
 _FIXES = {
     "busy": "Another program has it: if that is the node, run `sudo systemctl stop pondear-node` first.",
     "Permission denied": "Add this user to the group audio.",
@@ -91,7 +93,8 @@ def choose_format(device: str, settings: Settings, rate: int) -> Format:
     if settings.device_format and settings.device_rate and settings.device_channels:
         return Format(settings.device_format, settings.device_rate, settings.device_channels)
     said = _ask(f"--device={device}", "--dump-hw-params", "--file-type=raw", "--samples=1", os.devnull)
-    offered = dict(re.findall(r"^(FORMAT|CHANNELS|RATE): +(.+)", said, re.MULTILINE))
+    # The first dump is the offer. From 1.2.15 on, arecord prints a second, of what it then chose.
+    offered = dict(reversed(re.findall(r"^(FORMAT|CHANNELS|RATE): +(.+)", said, re.MULTILINE)))
     if len(offered) < 3:
         raise _failure(device, said)
 
@@ -102,10 +105,13 @@ def choose_format(device: str, settings: Settings, rate: int) -> Format:
     encodings = [name for name in ENCODINGS if name in offered["FORMAT"].split()]
     if not (encoding := settings.device_format or next(iter(encodings), None)):
         raise DeviceError(f"The microphone {device} offers only {offered['FORMAT']}. Write plughw: for hw:.")
+    # Asked for one channel of two, a converter averages them, which cancels a call at spaced microphones.
+    converts = _CONVERTERS.match(device) or offered["CHANNELS"] == _PLUG_CHANNELS
+    channels = max(settings.channel or 1, 2 if converts else 1)
     return Format(
         encoding,
         settings.device_rate or nearest("RATE", max(rate, _USUAL_RATE)),
-        settings.device_channels or nearest("CHANNELS", settings.channel or 1),
+        settings.device_channels or nearest("CHANNELS", channels),
     )
 
 

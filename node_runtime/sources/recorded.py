@@ -63,7 +63,7 @@ def _from_file(settings: Settings, front_end: FrontEnd, decoder: Decoder | None)
     if not path.is_file():
         raise PondearError(f"There is no audio file {path}. Give a file, an ALSA device, or - for a pipe.")
     wav = open_wav(path)
-    if wav and wav.size < wav.stride:
+    if wav and not wav.frames:
         raise PondearError(f"{path} holds no samples. Choose another file.")
     if wav and wav.format == ("S16_LE", rate, 1) and settings.gain is None and (settings.channel or 1) == 1:
         return wav.seconds, _measured(wav.blocks(rate), rate)

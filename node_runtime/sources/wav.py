@@ -1,77 +1,128 @@
-"""Reads WAV files without NumPy. The standard library's reader refuses the extensible and float kinds."""
+"""Reads uncompressed WAV without NumPy. The standard library's reader refuses the extensible and float kinds."""
 
+import re
 import struct
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from pondear.node_runtime.sources.chunks import Chunks, read_chunks
 from pondear.node_runtime.sources.input_stage import Format
+
+MAX_FLOAT = 2.0**32  # some programs store integer samples as floats, unscaled; anything larger is damage
 
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
 _INTEGERS = {1: "S8", 2: "S16_LE", 3: "S24_3LE", 4: "S32_LE"}
 _FLOATS = {4: "f", 8: "d"}
 _SIGNED = bytes(byte ^ 0x80 for byte in range(256))
-_MAX_CHUNKS = 1000
+_TIME_EXPANSION = re.compile(r"^TE *: *([1-9]\d{0,2})(?:\.0+)?[\s\0]*$", re.MULTILINE)
+_HIGHEST_TRUE_RATE = 1_000_000
 
 
 class Wav(NamedTuple):
     path: Path
-    format: Format  # of what `blocks` yields
-    start: int
-    size: int
-    floats: str | None  # the array type of the stored samples, if they are floats
+    format: Format  # of what `blocks` yields, at the true rate
+    chunks: Chunks
+    width: int  # bytes that a stored sample takes up
+    floats: bool
+    expansion: int  # how many times slower than life other programs play it
 
     @property
     def stride(self) -> int:
-        return array(self.floats).itemsize * self.format.channels if self.floats else self.format.stride
+        return self.width * self.format.channels
+
+    @property
+    def frames(self) -> int:
+        return self.chunks.size // self.stride
 
     @property
     def seconds(self) -> float:
-        return self.size / self.stride / self.format.rate
+        return self.frames / self.format.rate
+
+    def stored(self, frames: int, first: int = 0, last: int | None = None) -> Iterator[bytes]:
+        """Blocks of whole frames from `first` up to `last`, as they are stored, but little-endian."""
+        stride = self.stride
+        left = ((self.frames if last is None else min(last, self.frames)) - first) * stride
+        with self.path.open("rb") as file:
+            file.seek(self.chunks.start + first * stride)
+            while left > 0 and len(data := file.read(min(frames * stride, left))) >= stride:
+                left -= len(data)
+                data = data[: len(data) - len(data) % stride]
+                yield _swapped(data, self.width) if self.chunks.dialect.order == "big" else data
 
     def blocks(self, frames: int) -> Iterator[bytes]:
-        stride, left = self.stride, self.size
-        with self.path.open("rb") as file:
-            file.seek(self.start)
-            while len(data := file.read(min(frames * stride, left))) >= stride:
-                left -= len(data)
-                yield self._as_integers(data[: len(data) - len(data) % stride])
+        """Blocks in `format`. Floats that pass full scale are scaled to fit."""
+        if not self.floats:
+            for data in self.stored(frames):
+                yield data.translate(_SIGNED) if self.width == 1 else data
+            return
+        peak = max((max(map(abs, values)) for values in self._floats(frames)), default=0)
+        scale = 0x7FFFFFFF / max(peak, 1)
+        for values in self._floats(frames):
+            yield array("i", (round(value * scale) for value in values)).tobytes()
 
-    def _as_integers(self, data: bytes) -> bytes:
-        if self.floats:
-            values: array[float] = array(self.floats, data)
-            bounded = (0.0 if value != value else max(-1.0, min(value, 1.0)) for value in values)
-            return array("i", (round(value * 0x7FFFFFFF) for value in bounded)).tobytes()
-        return data.translate(_SIGNED) if self.format.encoding == "S8" else data
+    def _floats(self, frames: int) -> Iterator[list[float]]:
+        for data in self.stored(frames):
+            values: array[float] = array(_FLOATS[self.width], data)
+            yield [value if abs(value) <= MAX_FLOAT else 0.0 for value in values]
 
 
 def open_wav(path: Path) -> Wav | None:
-    """None unless the file is an uncompressed WAV."""
+    """None unless the file is an uncompressed WAV, RF64 or Wave64."""
     with path.open("rb") as file:
-        head, described = file.read(12), b""
-        if head[:4] != b"RIFF" or head[8:] != b"WAVE":
-            return None
-        for _ in range(_MAX_CHUNKS):
-            if len(head := file.read(8)) < 8:
-                break
-            start, size = file.tell(), int.from_bytes(head[4:], "little")
-            if head[:4] == b"data" and len(described) >= 16:
-                rest = path.stat().st_size - start  # a recorder that lost power leaves a wrong size, or none
-                return _described(path, described, start, min(size, rest) if 0 < size < 0xFFFFFFFF else rest)
-            if head[:4] == b"fmt ":
-                described = file.read(min(size, 40))
-            file.seek(start + size + size % 2)
-    return None
+        chunks = read_chunks(file)
+        return chunks and describe(path, file, chunks)
 
 
-def _described(path: Path, chunk: bytes, start: int, size: int) -> Wav | None:
-    kind, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", chunk)
-    if kind == _EXTENSIBLE:
-        kind = int.from_bytes(chunk[24:26], "little")
-    width = (bits + 7) // 8 if channels and rate else 0
-    if kind == _PCM and width in _INTEGERS:
-        return Wav(path, Format(_INTEGERS[width], rate, channels), start, size, None)
+def describe(path: Path, file: BinaryIO, chunks: Chunks) -> Wav | None:
+    described = chunks.contents.get(b"fmt ", b"")
+    if len(described) < 16:
+        return None
+    order = "<" if chunks.dialect.order == "little" else ">"
+    kind, channels, rate, _, stride, bits = struct.unpack_from(f"{order}HHIIHH", described)
+    extensible = kind == _EXTENSIBLE and len(described) >= 28
+    valid_bits = bits
+    if extensible:
+        valid_bits, _, kind = struct.unpack_from(f"{order}HII", described, 18)
+    if not channels or not rate:
+        return None
+    width = 4 if bits > 16 and stride == 4 * channels else (bits + 7) // 8
+    expansion = time_expansion(chunks, rate)
+    rate *= expansion
     if kind == _FLOAT and width in _FLOATS:
-        return Wav(path, Format("S32_LE", rate, channels), start, size, _FLOATS[width])
-    return None
+        return Wav(path, Format("S32_LE", rate, channels), chunks, width, True, expansion)
+    if kind != _PCM or width not in _INTEGERS:
+        return None
+    in_low_bytes = width == 4 and valid_bits <= 24 and _in_low_bytes(file, chunks, extensible)
+    encoding = "S24_LE" if in_low_bytes else _INTEGERS[width]
+    return Wav(path, Format(encoding, rate, channels), chunks, width, False, expansion)
+
+
+def time_expansion(chunks: Chunks, rate: int) -> int:
+    """How many times slower than life the header's `rate` plays the file, by GUANO's field TE."""
+    found = _TIME_EXPANSION.search(chunks.text(b"guan"))
+    # A header that already has the true rate would give one that no recorder has.
+    return int(found[1]) if found and int(found[1]) * rate <= _HIGHEST_TRUE_RATE else 1
+
+
+def _in_low_bytes(file: BinaryIO, chunks: Chunks, extensible: bool) -> bool:
+    """Where 24 bits lie in their 4-byte words. The format says at the top; arecord writes them at the bottom."""
+    words = b""
+    for part in range(16):
+        at = chunks.size * part // 64 * 4
+        file.seek(chunks.start + at)
+        words += file.read(min(4096, (chunks.size - at) // 4 * 4))
+    if chunks.dialect.order == "big":
+        words = _swapped(words, 4)
+    low, third, top = set(words[0::4]), set(words[2::4]), set(words[3::4])
+    if extensible:  # at the top, a negative sample would show in the top byte
+        return top == {0} and 0xFF in third
+    return low != {0} or top == {0}
+
+
+def _swapped(data: bytes, width: int) -> bytes:
+    swapped = bytearray(len(data))
+    for byte in range(width):
+        swapped[byte::width] = data[width - 1 - byte :: width]
+    return bytes(swapped)

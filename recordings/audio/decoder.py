@@ -1,136 +1,157 @@
-"""Decodes a recording in blocks at its own rate, and keeps what a damaged file holds at its true time."""
+"""Opens a recording, and decodes it in blocks at its own rate.
+
+Plain WAV is read directly, its relatives with libsndfile, and the rest with PyAV. Each library is loaded only
+when a file needs it, since that takes longer than classifying a clip.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
 from pondear.node_runtime.clip_tag import clip_tag
-from pondear.recordings.audio import riff
-from pondear.recordings.audio.containers import Source, UnreadableAudio, opened_before
+from pondear.node_runtime.sources.chunks import Chunks, read_chunks
+from pondear.node_runtime.sources.wav import Wav, describe, time_expansion
+from pondear.recordings.audio.mended import AU_MAGIC
+from pondear.recordings.audio.source import (
+    BLOCK_SAMPLES,
+    RECOPY,
+    AudioInfo,
+    Block,
+    Damage,
+    UnreadableAudio,
+    check_limits,
+)
 
-_BLOCK_SAMPLES = 1 << 16
-_JITTER_SECONDS = 0.2  # timestamps of lossy formats are this rough; FLAC's are exact
-_LONGEST_GAP_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class Block:
-    samples: NDArray[Any]  # [time, channel], in the decoder's own type
-    rate: int
-
-
-class _Run(NamedTuple):
-    """Frames that follow each other without a break."""
-
-    block: Block
-    time: float | None  # by the file's timestamps
-    follows_damage: bool
+_PROPRIETARY = (".wac", ".w4v")
+_END_SECONDS = 0.2  # lossy formats state their length this roughly
 
 
-def decode(
-    path: Path, channel: int | None, start: float, end: float | None, notes: list[str]
-) -> Iterator[Block]:
-    """Yields the audio from `start` to `end` seconds. Damage is added to `notes`."""
-    damaged: list[float] = []
-    with opened_before(path, start) as source:
-        if clip_tag(source.comment):  # its channel was chosen when it was cut
-            channel = None
-        now = 0.0 if source.at_start else None
-        for block, time, follows_damage in _runs(source):
-            samples, rate = _choose(block.samples, channel, path), block.rate
-            if now is None:  # the first frames after a seek may fail, as they lean on earlier ones
-                now, follows_damage = time or 0.0, False
-            if follows_damage and start <= now:
-                damaged.append(now)
-            if follows_damage and time is not None and 0 < time - now <= _LONGEST_GAP_SECONDS:
-                samples = np.pad(
-                    samples, ((round((time - now) * rate), 0), (0, 0))
-                )  # keeps the later times true
-            position = round(now * rate)
-            now += len(samples) / rate
-            first = max(round(start * rate) - position, 0)
-            last = None if end is None else max(round(end * rate) - position, 0)
-            if len(part := samples[first:last]):
-                yield Block(part, rate)
-            if end is not None and now >= end:
-                break
+class Decoder:
+    """One recording. Raises `UnreadableAudio`, at once or while decoding, if it gives nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.damage = Path(path), Damage()
+        self._magic, self._chunks, self._wav = _headers(self.path)
+
+    @cached_property
+    def info(self) -> AudioInfo:
+        """From the header. Only a file whose header gives no true length is read through, without decoding."""
+        chunks, wav = self._chunks, self._wav
+        if wav:
+            if not wav.frames:
+                raise UnreadableAudio(self.path, f"it has a header but no audio. {RECOPY}")
+            info = AudioInfo(wav.format.rate, wav.format.channels, wav.seconds, wav.chunks.comment())
+            info = replace(info, guano=wav.chunks.text(b"guan"), expansion=wav.expansion)
         else:
-            if source.at_start and not now:
-                raise UnreadableAudio(
-                    path, "none of its audio can be decoded. Copy it again, or leave it out."
+            info = self._sndfile_info or self._container_info()
+            if chunks:
+                slower = time_expansion(chunks, info.rate)
+                comment, guano = info.comment or chunks.comment(), chunks.text(b"guan")
+                info = AudioInfo(
+                    info.rate * slower, info.channels, info.seconds / slower, comment, guano, slower
                 )
-            missing = (source.stated_seconds or 0) - (now or np.inf)
-            if now and (missing > _JITTER_SECONDS + len(damaged) or riff.is_cut_off(path)):
-                notes.append(f"it is cut off; the {now:.1f} s that it holds were read")
-                damaged = [time for time in damaged if time < now]
-    if damaged:
-        notes.append(f"it has {len(damaged)} damaged part(s), from {damaged[0]:.1f} s; the rest was read")
+        check_limits(self.path, info.rate, info.seconds)
+        return info
+
+    def blocks(self, channel: int | None, start: float = 0.0, end: float | None = None) -> Iterator[Block]:
+        """Yields the audio from `start` to `end` seconds: one channel, counting from 1, or all."""
+        blocks = self._from_wav(self._wav, start, end) if self._wav else self._from_library(start, end)
+        if channel is None or clip_tag(self.info.comment):  # a clip's channel was chosen when it was cut
+            return blocks
+        return (replace(block, samples=_choose(block.samples, channel, self.path)) for block in blocks)
+
+    def notes(self) -> list[str]:
+        """What the user should know of the file, and of the part that has been decoded."""
+        notes, chunks = self.damage.notes(), self._chunks
+        if chunks is None:
+            return notes
+        if chunks.stated and chunks.stated < chunks.size:
+            notes.append("it holds more than its header says, and all of it was read")
+        if chunks.followed_by.lstrip(b"\0").startswith(b"RIFF"):
+            notes.append("another WAV file follows its end, and was not read; split the two")
+        if (slower := self.info.expansion) > 1:
+            notes.append(f"it is time-expanded {slower} times, and was read at its true rate")
+        return notes
+
+    def held_seconds(self, channel: int | None) -> float:
+        """The stated length if the audio does end there, or else what the file holds."""
+
+        def seconds_from(start: float) -> float:
+            return sum(len(block.samples) / block.rate for block in self.blocks(channel, start))
+
+        stated = self.info.seconds
+        return (
+            stated if 0 < seconds_from(max(stated - _END_SECONDS, 0)) < 3 * _END_SECONDS else seconds_from(0)
+        )
+
+    @cached_property
+    def _sndfile_info(self) -> AudioInfo | None:
+        if not self._chunks and self._magic not in AU_MAGIC:
+            return None
+        from pondear.recordings.audio import sndfile
+
+        return sndfile.probe(self.path, self._chunks)
+
+    def _container_info(self) -> AudioInfo:
+        from pondear.recordings.audio import containers
+
+        return containers.probe(self.path, self._chunks)
+
+    def _from_wav(self, wav: Wav, start: float, end: float | None) -> Iterator[Block]:
+        rate, channels = self.info.rate, self.info.channels
+        last = None if end is None else round(end * rate)
+        for data in wav.stored(max(2 * BLOCK_SAMPLES // channels, 1), round(start * rate), last):
+            yield Block(_samples(wav, data).reshape(-1, channels), rate)
+        if wav.chunks.cut_off and (last is None or last > wav.frames):
+            self.damage.cut_at = wav.seconds
+
+    def _from_library(self, start: float, end: float | None) -> Iterator[Block]:
+        if self._sndfile_info:
+            from pondear.recordings.audio.sndfile import decode
+        else:
+            from pondear.recordings.audio.frames import decode
+        slower = self.info.expansion if self._chunks or self._sndfile_info else 1
+        for block in decode(self.path, self._chunks, start * slower, end and end * slower, self.damage):
+            yield replace(block, rate=block.rate * slower)
 
 
-def held_seconds(path: Path, stated: float, channel: int | None) -> float:
-    """The stated length if the end can be decoded, or else what a file that is cut off holds."""
-    if any(decode(path, channel, max(stated - _JITTER_SECONDS, 0), None, [])):
-        return stated
-    return sum(len(block.samples) / block.rate for block in decode(path, channel, 0, None, []))
+def _headers(path: Path) -> tuple[bytes, Chunks | None, Wav | None]:
+    if not path.exists():
+        raise UnreadableAudio(path, "there is no such file. Check the name.")
+    if not path.is_file():
+        raise UnreadableAudio(
+            path, "it is a pipe, a device or a folder that cannot be read. Give an ordinary file."
+        )
+    if path.suffix.lower() in _PROPRIETARY:
+        raise UnreadableAudio(
+            path, "this is Wildlife Acoustics' own format. Convert it to WAV with Kaleidoscope."
+        )
+    try:
+        with path.open("rb") as file:
+            magic, chunks = file.peek()[:4], read_chunks(file)
+            return magic, chunks, chunks and describe(path, file, chunks)
+    except PermissionError as error:
+        raise UnreadableAudio(path, "it may not be read. Check its permissions.") from error
+    except OSError as error:
+        raise UnreadableAudio(path, f"{error.strerror}. Check the card or disk.") from error
 
 
-def _choose(samples: NDArray[Any], channel: int | None, path: Path) -> NDArray[Any]:
-    if channel is None or not len(samples):
-        return samples
+def _samples(wav: Wav, data: bytes) -> NDArray[Any]:
+    if wav.floats:
+        return np.frombuffer(data, f"<f{wav.width}")
+    if wav.width == 3:  # words that overlap by a byte, whose top one is shifted out
+        words: NDArray[np.int32] = np.ndarray(len(data) // 3, "<i4", data + b"\0", strides=3)
+        return words << 8
+    samples = np.frombuffer(data, "u1" if wav.width == 1 else f"<i{wav.width}")
+    return samples << 8 if wav.format.encoding == "S24_LE" else samples
+
+
+def _choose(samples: NDArray[Any], channel: int, path: Path) -> NDArray[Any]:
     if not 1 <= channel <= samples.shape[1]:
         raise UnreadableAudio(path, f"it has no channel {channel}. Choose from 1 to {samples.shape[1]}.")
     return samples[:, channel - 1 : channel]
-
-
-def _frames(source: Source) -> Iterator[av.AudioFrame | None]:
-    """Packets are decoded one by one, so that a damaged one, given as None, does not end the file."""
-    for packet in chain(source.packets, [None]):
-        try:
-            yield from source.stream.decode(packet)
-        except av.FFmpegError:
-            yield None
-
-
-def _runs(source: Source) -> Iterator[_Run]:
-    """Gathers frames in the library's own queue, since an array for each small frame is slow."""
-    slack = 0.001 if source.format == "flac" else _JITTER_SECONDS
-    queue, run_time, follows_damage = av.AudioFifo(), None, False
-    expected, lost = np.inf, False
-
-    def drained() -> Iterator[_Run]:
-        if frame := queue.read():
-            samples = frame.to_ndarray()
-            samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
-            yield _Run(Block(samples, frame.rate), run_time, follows_damage)
-
-    for frame in _frames(source):
-        if frame is None:
-            lost = True
-            continue
-        stamp = frame.pts if source.has_true_times else None
-        time = None if stamp is None else (stamp - source.origin) * source.tick
-        if time is not None:  # some containers drop a damaged part unannounced
-            lost, expected = lost or time > expected + slack, time + frame.samples / frame.rate
-        frame.pts = None  # or the queue would refuse a gap
-        if not lost and 0 < queue.samples < _BLOCK_SAMPLES and _joined(queue, frame):
-            continue
-        yield from drained()
-        queue, run_time, follows_damage, lost = av.AudioFifo(), time, lost, False
-        queue.write(frame)
-    yield from drained()
-    if lost:
-        yield _Run(Block(np.zeros((0, 1), np.int16), 1), None, True)
-
-
-def _joined(queue: av.AudioFifo, frame: av.AudioFrame) -> bool:
-    try:
-        queue.write(frame)
-    except ValueError:  # MP3s that were joined can change rate or channels
-        return False
-    return True

@@ -48,7 +48,7 @@ def duplicate_pairs(recordings: Sequence[Recording], content_ids: Sequence[str])
             if (
                 abs(seconds[index] - seconds[other]) <= _LENGTH_SLACK_SECONDS
                 and _alike(bits, prints[other])
-                and _same_waveform(recordings[index].path, recordings[other].path)
+                and same_waveform(recordings[index].path, recordings[other].path)
             ):
                 yield other, index
                 break
@@ -78,7 +78,8 @@ def _alike(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
     return bool((one[:frames] != other[:frames])[sounding].mean() <= _MOST_DIFFERING_BITS)
 
 
-def _same_waveform(path: Path, other_path: Path) -> bool:
+def same_waveform(path: Path, other_path: Path) -> bool:
+    """Whether two files open with the same sound, at any rate or level."""
     one, other = _excerpt(path), _excerpt(other_path)
     size = 1 << (len(one) + len(other)).bit_length()
     correlation = np.fft.irfft(np.fft.rfft(one, size) * np.fft.rfft(other, size).conj(), 4 * size) * 4

@@ -9,11 +9,16 @@ import soxr
 from numpy.typing import NDArray
 
 from pondear.node_runtime.model.front_end import missing_band
-from pondear.recordings.audio.containers import AudioInfo, UnreadableAudio, probe
-from pondear.recordings.audio.decoder import Block, decode
-from pondear.recordings.audio.levels import Floats, Mixer, fit_to_int16, to_float, to_int16
+from pondear.recordings.audio.channels import one_channel
+from pondear.recordings.audio.decoder import Decoder
+from pondear.recordings.audio.levels import Clipping, Floats, GainLimit, fit_to_int16, to_int16
+from pondear.recordings.audio.source import AudioInfo, Block, UnreadableAudio
 
 __all__ = ["AudioInfo", "UnreadableAudio", "missing_band", "probe", "read", "stream"]
+
+
+def probe(path: Path) -> AudioInfo:
+    return Decoder(path).info
 
 
 def stream(
@@ -25,17 +30,22 @@ def stream(
     end: float | None = None,
     notes: list[str] | None = None,
     high_hz: float = 0,
+    note_clipping: bool = False,
 ) -> Iterator[NDArray[np.int16]]:
     """Yields contiguous blocks of the audio between `start` and `end` seconds.
 
-    `channel` counts from 1; without it the channels are mixed. 16-bit mono at `rate` passes bit for bit.
-    Damage, and a source that cannot hold sound up to `high_hz`, are described in `notes`.
+    `channel` counts from 1; without it, the one with the calls is taken. 16-bit mono at `rate` passes
+    bit for bit. Damage, and a source that cannot hold sound up to `high_hz`, are described in `notes`.
     Raises `UnreadableAudio` if the file gives nothing.
     """
-    path, notes = Path(path), [] if notes is None else notes
-    if high_hz and (note := missing_band(probe(path).rate, high_hz)):
+    decoder, notes = Decoder(path), [] if notes is None else notes
+    if high_hz and (note := missing_band(decoder.info.rate, high_hz)):
         notes.append(note)
-    yield from convert(decode(path, channel, start, end, notes), rate)
+    blocks, clipping = decoder.blocks(channel, start, end), Clipping()
+    yield from convert(clipping.watch(blocks) if note_clipping else blocks, rate)
+    notes += decoder.notes()
+    if clipping.share:
+        notes.append(f"{clipping.share:.1%} of its samples are clipped")
 
 
 def convert(blocks: Iterator[Block], rate: int) -> Iterator[NDArray[np.int16]]:
@@ -49,7 +59,8 @@ def convert(blocks: Iterator[Block], rate: int) -> Iterator[NDArray[np.int16]]:
         return
     source = chain([first], blocks)
     if first.samples.itemsize > 2:
-        yield from fit_to_int16(_resampled(source, rate), rate)
+        limit = GainLimit(first.lossy)
+        yield from fit_to_int16(_resampled(source, rate, limit), rate, limit)
         return
     for ready, run in groupby(source, is_ready):
         if ready:
@@ -72,10 +83,12 @@ def read(
     return np.concatenate([np.zeros(0, np.int16), *blocks])
 
 
-def _resampled(blocks: Iterable[Block], rate: int) -> Iterator[Floats]:
-    mixer = Mixer()
-    for source_rate, run in groupby(blocks, lambda block: block.rate):  # joined MP3s can change rate
-        mono = (mixer.mix(to_float(block.samples)) for block in run)
+def _resampled(blocks: Iterable[Block], rate: int, limit: GainLimit | None = None) -> Iterator[Floats]:
+    # Joined MP3s can change their rate and channels.
+    for (source_rate, _), run in groupby(blocks, lambda block: (block.rate, block.samples.shape[1])):
+        mono = one_channel((block.samples for block in run), source_rate)
+        if limit:
+            mono = limit.watch(mono)
         if source_rate == rate:
             yield from mono
             continue

@@ -9,11 +9,11 @@ from pathlib import Path
 from pondear.node_runtime.clip_tag import ClipTag, clip_tag
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND
-from pondear.recordings.audio.decoder import held_seconds
+from pondear.recordings.audio.decoder import Decoder
 from pondear.recordings.audio.discovery import audio_files
 from pondear.recordings.audio.duplicates import duplicate_pairs
 from pondear.recordings.audio.provenance import content_id
-from pondear.recordings.audio.reader import UnreadableAudio, probe
+from pondear.recordings.audio.reader import UnreadableAudio
 from pondear.recordings.labels import labelling
 from pondear.recordings.labels.annotations import Mark
 from pondear.recordings.labels.feature_tables import read_features
@@ -146,12 +146,11 @@ def _recording(
     min_confidence: float,
     unused: Counter[tuple[Path, str]],
 ) -> Recording:
-    info = probe(entry.path)
+    decoder = Decoder(entry.path)
+    info = decoder.info
     entry.tag = clip_tag(info.comment)
     # The path is absolute, since a worker may have been started in another folder.
-    recording = Recording(
-        entry.path.absolute(), held_seconds(entry.path, info.seconds, channel), info.rate, entry.name
-    )
+    recording = Recording(entry.path.absolute(), decoder.held_seconds(channel), info.rate, entry.name)
     if entry.folder is not None and not entry.marks:
         return labelling.from_folder(recording, entry.folder, entry.tag)
     recording = labelling.from_marks(recording, entry.marks, complete, min_confidence, unused)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -52,6 +53,8 @@ class Recording:
     model_labelled: bool = False
     further_labels: tuple[str, ...] = ()  # others that are in the file beside `label`; never background
     absent: tuple[str, ...] = ()  # classes known not to be in the file, whose `label` is background
+    site: str | None = None
+    start: datetime | None = None  # by the recorder's clock
 
     @property
     def labels(self) -> list[str]:

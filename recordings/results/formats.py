@@ -6,22 +6,24 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TextIO
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.files import replacing
+from pondear.node_runtime.files import is_stream
 from pondear.node_runtime.model.file import SUFFIX, Model
+from pondear.node_runtime.outputs import Outputs, file_digest, refuse
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.recordings.audio.discovery import is_audio
+from pondear.recordings.audio.provenance import fingerprint
 from pondear.recordings.results.detections import Detection, FileResult
 
 _RAVEN_HEADER = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"),
     *("Begin Path", "File Offset (s)", "Annotation", "Confidence", "Time"),
 )
+KIND = "results"  # in the ledger of what pondear wrote. A recording's own file adds its fingerprint.
 _BREAKS = re.compile(r"[\t\r\n]")
 
 
@@ -52,34 +54,40 @@ def write_json(out: TextIO, results: Iterable[FileResult], model: Model, channel
 
 
 def write_raven(out: TextIO, results: Iterable[FileResult], model: Model, channel: int) -> None:
-    """Begin and end times run on from file to file, as they do when Raven opens a sequence."""
+    """Begin and end times run on from file to file, as they do when Raven opens a sequence.
+
+    Raven and Audacity play a time-expanded file slowly, so their times and frequencies are those of the play.
+    """
     front_end = model.require_front_end()
     writer = csv.writer(out, delimiter="\t", lineterminator="\n")
     writer.writerow(_RAVEN_HEADER)
     selection, earlier = 0, 0.0
     for result in results:
         path = _one_line(str(Path(result.file).absolute()))
+        slower = result.expansion
+        band = f"{front_end.low_hz / slower:.1f}", f"{front_end.high_hz / slower:.1f}"
         for found in result.detections(model.labels):
             selection += 1
-            times = f"{earlier + found.start:.4f}", f"{earlier + found.end:.4f}"
+            start, end = found.start * slower, found.end * slower
             box = (
                 selection,
                 "Spectrogram 1",
                 channel,
-                *times,
-                f"{front_end.low_hz:.1f}",
-                f"{front_end.high_hz:.1f}",
+                f"{earlier + start:.4f}",
+                f"{earlier + end:.4f}",
+                *band,
             )
             writer.writerow(
-                (*box, path, f"{found.start:.4f}", _one_line(found.label), found.confidence, _time(found))
+                (*box, path, f"{start:.4f}", _one_line(found.label), found.confidence, _time(found))
             )
-        earlier += result.seconds
+        earlier += result.seconds * slower
 
 
 def write_audacity(out: TextIO, results: Iterable[FileResult], model: Model, channel: int) -> None:
     for result in results:
         for found in result.detections(model.labels):
-            out.write(f"{found.start:.6f}\t{found.end:.6f}\t{_one_line(found.label)}\n")
+            start, end = found.start * result.expansion, found.end * result.expansion
+            out.write(f"{start:.6f}\t{end:.6f}\t{_one_line(found.label)}\n")
 
 
 # Each format's writer, and the ending of a recording's own file, which no person's annotation has.
@@ -91,22 +99,19 @@ FORMATS: dict[str, tuple[Callable[[TextIO, Iterable[FileResult], Model, int], No
 }
 
 
-@contextmanager
-def text_file(path: Path) -> Iterator[TextIO]:
-    """Writes UTF-8 that appears whole or not at all. A file name that is not text is written escaped."""
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out,
-    ):
-        yield out
-
-
 class Output:
-    """Where results go: standard output, one file, or a folder with a file for each recording."""
+    """Where results go: standard output, one file, or a folder with a file for each recording.
 
-    def __init__(self, target: Path | str | None, format: str | None, files: list[str]) -> None:
+    Making one checks that nothing of the user's is in the way.
+    """
+
+    def __init__(
+        self, target: Path | str | None, format: str | None, files: list[str], overwrite: bool
+    ) -> None:
         self._path = path = None if target is None else Path(target)
-        self._files = files
+        self._outputs = Outputs(KIND, overwrite=overwrite)
+        self._places: dict[str, tuple[str, str]] = {}  # of each recording: its results' file, and their kind
+        self.renamed = ""  # a message, if some results cannot have their usual name
         self._format = format or ("json" if path and path.suffix.lower() == ".json" else "csv")
         if self._format not in FORMATS:
             raise PondearError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
@@ -124,26 +129,59 @@ class Output:
             raise PondearError(
                 f"The results would replace {path}, which is named as audio or a model. Change -o."
             )
+        if path and self._is_folder:
+            self._choose_places(path, files)
+        else:
+            self._outputs.check(path)
+
+    def _choose_places(self, folder: Path, files: list[str]) -> None:
+        """Cards repeat names, so where another recording's results have the name, a fingerprint is added."""
+        ending, name_of, renamed = FORMATS[self._format][1], _mirrored_names(files), []
+        for file in files:
+            try:
+                content = fingerprint(Path(file))
+            except OSError:  # it will be named as unreadable
+                content = ""
+            kind, name = f"{KIND} {content}", name_of(file)
+            place, other = folder / f"{name}{ending}", folder / f"{name}.from-{content[:8]}{ending}"
+            if other.exists() or self._is_anothers(place, kind):
+                place = other
+                renamed.append(other)
+            self._places[file] = str(place), kind
+        refuse([place for place, kind in self._places.values() if not self._outputs.of(kind).is_free(place)])
+        if renamed:
+            self.renamed = (
+                f"{len(renamed):,} recording(s) have the name of another whose results are in {folder}. "
+                f"Both are kept: see {renamed[0]}."
+            )
+
+    def _is_anothers(self, place: Path, kind: str) -> bool:
+        if not place.is_file():
+            return False
+        ledger = self._outputs.ledger(place.resolve().parent)
+        kinds = {known for known in ledger.kinds(place.name) if known.startswith(f"{KIND} ")}
+        digest = file_digest(place)
+        writers = {known for known in kinds if ledger.holds(place.name, known, digest)} or kinds
+        return bool(writers) and kind not in writers
 
     @property
     def journal(self) -> Path | None:
         """Where progress is kept, if there is a file to keep it beside."""
         if self._path is None or self._is_folder:
             return self._path and self._path / ".pondear-progress"
-        is_stream = self._path.exists() and (not self._path.is_file() or self._path.parent == Path("/dev"))
-        return None if is_stream else self._path.with_name(f".{self._path.name}.pondear-progress")
+        return None if is_stream(self._path) else self._path.with_name(f".{self._path.name}.pondear-progress")
 
     def write(self, results: Iterable[FileResult], model: Model, channel: int | None) -> None:
-        writer, ending = FORMATS[self._format]
+        writer = FORMATS[self._format][0]
         if self._path is None:
             writer(sys.stdout, results, model, channel or 1)
         elif not self._is_folder:
-            with text_file(self._path) as out:
+            with self._outputs.text(self._path) as out:
                 writer(out, results, model, channel or 1)
         else:
-            name_of = _mirrored_names(self._files)
             for result in results:
-                with text_file(self._path / f"{name_of(result.file)}{ending}") as out:
+                place, kind = self._places[result.file]
+                with self._outputs.of(kind).text(place) as out:
                     writer(out, [result], model, channel or 1)
 
 

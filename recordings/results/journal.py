@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
+from pondear.recordings.audio.provenance import content_id
 from pondear.recordings.results.detections import FileResult
 
 _VERSION = 1
@@ -26,7 +27,7 @@ COMMIT;
 
 
 class Journal:
-    """A result counts only while the run's `settings`, and its file's size and date, stay the same."""
+    """A result counts only while the run's `settings`, and its file, stay the same."""
 
     def __init__(self, database: sqlite3.Connection, settings: str) -> None:
         self._database, self._settings = database, settings
@@ -34,28 +35,31 @@ class Journal:
     def stamp(self, file: str) -> str:
         """Take it before the file is read, so that a file which is still growing is read again."""
         try:
-            status = Path(file).stat()
+            status, content = Path(file).stat(), content_id(Path(file))
         except OSError:
             return ""
-        return f"{self._settings} {status.st_size} {status.st_mtime_ns}"
+        # Two cards of one schedule have equal names, sizes and dates.
+        return f"{self._settings} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {content}"
 
     def is_done(self, file: str) -> bool:
         """A file that failed is not: its card may have been loose."""
-        query = "SELECT 1 FROM result WHERE path = ? AND stamp = ? AND NOT failed"
-        return self._database.execute(query, (_key(file), self.stamp(file))).fetchone() is not None
+        query = "SELECT stamp FROM result WHERE path = ? AND NOT failed"
+        row = self._database.execute(query, (_key(file),)).fetchone()
+        return row is not None and row[0] == self.stamp(file)
 
     def add(self, result: FileResult, stamp: str) -> None:
-        facts = json.dumps(
-            [result.seconds, result.began and result.began.isoformat(), result.notes, result.error]
-        )
-        row = (_key(result.file), stamp, result.error is not None, facts, result.packed)
+        began = result.began and result.began.isoformat()
+        facts: list[object] = [result.seconds, began, result.notes, result.error]
+        facts += [result.silences, result.moved_at, result.expansion]
+        row = (_key(result.file), stamp, result.error is not None, json.dumps(facts), result.packed)
         self._database.execute("INSERT OR REPLACE INTO result VALUES (?, ?, ?, ?, ?)", row)
 
     def get(self, file: str) -> FileResult:
         query = "SELECT facts, packed FROM result WHERE path = ?"
         facts, packed = self._database.execute(query, (_key(file),)).fetchone()
-        seconds, began, notes, error = json.loads(facts)
-        return FileResult(file, seconds, began and datetime.fromisoformat(began), packed, tuple(notes), error)
+        seconds, began, notes, error, silences, moved_at, expansion = json.loads(facts)
+        began, silences = began and datetime.fromisoformat(began), tuple(map(tuple, silences))
+        return FileResult(file, seconds, began, packed, tuple(notes), error, silences, moved_at, expansion)
 
 
 def _key(file: str) -> bytes:

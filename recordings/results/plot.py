@@ -14,8 +14,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from pondear.node_runtime.files import replacing
-
 if TYPE_CHECKING:
     from pondear.recordings.results.summary import Summary
 
@@ -41,8 +39,7 @@ def draw(summary: Summary, path: Path) -> None:
         _by_hour(hours, summary, species)
         _by_file(files, summary, species)
         figure.suptitle(summary.text().splitlines()[0])
-        with replacing(path) as partial:
-            figure.savefig(partial, format="png", dpi=110)
+        figure.savefig(path, format="png", dpi=110)
 
 
 def _by_hour(axes: Axes, summary: Summary, species: list[str]) -> None:

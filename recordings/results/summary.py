@@ -8,12 +8,16 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from pondear.node_runtime.model.file import BACKGROUND
+from pondear.node_runtime.outputs import Outputs
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.recordings.labels.records import Skipped
 from pondear.recordings.results.detections import FileResult
-from pondear.recordings.results.formats import text_file
 
 _HOUR = timedelta(hours=1)
+
+
+def summary_files(folder: Path) -> list[Path]:
+    return [folder / name for name in ("species.csv", "files.csv", "hours.csv", "summary.png")]
 
 
 @dataclass(slots=True)
@@ -53,7 +57,7 @@ class Summary:
         if result.began is None:
             self.undated_files += 1
             return
-        now, end = result.began, result.began + timedelta(seconds=result.seconds)
+        now, end = result.began, result.began + timedelta(seconds=result.dated_seconds)
         while now < end:
             following = min(now.replace(minute=0, second=0, microsecond=0) + _HOUR, end)
             self.by_hour[_hour_name(now)].seconds += (following - now).total_seconds()
@@ -68,12 +72,16 @@ class Summary:
             f"{self.total.counts.total():,} detection(s) in {self.files:,} file(s), {length}.",
             *(f"{count:>10,}  {label}, in {self.files_with[label]:,} file(s)" for label, count in found),
         ]
+        if self.undated_files:
+            lines.append(
+                f"{self.undated_files:,} file(s) do not say when they were recorded, so they have no clock time."
+            )
         if self.bad_files:
             lines.append(f"{len(self.bad_files):,} file(s) could not be read, and are named above.")
         return "\n".join(lines)
 
-    def save(self, folder: Path) -> None:
-        """Writes species.csv, files.csv, hours.csv and summary.png."""
+    def save(self, folder: Path, outputs: Outputs | None = None) -> None:
+        """Writes the `summary_files`."""
         from pondear.recordings.results.plot import draw  # Matplotlib takes longer to load than most runs
 
         def row(name: str, tally: Tally) -> list[object]:
@@ -87,22 +95,22 @@ class Summary:
         species = ([to_cell(name), self.total.counts[name], self.files_with[name]] for name in self.species)
         files = [[*row(file, tally), ""] for file, tally in self.by_file.items()]
         files += [[to_cell(str(path)), *[""] * len(header), why] for path, why in self.bad_files]
-        _write(folder / "species.csv", ["label", "detections", "files"], species)
-        _write(folder / "files.csv", ["file", *header, "problem"], files)
-        _write(
-            folder / "hours.csv",
-            ["hour", *header],
-            (row(hour, self.by_hour[hour]) for hour in sorted(self.by_hour)),
-        )
-        draw(self, folder / "summary.png")
+        hours = (row(hour, self.by_hour[hour]) for hour in sorted(self.by_hour))
+        outputs = outputs or Outputs("summary")
+        species_file, files_file, hours_file, plot_file = summary_files(folder)
+        _write(outputs, species_file, ["label", "detections", "files"], species)
+        _write(outputs, files_file, ["file", *header, "problem"], files)
+        _write(outputs, hours_file, ["hour", *header], hours)
+        with outputs.file(plot_file) as partial:
+            draw(self, partial)
 
 
 def _hour_name(time: datetime) -> str:
     return time.replace(minute=0).isoformat(timespec="minutes")
 
 
-def _write(path: Path, header: list[str], rows: Iterable[list[object]]) -> None:
-    with text_file(path) as out:
+def _write(outputs: Outputs, path: Path, header: list[str], rows: Iterable[list[object]]) -> None:
+    with outputs.text(path) as out:
         writer = csv.writer(out, lineterminator="\n")
         writer.writerow(header)
         writer.writerows(rows)

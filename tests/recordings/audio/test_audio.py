@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pondear.recordings.audio import containers, reader
 from pondear.recordings.audio.discovery import audio_files
 from pondear.recordings.audio.levels import fit_to_int16
+from pondear.recordings.results.detections import classify_file
 
 
 def snr_db(found, expected):
@@ -250,3 +251,77 @@ def test_every_real_frog_recording_is_read_whole(data):
         )
     assert len(files) == 100
     assert ["damaged" in note for note in notes] == [True] * 3
+
+
+@pytest.mark.parametrize("delay", [1, 4, 8, 12, 40])
+def test_spaced_microphones_give_one_channel_alone(tmp_path, save, calls, delay):
+    left = calls(6, 48000)
+    path = save(tmp_path / "a.wav", np.c_[left, 1.3 * np.roll(left, delay)], 48000)
+    assert np.array_equal(reader.read(path, 16000), reader.read(path, 16000, channel=1))
+
+
+@pytest.mark.parametrize("fault", ["hiss", "hum", "last bits", "crosstalk", "crackle"])
+@pytest.mark.parametrize("good", [1, 2])
+def test_a_faulty_microphone_is_not_taken(tmp_path, save, calls, fault, good):
+    sound, rng = calls(6, peak=0.2), np.random.default_rng(1)
+    bad = {
+        "hiss": rng.normal(0, 0.2, len(sound)),
+        "hum": 0.9 * np.sin(np.arange(len(sound)) / 50),
+        "last bits": rng.integers(-1, 2, len(sound)) / 32768,
+        "crosstalk": sound / 30,
+        "crackle": rng.normal(0, 0.001, len(sound)) + (np.arange(len(sound)) % 17000 == 5),
+    }[fault]
+    path = save(tmp_path / "a.wav", np.c_[sound, bad] if good == 1 else np.c_[bad, sound])
+    assert np.array_equal(reader.read(path, 16000), reader.read(path, 16000, channel=good))
+
+
+def test_calls_are_followed_from_one_microphone_to_the_other(tmp_path, save, calls):
+    sound, noise = calls(20), np.random.default_rng(1).normal(0, 0.0015, 320_000)
+    early = np.arange(len(sound)) < 6 * 16000
+    path = save(tmp_path / "a.wav", np.c_[np.where(early, sound, noise), np.where(early, noise, sound)])
+    assert snr_db(reader.read(path, 16000), sound) > 40
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.aac"])
+@pytest.mark.parametrize(
+    "filler", [bytes(32768), b"\xff" * 32768, random.Random(0).randbytes(32768)], ids=len
+)
+def test_after_a_hole_in_a_stream_without_times_there_is_no_clock(
+    tmp_path, save, calls, make_model, name, filler
+):
+    path = save(tmp_path / f"20240412_200000_{name}", calls(30, 44100), 44100)
+    content = path.read_bytes()
+    at = len(content) // 3
+    path.write_bytes(content[:at] + filler + content[at + len(filler) :])
+    result = classify_file(make_model(), str(path), tmp_path, None, False)
+    assert result.moved_at == pytest.approx(10, abs=0.5)
+    assert len(result.notes) == 1 and "times have moved" in result.notes[0]
+    found = list(result.detections(make_model().labels))
+    assert {d.time is None for d in found if d.end < 9.5} == {False}
+    assert {d.time is None for d in found if d.end > 10.5} == {True}
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "step"),
+    [
+        ("a.wav", "pcm_u8", 2**-7),
+        ("a.wav", "pcm_s16le", 2**-15),
+        ("a.wav", "pcm_s24le", 2**-23),
+        ("a.wav", "pcm_s24le", 2**-15),
+        ("a.wav", "pcm_f32le", 2**-15),
+        ("a.wav", "pcm_f32le", 1e-9),
+        ("a.mp3", None, 2**-15),
+    ],
+)
+@pytest.mark.parametrize("rate", [16000, 48000])
+def test_near_blank_audio_gets_no_label(tmp_path, save, make_model, name, codec, step, rate):
+    flicker = np.random.default_rng(0).integers(-1, 2, 8 * rate) * (np.arange(8 * rate) // rate % 2)
+    path = save(tmp_path / name, flicker * step, rate, codec)
+    assert classify_file(make_model(), str(path), tmp_path, None, False).packed == b""
+
+
+def test_time_without_a_signal_is_found(tmp_path, save, calls, make_model):
+    path = save(
+        tmp_path / "a.wav", np.r_[calls(17), np.zeros(7 * 16000), calls(2), np.zeros(32000), calls(1)]
+    )
+    assert classify_file(make_model(), str(path), tmp_path, None, False).silences == ((17, 24),)

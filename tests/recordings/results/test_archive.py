@@ -10,6 +10,7 @@ import pytest
 
 from pondear import api
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.outputs import LEDGER
 from pondear.recordings import parallel
 from pondear.recordings.results import archive
 from pondear.recordings.results.journal import open_journal
@@ -46,12 +47,13 @@ def test_an_interrupted_run_resumes_and_redoes_only_what_changed(
     card, tmp_path, make_model, watch, save, calls
 ):
     model, out, messages = make_model(), tmp_path / "out.csv", []
-    out.write_text("earlier results")
+    api.classify_archive(model, card / "1.wav", out)
+    earlier = out.read_text()
     (card / "0.wav").write_bytes(b"")
     watch(stop_at="4.wav")
     with pytest.raises(KeyboardInterrupt):
         api.classify_archive(model, card, out, report=messages.append)
-    assert out.read_text() == "earlier results"
+    assert out.read_text() == earlier
     save(card / "0.wav", calls(2))
     save(card / "2.wav", calls(5))
     seen = watch()
@@ -60,7 +62,7 @@ def test_an_interrupted_run_resumes_and_redoes_only_what_changed(
     assert messages[-1] == "Resuming: 2 of 6 files are done already."
     api.classify_archive(model, card, tmp_path / "whole.csv")
     assert out.read_text() == (tmp_path / "whole.csv").read_text()
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.glob(".*progress*"))
 
 
 def test_a_long_run_to_standard_output_resumes(card, tmp_path, make_model, watch, monkeypatch, capsys):
@@ -97,7 +99,7 @@ classify_archive("m.pondear", "card", "out.csv")"""
     seen = watch()
     summary = api.classify_archive(tmp_path / "m.pondear", card, tmp_path / "out.csv", report=print)
     assert (seen, summary.files) == (["4.wav", "5.wav"], 6)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["card", "m.pondear", "out.csv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [LEDGER, "card", "m.pondear", "out.csv"]
 
 
 def test_a_journal_in_use_or_from_a_newer_version_is_refused(tmp_path):
@@ -149,5 +151,5 @@ def test_a_task_that_kills_every_worker_ends_the_run(cluster):
 def test_a_missing_extra_is_explained(card, make_model, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "pondear.recordings.cluster", raising=False)
-    with pytest.raises(PondearError, match=r"pondear\[dask\]"):
+    with pytest.raises(PondearError, match=r"dask\[distributed\]"):
         api.classify(make_model(), card, scheduler="tcp://127.0.0.1:8786")

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from pondear import api
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.outputs import LEDGER
 from pondear.node_runtime.spreadsheet import from_cell, to_cell
 from pondear.recordings.audio import reader
 from pondear.recordings.labels.dataset import load
@@ -62,7 +63,7 @@ def test_csv_json_and_the_api_agree(run, model, card, tmp_path):
             (d.file, d.start, d.label, d.time is not None) for d in found
         ]
     assert {d.time is None for d in found} == {True, False}
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["card", "m.pondear", "out.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [LEDGER, "card", "m.pondear", "out.json"]
 
 
 def test_thresholds(run, model, card):
