@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from pondear.node_runtime.wire.packets import DEAF, Flag
@@ -10,6 +11,7 @@ NOT_LISTENING = DEAF | Flag.RESTING
 _FIRST_BEAT_S = 10  # in format 1, a boot's first heartbeat comes this soon
 _LATE = 1.25  # a heartbeat that takes more than this of the announced interval follows a lost one
 _LONGEST_S = 2 * 86_400  # no heartbeat covers more
+_NOT_AT_ALL, _IN_PART, _THROUGHOUT = range(3)  # how much of its interval a node was trying to listen
 
 
 class Stretch(NamedTuple):
@@ -35,21 +37,36 @@ class Beat(NamedTuple):
 
 
 def node_stretches(beats: Sequence[Beat]) -> Iterator[Stretch]:
-    """From one node's heartbeats, in order of time. Each is read with its two neighbours alone."""
-    for index, beat in enumerate(beats):
-        before = beats[index - 1] if index else None
-        after = beats[index + 1] if index + 1 < len(beats) else None
-        covered_s = _covered_s(before, beat)
-        listened_s = min(_listened_s(beat, covered_s), covered_s)
-        if listened_s <= 0:
-            continue
-        start, end = beat.time - covered_s, beat.time
-        if beat.flags & NOT_LISTENING:  # it listened for a part, which adjoins the livelier neighbour
-            if _liveliness(before) > _liveliness(after):
-                end = start + listened_s
-            elif _liveliness(before) < _liveliness(after):
-                start = end - listened_s
-        yield Stretch(start, end, listened_s / (end - start), beat.model or "")
+    """From one node's heartbeats, in order of time. None is affected by one more than two places away."""
+    plain = [_evenly(before, beat) for before, beat in pairwise([None, *beats]) if beat]
+    for index, (beat, stretch) in enumerate(zip(beats, plain, strict=True)):
+        if stretch.share and beat.flags & NOT_LISTENING:
+            before, after = (
+                (_liveliness(beats[at]), plain[at].share) if 0 <= at < len(beats) else (_NOT_AT_ALL, 0.0)
+                for at in (index - 1, index + 1)
+            )
+            yield _beside_the_livelier(stretch, before, after)
+        elif stretch.share:
+            yield stretch
+
+
+def _evenly(before: Beat | None, beat: Beat) -> Stretch:
+    covered_s = _covered_s(before, beat)
+    listened_s = min(_listened_s(beat, covered_s), covered_s)
+    share = listened_s / covered_s if listened_s > 0 else 0
+    return Stretch(beat.time - covered_s, beat.time, share, beat.model or "")
+
+
+def _beside_the_livelier(stretch: Stretch, before: tuple[int, float], after: tuple[int, float]) -> Stretch:
+    """It listened for only a part of its interval. That part adjoins a neighbour, and has its duty cycle."""
+    if before[0] == after[0]:
+        return stretch
+    liveliness, duty = max(before, after)
+    share = max(duty, stretch.share) if liveliness == _THROUGHOUT and duty else 1
+    seconds = (stretch.end - stretch.start) * stretch.share / share
+    if before > after:
+        return stretch._replace(end=stretch.start + seconds, share=share)
+    return stretch._replace(start=stretch.end - seconds, share=share)
 
 
 def _covered_s(before: Beat | None, beat: Beat) -> float:
@@ -69,11 +86,10 @@ def _listened_s(beat: Beat, covered_s: float) -> float:
     return 0 if beat.flags & NOT_LISTENING else covered_s - beat.dropped_s
 
 
-def _liveliness(beat: Beat | None) -> int:
-    """Whether it listened not at all (0), for a part (1) or throughout (2)."""
-    if beat is None or beat.listened_s == 0:
-        return 0
-    return 1 if beat.flags & NOT_LISTENING else 2
+def _liveliness(beat: Beat) -> int:
+    if not beat.flags & NOT_LISTENING:
+        return _THROUGHOUT
+    return _NOT_AT_ALL if beat.listened_s == 0 else _IN_PART
 
 
 def sounding(began: float, seconds: float, silences: Iterable[Sequence[float]], model: str) -> list[Stretch]:

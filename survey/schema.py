@@ -4,6 +4,8 @@ A site is a row of `nodes`. A night is the ordinal of its evening's date, and ti
 """
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 HOURS = [f"h{hour}" for hour in range(24)]
 
@@ -24,6 +26,7 @@ CREATE TABLE recordings (
 );
 CREATE INDEX recordings_by_name ON recordings (fingerprint, name);
 CREATE INDEX recordings_by_clock ON recordings (fingerprint, clock);
+CREATE INDEX recordings_by_sound ON recordings (fingerprint, node);
 CREATE INDEX recordings_by_node ON recordings (node, clock);
 
 -- Running totals: the milliseconds listened in each local hour, and the evidence for each class.
@@ -53,3 +56,10 @@ def setting(db: sqlite3.Connection, name: str) -> str | None:
 
 def save_setting(db: sqlite3.Connection, name: str, value: str) -> None:
     db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield

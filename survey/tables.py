@@ -4,12 +4,14 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import cache
+from itertools import chain, groupby
 
 from pondear.node_runtime.spreadsheet import to_cell
-from pondear.survey.presence import Presence, presences
+from pondear.survey.presence import Presence, Status, presences
 
 Rows = Iterator[Sequence[object]]
 COLUMNS = ("site", "night", "label", "status", "checked", "detections", "minutes_listened", "calling_share")
+_DETECTION = {Status.PRESENT: 1, Status.TO_CHECK: 0, Status.NOT_HEARD: 0, Status.NOT_LISTENED: "NA"}
 
 
 def presence_rows(
@@ -44,3 +46,15 @@ def _evening(night: int) -> str:
 
 def _decimal(value: float, places: int) -> str:
     return f"{value:.{places}f}".rstrip("0").rstrip(".")
+
+
+def occupancy_tables(rows: Sequence[Presence]) -> tuple[Rows, Rows]:
+    """One species' detection and effort, as sites by nights, for occupancy models.
+
+    A presence that is still to check is a 0: those models allow for missed species, and not for false ones.
+    """
+    header = ["site", *map(_evening, sorted({row.night for row in rows}))]
+    sites = [(to_cell(site), list(nights)) for site, nights in groupby(rows, lambda row: row.site)]
+    detection = ([site, *(_DETECTION[row.status] for row in nights)] for site, nights in sites)
+    minutes = ([site, *(_decimal(row.minutes_listened, 3) for row in nights)] for site, nights in sites)
+    return chain([header], detection), chain([header], minutes)

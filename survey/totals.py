@@ -78,7 +78,7 @@ class Totals:
         if not new:
             return
         place = new[0].time, boot, sequence
-        nearest = "AND (time, boot, sequence) {0} (?, ?, ?) ORDER BY time {1}, boot {1}, sequence {1} LIMIT 2"
+        nearest = "AND (time, boot, sequence) {0} (?, ?, ?) ORDER BY time {1}, boot {1}, sequence {1} LIMIT 3"
         before = self._beats(node, nearest.format("<", "DESC"), *place)[::-1]
         after = self._beats(node, nearest.format(">", "ASC"), *place)
         self.add_effort(node, node_stretches(before + after), sign=-1)

@@ -18,6 +18,7 @@ COMMANDS = [
     "thresholds",
     "study",
     "classify",
+    "survey",
     "simulate",
     "export",
     "node",

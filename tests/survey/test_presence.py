@@ -1,0 +1,122 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from pondear.survey.presence import presences, surveyed_nights
+from pondear.survey.totals import recount
+from pondear.survey.verdicts import forget_verdicts, save_verdict, strongest
+
+HOUR = 3600
+
+
+def test_silence_is_not_heard_only_where_somebody_listened(make_pond, make_model):
+    north, south = make_pond(1), make_pond(2, make_model(["toad", "owl"]))
+    north.listens(0, 600)
+    south.listens(0, 60)
+    south.listens(48 * HOUR, 49 * HOUR)
+    assert [north.presence("toad", later).status for later in range(3)] == ["not heard"] + [
+        "not listened"
+    ] * 2
+    assert [pond.presence("owl").status for pond in (north, south)] == ["not listened", "not heard"]
+    assert north.presence("toad")[6:9] == (0, 10, 0)
+    assert north.presence("owl").calling_share is None
+
+
+def test_the_winter_between_seasons_gets_no_rows(pond, db):
+    for night in (0, 2, 365):
+        pond.listens(86400 * night, 86400 * night + 60)
+    assert [night - pond.night for night in surveyed_nights(db)] == [0, 1, 2, 365]
+
+
+def test_calling_share_grows_with_the_chorus_and_counts_overlaps_once(make_pond):
+    shares = []
+    for node, every in enumerate((60, 20, 8, 4, 1), 1):
+        pond = make_pond(node)
+        pond.listens(0, 600)
+        pond.hears("toad", *range(0, 597, every))
+        pond.hears("peeper", *range(0, 597, every))
+        shares.append(pond.presence("toad").calling_share)
+    assert shares == pytest.approx([1 / 15, 0.2, 0.5, 1, 1])
+
+
+def test_calling_share_keeps_growing_when_detections_become_counts(make_pond, model):
+    singly, counted = make_pond(1), make_pond(2)
+    singly.hears("toad", *range(0, HOUR, 360), duration=None)
+    counted.hears("toad", 0, confidence=None, duration=HOUR, count=500)
+    for pond, detections in ((singly, 10), (counted, 500)):
+        pond.listens(0, HOUR)
+        assert pond.presence("toad").calling_share == pytest.approx(
+            detections * model.front_end.longest_s / HOUR
+        )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_running_totals_equal_a_recount_in_any_order(pond, db, seed):
+    rng = random.Random(seed)
+    for _ in range(200):
+        second, label = rng.uniform(15 * HOUR, 17 * HOUR), rng.choice(["toad", "peeper"])
+        if rng.random() < 0.05:
+            pond.hears(label, second, confidence=None, duration=1800, count=20)
+        else:
+            pond.hears(label, second, confidence=rng.random(), duration=rng.choice([None, 4, 30]))
+
+    def state():
+        return (
+            list(presences(db)),
+            strongest(db, 1, pond.night, "toad"),
+            [*map(tuple, db.execute("SELECT * FROM nights"))],
+        )
+
+    running = state()
+    recount(db, 1)
+    assert running == state()
+
+
+def test_one_species_from_two_models_is_one_row(pond, make_pond, model):
+    retrained = make_pond(model=replace(model, labels=model.labels[::-1]))
+    retrained._sequence = 100
+    pond.hears("peeper", 0, confidence=0.8)
+    retrained.hears("peeper", 30, 200, confidence=0.9)
+    assert pond.presence("peeper").detections == 3
+    assert len(strongest(pond.db, 1, pond.night, "peeper")) == 2
+
+
+def test_the_strongest_evidence_comes_from_separate_minutes(pond, db):
+    pond.hears("toad", 0, confidence=0.8)
+    pond.hears("toad", 110, 118, confidence=0.9)
+    pond.hears("toad", 122, confidence=0.95)
+    assert [(clip.time - pond.dusk, clip.file) for clip in strongest(db, 1, pond.night, "toad")] == [
+        (122, None),
+        (0, None),
+    ]
+
+
+def test_verdicts(pond, db):
+    def toad_and_peeper():
+        return [pond.presence(label)[4:6] for label in ("toad", "peeper")]
+
+    pond.listens(0, 600)
+    pond.hears("toad", 5, 200, confidence=0.3)
+    save_verdict(db, 1, pond.night, "toad", "peeper")
+    assert toad_and_peeper() == [("not heard", True), ("present", True)]
+    assert pond.presence("toad").calling_share == 0
+    save_verdict(db, 1, pond.night, "toad", None)
+    assert toad_and_peeper() == [("not heard", True), ("not heard", False)]
+    save_verdict(db, 1, pond.night, "toad", "toad", pond.dusk + 200)
+    assert toad_and_peeper()[0] == ("present", True)
+    forget_verdicts(db, 1, pond.night, "toad")
+    assert toad_and_peeper()[0] == ("to check", False)
+    save_verdict(db, 1, pond.night, "toad", "mink frog")
+    assert pond.presence("mink frog").status == "present"
+
+
+def test_a_rejection_stands_until_more_listening_brings_stronger_evidence(pond, db):
+    pond.listens(0, 600)
+    pond.hears("toad", 5, confidence=0.8)
+    save_verdict(db, 1, pond.night, "toad", None)
+    pond.listens(600, 1200)
+    pond.hears("toad", 700, confidence=0.7)
+    assert pond.presence("toad")[4:6] == ("not heard", True)
+    pond.hears("toad", *range(800, 1200, 4))
+    assert pond.presence("toad")[4:6] == ("to check", False)
