@@ -9,9 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-from pondear.export.folder import TEMPLATES
+from pondear.export.templating import TEMPLATES, copy_templates
 from pondear.node_runtime.outputs import Outputs, digests
 
 # The package of each distribution. All run as pure Python.
@@ -73,22 +71,6 @@ def _copy_licences(distributions: Iterable[str], folder: Path) -> None:
                 shutil.copyfile(str(file.locate()), folder / f"{name}-{file.name}")
 
 
-def _fill_templates(part: Part, draft: Path) -> None:
-    environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    for template in (TEMPLATES / part.target).iterdir():
-        text = environment.get_template(f"{part.target}/{template.name}").render(
-            part=part, parts=(NODE, GATEWAY)
-        )
-        (draft / template.name.removesuffix(".j2")).write_bytes(text.encode())
-    for program in ("install.sh", "pondear"):
-        (draft / program).chmod(0o755)
-
-
 @contextmanager
 def bundling(
     part: Part, output: Path, vendored: Mapping[str, str], settings: bytes, *, overwrite: bool
@@ -98,7 +80,9 @@ def bundling(
         for package in ("pondear.node_runtime", *vendored.values()):
             copy_package(package, draft)
         _copy_licences(("pondear", *vendored), draft / "licences")
-        _fill_templates(part, draft)
+        copy_templates(part.target, draft, part=part, parts=(NODE, GATEWAY))
+        for program in ("install.sh", "pondear"):
+            (draft / program).chmod(0o755)
         yield draft
         sums = "".join(f"{digest}  {name}\n" for name, digest in digests(draft).items())
         (draft / "SHA256SUMS").write_bytes(sums.encode())
