@@ -32,6 +32,12 @@ Key = tuple[int, int, int]  # node, class and night
 Single = tuple[float, float | None, float]  # time, duration and confidence
 
 
+def count_times(start: float, duration: float | None, count: int) -> list[float]:
+    """A LoRaWAN count is spread evenly over its interval."""
+    step_s = (duration or 0) / max(count - 1, 1)
+    return [start + step_s * number for number in range(count)]
+
+
 class Totals:
     """Gathers additions within a transaction. Add each row just after inserting it, and `save` at the end."""
 
@@ -53,15 +59,16 @@ class Totals:
         count: int,
         confidence: float | None = None,
     ) -> None:
-        """A count, which has no confidence, is spread evenly over its interval."""
+        """With no `confidence`, it is a LoRaWAN count."""
         if confidence is not None:
             night = self._tally(node, kind, start, dated)
             self._singles[node, kind, night].append((start, duration, confidence))
         else:
-            step_s = (duration or 0) / max(count - 1, 1)
-            shares = Counter(self._tally(node, kind, start + step_s * n, dated) for n in range(count))
-            for night, share in shares.items():
-                self._counts[node, kind, night].append((share, step_s * (share - 1)))
+            by_night = defaultdict(list)
+            for moment in count_times(start, duration, count):
+                by_night[self._tally(node, kind, moment, dated)].append(moment)
+            for night, times in by_night.items():
+                self._counts[node, kind, night].append((len(times), times[-1] - times[0]))
         self._held += 1
         if self._held > _MOST_HELD:
             self.save()
