@@ -30,13 +30,20 @@ class Clock:
         self.rate, self._trusted = rate, trusted
         self.kernel = _KERNEL_ID.read_text().strip() if _KERNEL_ID.exists() else os.urandom(16).hex()
         self.origin = self.steady()
+        self._network_offset: float | None = None
 
     def steady(self) -> float:
         """Seconds since the machine started."""
         return time.clock_gettime(_STEADY)
 
     def wall(self) -> float:
-        return time.time()
+        if self._network_offset is None or self._trusted:
+            return time.time()
+        return self.steady() + self._network_offset
+
+    def set_from_network(self, unix_s: float) -> None:
+        """Takes the date from a LoRaWAN network, for as long as the system's own clock is not set."""
+        self._network_offset = unix_s - self.steady()
 
     def now(self) -> int:
         return round((self.steady() - self.origin) * self.rate)
@@ -50,7 +57,7 @@ class Clock:
     def synchronised(self) -> bool:
         """Once the clock has been set it stays trusted: it drifts by only seconds a day."""
         self._trusted = self._trusted or self._disciplined()
-        return self._trusted and self.wall() > _PLAUSIBLE
+        return (self._trusted or self._network_offset is not None) and self.wall() > _PLAUSIBLE
 
     def stamp(self) -> Stamp:
         synchronised = self.synchronised()  # first, in case the clock is being set just now

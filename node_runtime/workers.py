@@ -33,21 +33,24 @@ class Worker:
 class Backoff:
     """Waits that double. A fault is logged once, not at every try: the journal is on the SD card too."""
 
-    def __init__(self, first_s: float, longest_s: float) -> None:
+    def __init__(self, first_s: float, longest_s: float, retrying: str = "The node keeps trying.") -> None:
         self._first_s = self._next_s = first_s
-        self._longest_s = longest_s
-        self._fault: str | None = None
+        self._longest_s, self._retrying = longest_s, retrying
+        self.fault: str | None = None  # until it succeeds
 
     def failed(self, fault: Exception | str) -> float:
         """Returns the seconds to wait."""
-        if str(fault) != self._fault:
-            self._fault = str(fault)
-            log.warning(f"{fault} The node keeps trying.")
+        if str(fault) != self.fault:
+            self.fault = str(fault)
+            log.warning(f"{fault} {self._retrying}")
+        return self.next_wait_s()
+
+    def next_wait_s(self) -> float:
         wait, self._next_s = self._next_s, min(2 * self._next_s, self._longest_s)
         return wait
 
     def succeeded(self, news: str | None = None) -> None:
         """`news` is logged if this ends a fault."""
-        if self._fault and news:
+        if self.fault and news:
             log.info(news)
-        self._fault, self._next_s = None, self._first_s
+        self.fault, self._next_s = None, self._first_s

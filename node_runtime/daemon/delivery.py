@@ -3,11 +3,15 @@
 import logging
 import os
 import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.settings import Settings
+from pondear.node_runtime.storage.models import keeps_state as keeps_state
+from pondear.node_runtime.storage.models import shelf_of
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.uplinks.choice import choose_uplink
@@ -15,16 +19,30 @@ from pondear.node_runtime.uplinks.console import Console
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.node_runtime.workers import Worker
 
+if TYPE_CHECKING:
+    from pondear.node_runtime.uplinks.updater import Updater
+
 _CROWDED = 1000  # records in memory at which a file or a pipe is made to wait
 _PARTING_S = 2.0
+_BOARD = Path("/sys/firmware/devicetree/base/serial-number")  # which a clone of the card does not copy
 log = logging.getLogger("pondear")
 
 
-def keeps_state(settings: Settings) -> bool:
-    """Printing alone leaves nothing on disk, unless a folder was given for the log."""
-    return settings.uplink.strip().lower() != "stdout" or bool(
-        settings.state or os.environ.get("STATE_DIRECTORY")
-    )
+def _board() -> str:
+    return _BOARD.read_bytes().hex() if os.access(_BOARD, os.R_OK) else ""
+
+
+def _updater(settings: Settings, name: str) -> "Updater":
+    """A key that cannot be read costs the updates, and not the season's listening."""
+    from pondear.node_runtime.uplinks.updater import Updater
+    from pondear.node_runtime.wire.keys import read_key
+
+    key = None
+    try:
+        key = read_key(settings.update_key) if settings.update_key else None
+    except (PondearError, OSError) as error:
+        log.warning(f"{error} Until then the node takes no model.")
+    return Updater(shelf_of(settings), name, key)
 
 
 class Delivery:
@@ -34,9 +52,12 @@ class Delivery:
         self._stop = threading.Event()
         self._outbox: Outbox | None = None
         self._console: Console | None = None
+        self._updater: Updater | None = None
+        if uplink and uplink.takes_models:
+            self._updater = uplink.updater = _updater(settings, name)
         if keeps_state(settings):
             store = Store(settings.state_folder(), round(settings.queue_mb * 1e6))
-            self._outbox = Outbox(store, clock, name, model, settings.write_interval, queued=bool(uplink))
+            self._outbox = Outbox(store, clock, name, model, settings.write_interval, _board())
         if uplink and (outbox := self._outbox):
             self._sender = Worker(lambda: uplink.run(outbox, self._stop))
         else:
@@ -48,6 +69,23 @@ class Delivery:
         """Never waits."""
         for taker in self._takers:
             taker.add(record)
+
+    @property
+    def offered(self) -> Model | None:
+        """A model from the gateway that has been checked. The listener answers with `use` or `refuse`."""
+        return self._updater.offered if self._updater else None
+
+    def use(self, model: Model) -> None:
+        """The records from now on are made by the model that was offered."""
+        assert self._outbox and self._updater
+        self._outbox.use(model)
+        self._updater.taken()
+        self._outbox.wake()
+
+    def refuse(self, reason: str) -> None:
+        assert self._outbox and self._updater
+        self._updater.refuse(reason)
+        self._outbox.wake()
 
     def check(self) -> None:
         self._sender.check()
@@ -97,11 +135,11 @@ class Delivery:
         if self._uplink:
             self._uplink.save(outbox)
         outbox.store.close()
+        fix = f"Free some space in {outbox.store.folder}, or raise queue_mb."
         if self._uplink and outbox.unwritten:
-            raise PondearError(
-                f"{outbox.unwritten} records were neither sent nor stored. "
-                f"Free some space in {outbox.store.folder}."
-            )
+            raise PondearError(f"{outbox.unwritten} records were neither sent nor stored. {fix}")
+        if unlogged := not self._uplink and outbox.unwritten + outbox.lost:
+            log.warning(f"{unlogged} records were only printed, and are lost to the log. {fix}")
         if self._uplink and self.queued:
             log.info(
                 f"{self.queued} record(s) wait in {outbox.store.folder}, and will be sent at the next start."

@@ -4,21 +4,25 @@ import logging
 import os
 import threading
 import time
+import zlib
 from bisect import bisect_left
 from collections import deque
 from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.history import History
-from pondear.node_runtime.storage.segments import Entry, Key, Run, Segment
+from pondear.node_runtime.storage.segments import Entry, Key, Run, Segment, SentFrame
 from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.node_runtime.workers import Backoff, Worker
 
 MEMORY_RECORDS = 5000  # wait for the disk, or stand in for a full one; beyond that, new records are lost
 _WRITE_RECORDS = 500
+_NOTE = "lorawan"
 log = logging.getLogger("pondear")
 
 
@@ -30,37 +34,36 @@ class Outbox:
     """The listener calls `add`, a thread of its own writes, and one uplink calls `peek` and `settle`."""
 
     def __init__(
-        self, store: Store, clock: Clock, node: str, model: Model, interval_s: float, queued: bool = True
+        self, store: Store, clock: Clock, node: str, model: Model, interval_s: float, board: str = ""
     ) -> None:
+        """`board` tells this machine from another that was given a clone of its card."""
         self.store, self.clock, self._interval_s = store, clock, interval_s
-        self.run = Run(
-            store.next_run, new_boot_id(), node, model.id, model.labels, clock.rate, clock.kernel, queued
-        )
+        self.run = Run(store.next_run, new_boot_id(), node, model.id, model.labels, clock.rate, clock.kernel)
         self.history = History([old for old in store.segments if old.key[0] >= store.mark[0]], clock)
         self.failing = False  # whether the last write failed
+        self.passed_over = False  # whether `resume_once` gave up what earlier runs left unsent
         self.lost = 0
         self.queued = sum(self._unsent(last) for last in self.history.last_entries)
+        self._owner = node, board
         self._lock = threading.Lock()
         self._to_write, self._to_send = threading.Condition(self._lock), threading.Condition(self._lock)
         self._unwritten: list[Entry] = []
-        self._sequence, self._stamp, self._closing, self._hurry, self._news = (
-            0,
-            clock.stamp(),
-            False,
-            False,
-            False,
-        )
+        self._frames: deque[SentFrame] = deque(maxlen=_WRITE_RECORDS)  # they go with the next write
+        self._sequence, self._stamp = 0, clock.stamp()
+        self._closing = self._hurry = self._news = False
         self._ready: deque[Entry] = deque()
         self._wanted = store.mark  # the first record that is not yet in `_ready`
         self._place: tuple[Key, int] = (store.mark[0], 0), 0  # the segment and the offset to read on from
+        self._damaged: Path | None = None  # the file in which damage was last met
+        self._after_damage = False
         self._trouble = Backoff(1, 60)
+        store.owner = store.owner or self._owner
+        self.save_mark()  # takes its room while there is some
         self.writer = Worker(self._keep_writing)
 
     def _unsent(self, last: Entry) -> int:
         run, sequence = self.store.mark
-        return (
-            max(0, last.sequence + 1 - (sequence if last.run.number == run else 0)) if last.run.queued else 0
-        )
+        return max(0, last.sequence + 1 - (sequence if last.run.number == run else 0))
 
     @property
     def unwritten(self) -> int:
@@ -71,7 +74,7 @@ class Outbox:
         with self._lock:
             if len(self._unwritten) < MEMORY_RECORDS:
                 self._unwritten.append(Entry(self.run, self._sequence, record, self._stamp))
-                self.queued += self.run.queued
+                self.queued += 1
             else:
                 self.lost += 1
             self._sequence += 1
@@ -79,6 +82,10 @@ class Outbox:
                 self._to_write.notify()
             if self.failing:
                 self._wake_uplink()
+
+    def use(self, model: Model) -> None:
+        """The records from now on are made by another model, at the clock's present rate."""
+        self.run = self.run._replace(model=model.id, labels=model.labels, rate=self.clock.rate)
 
     def flush(self) -> None:
         """Has what waits written now."""
@@ -108,7 +115,7 @@ class Outbox:
         self._to_send.notify()
 
     def peek(self, most: int) -> list[Entry]:
-        """The oldest unsent entries that can share a packet: one run, one kind, consecutive numbers."""
+        """The oldest unsent entries that can share a packet: one run, model and kind, and consecutive numbers."""
         if len(self._ready) < most:
             self._load(most)
         if not self._ready:
@@ -117,7 +124,8 @@ class Outbox:
 
         def belongs(pair: tuple[int, Entry]) -> bool:
             sequence, entry = pair
-            return entry.key == (first.run.number, sequence) and type(entry.record) is type(first.record)
+            alike = entry.run == first.run and type(entry.record) is type(first.record)
+            return alike and entry.sequence == sequence
 
         return [
             entry for _, entry in takewhile(belongs, enumerate(islice(self._ready, most), first.sequence))
@@ -137,6 +145,37 @@ class Outbox:
             self.store.save_mark()
         except OSError as error:
             log.debug(f"The mark of what was sent cannot be saved ({error}).")
+
+    def resume_once(self) -> Any:
+        """For an uplink that must never send twice: its last committed note, or None.
+
+        If the mark was lost, or the card comes from another node, the earlier runs may have been sent already.
+        They are then passed over, and stay in the log.
+        """
+        name, board = self.store.owner or self._owner
+        if name == self._owner[0] and board in ("", self._owner[1]):
+            self.store.owner = self._owner
+            return self.store.notes.get(_NOTE)
+        cause = f"The queue was made by the node {name}, or on another board" if name else "The mark was lost"
+        log.warning(
+            f"{cause}, so the older records in {self.store.folder} may have been sent, and are not sent again. "
+            "Collect the log, and give it to `pondear gateway import`."
+        )
+        self.store.pass_over()
+        self.store.owner, self.store.notes, self.passed_over = self._owner, {}, True
+        with self._lock:
+            self._wanted, self.queued = self.store.mark, self._sequence - self.lost
+        self._ready.clear()
+        return None
+
+    def commit(self, note: Any, frame: bytes = b"") -> None:
+        """Saves such an uplink's state with the mark. If it raises OSError, `frame` must not be sent."""
+        self.store.notes = {_NOTE: note}
+        self.store.save_mark()
+        if frame:
+            second = round(self.clock.steady() - self.clock.origin, 1)
+            with self._lock:
+                self._frames.append(SentFrame(zlib.crc32(frame), second))
 
     def origin(self, entry: Entry) -> tuple[float, bool]:
         """When the entry's run began on the steady clock, and whether that is exact."""
@@ -162,17 +201,29 @@ class Outbox:
     def _read(self, segment: Segment, most: int) -> bool:
         """Reads on in a segment. Returns whether that gave enough."""
         offset = self._place[1] if segment.key == self._place[0] else 0
-        if offset < segment.size and (run := segments.read_run(segment)) and run.queued:
-            for following, entries in segments.read_batches(segment, run, offset):
-                self._place = segment.key, following
-                self._take(entries)
+        if offset < segment.size:
+            for batch in segments.read_batches(segment, segments.read_run(segment), offset):
+                self._place = segment.key, batch.following
+                if batch.damaged:
+                    self._report_damage(segment.path)
+                self._take(batch.entries)
                 if len(self._ready) >= most:
                     return True
         self._place = segment.key, segment.size
         return False
 
+    def _report_damage(self, path: Path) -> None:
+        if path != self._damaged:
+            log.warning(f"{path} has a damaged line. The others are sent. The card may be failing.")
+        self._damaged, self._after_damage = path, True
+
     def _take(self, entries: list[Entry]) -> None:
         if fresh := [entry for entry in entries if entry.key >= self._wanted]:
+            if self._after_damage:
+                run, sequence = fresh[0].key
+                with self._lock:
+                    self.lost += sequence - (self._wanted[1] if run == self._wanted[0] else 0)
+            self._after_damage = False
             self._ready.extend(fresh)
             self._wanted = fresh[-1].run.number, fresh[-1].sequence + 1
 
@@ -183,32 +234,42 @@ class Outbox:
             with self._lock:
                 self._to_write.wait_for(lambda: self._unwritten or self._closing)
                 self._to_write.wait_for(self._urgent, earliest - time.monotonic())
-                entries, closing = self._unwritten[:_WRITE_RECORDS], self._closing
-                self._hurry &= len(self._unwritten) > len(entries) and not self.failing
-            earliest = time.monotonic() + (self._write(entries) if entries else 0)
-            if closing and (self.failing or not self._unwritten):
+                closing = self._closing
+                self._hurry &= len(self._unwritten) > _WRITE_RECORDS and not self.failing
+            earliest = time.monotonic() + self.write()
+            if closing and (self.failing or not (self._unwritten or self._frames)):
                 return
 
     def _urgent(self) -> bool:
         return self._closing or self._hurry or (len(self._unwritten) >= _WRITE_RECORDS and not self.failing)
 
-    def _write(self, entries: list[Entry]) -> float:
-        """Returns the seconds until the next write."""
+    def write(self) -> float:
+        """One write of what waits, for the writer's thread. Returns the seconds until the next."""
+        with self._lock:
+            waiting, frames = self._unwritten[:_WRITE_RECORDS], list(self._frames)
+            run, first = (waiting[0].run, waiting[0].sequence) if waiting else (self.run, self._sequence)
+        entries = list(takewhile(lambda entry: entry.run is run, waiting))
+        if not entries and not (frames and self._closing):
+            return 0
         self._stamp = self.clock.stamp()
         try:
-            self.store.append(self.run, entries[0].sequence, segments.encode_entries(entries, self._stamp))
+            lines = segments.encode_frames(frames) + segments.encode_entries(entries, self._stamp)
+            self.store.append(run, first, lines)
         except OSError as error:
             with self._lock:
                 self.failing = True
                 self._wake_uplink()
             return self._trouble.failed(
                 f"The queue in {self.store.folder} cannot be written ({error.strerror}), so up to "
-                f"{MEMORY_RECORDS} records wait in memory. Free some space, or restore the uplink."
+                f"{MEMORY_RECORDS} records wait in memory, and further ones are lost. Free some space, "
+                "restore the uplink, or collect the log and delete its files."
             )
         self._trouble.succeeded("The queue is being written again.")
         with self._lock:
             self.failing = False
-            written = bisect_left(self._unwritten, entries[-1].sequence + 1, key=lambda entry: entry.sequence)
-            del self._unwritten[:written]
+            beyond = entries[-1].sequence + 1 if entries else 0
+            del self._unwritten[: bisect_left(self._unwritten, beyond, key=lambda entry: entry.sequence)]
+            for _ in frames:
+                self._frames.popleft()
             self._wake_uplink()
-        return self._interval_s
+        return self._interval_s if len(entries) == len(waiting) else 0

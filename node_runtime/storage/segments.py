@@ -1,13 +1,13 @@
-"""The log's files. Each line has a checksum, so a write that is cut off spoils only itself.
+"""The log's files, which docs/queue.md specifies. Damage costs only the lines that it touches.
 
-A file is named after its run and its first sequence number. Its first line describes the run, and each other
-line is a batch of records. A run never appends to the file of an earlier one.
+A file is named after its run and its first sequence number. Its first line describes the run, and is repeated
+further on. Each other line is a batch of records. A run never appends to the file of an earlier one.
 """
 
-import json
+import errno
+import io
 import os
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -15,19 +15,28 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pondear.node_runtime.clock import Stamp
-from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.structs import CERTAIN
+from pondear.node_runtime.storage.lines import (
+    TEXT_AT,
+    VERSION,
+    decode_line,
+    encode_line,
+    intact_values,
+    repaired,
+)
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 
-VERSION = 1
+BLOCK_BYTES = 4096
+UNKNOWN_MODEL = "0" * 16
 _NAME = re.compile(r"(\d{8,})-(\d{10})\.log")
 _BATCH = 100
+_USUAL_RATE = 16000
 
 Key = tuple[int, int]  # a run's number and a sequence number: the order of all records
 
 
 class Run(NamedTuple):
-    """One start of the node."""
+    """One start of the node. A new model changes `model`, `labels` and `rate`, and begins a new file."""
 
     number: int
     boot: int
@@ -36,7 +45,7 @@ class Run(NamedTuple):
     labels: Sequence[str]
     rate: int
     kernel: str
-    queued: bool  # False if its records were only printed and logged
+    queued: bool = True  # format 1 sent nothing from a run that had no uplink
 
 
 class Entry(NamedTuple):
@@ -55,30 +64,46 @@ class Entry(NamedTuple):
         return self.stamp.origin + self.record[0] / self.run.rate
 
 
+class SentFrame(NamedTuple):
+    """A LoRaWAN frame. A gateway that received it can tell the date at that moment of the run."""
+
+    checksum: int
+    second: float  # since the run began
+
+
+class Batch(NamedTuple):
+    """What one line holds, or what is left of it."""
+
+    following: int  # the next line's offset
+    entries: list[Entry]
+    frames: list[SentFrame]
+    damaged: bool
+
+
 class Segment(NamedTuple):
     key: Key
     path: Path
     size: int
 
 
-def encode_line(value: Any) -> bytes:
-    text = json.dumps(value, separators=(",", ":")).encode()
-    return b"%08x %s\n" % (zlib.crc32(text), text)
+class _ForgivingFile(io.FileIO):
+    """Reads a bad sector as zeros, which makes it damage like any other."""
 
-
-def decode_line(line: bytes, path: Path) -> Any:
-    """None if the line is damaged."""
-    text = line[9:].removesuffix(b"\n")
-    if not text or line[:9] != b"%08x " % zlib.crc32(text):
-        return None
-    value = json.loads(text)
-    if isinstance(value, dict) and value.pop("version") > VERSION:
-        raise PondearError(f"{path} was written by a newer pondear. Upgrade, or choose another state folder.")
-    return value
+    def readinto(self, buffer: Any) -> int | None:
+        try:
+            return super().readinto(buffer)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+        size = min(len(buffer), BLOCK_BYTES - self.tell() % BLOCK_BYTES)
+        buffer[:size] = bytes(size)
+        self.seek(size, os.SEEK_CUR)
+        return size
 
 
 def encode_run(run: Run) -> bytes:
-    return encode_line({"version": VERSION, **run._asdict()})
+    described = {name: value for name, value in run._asdict().items() if name != "queued"}
+    return encode_line({"version": VERSION, **described})
 
 
 def encode_entries(entries: Sequence[Entry], stamp: Stamp) -> bytes:
@@ -93,56 +118,109 @@ def encode_entries(entries: Sequence[Entry], stamp: Stamp) -> bytes:
     return b"".join(lines)
 
 
-def _decode_entries(line: bytes, run: Run, path: Path) -> list[Entry]:
-    if not (batch := decode_line(line, path)):
-        return []
-    first, origin, offset, synchronised, rows = batch
-    stamp = Stamp(run.kernel, origin, offset, synchronised)
-    records = (
-        DetectedEvent(row[0], row[1], row[2], row[3] / CERTAIN) if len(row) == 4 else Health(*row)
-        for row in rows
-    )
-    return [Entry(run, sequence, record, stamp) for sequence, record in enumerate(records, first)]
+def encode_frames(frames: Sequence[SentFrame]) -> bytes:
+    return encode_line(["frames", *frames]) if frames else b""
+
+
+def _decode_batch(line: bytes, run: Run, path: Path, following: int) -> Batch:
+    """A last line without its end was cut off by a power cut, or is being written. That is no damage."""
+    whole = decode_line(line, path)
+    values = [whole] if whole is not None else [value for _, value in intact_values(line, path)]
+    batch = Batch(following, [], [], whole is None and line.endswith(b"\n"))
+    for value in values:
+        if isinstance(value, dict):
+            continue
+        if value[0] == "frames":
+            batch.frames.extend(map(SentFrame._make, value[1:]))
+            continue
+        first, origin, offset, synchronised, rows = value
+        stamp = Stamp(run.kernel, origin, offset, synchronised)
+        for sequence, row in enumerate(rows, first):
+            record = (
+                DetectedEvent(row[0], row[1], row[2], row[3] / CERTAIN) if len(row) == 4 else Health(*row)
+            )
+            batch.entries.append(Entry(run, sequence, record, stamp))
+    return batch
 
 
 def segment_path(folder: Path, key: Key) -> Path:
     return folder / f"{key[0]:08}-{key[1]:010}.log"
 
 
-def list_segments(folder: Path) -> list[Segment]:
-    found = []
-    for path in folder.iterdir():
-        if name := _NAME.fullmatch(path.name):
-            with suppress(FileNotFoundError):  # a running node has just made room
-                found.append(Segment((int(name[1]), int(name[2])), path, path.stat().st_size))
-    return sorted(found)
-
-
-def read_run(segment: Segment) -> Run | None:
-    """None if the file is gone, or its first line is damaged."""
-    with suppress(FileNotFoundError), segment.path.open("rb") as file:
-        described = decode_line(file.readline(), segment.path)
-        return Run(**described) if isinstance(described, dict) else None
+def segment_at(path: Path) -> Segment | None:
+    """None if the file is not named as a segment, or if a running node has just deleted it."""
+    if name := _NAME.fullmatch(path.name):
+        with suppress(FileNotFoundError):
+            return Segment((int(name[1]), int(name[2])), path, path.stat().st_size)
     return None
 
 
-def read_batches(segment: Segment, run: Run, offset: int = 0) -> Iterator[tuple[int, list[Entry]]]:
-    """Each line's entries from `offset` to the segment's size, with the offset that follows them."""
-    with suppress(FileNotFoundError), segment.path.open("rb") as file:
-        offset = file.seek(offset) or len(file.readline())
+def list_segments(folder: Path) -> list[Segment]:
+    return sorted(filter(None, map(segment_at, folder.iterdir())))
+
+
+def _lines(segment: Segment, offset: int = 0) -> Iterator[tuple[int, bytes]]:
+    """Each line from `offset` to the segment's size, after the offset that follows it."""
+    with suppress(FileNotFoundError), io.BufferedReader(_ForgivingFile(segment.path), BLOCK_BYTES) as file:
+        file.seek(offset)
         while offset < segment.size and (line := file.readline(segment.size - offset)):
             offset += len(line)
-            yield offset, _decode_entries(line, run, segment.path)
+            yield offset, line
+
+
+def _first_line(segment: Segment) -> dict[str, Any] | None:
+    _, line = next(_lines(segment), (0, b""))
+    described = decode_line(line, segment.path)
+    return described if isinstance(described, dict) else None
+
+
+def read_run(segment: Segment) -> Run:
+    """If the first line is damaged: from a copy of it, by repair, or as far as other files tell."""
+    if described := _first_line(segment):
+        return Run(**described)
+    content = b"".join(line for _, line in _lines(segment))
+    intact = list(intact_values(content, segment.path))
+    head = content[: intact[0][0]] if intact else content
+    for value in (*(value for _, value in intact), decode_line(repaired(head), segment.path)):
+        if isinstance(value, dict):
+            return Run(**value)
+    return _guessed_run(segment)
+
+
+def _guessed_run(segment: Segment) -> Run:
+    """A model is never guessed. Only in format 1 did all the files of a run have the same one."""
+    number = segment.key[0]
+    others = sorted(list_segments(segment.path.parent), key=lambda other: abs(other.key[0] - number))
+    nearest = next(filter(None, map(_first_line, others)), {})
+    if nearest.get("number") == number:
+        sibling = Run(**nearest)
+        return sibling if "queued" in nearest else sibling._replace(model=UNKNOWN_MODEL, labels=())
+    node, rate = nearest.get("node", ""), nearest.get("rate", _USUAL_RATE)
+    return Run(number, number, node, UNKNOWN_MODEL, (), rate, kernel="")
+
+
+def read_batches(segment: Segment, run: Run, offset: int = 0) -> Iterator[Batch]:
+    for following, line in _lines(segment, offset):
+        yield _decode_batch(line, run, segment.path, following)
+
+
+def damaged_lines(segment: Segment) -> int:
+    return sum(
+        line.endswith(b"\n") and decode_line(line, segment.path) is None for _, line in _lines(segment)
+    )
+
+
+def has_frames(segment: Segment) -> bool:
+    return any(line.startswith(b'["frames"', TEXT_AT) for _, line in _lines(segment))
 
 
 def last_entry(segments: Sequence[Segment]) -> Entry | None:
     """The newest intact entry among one run's segments."""
     for segment in reversed(segments):
-        if run := read_run(segment):
-            with suppress(FileNotFoundError):
-                for line in reversed(segment.path.read_bytes().splitlines()[1:]):
-                    if entries := _decode_entries(line, run, segment.path):
-                        return entries[-1]
+        run = read_run(segment)
+        for following, line in reversed(list(_lines(segment))):
+            if entries := _decode_batch(line, run, segment.path, following).entries:
+                return entries[-1]
     return None
 
 
@@ -152,6 +230,14 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def with_description(segment: Segment, run: Run, lines: bytes) -> bytes:
+    """A file begins with two descriptions of its run, and gets another whenever its size has doubled."""
+    if not segment.size:
+        return 2 * encode_run(run) + lines
+    doubles = (segment.size + len(lines)).bit_length() > segment.size.bit_length()
+    return encode_run(run) + lines if doubles else lines
 
 
 def append(segment: Segment, data: bytes) -> Segment:

@@ -3,30 +3,44 @@
 import errno
 import fcntl
 import os
-from contextlib import suppress
+import threading
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.files import replacing
 from pondear.node_runtime.storage import segments
-from pondear.node_runtime.storage.segments import Key, Run, Segment
+from pondear.node_runtime.storage.lines import encode_line
+from pondear.node_runtime.storage.marks import Mark, write_mark
+from pondear.node_runtime.storage.marks import read_mark as read_mark
+from pondear.node_runtime.storage.segments import BLOCK_BYTES, Key, Run, Segment
 
-_MARK = "sent"
+NOBODY = ("", "")  # the owner of a mark that was lost
 _SEGMENT_BYTES = 1 << 18
-_BLOCK_BYTES = 4096
+_MOST_NAMED = 3
 
 
 def _on_disk(size: int) -> int:
-    return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES
+    return -(-size // BLOCK_BYTES) * BLOCK_BYTES
 
 
-def read_mark(folder: Path) -> tuple[Key, dict[str, Any]]:
-    """The first record that is not yet sent, and the uplink's notes. A lost mark only causes repeats."""
-    path = folder / _MARK
-    mark = segments.decode_line(path.read_bytes(), path) if path.exists() else None
-    return ((mark["run"], mark["sequence"]), mark["notes"]) if mark else ((0, 0), {})
+def damage_report(stored: Sequence[Segment]) -> str | None:
+    counts = {segment.path: count for segment in stored if (count := segments.damaged_lines(segment))}
+    if not counts:
+        return None
+    named = ", ".join(map(str, list(counts)[:_MOST_NAMED]))
+    more = f" and {len(counts) - _MOST_NAMED} more files" if len(counts) > _MOST_NAMED else ""
+    return (
+        f"{sum(counts.values())} line(s) are damaged in {named}{more}. The other lines are read as usual. "
+        "The card may be failing: collect the log, and replace the card."
+    )
+
+
+def check_folder(folder: Path) -> None:
+    """Raises PondearError if a state folder is damaged, or of a newer format. The node may be running."""
+    read_mark(folder)
+    if folder.is_dir() and (report := damage_report(segments.list_segments(folder))):
+        raise PondearError(report)
 
 
 class Store:
@@ -44,9 +58,7 @@ class Store:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self.segments = segments.list_segments(folder)
-            self.mark, self.notes = read_mark(folder)
-            if self.segments:
-                segments.read_run(self.segments[-1])  # refuses a newer format
+            self._load_mark()
         except BlockingIOError:
             self.close()
             raise PondearError(
@@ -55,55 +67,79 @@ class Store:
         except PondearError:
             self.close()
             raise
-        for litter in folder.glob(f".*.{_MARK}"):  # of a save that was killed
-            with suppress(OSError):
-                litter.unlink()
         self.next_run = max([self.mark[0], *(segment.key[0] for segment in self.segments)]) + 1
-        self._saved = segments.encode_line(self._described())
+        self._appending: Run | None = None  # the run of the last segment, if that is ours
+        self._saving = threading.Lock()
+
+    def _load_mark(self) -> None:
+        newest = segments.read_run(self.segments[-1]) if self.segments else None  # refuses a newer format
+        stored = read_mark(self.folder) or Mark(0, 0, {}, NOBODY if newest else None)
+        self.mark: Key = stored.run, stored.sequence
+        self.notes, self.owner, self._saves = stored.notes, stored.owner, stored.saves
+        self.kept = {segment.key for segment in self.segments if list(segment.key) in stored.kept}
+        if self.owner is None and newest:  # format 1, whose mark passed over runs that had no uplink
+            self.owner = segments.read_run(self._at_mark()).node, ""
+            passed = (segment for segment in self.segments if segment.key < self.mark)
+            self.kept = {segment.key for segment in passed if not segments.read_run(segment).queued}
+        self._saved = b""
+
+    def _at_mark(self) -> Segment:
+        return next((old for old in reversed(self.segments) if old.key <= self.mark), self.segments[0])
 
     def close(self) -> None:
         os.close(self._lock)
 
     def append(self, run: Run, sequence: int, lines: bytes) -> None:
         """Makes room by deleting the oldest segments that were sent. Raises OSError if there is none."""
-        last = self.segments[-1] if self.segments else None
-        if last and last.key[0] == run.number and last.size < min(_SEGMENT_BYTES, self._limit // 8):
-            segment = last
+        if run == self._appending and self.segments[-1].size < min(_SEGMENT_BYTES, self._limit // 8):
+            segment = self.segments[-1]
         else:
             key = run.number, sequence
-            segment, lines = (
-                Segment(key, segments.segment_path(self.folder, key), 0),
-                segments.encode_run(run) + lines,
-            )
-        growth = _on_disk(segment.size + len(lines)) - _on_disk(segment.size)
+            segment = Segment(key, segments.segment_path(self.folder, key), 0)
+        try:
+            grown = self._append(segment, segments.with_description(segment, run, lines))
+        except OSError:  # somebody may be deleting files that they have collected
+            if not segment.path.exists():
+                self._appending = None
+            self.segments = [old for old in self.segments if old.path.exists()]
+            raise
+        self.segments = [*(old for old in self.segments if old.key != grown.key), grown]
+        self._appending = run
+
+    def _append(self, segment: Segment, data: bytes) -> Segment:
+        growth = _on_disk(segment.size + len(data)) - _on_disk(segment.size)
         while growth and sum(_on_disk(old.size) for old in self.segments) + growth > self._limit:
             if not self._delete_a_sent_segment():
                 raise OSError(errno.EDQUOT, f"it has reached its limit of {self._limit / 1e6:g} MB")
         while True:
             try:
-                grown = segments.append(segment, lines)
-                break
+                return segments.append(segment, data)
             except OSError as error:
                 if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not self._delete_a_sent_segment():
                     raise
-        self.segments = [*(self.segments[:-1] if segment.size else self.segments), grown]
 
     def save_mark(self) -> None:
         """Writes the mark and the notes together, if they changed."""
-        line = segments.encode_line(self._described())
-        if line != self._saved:
-            with replacing(self.folder / _MARK) as partial:
-                partial.write_bytes(line)
-            os.fsync(self._lock)
-            self._saved = line
+        with self._saving:
+            mark = Mark(*self.mark, self.notes, self.owner, sorted(self.kept))
+            if (described := encode_line(mark)) != self._saved:
+                self._saves += 1
+                self._saved = b""  # after a failure, either copy may hold either mark
+                write_mark(self.folder, mark._replace(saves=self._saves))
+                self._saved = described
 
-    def _described(self) -> dict[str, Any]:
-        run, sequence = self.mark
-        return {"version": segments.VERSION, "run": run, "sequence": sequence, "notes": self.notes}
+    def pass_over(self) -> None:
+        """Moves the mark behind all earlier runs. From the last frame sent on, their files are never deleted."""
+        for segment in reversed(self.segments):
+            if segment.key[0] < self.next_run:
+                self.kept.add(segment.key)
+                if segments.has_frames(segment):
+                    break
+        self.mark = self.next_run, 0
 
     def _delete_a_sent_segment(self) -> bool:
         for segment, following in pairwise(self.segments):
-            if following.key <= self.mark or not ((run := segments.read_run(segment)) and run.queued):
+            if following.key <= self.mark and segment.key not in self.kept:
                 segment.path.unlink(missing_ok=True)
                 self.segments = [other for other in self.segments if other is not segment]
                 return True

@@ -1,9 +1,12 @@
-"""Turns the node's log into CSV."""
+"""Reads the node's whole log with its dates, and turns it into CSV."""
 
 import csv
+import logging
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.errors import PondearError
@@ -11,49 +14,98 @@ from pondear.node_runtime.health import describe
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.history import History
-from pondear.node_runtime.storage.segments import Entry
+from pondear.node_runtime.storage.segments import Entry, Segment, SentFrame
+from pondear.node_runtime.storage.store import damage_report
 from pondear.node_runtime.wire.packets import Flag
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 
+_DETECTION = ("label", "confidence", "start", "end")
+_HEARTBEAT = ("flags", "noise_floor", "clipped", "lag_ms", "dropped_s", "queued", "lost")
 _IDENTITY = ("node", "boot", "sequence", "model")
+_EFFORT = ("start", "interval_s", "listened_s", "battery_mv")
+_MOST_FRAMES = 20  # in a cell
+log = logging.getLogger("pondear")
 
 
-def _figures(entry: Entry) -> dict[str, object]:
-    record, rate = entry.record, entry.run.rate
-    if isinstance(record, Health):
-        figures = describe(record)
-        return figures | {"flags": " ".join(Flag(record.flags).names())}
-    return {
-        "label": to_cell(entry.run.labels[record.label]),
-        "confidence": round(record.confidence, 4),
-        "start": round(record.start / rate, 4),
-        "end": round(record.end / rate, 4),
+class Dated(NamedTuple):
+    entry: Entry
+    time: float
+    certain: bool
+
+
+def read_log(stored: Sequence[Segment], clock: Clock) -> Iterator[tuple[segments.Run, Dated | SentFrame]]:
+    """All that the segments hold, in order. Damage is logged."""
+    if report := damage_report(stored):
+        log.warning(report)
+    history = History(stored, clock)
+    for segment in stored:
+        run = segments.read_run(segment)
+        for batch in segments.read_batches(segment, run):
+            yield from ((run, frame) for frame in batch.frames)
+            for _, entries in groupby(batch.entries, lambda entry: entry.stamp):
+                stamp = None
+                for entry in entries:
+                    stamp = stamp or history.stamp(entry)
+                    time = stamp.origin + stamp.offset + entry.record[0] / run.rate
+                    yield run, Dated(entry, time, stamp.synchronised)
+
+
+def _label(run: segments.Run, number: int) -> str:
+    return to_cell(run.labels[number]) if run.labels else f"unknown: {run.model[:8]} class {number}"
+
+
+def _row(dated: Dated) -> dict[str, object]:
+    run, sequence, record, _ = dated.entry
+    row: dict[str, object] = {
+        "time": datetime.fromtimestamp(dated.time, UTC).isoformat("T", "milliseconds"),
+        "time_certain": "yes" if dated.certain else "no",
+        "start": round(record[0] / run.rate, 4),
+        **dict(zip(_IDENTITY, (run.node, run.boot, sequence, run.model), strict=True)),
     }
+    if isinstance(record, Health):
+        return record._asdict() | describe(record) | row | {"flags": " ".join(Flag(record.flags).names())}
+    end = round(record.end / run.rate, 4)
+    return row | {"label": _label(run, record.label), "confidence": round(record.confidence, 4), "end": end}
 
 
-def write_csv(folder: Path, output: TextIO, clock: Clock, heartbeats: bool = False) -> None:
-    """The detections, or the heartbeats, in the order they were made. The node may be running."""
+def _rows(stored: Sequence[Segment], clock: Clock, kinds: tuple[type, ...]) -> Iterator[dict[str, object]]:
+    """A row lists the LoRaWAN frames that were sent after it, and a run's first row those before it too."""
+    for _, items in groupby(read_log(stored, clock), lambda pair: pair[0].number):
+        row: dict[str, object] | None = None
+        frames: list[str] = []
+        for _, item in items:
+            if isinstance(item, SentFrame):
+                frames.append(f"{item.checksum:08x}@{item.second}")
+            elif isinstance(item.entry.record, kinds):
+                if row:
+                    yield row | {"frames": " ".join(frames[-_MOST_FRAMES:])}
+                    frames = []
+                row = _row(item)
+        if row:
+            yield row | {"frames": " ".join(frames[-_MOST_FRAMES:])}
+
+
+def write_csv(
+    folder: Path, output: TextIO, clock: Clock, heartbeats: bool = False, both: bool = False
+) -> None:
+    """The detections, the heartbeats or both, in the order they were made. The node may be running."""
     if not folder.is_dir():
         raise PondearError(
             f"There is no state folder {folder}. Name the node's with --state or --config. "
             "A node that prints to standard output keeps no log."
         )
     stored = segments.list_segments(folder)
-    history = History(stored, clock)
-    columns = describe(Health(0)) if heartbeats else ("label", "confidence", "start", "end")
-    writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(["time", "time_certain", *columns, *_IDENTITY])
-    for segment in stored:
-        if not (run := segments.read_run(segment)):
-            continue
-        for _, entries in segments.read_batches(segment, run):
-            stamp = history.stamp(entries[0]) if entries else None
-            for entry in entries:
-                if stamp and isinstance(entry.record, Health if heartbeats else DetectedEvent):
-                    time = datetime.fromtimestamp(
-                        entry._replace(stamp=stamp).steady + stamp.offset, UTC
-                    ).isoformat("T", "milliseconds")
-                    identity = run.node, run.boot, entry.sequence, run.model
-                    writer.writerow(
-                        [time, "yes" if stamp.synchronised else "no", *_figures(entry).values(), *identity]
-                    )
+    kinds: tuple[type, ...]
+    if both:
+        kinds, columns = (DetectedEvent, Health), [*_DETECTION, *_IDENTITY, *_HEARTBEAT, *_EFFORT[1:]]
+    elif heartbeats:
+        kinds, columns = (Health,), [*_HEARTBEAT, *_IDENTITY, *_EFFORT]
+    else:
+        kinds, columns = (DetectedEvent,), [*_DETECTION, *_IDENTITY]
+    if any(map(segments.has_frames, stored)):
+        columns.append("frames")
+    writer = csv.DictWriter(
+        output, ["time", "time_certain", *columns], extrasaction="ignore", lineterminator="\n"
+    )
+    writer.writeheader()
+    writer.writerows(_rows(stored, clock, kinds))

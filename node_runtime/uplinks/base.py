@@ -2,13 +2,19 @@
 
 import threading
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.wire.sender import Health, Sender
 
+if TYPE_CHECKING:
+    from pondear.node_runtime.uplinks.updater import Updater
+
 
 class Uplink(ABC):
     pausing = False  # it works, but must keep quiet for a short while
+    takes_models = False  # if so, it passes the gateway's orders to `updater`
+    updater: "Updater | None" = None
 
     @abstractmethod
     def run(self, outbox: Outbox, stop: threading.Event) -> None:

@@ -9,7 +9,9 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.uplinks.acknowledged import Acknowledged
+from pondear.node_runtime.wire.frames import Frame
 from pondear.node_runtime.wire.mqtt import parse_broker
+from pondear.node_runtime.wire.orders import LARGEST_PART
 
 _KEEP_ALIVE_S = 60
 _GREETING_S = 10.0
@@ -17,11 +19,14 @@ _GREETING_S = 10.0
 
 class Mqtt(Acknowledged):
     batch = 100
+    part_bytes = LARGEST_PART
 
     def __init__(self, url: str, node: str) -> None:
-        self._broker, self._node = parse_broker(url), node
+        super().__init__(node)
+        self._broker = parse_broker(url)
         self.name = f"the broker {self._broker}"
-        self._answers: list[bytes] = []
+        self._answers: list[Frame] = []
+        self._names: dict[str, str] = {}  # of each topic that is subscribed to
         self._verdicts: list[ReasonCode] = []  # on the connection, then on the subscription
         self._client = self._broker.client()
         self._client.on_connect = self._connected
@@ -31,14 +36,20 @@ class Mqtt(Acknowledged):
     def _connected(self, client: Client, data: Any, flags: Any, code: ReasonCode, properties: Any) -> None:
         self._verdicts.append(code)
         if not code.is_failure:
-            client.subscribe(self._broker.ack_topic(self._node))
+            self._subscribe(self.node)
+
+    def _subscribe(self, node: str) -> None:
+        if (topic := self._broker.ack_topic(node)) not in self._names:
+            self._names[topic] = node
+            self._client.subscribe(topic)
 
     def _answered(self, client: Client, data: Any, message: MQTTMessage) -> None:
-        self._answers.append(bytes(message.payload))
+        self._answers.append(Frame(self._names.get(message.topic, ""), bytes(message.payload)))
 
     def open(self) -> None:
         broker = self._broker
         self._verdicts.clear()
+        self._names.clear()
         try:
             self._client.connect(broker.host, broker.port, _KEEP_ALIVE_S)
         except ssl.SSLCertVerificationError as error:
@@ -57,7 +68,7 @@ class Mqtt(Acknowledged):
         if refusal := next((code for code in self._verdicts if code.is_failure), None):
             raise PondearError(
                 f"The broker {broker} refuses the node ({refusal}). Check the user and the password, "
-                f"and that they may read {broker.ack_topic(self._node)}."
+                f"and that they may read {broker.ack_topic(self.node)}."
             )
         if len(self._verdicts) < 2:
             raise PondearError(
@@ -69,10 +80,11 @@ class Mqtt(Acknowledged):
         if connection := self._client.socket():
             connection.close()
 
-    def send(self, packet: bytes) -> None:
-        self._client.publish(self._broker.up_topic(self._node), packet)
+    def send(self, node: str, payload: bytes) -> None:
+        self._subscribe(node)
+        self._client.publish(self._broker.up_topic(node), payload)
 
-    def receive(self, seconds: float) -> list[bytes]:
+    def receive(self, seconds: float) -> list[Frame]:
         if not self._exchange(seconds):
             raise ConnectionError("the connection was lost")
         answers, self._answers = self._answers, []

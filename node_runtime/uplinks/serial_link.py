@@ -4,7 +4,7 @@ import select
 from typing import TYPE_CHECKING
 
 from pondear.node_runtime.uplinks.acknowledged import Acknowledged
-from pondear.node_runtime.wire.frames import FrameReader, encode_frame
+from pondear.node_runtime.wire.frames import Frame, FrameReader, encode_frame
 from pondear.node_runtime.wire.ports import parse_port
 
 if TYPE_CHECKING:
@@ -15,12 +15,12 @@ class SerialLink(Acknowledged):
     _line: "Serial"
 
     def __init__(self, url: str, node: str) -> None:
-        self._port, self._node, self._reader = parse_port(url), node, FrameReader()
-        self._open = False
+        super().__init__(node)
+        self._port, self._reader, self._open = parse_port(url), FrameReader(), False
         self.name = f"the serial port {self._port.device}"
-        self.batch = max(
-            1, min(self._port.baud // 600, 16)
-        )  # a frame takes under a second, and fits a radio's buffer
+        # A frame takes under a second, and fits a radio's buffer.
+        self.batch = max(1, min(self._port.baud // 600, 16))
+        self.part_bytes = max(16, min(self._port.baud // 40, 200))
 
     def open(self) -> None:
         self._line, self._open = self._port.open(timeout=0), True
@@ -30,11 +30,9 @@ class SerialLink(Acknowledged):
             self._line.close()
         self._open = False
 
-    def send(self, packet: bytes) -> None:
-        self._line.write(encode_frame(self._node, packet))
+    def send(self, node: str, payload: bytes) -> None:
+        self._line.write(encode_frame(node, payload))
 
-    def receive(self, seconds: float) -> list[bytes]:
+    def receive(self, seconds: float) -> list[Frame]:
         select.select([self._line], [], [], seconds)
-        return [
-            frame.payload for frame in self._reader.feed(self._line.read(4096)) if frame.node == self._node
-        ]
+        return self._reader.feed(self._line.read(4096))

@@ -92,8 +92,8 @@ def test_a_version_1_log_keeps_its_times_and_labels():
         "2026-04-30T23:01:05.000+00:00,no,rã,0.8,5.0,5.5," + second.format(0),
     ]
     assert heartbeats.getvalue().splitlines()[1:] == [
-        "2026-04-30T23:00:10.000+00:00,yes,,-61,3,0,0,0,0," + first.format(2),
-        "2026-04-30T23:01:10.000+00:00,no,clock_unset,-58,1,2,3,4,5," + second.format(1),
+        "2026-04-30T23:00:10.000+00:00,yes,,-61,3,0,0,0,0," + first.format(2) + ",10.0,600,,",
+        "2026-04-30T23:01:10.000+00:00,no,clock_unset,-58,1,2,3,4,5," + second.format(1) + ",10.0,600,,",
     ]
 
 

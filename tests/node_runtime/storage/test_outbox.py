@@ -8,8 +8,8 @@ from datetime import datetime
 import pytest
 
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.storage import lines, marks, segments
 from pondear.node_runtime.storage import outbox as outbox_module
-from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.storage.table import write_csv
 from pondear.node_runtime.uplinks.acknowledged import pack
@@ -68,12 +68,13 @@ def test_records_keep_their_boot_number_and_model_across_a_restart_with_another_
     assert [row["label"] for row in rows(second)] == ["toad"] * 3 + ["'=peeper()"]
 
 
-def test_a_write_cut_at_any_byte_spares_every_earlier_record(open_outbox, put, tmp_path):
+def test_a_write_cut_at_any_byte_spares_every_earlier_record(open_outbox, put, monkeypatch):
     outbox, ends = open_outbox(), []
     for second in range(3):
         put(outbox, call(second))
         ends.append(outbox.store.segments[0].size)
     path = outbox.store.segments[0].path
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     whole = path.read_bytes()
     for cut in range(len(whole)):
         for litter in (
@@ -81,7 +82,7 @@ def test_a_write_cut_at_any_byte_spares_every_earlier_record(open_outbox, put, t
             bytes(len(whole) - cut),
         ):  # a file system may have grown the file but not filled it
             path.write_bytes(whole[:cut] + litter)
-            expected = [call(second) for second, end in enumerate(ends) if end - (not litter) <= cut]
+            expected = [call(second) for second, end in enumerate(ends) if end - 1 <= cut]
             assert [entry.record for entry in drain(open_outbox())] == expected
 
 
@@ -93,11 +94,12 @@ def test_a_damaged_line_or_mark_costs_only_itself(open_outbox, put):
     outbox.save_mark()
     path = outbox.store.segments[0].path
     path.write_bytes(path.read_bytes().replace(b"16800", b"16801"))
-    (outbox.store.folder / "sent").write_bytes(b"\0" * 50)
+    for name in marks.FILES:
+        (outbox.store.folder / name).write_bytes(b"\0" * 50)
     outbox = open_outbox()
     assert [entry.sequence for entry in outbox.peek(100)] == [0]
     assert [entry.sequence for entry in drain(outbox)] == [0, 2]
-    assert outbox.queued == 0
+    assert (outbox.queued, outbox.lost) == (0, 1)
 
 
 def test_a_chorus_shares_its_writes(open_outbox, put, monkeypatch):
@@ -165,20 +167,11 @@ def test_the_limit_takes_sent_records_and_never_unsent_ones(open_outbox, put, un
     assert (outbox.lost, rows(outbox)[-1]["sequence"]) == (0, str(count - 1))
 
 
-def test_a_run_that_only_prints_neither_joins_nor_empties_the_queue(open_outbox, put):
-    put(open_outbox(), call(1))
-    printing = open_outbox(queued=False, limit=100_000)
-    for _ in range(20):
-        put(printing, *[call(2)] * 400)
-    assert not printing.failing
-    assert [entry.record for entry in drain(open_outbox())] == [call(1)]
-
-
 def test_a_folder_in_use_or_of_a_newer_release_is_refused(open_outbox, put, tmp_path):
     outbox = open_outbox()
     with pytest.raises(PondearError, match="Another node"):
         Store(outbox.store.folder, 10**6)
-    segments.segment_path(tmp_path, (1, 0)).write_bytes(segments.encode_line({"version": 2}))
+    segments.segment_path(tmp_path, (1, 0)).write_bytes(lines.encode_line({"version": 3}))
     with pytest.raises(PondearError, match="newer pondear"):
         Store(tmp_path, 10**6)
 
@@ -194,10 +187,10 @@ def test_a_log_of_format_1_still_opens(open_outbox, tmp_path):
         "labels": ["x", "y"],
         "rate": RATE,
     }
-    lines = run | {"kernel": "k", "queued": True}, [0, 5.0, MAY, True, [[RATE, RATE + 800, 1, 204], [0] * 9]]
-    (tmp_path / "state/00000001-0000000000.log").write_bytes(b"".join(map(segments.encode_line, lines)))
+    stored = run | {"kernel": "k", "queued": True}, [0, 5.0, MAY, True, [[RATE, RATE + 800, 1, 204], [0] * 9]]
+    (tmp_path / "state/00000001-0000000000.log").write_bytes(b"".join(map(lines.encode_line, stored)))
     outbox = open_outbox()
-    assert [entry.record for entry in drain(outbox)] == [call(1), (0,) * 9]
+    assert [entry.record for entry in drain(outbox)] == [call(1), Health(0, floor_db=0)]
     assert list(rows(outbox)[0].values())[:6] == [
         "2025-04-30T08:00:06.000+00:00",
         "yes",

@@ -1,0 +1,96 @@
+"""The models that a node has received. A power cut at any moment leaves the old one or the new one, whole."""
+
+import logging
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.files import replacing
+from pondear.node_runtime.model.binding import Stream
+from pondear.node_runtime.model.file import MAX_FILE_BYTES, Model, load_model, parse_model
+from pondear.node_runtime.settings import Settings
+from pondear.node_runtime.storage.lines import VERSION, decode_line, encode_line
+from pondear.node_runtime.storage.segments import sync_folder
+
+_CURRENT, _PREVIOUS, _STAGED = "model", "model-before", "model-staged"
+log = logging.getLogger("pondear")
+
+
+class Received(NamedTuple):
+    serial: int  # of its order
+    replaces: str  # the id of the model that was configured at the time
+    model: Model
+
+
+def unpacked(content: bytes) -> Model:
+    """The model in a compressed file, once it has shown that it can hear."""
+    try:
+        model = parse_model(zlib.decompressobj().decompress(content, MAX_FILE_BYTES), "The model")
+    except zlib.error:
+        raise PondearError("The model is damaged.") from None
+    Stream(model).push(bytes(2 * model.require_front_end().rate))
+    return model
+
+
+class ModelShelf:
+    def __init__(self, folder: Path, configured: str) -> None:
+        self._folder, self._configured = folder, configured
+
+    def latest(self) -> Received | None:
+        """The last one that was installed, or the one before if that no longer loads."""
+        return self._read(_CURRENT) or self._read(_PREVIOUS)
+
+    def in_force(self, received: Received) -> bool:
+        """A model that somebody has configured since outranks one that was received."""
+        return received.replaces == self._configured
+
+    def stage(self, serial: int, content: bytes) -> None:
+        for litter in self._folder.glob(f".*.{_STAGED}"):  # of a write that was killed
+            litter.unlink()
+        with replacing(self._folder / _STAGED) as partial:
+            heading = {"version": VERSION, "serial": serial, "replaces": self._configured}
+            partial.write_bytes(encode_line(heading) + content)
+
+    def install(self) -> None:
+        """Makes the staged model the one that the node starts with. After an OSError it can be called again."""
+        staged, current = self._folder / _STAGED, self._folder / _CURRENT
+        if staged.exists():
+            if self._read(_CURRENT):
+                current.replace(self._folder / _PREVIOUS)
+            staged.replace(current)
+        sync_folder(self._folder)
+
+    def _read(self, name: str) -> Received | None:
+        path = self._folder / name
+        try:
+            with suppress(FileNotFoundError):
+                line, _, content = path.read_bytes().partition(b"\n")
+                if not (heading := decode_line(line, path)):
+                    raise PondearError("Its first line is damaged.")
+                return Received(heading["serial"], heading["replaces"], unpacked(content))
+        except (PondearError, OSError) as error:
+            log.warning(f"The received model in {path} is passed over. {error}")
+        return None
+
+
+def shelf_of(settings: Settings) -> ModelShelf:
+    return ModelShelf(settings.state_folder(), load_model(settings.model or "").id)
+
+
+def keeps_state(settings: Settings) -> bool:
+    """Printing alone leaves nothing on disk, unless a folder was given for the log."""
+    return settings.uplink.strip().lower() != "stdout" or bool(
+        settings.state or os.environ.get("STATE_DIRECTORY")
+    )
+
+
+def current_model(settings: Settings, configured: Model) -> Model:
+    """The model with which a node starts."""
+    if not keeps_state(settings):
+        return configured
+    shelf = ModelShelf(settings.state_folder(), configured.id)
+    received = shelf.latest()
+    return received.model if received and shelf.in_force(received) else configured

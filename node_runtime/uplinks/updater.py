@@ -1,0 +1,146 @@
+"""Takes a model from the gateway. It only ever answers, so the gateway does all the trying again.
+
+The uplink's thread calls `hear` and `news`. The listener sees `offered`, and calls `taken` or `refuse`.
+"""
+
+import hashlib
+import hmac
+import logging
+import os
+from dataclasses import dataclass, field
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.file import MAX_FILE_BYTES, Model
+from pondear.node_runtime.storage.models import ModelShelf, unpacked
+from pondear.node_runtime.wire.orders import (
+    NONCE_BYTES,
+    Challenge,
+    Message,
+    Offer,
+    Outcome,
+    Part,
+    Result,
+    Want,
+)
+
+_LONGEST_DETAIL = 300
+log = logging.getLogger("pondear")
+
+
+@dataclass
+class _Order:
+    """An offer that has proved itself."""
+
+    offer: Offer
+    secret: bytes
+    content: bytearray = field(default_factory=bytearray)
+    staged: bool = False
+    running: bool = False
+    result: Result | None = None
+
+
+class Updater:
+    def __init__(self, shelf: ModelShelf, node: str, key: bytes | None) -> None:
+        self.offered: Model | None = None  # checked and staged, for the listener to change to
+        self._shelf, self._node, self._key = shelf, node, key
+        self._nonce = os.urandom(NONCE_BYTES)  # so that nothing recorded earlier proves anything
+        self._order: _Order | None = None
+        self._newest = 0
+        self._untold = False
+
+    def taken(self) -> None:
+        assert self._order
+        self._order.running, self._untold, self.offered = True, True, None
+
+    def refuse(self, reason: str) -> None:
+        assert self._order
+        log.warning(f"The model from the gateway is refused, and the old one stays. {reason}")
+        self._order.result = self._result(self._order, Outcome.DOES_NOT_LOAD, reason)
+        self._untold, self.offered = True, None
+
+    def news(self) -> Result | None:
+        """What came of a model that was offered, once. One that was taken is made to last first."""
+        if not self._untold or not self._order:
+            return None
+        self._untold = False
+        return self._order.result or self._install(self._order)
+
+    def hear(self, message: Message, part_bytes: int) -> Message | None:
+        if isinstance(message, Offer):
+            return self._hear_offer(message, part_bytes)
+        order = self._order
+        if not isinstance(message, Part) or not order or order.result or not message.content:
+            return None
+        due = order.offer.serial, len(order.content)
+        if (
+            message.serial,
+            message.offset,
+        ) != due or order.staged:  # to answer a repeat would double the traffic
+            return None
+        order.content += message.content
+        return self._next_step(order, part_bytes)
+
+    def _hear_offer(self, offer: Offer, part_bytes: int) -> Message | None:
+        if self._key is None:
+            return Result(offer.serial, Outcome.NO_KEY, 0)
+        secret = offer.secret(self._key, self._node)
+        if self._order and hmac.compare_digest(secret, self._order.secret):
+            return self._next_step(self._order, part_bytes)
+        if self.offered or self._untold:
+            return None
+        if offer.nonce != self._nonce:
+            return Challenge(offer.serial, self._nonce)
+        if not hmac.compare_digest(offer.proof, offer.proved(secret, self._nonce).proof):
+            return Result(offer.serial, Outcome.WRONG_KEY, 0)
+        self._nonce = os.urandom(NONCE_BYTES)
+        return self._begin(_Order(offer, secret), part_bytes)
+
+    def _begin(self, order: _Order, part_bytes: int) -> Message | None:
+        serial, latest = order.offer.serial, self._shelf.latest()
+        self._newest = max(self._newest, latest.serial if latest else 0)
+        if serial < self._newest:
+            return self._result(order, Outcome.OLDER)
+        self._order, self._newest = order, serial
+        if latest and serial == latest.serial:
+            outcome = Outcome.INSTALLED if self._shelf.in_force(latest) else Outcome.REPLACED
+            order.result = self._result(order, outcome)
+        elif order.offer.size > MAX_FILE_BYTES:
+            order.result = self._result(order, Outcome.DOES_NOT_LOAD, "The model is too large.")
+        return self._next_step(order, part_bytes)
+
+    def _next_step(self, order: _Order, part_bytes: int) -> Message | None:
+        if order.result:
+            return order.result
+        if order.running:
+            return self._install(order)
+        if order.staged:
+            return None
+        if len(order.content) >= order.offer.size:
+            if hashlib.sha256(order.content).digest() == order.offer.sha256:
+                return self._stage(order)
+            order.content.clear()
+        return Want(order.offer.serial, len(order.content), part_bytes)
+
+    def _stage(self, order: _Order) -> Result | None:
+        try:
+            model = unpacked(bytes(order.content))
+            self._shelf.stage(order.offer.serial, bytes(order.content))
+        except PondearError as error:
+            self.refuse(str(error))
+            return self.news()
+        except OSError as error:
+            return self._result(order, Outcome.NO_ROOM, f"{error.strerror}.")
+        order.content, order.staged, self.offered = bytearray(), True, model
+        return None
+
+    def _install(self, order: _Order) -> Result:
+        try:
+            self._shelf.install()
+        except OSError as error:
+            return self._result(order, Outcome.NO_ROOM, f"{error.strerror}.")
+        order.result = self._result(order, Outcome.INSTALLED)
+        return order.result
+
+    def _result(self, order: _Order, outcome: Outcome, detail: str = "") -> Result:
+        text = detail[:_LONGEST_DETAIL].encode(errors="backslashreplace")
+        return Result(order.offer.serial, outcome, self._newest, detail=text).proved(order.secret)

@@ -1,0 +1,104 @@
+"""The messages that carry a model to a node, as docs/updates.md specifies them."""
+
+import hmac
+import struct
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from pondear.node_runtime.wire.packets import PacketError
+
+FIRST_BYTE = b"\x13"  # a kind that no packet has
+NONCE_BYTES = 16
+LARGEST_PART = 4000
+
+
+class Outcome(IntEnum):
+    INSTALLED = 0
+    DOES_NOT_LOAD = 1
+    OLDER = 2  # than an order that the node has taken
+    REPLACED = 3  # by a model that somebody configured on the node
+    NO_ROOM = 4
+    NO_KEY = 5
+    WRONG_KEY = 6
+
+
+class Offer(NamedTuple):
+    """It carries a proof once the node has named a nonce."""
+
+    serial: int
+    size: int
+    sha256: bytes
+    nonce: bytes = bytes(NONCE_BYTES)
+    proof: bytes = bytes(32)
+
+    def secret(self, key: bytes, node: str) -> bytes:
+        """It is good for this order to this node alone, so the gateway need not keep the key."""
+        order = struct.pack(">QI32s", self.serial, self.size, self.sha256)
+        return hmac.digest(key, b"pondear order" + order + node.encode(), "sha256")
+
+    def proved(self, secret: bytes, nonce: bytes) -> "Offer":
+        return self._replace(nonce=nonce, proof=hmac.digest(secret, b"proof" + nonce, "sha256"))
+
+
+class Challenge(NamedTuple):
+    serial: int
+    nonce: bytes
+
+
+class Want(NamedTuple):
+    serial: int
+    offset: int
+    most: int
+
+
+class Part(NamedTuple):
+    serial: int
+    offset: int
+    content: bytes
+
+
+class Result(NamedTuple):
+    serial: int
+    outcome: int
+    newest: int  # the highest serial number that the node has taken
+    proof: bytes = bytes(32)
+    detail: bytes = b""
+
+    def proved(self, secret: bytes) -> "Result":
+        said = struct.pack(">BQ", self.outcome, self.newest) + self.detail
+        return self._replace(proof=hmac.digest(secret, b"result" + said, "sha256"))
+
+
+Message = Offer | Challenge | Want | Part | Result
+
+# By the second byte. A last field that the layout lacks takes the rest of the message.
+_KINDS: list[tuple[Any, struct.Struct]] = [
+    (Offer, struct.Struct(">QI32s16s32s")),
+    (Challenge, struct.Struct(">Q16s")),
+    (Want, struct.Struct(">QIH")),
+    (Part, struct.Struct(">QI")),
+    (Result, struct.Struct(">QBQ32s")),
+]
+_OPEN_ENDED = (Part, Result)
+
+
+def is_message(payload: bytes) -> bool:
+    return payload.startswith(FIRST_BYTE)
+
+
+def encode_message(message: Message) -> bytes:
+    number, layout = next((n, layout) for n, (kind, layout) in enumerate(_KINDS) if type(message) is kind)
+    fields: list[Any] = list(message)
+    rest: bytes = fields.pop() if isinstance(message, _OPEN_ENDED) else b""
+    return FIRST_BYTE + bytes([number]) + layout.pack(*fields) + rest
+
+
+def decode_message(payload: bytes) -> Message:
+    """Any other bytes raise PacketError."""
+    if is_message(payload) and len(payload) > 1 and payload[1] < len(_KINDS):
+        kind, layout = _KINDS[payload[1]]
+        fixed, rest = payload[2 : 2 + layout.size], payload[2 + layout.size :]
+        if len(fixed) == layout.size and len(rest) <= (LARGEST_PART if kind in _OPEN_ENDED else 0):
+            message: Message = kind(*layout.unpack(fixed), *([rest] if kind in _OPEN_ENDED else []))
+            return message
+    raise PacketError("The bytes are no message about a model.")
