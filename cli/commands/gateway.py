@@ -17,6 +17,10 @@ DATABASE = Path("pondear.sqlite")
 PORT = 8470
 Database = Annotated[Path, typer.Option(metavar="FILE", help="The gateway's SQLite file.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 takes a free one.")]
+Timezone = Annotated[
+    str | None,
+    typer.Option(help="Of nights and hours, such as America/Manaus.", show_default="this machine's"),
+]
 
 
 class Table(StrEnum):
@@ -25,6 +29,8 @@ class Table(StrEnum):
     heartbeats = "heartbeats"
     gaps = "gaps"
     presence = "presence"
+    effort = "effort"
+    undated = "undated"
 
 
 @command.command()
@@ -47,10 +53,7 @@ def run(
         str, typer.Option(help="The dashboard's address. Beyond loopback it needs a password.")
     ] = "127.0.0.1",
     port: Port = PORT,
-    timezone: Annotated[
-        str | None,
-        typer.Option(help="Of nights and hours, such as America/Manaus.", show_default="this machine's"),
-    ] = None,
+    timezone: Timezone = None,
     password_file: Annotated[
         Path | None,
         typer.Option(
@@ -99,6 +102,64 @@ def csv(
         output=output,
         overwrite=overwrite,
     )
+
+
+@command.command()
+def send(
+    model: Annotated[str, typer.Argument(help="A model file or a shipped model.")],
+    nodes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--node", metavar="NAME", help="Give it once for each node.", show_default="all Pi nodes"
+        ),
+    ] = None,
+    key: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The key in the nodes' bundle.", show_default="~/.config/pondear/update.key"
+        ),
+    ] = None,
+    database: Database = DATABASE,
+) -> None:
+    """Update the nodes' model over MQTT or a serial link. A node that is away gets it when it returns."""
+    commands.send(database, model, nodes or (), key=key)
+
+
+@command.command("import")
+def import_logs(
+    logs: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="LOG...", help="A node's state folder, or the CSV of `pondear node log --all`."
+        ),
+    ],
+    database: Database = DATABASE,
+    node: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="The node's name at the gateway.", show_default="found from the log"
+        ),
+    ] = "",
+    timezone: Timezone = None,
+    trust_clock: Annotated[
+        bool,
+        typer.Option("--trust-clock", help="Take the log's times as right, even if the clock was not set."),
+    ] = False,
+) -> None:
+    """Add a node's log, collected by hand. What the gateway already has is not doubled."""
+    commands.import_logs(database, logs, node=node, timezone=timezone, trust_clock=trust_clock)
+
+
+@command.command()
+def backup(
+    folder: Annotated[Path, typer.Argument(help="Where the copies are kept.")] = Path("backups"),
+    database: Database = DATABASE,
+    keep: Annotated[int, typer.Option(min=1, help="How many daily copies to keep.")] = 7,
+) -> None:
+    """Copy the database under today's date. The gateway may be running."""
+    from pondear.gateway.database.backup import back_up
+
+    print(back_up(database, folder, keep))
 
 
 @command.command()

@@ -9,6 +9,7 @@ from pondear.gateway.database.versions import APPLICATION_ID, VERSION, migrate, 
 from pondear.node_runtime.errors import PondearError
 from pondear.survey.schema import HOURS as HOURS
 from pondear.survey.schema import setting as setting
+from pondear.survey.schema import transaction as transaction
 
 
 @contextmanager
@@ -75,10 +76,3 @@ def _prepare_to_write(db: sqlite3.Connection) -> None:
 def _upgrade(db: sqlite3.Connection) -> None:
     with transaction(db):
         migrate(db)
-
-
-@contextmanager
-def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    db.execute("BEGIN IMMEDIATE")
-    with db:
-        yield

@@ -4,13 +4,16 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from pondear.gateway.database.file import transaction
+from pondear.gateway.database.clocks import DAY_S as DAY_S
+from pondear.gateway.database.clocks import EARLIEST, MOST_BEHIND_S, Clocks
+from pondear.gateway.database.matching import Short, unlogged
+from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.wire.packets import SHORT_SEQUENCES, Count, Heartbeat, Packet, Record
 from pondear.survey.labels import class_id
+from pondear.survey.schema import transaction
 from pondear.survey.totals import Totals
 
-EARLIEST = 946_684_800  # the year 2000: an earlier time comes from a wrong clock
-DAY_S = 86_400
+LOG = "log"  # the link of a node that is known only from its log
 
 _HEARTBEAT = ("boot", "sequence", "node", "time", "dated", "model", *Heartbeat._fields[1:])
 _INSERT_HEARTBEAT = (
@@ -28,98 +31,163 @@ class Arrival(NamedTuple):
     reply: Callable[[bytes], object] | None = None  # sends the acknowledgement, on a two-way link
     rssi: float | None = None
     snr: float | None = None
+    stamp: Stamp | None = None  # the state of the gateway's clock, if `received` was read from it
 
 
 def store(db: sqlite3.Connection, arrivals: Iterable[Arrival]) -> int:
     """Stores packets in one transaction, and returns how many of their records were new."""
     with transaction(db):
         totals = Totals(db)
-        stored = sum(_store_packet(db, totals, arrival) for arrival in arrivals)
+        clocks = Clocks(db, totals)
+        stored = sum(_store_packet(db, totals, clocks, arrival) for arrival in arrivals)
         totals.save()
     return stored
 
 
-def _store_packet(db: sqlite3.Connection, totals: Totals, arrival: Arrival) -> int:
-    node, packet = _node(db, arrival), arrival.packet
+def _store_packet(db: sqlite3.Connection, totals: Totals, clocks: Clocks, arrival: Arrival) -> int:
+    node, packet, received = _node(db, arrival), arrival.packet, arrival.received
     if packet.short:
-        if _is_repeat(db, node, arrival):
+        if _is_repeat(db, node["id"], arrival):
             return 0
-        packet = _widened(db, node, packet)
-    boot, expected, latest, epoch = _boot(db, node, packet, arrival.received)
-    sent, certain = packet.sent_at(arrival.received, epoch)
+        packet = _widened(db, node["id"], packet)
+    by_our_clock = not packet.short or arrival.stamp is not None  # a network server has its own
+    if by_our_clock:
+        clocks.follow(arrival.stamp)
+        clocks.compare(node["id"], packet, received)
+        received += clocks.correction_s
+    boot = _boot(db, node["id"], packet, received)
+    if boot["epoch"] and node["clock_used"] == "gateway":
+        packet = packet._replace(epoch=None)
+    new = _store_records(db, totals, boot, packet, received)
+    if new:
+        _note_sender(db, node, boot, arrival)
+        if by_our_clock and (packet.exact or not packet.epoch):
+            clocks.dated(boot["id"], new[0], new[-1] + 1)
+    return len(new)
+
+
+def _store_records(
+    db: sqlite3.Connection, totals: Totals, boot: sqlite3.Row, packet: Packet, received: float
+) -> list[int]:
+    """Returns the sequence numbers that were new."""
+    key, node, expected, latest, epoch = (
+        boot[name] for name in ("id", "node", "expected", "latest", "epoch")
+    )
+    sent, certain = packet.sent_at(received, epoch)
     if packet.exact and packet.uptime is not None:
-        epoch = arrival.received - packet.uptime
-    stored = 0
+        epoch = received - packet.uptime
+    new = []
     for sequence, record in enumerate(packet.records, packet.sequence):
         moment, dated = sent - record.age, certain
-        if not EARLIEST < moment < arrival.received + DAY_S:
-            moment, dated = arrival.received, False
-        if not _insert(db, totals, (boot, sequence, node, moment, dated), packet.model, record):
+        if not EARLIEST < moment < received + (DAY_S if packet.exact else MOST_BEHIND_S):
+            moment, dated = received, False
+        if not _insert(db, totals, (key, sequence, node, moment, dated), packet, record):
             continue
-        stored += 1
+        new.append(sequence)
         if sequence < expected:
-            _fill_gap(db, node, boot, sequence)
+            fill_gap(db, node, key, sequence)
             continue
         if sequence > expected:
-            gap = (node, boot, expected, sequence, min(latest, moment), max(latest, moment))
+            gap = (node, key, expected, sequence, min(latest, moment), max(latest, moment))
             db.execute("INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?)", gap)
         expected, latest = sequence + 1, moment
     db.execute(
-        "UPDATE boots SET expected = ?, latest = ?, epoch = ? WHERE id = ?", (expected, latest, epoch, boot)
+        "UPDATE boots SET expected = ?, latest = ?, epoch = ? WHERE id = ?", (expected, latest, epoch, key)
     )
-    return stored
+    return new
 
 
 def _insert(
-    db: sqlite3.Connection, totals: Totals, key: tuple[int, int, int, float, bool], model: str, record: Record
+    db: sqlite3.Connection,
+    totals: Totals,
+    key: tuple[int, int, int, float, bool],
+    packet: Packet,
+    record: Record,
 ) -> bool:
     """False if the record was already there."""
     boot, sequence, node, moment, dated = key
     if isinstance(record, Heartbeat):
-        values = (*key, model, int(record.flags), *record[2:])
-        new = db.execute(_INSERT_HEARTBEAT, values).rowcount
+        new = db.execute(_INSERT_HEARTBEAT, (*key, packet.model, int(record.flags), *record[2:])).rowcount
         if new:
             totals.add_heartbeat(node, boot, sequence)
         return bool(new)
-    kind = class_id(db, model, record.label)
+    kind, duration = class_id(db, packet.model, record.label), record.duration
     confidence, count = (None, record.detections) if isinstance(record, Count) else (record.confidence, 1)
+    if packet.short:  # its log may have been imported while the record waited for airtime
+        _, moment, _, duration, _, count = unlogged(
+            db, node, Short(kind, moment, dated, duration, confidence, count)
+        )
+        if not count:
+            return True
     new = db.execute(
         """INSERT OR IGNORE INTO detections
         (boot, sequence, node, time, dated, class, duration, confidence, count)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (*key, kind, record.duration, confidence, count),
+        (boot, sequence, node, moment, dated, kind, duration, confidence, count),
     ).rowcount
     if new:
-        totals.add(node, kind, moment, dated, record.duration, count, confidence)
+        totals.add(node, kind, moment, dated, duration, count, confidence)
     return bool(new)
 
 
-def _node(db: sqlite3.Connection, arrival: Arrival) -> int:
-    """Finds or adds the node, and notes what it last sent. LoRaWAN names may change, or clash."""
+def _note_sender(db: sqlite3.Connection, node: sqlite3.Row, boot: sqlite3.Row, arrival: Arrival) -> None:
+    """One machine sends its boots in order, and only `node check` may come between. Two machines take turns."""
+    if (node["boot"], node["model"]) == (boot["id"], arrival.packet.model):
+        return
+    if node["boot"] is not None and node["boot"] != boot["id"] and not arrival.packet.short:
+        (other_resumed,) = db.execute("SELECT resumed FROM boots WHERE id = ?", (node["boot"],)).fetchone()
+        if boot["known"]:
+            db.execute("UPDATE boots SET resumed = 1 WHERE id = ?", (boot["id"],))
+            if other_resumed:
+                db.execute("UPDATE nodes SET shared = ? WHERE id = ?", (arrival.received, node["id"]))
+    db.execute(
+        "UPDATE nodes SET boot = ?, model = ? WHERE id = ?", (boot["id"], arrival.packet.model, node["id"])
+    )
+
+
+def _node(db: sqlite3.Connection, arrival: Arrival) -> sqlite3.Row:
+    """Finds or adds the node, and notes when it last sent. LoRaWAN names may change, or clash."""
     address, name = arrival.address, arrival.name
-    if db.execute("SELECT 1 FROM nodes WHERE name = ? AND address != ?", (name, address)).fetchone():
-        name = f"{name} ({address})"
-    row = db.execute(
+    if namesake := db.execute(
+        "SELECT * FROM nodes WHERE name = ? AND address != ?", (name, address)
+    ).fetchone():
+        if (
+            namesake["link"] == LOG
+            and not db.execute("SELECT 1 FROM nodes WHERE address = ?", (address,)).fetchone()
+        ):
+            db.execute("UPDATE nodes SET address = ? WHERE id = ?", (address, namesake["id"]))
+        else:
+            name = f"{name} ({address})"
+    row: sqlite3.Row = db.execute(
         """INSERT INTO nodes (address, name, link, model, seen, rssi, snr) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-        ON CONFLICT (address) DO UPDATE SET name = ?2, link = ?3, model = ?4, seen = max(seen, ?5), rssi = ?6, snr = ?7
-        RETURNING id""",
-        (address, name, arrival.link, arrival.packet.model, arrival.received, arrival.rssi, arrival.snr),
+        ON CONFLICT (address) DO UPDATE SET name = ?2, link = ?3, rssi = ?6, snr = ?7,
+        seen = CASE WHEN ?8 THEN ?5 ELSE max(seen, ?5) END
+        RETURNING id, boot, model, clock_used""",
+        (
+            address,
+            name,
+            arrival.link,
+            arrival.packet.model,
+            arrival.received,
+            arrival.rssi,
+            arrival.snr,
+            arrival.stamp is not None,
+        ),
     ).fetchone()
-    return int(row[0])
+    return row
 
 
 def _boot(db: sqlite3.Connection, node: int, packet: Packet, now: float) -> sqlite3.Row:
     """What a node sent before this gateway first heard it is no gap. Its later boots count from 0."""
-    key, columns = (node, packet.short, packet.boot), "id, expected, latest, epoch"
-    row: sqlite3.Row | None = db.execute(
-        f"SELECT {columns} FROM boots WHERE node = ? AND short = ? AND number = ?", key
-    ).fetchone()
+    key = node, packet.short, packet.boot
+    query = "SELECT *, 1 AS known FROM boots WHERE node = ? AND short = ? AND number = ?"
+    row: sqlite3.Row | None = db.execute(query, key).fetchone()
     if row:
         return row
     (latest,) = db.execute("SELECT max(latest) FROM boots WHERE node = ?", (node,)).fetchone()
     start = (packet.sequence, now) if latest is None else (0, latest)
     added: sqlite3.Row = db.execute(
-        f"INSERT INTO boots (node, short, number, expected, latest) VALUES (?, ?, ?, ?, ?) RETURNING {columns}",
+        "INSERT INTO boots (node, short, number, expected, latest) VALUES (?, ?, ?, ?, ?) RETURNING *, 0 AS known",
         (*key, *start),
     ).fetchone()
     return added
@@ -160,7 +228,7 @@ def _gap_at(db: sqlite3.Connection, node: int, boot: int, sequence: int) -> sqli
     return gap if gap and sequence < gap["beyond"] else None
 
 
-def _fill_gap(db: sqlite3.Connection, node: int, boot: int, sequence: int) -> None:
+def fill_gap(db: sqlite3.Connection, node: int, boot: int, sequence: int) -> None:
     if gap := _gap_at(db, node, boot, sequence):
         db.execute("DELETE FROM gaps WHERE node = ? AND boot = ? AND first = ?", (node, boot, gap["first"]))
         parts = ((gap["first"], sequence), (sequence + 1, gap["beyond"]))

@@ -82,22 +82,24 @@ UPDATE heartbeats SET model = coalesce(
     (SELECT model FROM nodes WHERE id = heartbeats.node)
 );
 
+CREATE INDEX counts_by_class ON detections (class, time) WHERE confidence IS NULL;
+
 -- The boot that last brought new records, and when two machines were last seen taking turns under the name.
 ALTER TABLE nodes ADD COLUMN boot INTEGER;
 ALTER TABLE nodes ADD COLUMN shared REAL;
 -- Whether the boot has come back after another one of its node.
 ALTER TABLE boots ADD COLUMN resumed INTEGER NOT NULL DEFAULT 0;
 
--- The node's set clock less the gateway's, when that was measured, and whose is used if they disagree.
+-- The node's set clock less the gateway's, and whose is used if they disagree.
 ALTER TABLE nodes ADD COLUMN clock_ahead_s REAL;
-ALTER TABLE nodes ADD COLUMN clock_seen REAL;
 ALTER TABLE nodes ADD COLUMN clock_used TEXT;
 -- The records from `first` up to `beyond` were dated by a gateway's clock for which nothing vouched.
 CREATE TABLE provisional (boot INTEGER PRIMARY KEY, first INTEGER NOT NULL, beyond INTEGER NOT NULL);
 
 -- Detections from the log of a LoRaWAN node, and whether each has been found among what came by air.
 CREATE TABLE imported (
-    boot INTEGER, sequence INTEGER, matched INTEGER NOT NULL, PRIMARY KEY (boot, sequence)
+    boot INTEGER, sequence INTEGER, class INTEGER NOT NULL, matched INTEGER NOT NULL,
+    PRIMARY KEY (boot, sequence)
 ) WITHOUT ROWID;
 
 -- The model that each node was last sent. The state is 'waiting', 'installed' or 'refused'.

@@ -7,34 +7,49 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage
 from serial import Serial, SerialTimeoutException
 
 from pondear.gateway.database.store import Arrival
 from pondear.gateway.receivers.network_servers import SERVERS, NetworkServer
+from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.wire.frames import FrameReader, encode_frame
 from pondear.node_runtime.wire.mqtt import parse_broker
+from pondear.node_runtime.wire.orders import Message, decode_message, is_message
 from pondear.node_runtime.wire.packets import PacketError, decode
 from pondear.node_runtime.wire.ports import parse_port
+from pondear.node_runtime.workers import Backoff
 
 log = logging.getLogger(__name__)
-Deliver = Callable[[Arrival], None]
 
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 5.0
 _BLOCKED_S = 10.0
 
 
+class Answer(NamedTuple):
+    """What a node says about a model that it is being sent."""
+
+    node: str
+    message: Message
+    reply: Callable[[bytes], object]
+
+
+Deliver = Callable[[Arrival | Answer], None]
+
+
 class Receiver:
+    two_way = True
+
     def __init__(self, title: str, deliver: Deliver) -> None:
         self.title = title
         self.problem: str | None = "It has not connected yet."
         self.refused = 0  # messages that were no packet
         self.refusal = ""  # why the last one was not
-        self._deliver = deliver
-        self._retry_s = _FIRST_RETRY_S
+        self._deliver, self._clock = deliver, Clock(1)
+        self._backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S, "Trying again.")
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=title, daemon=True)
 
@@ -46,6 +61,10 @@ class Receiver:
         if self._thread.is_alive():
             self._thread.join(2)  # it may be waiting for a host that does not answer
 
+    def send(self, node: str, payload: bytes) -> None:
+        """From any thread. It never waits, and the node may never get it."""
+        raise NotImplementedError
+
     def _listen(self) -> None:
         """Connects, and receives until it is stopped or it raises."""
         raise NotImplementedError
@@ -55,31 +74,30 @@ class Receiver:
             try:
                 self._listen()
             except (PondearError, OSError, ValueError) as error:
-                self._report(
-                    str(error) if isinstance(error, PondearError) else f"There is no connection ({error})."
-                )
-            self._stopping.wait(self._retry_s)
-            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+                known = isinstance(error, PondearError)
+                self.problem = str(error) if known else f"There is no connection ({error})."
+                self._stopping.wait(self._backoff.failed(f"{self.title}: {self.problem}"))
 
-    def _report(self, problem: str | None) -> None:
-        if problem is None:
-            self._retry_s = _FIRST_RETRY_S
-            log.info("%s: receiving.", self.title)
-        elif problem != self.problem:
-            log.warning("%s: %s Trying again.", self.title, problem)
-        self.problem = problem
+    def _receiving(self) -> None:
+        self._backoff.succeeded()
+        log.info("%s: receiving.", self.title)
+        self.problem = None
 
     def _refuse(self, reason: str) -> None:
         self.refused += 1
         self.refusal = reason
-        if (
-            self.refused & (self.refused - 1) == 0
-        ):  # at each power of two, so that a flood cannot fill the log
+        if self.refused.bit_count() == 1:  # at each power of two, so that a flood cannot fill the log
             log.warning("%s: %s (%d such so far)", self.title, reason, self.refused)
 
     def _accept(self, node: str, link: str, payload: bytes, reply: Callable[[bytes], object]) -> None:
         try:
-            self._deliver(Arrival(node, node, link, time.time(), payload, decode(payload), reply))
+            if is_message(payload):
+                self._deliver(Answer(node, decode_message(payload), reply))
+            else:
+                stamp = self._clock.stamp()
+                self._deliver(
+                    Arrival(node, node, link, time.time(), payload, decode(payload), reply, stamp=stamp)
+                )
         except PacketError as error:
             self._refuse(f"From {node}: {error}")
 
@@ -95,6 +113,10 @@ class MqttReceiver(Receiver):
         )
         self._broker.client()  # refuses unusable TLS files at once
         self._replies: deque[tuple[str, bytes]] = deque()
+        self.two_way = server is None
+
+    def send(self, node: str, payload: bytes) -> None:
+        self._replies.append((self._broker.ack_topic(node), payload))
 
     def _listen(self) -> None:
         client = self._broker.client()
@@ -125,20 +147,19 @@ class MqttReceiver(Receiver):
     def _subscribed(self, client: Client, _: Any, number: int, reasons: Any, properties: Any) -> None:
         if reasons[0].is_failure:
             raise PondearError(f"The broker does not let this user read {self._topic}. Give it that right.")
-        self._report(None)
+        self._receiving()
 
     def _message(self, client: Client, _: Any, message: MQTTMessage) -> None:
         if self._server:
             try:
-                if arrival := self._server.read(bytes(message.payload), time.time()):
+                if arrival := self._server.read(bytes(message.payload), time.time(), self._clock.stamp()):
                     self._deliver(arrival)
             except PacketError as error:
                 self._refuse(str(error))
         elif not (node := self._broker.node_of(message.topic)):
             self._refuse(f"The topic {message.topic[:80]!r} holds no valid node name.")
         elif not message.retain:  # a retained packet has waited for an unknown time, so its ages are wrong
-            topic = self._broker.ack_topic(node)
-            self._accept(node, "MQTT", bytes(message.payload), lambda ack: self._replies.append((topic, ack)))
+            self._accept(node, "MQTT", bytes(message.payload), partial(self.send, node))
 
 
 class SerialReceiver(Receiver):
@@ -152,19 +173,19 @@ class SerialReceiver(Receiver):
         reader = FrameReader()
         with self._port.open(timeout=0.01) as port:
             port.write_timeout = 0.5
-            self._report(None)
+            self._receiving()
             while not self._stopping.is_set():
                 damaged = reader.damaged
                 for node, payload in reader.feed(port.read(max(1, port.in_waiting))):
                     self._accept(
-                        node or Path(self._port.device).name, "serial", payload, partial(self._reply, node)
+                        node or Path(self._port.device).name, "serial", payload, partial(self.send, node)
                     )
                 if reader.damaged > damaged:
                     self._refuse("Some bytes were no intact frame. If this lasts, check the baud rate.")
                 self._send_replies(port)
 
-    def _reply(self, node: str, ack: bytes) -> None:
-        self._replies.append(encode_frame(node, ack))
+    def send(self, node: str, payload: bytes) -> None:
+        self._replies.append(encode_frame(node, payload))
 
     def _send_replies(self, port: Serial) -> None:
         """Firmware may never read, so a blocked port gets no replies for a while. A node sends again."""

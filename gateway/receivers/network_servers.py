@@ -6,7 +6,9 @@ import math
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from pondear.gateway.database.store import DAY_S, EARLIEST, Arrival
+from pondear.gateway.database.clocks import DAY_S, EARLIEST, MOST_BEHIND_S
+from pondear.gateway.database.store import Arrival
+from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.wire.packets import LORAWAN_PORT, PacketError, decode
 
 MAX_MESSAGE_BYTES = 1 << 20
@@ -25,18 +27,18 @@ class NetworkServer(NamedTuple):
     payload: str
     radios: str
 
-    def read(self, message: bytes, now: float) -> Arrival | None:
+    def read(self, message: bytes, now: float, stamp: Stamp | None = None) -> Arrival | None:
         """None for an uplink that is not pondear's: one on another port, or an empty one."""
         try:
             if len(message) > MAX_MESSAGE_BYTES:
                 raise ValueError
-            return self._arrival(json.loads(message), now)
+            return self._arrival(json.loads(message), now, stamp)
         except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
             raise PacketError(
                 f"The message is not an uplink of {self.title}. Set the server to send JSON."
             ) from None
 
-    def _arrival(self, document: Any, now: float) -> Arrival | None:
+    def _arrival(self, document: Any, now: float, stamp: Stamp | None) -> Arrival | None:
         if _field(document, self.port) != LORAWAN_PORT or not _field(document, self.payload):
             return None
         payload = base64.b64decode(_field(document, self.payload), validate=True)
@@ -44,7 +46,9 @@ class NetworkServer(NamedTuple):
         if not eui and not name:
             raise ValueError
         times = (_moment(text) for path in self.times if (text := _field(document, path)))
-        received = next((moment for moment in times if EARLIEST < moment < now + DAY_S), now)
+        latest = now + (DAY_S if stamp and stamp.synchronised else MOST_BEHIND_S)
+        stated = next((moment for moment in times if EARLIEST < moment < latest), None)
+        received, stamp = (stated, None) if stated else (now, stamp)
         levels = [
             (float(r["rssi"]), float(r.get("snr", 0)))
             for r in _field(document, self.radios) or ()
@@ -52,7 +56,16 @@ class NetworkServer(NamedTuple):
         ]
         rssi, snr = max((level for level in levels if math.isfinite(sum(level))), default=(None, None))
         return Arrival(
-            f"EUI {eui or name}", name or eui, self.title, received, payload, decode(payload), None, rssi, snr
+            f"EUI {eui or name}",
+            name or eui,
+            self.title,
+            received,
+            payload,
+            decode(payload),
+            None,
+            rssi,
+            snr,
+            stamp,
         )
 
 

@@ -1,0 +1,119 @@
+"""Finds the best clock among the gateway's and the nodes', and corrects what a worse one has dated."""
+
+import json
+import sqlite3
+
+from pondear.node_runtime.clock import Stamp
+from pondear.node_runtime.wire.packets import Packet
+from pondear.survey.schema import save_setting, setting
+from pondear.survey.totals import Totals, recount
+
+EARLIEST = 946_684_800  # the year 2000: an earlier time comes from a wrong clock
+LATEST = 4_102_444_800  # the year 2100
+DAY_S = 86_400
+AGREEMENT_S = 120  # clocks that differ by less agree
+MOST_BEHIND_S = 3 * 365 * DAY_S  # a clock that was ever set falls no further behind
+_JUMP_S = 2
+_SETTING = "clock"
+
+
+def _state(db: sqlite3.Connection) -> tuple[Stamp, float]:
+    *stamp, correction_s = json.loads(setting(db, _SETTING) or '["", 0, 0, false, 0]')
+    return Stamp(*stamp), correction_s
+
+
+def correction_of(db: sqlite3.Connection) -> float:
+    """The seconds that are being added to the gateway's clock."""
+    return _state(db)[1]
+
+
+def _voted(ahead_s: list[float]) -> float:
+    """How far the most clocks are ahead of the gateway's. A tie goes to the later: clocks lose time when off."""
+    votes = [0.0, *ahead_s]
+    winner = max(votes, key=lambda vote: (sum(abs(vote - other) <= AGREEMENT_S for other in votes), vote))
+    return winner if abs(winner) > AGREEMENT_S else 0.0
+
+
+class Clocks:
+    """For the length of a transaction. A gateway that is synchronised is right, and otherwise clocks vote."""
+
+    def __init__(self, db: sqlite3.Connection, totals: Totals) -> None:
+        self._db, self._totals = db, totals
+        self._stamp, self.correction_s = _state(db)
+
+    def follow(self, stamp: Stamp | None) -> None:
+        """Takes the state of the gateway's clock when a packet came."""
+        old = self._stamp
+        if stamp is None:
+            return
+        same_start, jump_s = stamp.kernel == old.kernel, stamp.offset - old.offset
+        steady = same_start and abs(jump_s) <= _JUMP_S
+        if steady and stamp.synchronised == old.synchronised:
+            return
+        if same_start and stamp.synchronised:
+            self._redate(jump_s - self.correction_s)
+        if not steady or stamp.synchronised:
+            self._db.execute("DELETE FROM provisional")
+            self._db.execute("UPDATE nodes SET clock_ahead_s = NULL, clock_used = NULL")
+            self.correction_s = 0.0
+        self._stamp = stamp
+        self._save()
+
+    def compare(self, node: int, packet: Packet, received: float) -> None:
+        """Measures a node's clock against the gateway's, if the packet allows it."""
+        if not packet.exact or packet.uptime is None:
+            return
+        ahead_s = packet.epoch + packet.uptime - received if packet.epoch else None
+        if ahead_s is not None:
+            plausible = EARLIEST < received + ahead_s < LATEST
+            ahead_s = ahead_s if plausible and (ahead_s < MOST_BEHIND_S or received < EARLIEST) else None
+        (before_s,) = self._db.execute("SELECT clock_ahead_s FROM nodes WHERE id = ?", (node,)).fetchone()
+        if ahead_s is None and before_s is None:
+            return
+        if ahead_s is not None and before_s is not None and abs(ahead_s - before_s) <= _JUMP_S:
+            return
+        self._db.execute("UPDATE nodes SET clock_ahead_s = ? WHERE id = ?", (ahead_s, node))
+        if ahead_s is not None and not self._stamp.synchronised:
+            self._vote()
+        self._db.execute(
+            """UPDATE nodes SET clock_used = CASE WHEN abs(clock_ahead_s - ?1) > ?2 THEN 'gateway'
+            WHEN ?1 != 0 AND clock_ahead_s IS NOT NULL THEN 'node' END""",
+            (self.correction_s, AGREEMENT_S),
+        )
+
+    def dated(self, boot: int, first: int, beyond: int) -> None:
+        """Notes records that got their times from the gateway's clock, in case a better one turns up."""
+        if not self._stamp.synchronised:
+            self._db.execute(
+                """INSERT INTO provisional VALUES (?1, ?2, ?3)
+                ON CONFLICT DO UPDATE SET first = min(first, ?2), beyond = max(beyond, ?3)""",
+                (boot, first, beyond),
+            )
+
+    def _vote(self) -> None:
+        votes = self._db.execute("SELECT clock_ahead_s FROM nodes WHERE clock_ahead_s IS NOT NULL")
+        correction_s = _voted([ahead_s for (ahead_s,) in votes])
+        self._redate(correction_s - self.correction_s)
+        self.correction_s = correction_s
+        self._save()
+
+    def _save(self) -> None:
+        save_setting(self._db, _SETTING, json.dumps([*self._stamp, self.correction_s]))
+
+    def _redate(self, shift_s: float) -> None:
+        db = self._db
+        ranges = [(shift_s, *row) for row in db.execute("SELECT boot, first, beyond FROM provisional")]
+        if abs(shift_s) <= AGREEMENT_S or not ranges:
+            return
+        self._totals.save()
+        for table in ("detections", "heartbeats"):
+            query = f"UPDATE {table} SET time = time + ? WHERE boot = ? AND sequence >= ? AND sequence < ?"
+            db.executemany(query, ranges)
+        affected = "IN (SELECT boot FROM provisional)"
+        db.execute(
+            f"UPDATE gaps SET after = after + ?1, before = before + ?1 WHERE boot {affected}", (shift_s,)
+        )
+        db.execute(
+            f"UPDATE boots SET latest = latest + ?1, epoch = epoch + ?1 WHERE id {affected}", (shift_s,)
+        )
+        recount(db, *(node for (node,) in db.execute(f"SELECT DISTINCT node FROM boots WHERE id {affected}")))

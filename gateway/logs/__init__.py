@@ -1,0 +1,1 @@
+"""Imports the logs that were collected from nodes by hand."""
