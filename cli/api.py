@@ -16,6 +16,7 @@ _HOMES = {
     "inspect": "inspection",
     "load_model": "node_runtime.model.file",
     "simulate": "firmware_sim.simulate",
+    "survey": "surveying",
     "study": "study.runner",
 }
 __all__ = list(_HOMES)

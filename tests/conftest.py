@@ -29,10 +29,12 @@ settings.load_profile("seeded")
 PROGRAMS = {
     "gcc": "test_arduino test_c_library test_edges test_sanitisers test_stages",
     "g++": "test_arduino",
-    "apt-get qemu-aarch64 qemu-arm systemd-analyze": "test_rpi",
+    "apt-get qemu-aarch64 qemu-arm systemd-analyze": "test_rpi test_gateway_bundle",
+    "apt-get cmake arm-none-eabi-gcc node npm": "test_pico",
+    "cmake": "test_c_library",
     "qemu-system-arm": "test_on_chips",
     "arecord": "test_microphone",
-    "chromium": "test_dashboard",
+    "chromium": "test_browser test_dashboard test_folder test_review_page",
     "node duk": "test_payload_decoder",
     "mosquitto openssl": "test_kills test_receivers test_two_way",
 }
@@ -47,6 +49,14 @@ def pytest_runtest_setup(item):
         missing := [name for name in needed if not shutil.which(name, path=path)]
     ):
         pytest.skip(f"install {', '.join(missing)}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_settings(tmp_path_factory):
+    """Keeps the keys that commands make out of the home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        yield
 
 
 @pytest.fixture(scope="session")

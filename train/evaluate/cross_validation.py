@@ -13,6 +13,7 @@ from pondear.train.features.corpus import Corpus, FeatureSet
 from pondear.train.fit import folds, verdicts
 from pondear.train.fit.fitting import fit
 from pondear.train.fit.folds import FOLDS, Indices
+from pondear.train.fit.verdicts import Verdicts
 from pondear.train.options import Options, Split
 
 MAX_FITS = 1000
@@ -21,6 +22,7 @@ MAX_FITS = 1000
 class FalseLabels(NamedTuple):
     counts: NDArray[np.int64]  # for each class
     hours: float
+    verdicts: Verdicts
 
 
 class Outcome(NamedTuple):
@@ -28,7 +30,7 @@ class Outcome(NamedTuple):
 
     model: Model
     test: Indices
-    verdicts: verdicts.Verdicts  # on every event of those items' recordings
+    verdicts: Verdicts  # on every event of those items' recordings
     beliefs: NDArray[np.float64]  # [test items, classes]
     float_beliefs: NDArray[np.float64]
     wildlife: FalseLabels | None = None  # on wildlife that set neither its weights nor its thresholds
@@ -76,9 +78,8 @@ def run_fold(task: tuple[FeatureSet, Indices, Indices, Options]) -> Outcome:
     rows = verdicts.rows_for(heard, feature_set.items.recording[test])
     said = verdicts.judge(model, heard, rows)
     in_float = verdicts.judge_logits(model, heard, rows, factor * network.scores(heard.features[rows]))
-    return Outcome(
-        model, test, said, *(verdicts.item_beliefs(heard, each, test) for each in (said, in_float))
-    )
+    beliefs = verdicts.item_beliefs(heard, said, test)
+    return Outcome(model, test, said, beliefs, verdicts.item_beliefs(heard, in_float, test))
 
 
 def _run(corpus: Corpus, plan: list[tuple[Indices, Indices]]) -> list[tuple[FeatureSet, Outcome]]:

@@ -74,6 +74,24 @@ def _numbered(names: Sequence[str | None]) -> Indices:
     return np.array([-1 if name is None else number[name] for name in names], np.intp)
 
 
+def items_of(data: AudioSet | FeatureTable, labels: Sequence[str]) -> Items:
+    index = {label: number for number, label in enumerate(labels)}
+    if isinstance(data, FeatureTable):
+        rows = len(data.labels)
+        label = np.array([index[name] for name in data.labels])
+        fold = _numbered(data.folds or [None] * rows)
+        return Items(label, _numbered(data.groups), fold, np.arange(rows), np.tile([0.0, 1.0], (rows, 1)))
+    spans = [(number, span) for number, r in enumerate(data.recordings) for span in spans_of(r)]
+    recording = np.array([number for number, _ in spans])
+    return Items(
+        label=np.array([index[span.label] for _, span in spans]),
+        group=_numbered([r.group for r in data.recordings])[recording],
+        fold=_numbered([r.fold for r in data.recordings])[recording],
+        recording=recording,
+        times=np.array([(span.start, span.end) for _, span in spans]),
+    )
+
+
 @dataclass
 class Corpus:
     """Labelled data, with its features kept for each front end that was asked for."""
@@ -96,7 +114,7 @@ class Corpus:
             raise PondearError(
                 f"With background there are {len(self.labels)} classes; the limit is {MAX_CLASSES}."
             )
-        self.items = self._items()
+        self.items = items_of(self.data, self.labels)
         self._feature_sets: dict[FrontEnd | None, FeatureSet] = {}
 
     @property
@@ -136,25 +154,6 @@ class Corpus:
         hear = partial(extraction.hear, front_end, self.options, listen)
         done = run_all(hear, enumerate(zip(self.recordings, copies, strict=True)), scheduler=self.scheduler)
         return list(progress(done, title, len(self.recordings)))
-
-    def _items(self) -> Items:
-        index = {label: number for number, label in enumerate(self.labels)}
-        if isinstance(self.data, FeatureTable):
-            rows = len(self.data.labels)
-            label = np.array([index[name] for name in self.data.labels])
-            fold = _numbered(self.data.folds or [None] * rows)
-            return Items(
-                label, _numbered(self.data.groups), fold, np.arange(rows), np.tile([0.0, 1.0], (rows, 1))
-            )
-        spans = [(number, span) for number, r in enumerate(self.recordings) for span in spans_of(r)]
-        recording = np.array([number for number, _ in spans])
-        return Items(
-            label=np.array([index[span.label] for _, span in spans]),
-            group=_numbered([r.group for r in self.recordings])[recording],
-            fold=_numbered([r.fold for r in self.recordings])[recording],
-            recording=recording,
-            times=np.array([(span.start, span.end) for _, span in spans]),
-        )
 
     def _tabulate(self) -> FeatureSet:
         assert isinstance(self.data, FeatureTable)
