@@ -31,6 +31,8 @@ reference = runpy.run_path(
 )
 FRAMES = {512: 256, 256: 128, 400: 160, 1024: 512}  # and their hops
 LEVELS_DBFS = (-6, -30, -50, -66)
+CONVERSIONS = ((16000, 16000), (16000, 8000), (48000, 16000), (16000, 12000), (44100, 16000))
+INPUT_BLOCK = 256
 RECORDINGS, EXCERPT_S = 8, 0.25
 
 
@@ -133,6 +135,20 @@ def networks(inputs: int, classes: int) -> None:
     )
 
 
+def input_stage(samples: NDArray[np.int16]) -> None:
+    blocks = samples[: 24 * INPUT_BLOCK].reshape(-1, INPUT_BLOCK)
+    rows = {}
+    for source, target in CONVERSIONS:
+        stages = [recipes.our_input_stage(b, source, target) for b in (blocks, blocks.astype(np.int32) << 16)]
+        costs = [measure(stage, chip, OUR_COMPILER) for chip in TARGETS for stage in stages]
+        assert all((cost.outputs == costs[0].outputs).all() for cost in costs)
+        rows[f"{source:,} to {target:,} Hz"] = [
+            f"{c.instructions * source / INPUT_BLOCK / 1e6:.2f}" for c in costs
+        ]
+    columns = [f"{chip}, {bits} bits" for chip in TARGETS for bits in (16, 32)]
+    table("Input stage, million instructions a second", columns, rows)
+
+
 def shipped_node(name: str, files: list[Path]) -> None:
     model = load_model(name)
     rate = model.require_front_end().rate
@@ -161,7 +177,7 @@ def shipped_node(name: str, files: list[Path]) -> None:
 
 
 def main() -> None:
-    parts = ("frames", "precision", "networks", "node")
+    parts = ("frames", "precision", "networks", "input", "node")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -182,6 +198,8 @@ def main() -> None:
     if "networks" in chosen:
         networks(22, 10)
         networks(150, 19)
+    if "input" in chosen:
+        input_stage(samples)
     if "node" in chosen:
         shipped_node(arguments.model, files)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pondear.export.toolchain import core_file
 from pondear.node_runtime.model import tables
 from pondear.node_runtime.model.file import Network
+from pondear.node_runtime.sources.input_stage import design_resampler
 
 RATE, BANDS, COEFFICIENTS = 16000, 40, 20
 MEL = (20, 8000, 700)  # the lowest, highest and corner frequencies
@@ -31,6 +32,22 @@ def our_front_end(frames: NDArray[np.int16]) -> Contender:
         + c_struct("pondear_dct_config", "dct", tables.dct_config(BANDS, COEFFICIENTS))
     )
     return Contender("ours.c", text, frames, library=KERNELS)
+
+
+def our_input_stage(samples: NDArray[Any], source: int, target: int) -> Contender:
+    """`samples` are int16 or int32, in rows of one block."""
+    design = design_resampler(source, target, for_chip=True)
+    text = c_tables(
+        arrays={"taps": np.array(design.taps_q14 or [0], np.int16)},
+        SAMPLE=f"{samples.dtype}_t",
+        BLOCK=samples.shape[1],
+        HISTORY=design.history_length,
+        LENGTH=design.length,
+        PHASES=design.phases,
+        WHOLE=design.whole,
+        PART=design.part,
+    )
+    return Contender("input.c", text, samples, library=[core_file("input.c")])
 
 
 def _cmsis_recipe(frame: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:

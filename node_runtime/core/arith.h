@@ -17,11 +17,17 @@
 #define OUT_OF_LINE static __attribute__((noinline))  // for a loop that needs all the registers
 #define ANY_TYPE __attribute__((may_alias))
 #define ASSUME(truth) ((truth) ? (void)0 : __builtin_unreachable())
+#define LIKELY(truth) __builtin_expect(truth, 1)
+#define UNROLLED _Pragma("GCC unroll 16")  // for a short loop of fixed length, even when building for size
+#define FORGET_MEMORY() __asm__ volatile("" ::: "memory")  // so that nothing loaded before is kept past here
 #else
 #define INLINE static inline
 #define OUT_OF_LINE static
 #define ANY_TYPE
 #define ASSUME(truth) (void)0
+#define LIKELY(truth) (truth)
+#define UNROLLED
+#define FORGET_MEMORY() (void)0
 #endif
 
 // Where the compiler can vectorise, loops are specialised for it; on a microcontroller that would waste flash.

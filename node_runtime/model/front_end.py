@@ -45,9 +45,7 @@ class FrontEnd:
     noise_kept: float = 0.1
     peak_decay_db_per_s: float = 4.0  # of the running peak, against which levels are measured
     active_db: float = 6.0  # a frame this near the peak is part of the sound, even if the gate finds it quiet
-    blank_steps: int = (
-        4  # an event gets no label unless a sample lies further than this from its frame's mean
-    )
+    blank_steps: int = 8  # an event gets no label unless a sample lies further than this from the mean
 
     def __post_init__(self) -> None:
         for name, low, high in (

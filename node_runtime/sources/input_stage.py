@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binding import library
+from pondear.node_runtime.model.front_end import FrontEnd
 
 # ALSA's names, best first, with the bytes that a sample takes up and the bytes that hold it.
 ENCODINGS = {"S32_LE": (4, 4), "S24_3LE": (3, 3), "S24_LE": (4, 3), "S16_LE": (2, 2), "S8": (1, 1)}
@@ -23,6 +24,8 @@ _MAX_PHASES = 640  # enough for an exact ratio between any two usual rates
 _FLOOR_TARGET_DB = -66.0  # noise of 16 steps of an int16 loses nothing to rounding
 _PEAK_TARGET_DB = -3.0
 _RISE_DB_PER_S = 0.25  # slower than the gate's floor, so that a change of gain opens no event
+_INT16_STEP_DB = -20 * math.log10(2**15)
+_BLANK_DB = 20 * math.log10(FrontEnd.blank_steps)  # a peak no higher above the last bit is only its flicker
 
 
 class Format(NamedTuple):
@@ -67,6 +70,7 @@ class _Input(ctypes.Structure):
         ("clipped", c_uint32),
         *((name, c_int32) for name in ("dc", "dc_rest")),
         *((name, c_uint16) for name in ("started", "filled", "phase")),
+        ("decimator", c_int32 * 23),
     )
 
 
@@ -74,7 +78,7 @@ class _Level(ctypes.Structure):
     _fields_ = (
         *((name, c_uint64) for name in ("sum", "squares")),
         *((name, c_int32) for name in ("lowest", "highest")),
-        *((name, c_uint32) for name in ("shift", "clipped")),
+        *((name, c_uint32) for name in ("shift", "clipped", "changed")),
     )
 
 
@@ -89,14 +93,19 @@ def _decibels(amplitude: float) -> float:
 
 def measure(data: bytes, format: Format, index: int = 0) -> Level:
     """The level of a block of at least one sample. `index` counts channels from 0."""
+    return _measure(data, format, index)[0]
+
+
+def _measure(data: bytes, format: Format, index: int) -> tuple[Level, float]:
+    """Also the level of the lowest bit that changes, taken to be no higher than an int16's."""
     level, count = _Level(), len(data) // format.stride
     library().pondear_input_measure(byref(_channel(format, index)), data, c_size_t(count), byref(level))
     step = 1 << level.shift
     deviation = math.sqrt(count * level.squares - level.sum**2) / count * step
     mean = level.sum / count * step
-    return Level(
-        _decibels(deviation), _decibels(max(mean, level.highest - level.lowest - mean)), level.clipped
-    )
+    peak = max(mean, level.highest - level.lowest - mean)
+    changed = level.changed | 1 << 16
+    return Level(_decibels(deviation), _decibels(peak), level.clipped), _decibels(changed & -changed)
 
 
 class Ratio(NamedTuple):
@@ -134,31 +143,71 @@ def design_filter(step: Ratio) -> "array[int]":
     return taps
 
 
+class Resampler(NamedTuple):
+    """The members of a `pondear_resampler`."""
+
+    taps_q14: "array[int]"  # empty for a recursive filter
+    length: int
+    phases: int
+    whole: int
+    part: int
+
+    @property
+    def history_length(self) -> int:
+        """How many zeros `pondear_input.history` must point to."""
+        return self.length + _CHUNK if self.length > 1 else 0
+
+
+def design_resampler(source: int, target: int, *, for_chip: bool = False) -> Resampler:
+    """From one rate to another. On a microcontroller, a ratio of 2 or 3 takes the core's recursive filters."""
+    step = rate_ratio(source, target)
+    taps = array("h") if for_chip and step in ((2, 1), (3, 1)) else design_filter(step)
+    return Resampler(taps, len(taps) // step.outputs, step.outputs, *divmod(step.inputs, step.outputs))
+
+
+def integer_gain(gain_db: float) -> tuple[int, int]:
+    """The `gain_bits` and `gain_q7` of a `pondear_input`."""
+    fraction, exponent = math.frexp(10 ** (gain_db / 20))
+    return exponent - 1, round(256 * fraction)
+
+
 class _AutomaticGain:
-    """The least gain that lifts the noise clear of an int16's rounding, as far as the peaks leave room."""
+    """The least gain that lifts the noise clear of an int16's rounding, as far as the peaks leave room.
+
+    It never lifts the source's last bit above an int16's, so that near-blank audio stays near-blank.
+    """
 
     def __init__(self) -> None:
         self._floor_db = self._room_db = math.inf
+        self._most_db = 0.0
 
-    def follow(self, level: Level, seconds: float) -> float:
+    def follow(self, level: Level, last_bit_db: float, seconds: float) -> float:
         if not level.silent:
             rise = _RISE_DB_PER_S * seconds
             if self._floor_db == math.inf:
                 self._floor_db = level.rms_db
             self._floor_db += max(-rise, min(level.rms_db - self._floor_db, rise))
             self._room_db = min(self._room_db + rise, _PEAK_TARGET_DB - level.peak_db)
-        return max(0.0, min(_FLOOR_TARGET_DB - self._floor_db, self._room_db, MAX_GAIN_DB))
+            self._most_db = max(self._most_db, _INT16_STEP_DB - last_bit_db)
+        return max(0.0, min(_FLOOR_TARGET_DB - self._floor_db, self._room_db, self._most_db, MAX_GAIN_DB))
 
 
 class InputStage:
     """Converts one unbroken run of audio to mono int16 at `rate`.
 
-    `channel` counts from 1; without it, the stage stays on the first channel that carries a signal.
+    `channel` counts from 1; without it, the stage stays on the first channel that is not near-blank.
     Without `gain_db`, samples of more than 16 bits get an automatic gain, and others none.
+    `for_chip` gives the integers of a microcontroller: see `design_resampler`.
     """
 
     def __init__(
-        self, format: Format, rate: int, channel: int | None = None, gain_db: float | None = None
+        self,
+        format: Format,
+        rate: int,
+        channel: int | None = None,
+        gain_db: float | None = None,
+        *,
+        for_chip: bool = False,
     ) -> None:
         if not (MIN_RATE <= format.rate <= MAX_RATE and 1 <= format.channels <= MAX_CHANNELS):
             raise PondearError(
@@ -171,31 +220,36 @@ class InputStage:
         self._choices = [channel - 1] if channel else list(range(format.channels))
         self._automatic = _AutomaticGain() if gain_db is None and ENCODINGS[format.encoding][1] > 2 else None
         self._step = rate_ratio(format.rate, rate)
-        self._taps, phases = design_filter(self._step), self._step.outputs
-        length = len(self._taps) // phases
-        self._history = (c_int16 * (length + _CHUNK))()
-        resampler = _Resampler(
-            self._taps.buffer_info()[0], length, phases, *divmod(self._step.inputs, phases)
-        )
+        self._design = design_resampler(format.rate, rate, for_chip=for_chip)
+        self._history = (c_int16 * self._design.history_length)()
+        resampler = _Resampler(self._design.taps_q14.buffer_info()[0], *self._design[1:])
         self._state = _Input(resampler=resampler, history=ctypes.addressof(self._history))
 
     @property
     def channel(self) -> int:
         return self._choices[0] + 1
 
+    def _choose_channel(self, data: bytes) -> tuple[Level, float]:
+        """Moves to the first channel that holds sound, or else to the first that changes at all."""
+        measured = {}
+        for index in self._choices:
+            level, last_bit_db = measured[index] = _measure(data, self.format, index)
+            if level.peak_db > last_bit_db + _BLANK_DB:
+                break
+        else:
+            index = min(measured, key=lambda index: measured[index][0].silent)
+        self._choices.remove(index)
+        self._choices.insert(0, index)
+        return measured[index]
+
     def convert(self, data: bytes) -> tuple[bytes, Level]:
         """Takes a block of at least one sample of every channel."""
-        for index in self._choices:
-            level = measure(data, self.format, index)
-            if not level.silent:
-                self._choices.remove(index)
-                self._choices.insert(0, index)
-                break
+        level, last_bit_db = self._choose_channel(data)
         count, state = len(data) // self.format.stride, self._state
         if self._automatic:
-            self.gain_db = self._automatic.follow(level, count / self.format.rate)
-        fraction, exponent = math.frexp(10 ** (self.gain_db / 20))
-        state.gain_q7, state.gain_bits, state.clipped = round(256 * fraction), exponent - 1, 0
+            self.gain_db = self._automatic.follow(level, last_bit_db, count / self.format.rate)
+        state.gain_bits, state.gain_q7 = integer_gain(self.gain_db)
+        state.clipped = 0
         state.format = _channel(self.format, self._choices[0])
         output = array("h", bytes(2 * (count * self._step.outputs // self._step.inputs + 1)))
         address = c_void_p(output.buffer_info()[0])

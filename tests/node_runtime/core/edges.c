@@ -22,10 +22,14 @@ static size_t convert(void) {
     resampler->whole = rand() % 4;
     resampler->part = 1 + rand() % (resampler->phases - 1);
     resampler->length = 4 + rand() % 300;
+    if (rand() % 2) {  // a recursive filter
+        pondear_resampler recursive = {NULL, 0, 1, 2 + rand() % 2, 0};
+        *resampler = recursive;
+    }
     int16_t *taps = malloc(2u * resampler->phases * resampler->length);
     for (int i = 0; i < resampler->phases * resampler->length; i++) taps[i] = 65000 / resampler->length;
     resampler->taps_q14 = taps;
-    input.history = calloc(resampler->length + PONDEAR_INPUT_CHUNK, 2);
+    input.history = resampler->length ? calloc(resampler->length + PONDEAR_INPUT_CHUNK, 2) : NULL;
     for (int block = 0; block < 20; block++) {
         size_t count = 1 + rand() % 2000, step = resampler->whole * resampler->phases + resampler->part;
         uint8_t *bytes = malloc(count * format->stride), held = extreme();

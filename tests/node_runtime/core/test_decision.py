@@ -130,7 +130,7 @@ def test_a_program_that_stops_pushing_when_its_block_is_used_up_gets_every_label
 @pytest.mark.parametrize("share", [0.001, 0.1, 1])
 def test_near_blank_audio_gets_no_label_from_a_model_that_accepts_all(make_model, independent, share, offset):
     random = np.random.default_rng(0)
-    flicker = random.integers(-2, 3, 5 * RATE) * (random.random(5 * RATE) < share) + offset
+    flicker = random.normal(0, 1, 5 * RATE).round() * (random.random(5 * RATE) < share) + offset
     faint_call = 16 * np.sin(np.arange(RATE) / 10) + offset  # -66 dBFS, at 250 Hz
     for model in (make_model(), independent(thresholds=(0.0,) * 4)):
         for sound, accepted in ((flicker, False), (faint_call, True)):

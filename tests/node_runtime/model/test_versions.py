@@ -20,8 +20,8 @@ def heard(model):
     time = np.arange(6 * 16000) / 16000
     noise = np.random.default_rng(0).normal(0, 30, len(time)) * (1.5 + np.sin(5 * time))
     sound = noise + 3000 * np.sin(2 * np.pi * 2000 * time) * np.exp(-6 * (time % 1.5))
-    sound[-24000:] /= 30
-    return Stream(model).push(np.r_[sound, noise].astype(np.int16))
+    stream = Stream(model)
+    return stream.push(np.r_[sound / 100, sound, noise].astype(np.int16)) + stream.flush()
 
 
 def test_a_version_1_model_saved_again_is_the_same_model_with_every_field(tmp_path):
@@ -39,9 +39,7 @@ def test_a_version_1_model_saved_again_is_the_same_model_with_every_field(tmp_pa
 @pytest.mark.parametrize(("name", "value"), versions.implied_values(FrontEnd).items())
 def test_each_constant_of_the_front_end_reaches_the_core_and_the_id(name, value):
     old = load_model(VERSION_1)
-    new = replace(
-        old, front_end=replace(old.front_end, **{name: 255 if name == "blank_steps" else 4 * value})
-    )
+    new = replace(old, front_end=replace(old.front_end, **{name: 4 * value}))
     assert new.id != old.id and heard(new) != heard(old)
 
 

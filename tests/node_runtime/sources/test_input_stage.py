@@ -88,6 +88,51 @@ def test_no_input_can_overflow_the_filter(rate, to):
     assert rate / to <= rows.shape[1] < 65000
 
 
+@pytest.mark.parametrize(
+    ("rate", "to", "band", "rejection_db"), [(16000, 8000, 0.925, 68), (48000, 16000, 0.9, 53)]
+)
+def test_a_chips_filter_passes_the_band_flat_and_keeps_aliases_out_of_it(rate, to, band, rejection_db):
+    for hertz in np.linspace(0.03, band, 12) * to / 2:
+        amplitude, _, snr = fit(convert(tone(hertz, rate), rate, to, for_chip=True)[0], hertz, to)
+        assert amplitude == pytest.approx(0.5, rel=0.003) and snr > 75
+        for alias in (to - hertz, to + hertz)[: rate // to - 1]:
+            output, _, _ = convert(tone(alias, rate), rate, to, for_chip=True)
+            assert 20 * np.log10(output[to // 2 :].std() / (0.5 / np.sqrt(2)) + 1e-9) < -rejection_db
+
+
+@pytest.mark.parametrize("to", [16000, 24000])
+def test_a_chips_filter_adds_less_noise_than_a_microphone_has_and_no_thump(to):
+    quiet = tone(1010, 48000, 10 ** (-70 / 20)) - 0.06
+    output, _, clipped = convert(quiet, 48000, to, gain_db=40, for_chip=True)
+    amplitude, _, snr = fit(output, 1010, to)
+    assert amplitude == pytest.approx(10 ** (-30 / 20), rel=0.01) and not clipped
+    assert -73 - snr < -105 and np.abs(output).max() < 1.2 * amplitude
+
+
+@given(st.binary(min_size=1200, max_size=1200), st.integers(1, 200), st.sampled_from([16000, 24000]))
+def test_a_chips_filter_gives_the_same_for_any_block_size_and_format(data, frames, to):
+    def run(encoding, step):
+        stage = InputStage(Format(encoding, 48000, 1), to, gain_db=0, for_chip=True)
+        sound = np.frombuffer(data, "<i2") / 32768
+        return b"".join(
+            stage.convert(encode(sound[at : at + step], encoding))[0] for at in range(0, 600, step)
+        )
+
+    assert run("S16_LE", frames) == run("S24_3LE", 600) == run("S32_LE", 600)
+
+
+@pytest.mark.parametrize("bits", [16, 24])
+def test_automatic_gain_leaves_near_blank_audio_near_blank(bits):
+    flicker = np.random.default_rng(0).integers(-2, 3, 48000) / 2 ** (bits - 1)
+    assert np.abs(convert(flicker, 48000)[0]).max() * 32768 <= 5
+
+
+def test_an_unconnected_channel_that_flickers_is_passed_over():
+    flicker = np.random.default_rng(0).integers(-1, 2, 48000) / 32768
+    assert convert(np.stack([flicker, tone(1010, 48000, 0.01)], 1), 48000, encoding="S16_LE")[1].channel == 2
+    assert convert(np.stack([0 * flicker, flicker], 1), 48000, encoding="S16_LE")[1].channel == 2
+
+
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_every_encoding_gives_the_same_sound(encoding):
     amplitude, _, snr = fit(convert(tone(1010, 48000), 48000, encoding=encoding)[0], 1010)
