@@ -34,13 +34,14 @@ class Source:
 
     def __init__(self, container: InputContainer, chunks: Chunks | None) -> None:
         self.container, self.stream = container, container.streams.audio[0]
+        self.codec = self.stream.codec_context
         self.format, self.comment = container.format.name, container.metadata.get("comment", "")
         self.tick = float(self.stream.time_base or 0)  # seconds in a unit of a timestamp
         self.origin = self.stream.start_time or 0  # the timestamp of the file's first sample
         self.packets = self.demux()
         self.at_start, self.ends_in_damage = True, False
         # Times in a compressed WAV are worked out from its byte rate, which is seldom true.
-        self.has_true_times = self.format != "wav" or self.stream.codec_context.name.startswith("pcm")
+        self.has_true_times = self.format != "wav" or self.codec.name.startswith("pcm")
         # Raw AAC, and an MP3 with no encoder's header (so no delay), state only a guess.
         guessed = self.format == "aac" or (self.format == "mp3" and not self.origin)
         guessed |= bool(chunks and chunks.stated != chunks.size)
@@ -60,7 +61,7 @@ def probe(path: Path, chunks: Chunks | None) -> AudioInfo:
         stream, seconds = source.stream, source.stated_seconds
         if seconds is None:
             seconds = float(sum(packet.duration or 0 for packet in source.packets) * (stream.time_base or 0))
-        return AudioInfo(stream.rate, stream.channels, seconds, source.comment)
+        return AudioInfo(source.codec.sample_rate, source.codec.channels, seconds, source.comment)
 
 
 @contextmanager
@@ -132,7 +133,7 @@ def _checked(path: Path, container: InputContainer, chunks: Chunks | None) -> So
     if not container.streams.audio or not container.streams.audio[0].codec_context:
         raise UnreadableAudio(path, "it holds no sound in a known encoding. Save it as WAV or FLAC.")
     source = Source(container, chunks)
-    if not source.stream.rate or not source.stream.channels:
+    if not source.codec.sample_rate or not source.codec.channels:
         raise UnreadableAudio(path, f"it is not audio, or its header is damaged. {RECOPY}")
-    check_limits(path, source.stream.rate, source.stated_seconds or 0)
+    check_limits(path, source.codec.sample_rate, source.stated_seconds or 0)
     return source

@@ -98,7 +98,7 @@ def _hides_hole(packet: "av.Packet[Any]", tick: float) -> bool:
 def _runs(source: Source) -> Iterator[_Run]:
     """Gathers frames in the library's own queue, since an array for each small frame is slow."""
     slack = 0.001 if source.format == "flac" else _JITTER_SECONDS
-    codec = source.stream.codec_context.codec
+    codec = source.codec.codec
     lossy = codec.lossy and not codec.lossless
     queue, run_time, follows = av.AudioFifo(), None, _Break.NONE
     expected, lost = np.inf, _Break.NONE
