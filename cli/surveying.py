@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from pondear.gateway.database.file import opened
@@ -38,8 +39,8 @@ class Survey:
         present = Counter(row.label for row in self.presences if row.status == Status.PRESENT)
         doubtful = sum(row.status == Status.TO_CHECK for row in self.presences)
         lines = [
-            f"{self.files.new:,} new file(s). {len(present)} species present at {len(sites):,} site(s) "
-            f"in {len(nights):,} night(s), and {doubtful:,} presence(s) to check.",
+            f"{self.files.new:,} new file(s). The survey has {len(sites):,} site(s) and {len(nights):,} night(s), "
+            f"with {len(present)} species present and {doubtful:,} presence(s) to check.",
             *(f"{count:>10,} site-night(s)  {label}" for label, count in present.most_common()),
         ]
         if self.files.unreadable:
@@ -95,7 +96,10 @@ def survey(
 
 def _choose_default_zone(db: sqlite3.Connection, report: Callable[[str], None]) -> None:
     if setting(db, "timezone") is None:
-        zone = recorders_zone(db, zone_named(None)).key
+        zone = recorders_zone(db, zone_named(None))
         with transaction(db):
-            choose_zone(db, zone)
-        report(f"Nights run from noon to noon in {zone}. If the sites are in another zone, give --timezone.")
+            choose_zone(db, zone.key)
+        report(
+            f"Nights run from noon to noon in {zone.key}, now UTC{datetime.now(zone):%z}. "
+            "If the sites are in another zone, give --timezone."
+        )

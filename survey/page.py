@@ -48,7 +48,7 @@ def render_page(db: sqlite3.Connection, by_label: Mapping[str, Sequence[Presence
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"day": date.fromordinal, "n": "{:,.0f}".format}
+    templates.filters |= {"day": date.fromordinal, "n": "{:,}".format, "figure": _figure}
     nights, listened = surveyed_nights(db), effort(db)
     sites = {row.node: row.site for rows in list(by_label.values())[:1] for row in rows}
     seconds = {node: [sum(listened.get((node, night), ())) for night in nights] for node in sites}
@@ -99,6 +99,10 @@ def _species(
         max((night for _, night in present), default=None),
         [3600 * count / spent if spent else None for count, spent in zip(detections, seconds, strict=True)],
     )
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
 def _by_hour(rows: Iterable[Sequence[float]]) -> list[float]:
