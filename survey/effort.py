@@ -41,4 +41,5 @@ def can_hear(db: sqlite3.Connection, model: str, label: str) -> bool:
     known = labels_of(db, model) if model else []
     if known:
         return all(label in labels for labels in known)
-    return label.startswith(f"unknown: {model} ")
+    imported = db.execute("SELECT 1 FROM classes WHERE model = ? AND label = ?", (model, label)).fetchone()
+    return bool(imported) or label.startswith(f"unknown: {model} ")

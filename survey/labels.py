@@ -13,7 +13,8 @@ def add_models(db: sqlite3.Connection, models: Iterable[Model]) -> None:
     for known in models:
         db.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", (known.id, json.dumps(known.labels)))
         db.executemany("INSERT OR REPLACE INTO model_classes VALUES (?, ?, ?, ?, ?)", _model_classes(known))
-    for key, model, number in db.execute("SELECT id, model, number FROM classes").fetchall():
+    numbered = "SELECT id, model, number FROM classes WHERE number >= 0"  # the rest came by label, in a log
+    for key, model, number in db.execute(numbered).fetchall():
         db.execute("UPDATE classes SET label = ? WHERE id = ?", (_label(db, model, number), key))
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pondear.commands import say
-from pondear.commands.data_options import Channel, Scheduler
+from pondear.commands.data_options import Channel, Overwrite, Scheduler
 
 
 def command(
@@ -41,9 +41,7 @@ def command(
         int | None, typer.Option(min=1, max=1024, help="How many cores to use. All, by default.")
     ] = None,
     scheduler: Scheduler = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace results that have been edited. Verdicts are kept.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Turn recorder cards into a table of the species present at each site on each night."""
     from pondear.surveying import survey

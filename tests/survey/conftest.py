@@ -4,7 +4,7 @@ from datetime import date, datetime
 import numpy as np
 import pytest
 
-from pondear import surveying as api
+from pondear import api
 from pondear.gateway.database.file import opened
 from pondear.gateway.database.zone import choose_zone
 from pondear.survey.labels import add_models, class_id
