@@ -1,7 +1,7 @@
 """What was understood of labelled data: the work of `pondear inspect`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,7 @@ from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
 from pondear.recordings.audio.decoder import Decoder
 from pondear.recordings.audio.discovery import Paths, as_paths
-from pondear.recordings.audio.levels import FULL_SCALE, to_float
-from pondear.recordings.audio.source import Block
+from pondear.recordings.audio.levels import Clipping
 from pondear.recordings.labels import dataset
 from pondear.recordings.labels.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording
 from pondear.recordings.parallel import progress, run_all, worth_sharing
@@ -25,14 +24,13 @@ from pondear.train.features.settings import choose
 from pondear.train.fit.folds import FOLDS
 from pondear.train.options import Options
 
-_CLIPPED_SHARE = 0.001  # of a recording's samples, before it is listed
-
 
 @dataclass
-class _Heard:
+class _Findings:
+    """From one recording's audio."""
+
     events: Counter[str] = field(default_factory=Counter)
-    samples: int = 0
-    clipped: int = 0
+    clipped: float = 0.0  # the share of its samples
     notes: list[str] = field(default_factory=list)
     error: str | None = None
 
@@ -98,9 +96,7 @@ def _of_audio(data: AudioSet, channel: int | None) -> dict[str, Any]:
         "front_end": {"rate": front_end.rate, "low_hz": front_end.low_hz, "high_hz": front_end.high_hz},
         "classes": _classes(heard),
         "clipped": {
-            str(recording.path): round(result.clipped / result.samples, 4)
-            for recording, result in heard
-            if result.clipped > _CLIPPED_SHARE * result.samples
+            str(recording.path): round(result.clipped, 4) for recording, result in heard if result.clipped
         },
         "skipped": [{"file": str(path), "why": why} for path, why in skipped],
         "notes": [
@@ -110,39 +106,30 @@ def _of_audio(data: AudioSet, channel: int | None) -> dict[str, Any]:
     }
 
 
-def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _Heard:
-    heard, core, events = _Heard(), Stream(front_end), []
-
-    def measured(blocks: Iterator[Block]) -> Iterator[Block]:
-        for block in blocks:
-            level = np.abs(to_float(block.samples))
-            ceiling = FULL_SCALE - (256 if block.samples.itemsize == 1 else 2)
-            heard.samples += level.size
-            heard.clipped += int(np.count_nonzero(level >= ceiling))
-            yield block
-
+def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _Findings:
+    core, clipping, events = Stream(front_end), Clipping(), []
     try:
         decoder = Decoder(recording.path)
-        for samples in reader.convert(measured(decoder.blocks(channel)), front_end.rate):
+        for samples in reader.convert(clipping.watch(decoder.blocks(channel)), front_end.rate):
             events += [(event.start, event.end) for event in core.push(samples)]
     except reader.UnreadableAudio as error:
-        return _Heard(error=error.why)
+        return _Findings(error=error.why)
     events += [(event.start, event.end) for event in core.flush()]
-    heard.events.update(
-        filter(None, event_labels(recording, np.array(events).reshape(-1, 2) / front_end.rate))
-    )
-    heard.notes += decoder.notes()
-    if note := reader.missing_band(recording.rate, front_end.high_hz):
-        heard.notes.append(note)
-    return heard
+    labels = event_labels(recording, np.array(events).reshape(-1, 2) / front_end.rate)
+    notes = [*decoder.notes(), reader.missing_band(recording.rate, front_end.high_hz)]
+    return _Findings(Counter(filter(None, labels)), clipping.share, list(filter(None, notes)))
 
 
-def _classes(heard: list[tuple[Recording, _Heard]]) -> dict[str, dict[str, float]]:
+def _classes(heard: list[tuple[Recording, _Findings]]) -> dict[str, dict[str, float]]:
     members: dict[str, list[Recording]] = defaultdict(list)
     seconds: dict[str, float] = defaultdict(float)
     events: Counter[str] = Counter()
+    # Recordings in which a class is marked together with another, or as absent.
+    further: dict[str, Counter[str]] = {"with_others": Counter(), "absent_from": Counter()}
     for recording, result in heard:
-        events += result.events
+        events.update(result.events)
+        further["with_others"].update(recording.labels_in_company())
+        further["absent_from"].update(recording.absent)
         for label, length in recording.seconds_by_label().items():
             members[label].append(recording)
             seconds[label] += length
@@ -152,6 +139,7 @@ def _classes(heard: list[tuple[Recording, _Heard]]) -> dict[str, dict[str, float
             "groups": len({recording.group for recording in members[label]}),
             "minutes": round(seconds[label] / 60, 3),
             "events": events[label],
+            **{name: counts[label] for name, counts in further.items() if counts},
         }
         for label in sorted(members)
     }
@@ -188,7 +176,7 @@ def as_text(found: dict[str, Any]) -> str:
         lines.append(f"Folds: {_some(found['folds'])}")
     width = max(map(len, ["class", *found["classes"]]))
     columns: dict[str, float] = next(iter(found["classes"].values()), {})
-    lines += ["", "class".ljust(width) + "".join(f"{name:>12}" for name in columns)]
+    lines += ["", "class".ljust(width) + "".join(f"{name.replace('_', ' '):>12}" for name in columns)]
     for label, counts in found["classes"].items():
         cells = (
             f"{value:>12,.2f}" if name == "minutes" else f"{value:>12,}" for name, value in counts.items()

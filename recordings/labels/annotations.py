@@ -1,40 +1,24 @@
 """Reads the marks in a labels.csv, a Raven selection table, Audacity labels or BirdNET's results."""
 
 import csv
+import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.spreadsheet import from_cell
+from pondear.recordings.labels import columns
+from pondear.recordings.labels.columns import DURATION, FILE, KNOWN, RAVEN_OWN, SITE, Rows
+from pondear.recordings.labels.columns import LABEL as LABEL
 from pondear.recordings.labels.names import column_key, tidy, whole_number
-from pondear.recordings.labels.tables import Numbers, Table, fault, is_number, lines
+from pondear.recordings.labels.tables import Numbers, Table, fault, is_missing, is_number, is_seconds, lines
 from pondear.recordings.limits import MAX_ROWS
 
-# Column keys, the preferred first.
-FILE = (
-    *("file", "filename", "filepath", "path", "beginpath"),
-    *("beginfile", "audiofile", "soundfile", "soundfiles", "audio", "recording"),
-)
-LABEL = (
-    *("label", "species", "commonname", "annotation", "class"),
-    *("speciescode", "scientificname", "speciesname", "category", "labels"),
-)
-START = (
-    *("begintimes", "start", "starts", "starttime", "starttimes"),
-    *("startsec", "startseconds", "begin", "begintime", "onset", "onsets"),
-)
-END = ("endtimes", "end", "ends", "endtime", "endsec", "endseconds", "stop", "stoptime", "offset", "offsets")
-DURATION = ("deltatimes", "duration", "durations")
-KNOWN = frozenset([*FILE, *LABEL, *START, *END, "group", "fold", "selection", "confidence"])
-
-_RAVEN_OWN = re.compile(
-    r"selection|view|channel|notes?|comments?|(begin|end|delta|low|high|file|peak|avg|max).*|"
-)
-_OTHER_TIME = re.compile(
-    r"(start|begin|end|stop|onset)(time)?(ms|msec|milliseconds|min|minutes|samples?|frames?)"
-)
+_MODEL_NAME = re.compile(r"birdnet|\.pondear\.", re.IGNORECASE)
+_HARMLESS = re.compile(r"(common|scientific)name|speciescode|notes?|comments?|unnamed\d*|")
 _NO_CALL = "nocall"  # BirdNET's placeholder in a file without detections
 _OLD_BIRDNET_LABEL = re.compile(r"(.+, .+), ([01](?:\.\d+)?)")
 _AUDACITY_LINE = re.compile(r'[\s"]*-?\d+(?:\.\d+|,\d+(?=[ "]*[\t;]))?(?:[eE][+-]?\d+)?[ "]*([\t;,])')
@@ -49,11 +33,18 @@ class Mark:
     times: tuple[float, float] | None = None  # None for the whole file
     group: str = ""
     fold: str = ""
-    confidence: float | None = None  # only a model gives one
+    confidence: float | None = None  # only a model gives one; NaN if it is missing
+    rejected: bool = False  # by a person
+    site: str = ""
+    as_played: bool = False  # the times are a player's, which knows nothing of time expansion
 
 
 def open_table(path: Path, label: str | None, group: str | None) -> Table:
     return Table(path, KNOWN | {column_key(name) for name in (label, group) if name})
+
+
+def is_named_as_results(path: Path) -> bool:
+    return _MODEL_NAME.search(path.name) is not None
 
 
 def is_audacity(path: Path) -> bool:
@@ -68,11 +59,19 @@ def _track_start(path: Path) -> tuple[int, str] | None:
         *islice(((n, text) for n, text in enumerate(lines(path), 1) if text.strip()), _MOST_TITLE_LINES)
     ]
     for line, text in filled:
-        if found := _AUDACITY_LINE.match(text):
+        found = _AUDACITY_LINE.match(text)
+        if found and not (found[1] == "," and re.search("\t|;.*;", text.strip())):  # then it is decimal
             return (line, found[1]) if len(_track_cells(text.strip(), found[1])) <= 4 else None
         cells = [cell.strip() for cell in re.split("[\t;,]", text)]
-        if KNOWN & set(map(column_key, cells)) or (len(cells) > 2 and is_number(cells[1])):
-            return None  # a header or a faulty row, not a title
+        if KNOWN & set(map(column_key, cells[:2])):
+            return None  # a header
+        for separator in "\t;,":  # a faulty row is not passed over as a title
+            row = [cell for cell in _track_cells(text.strip(), separator) if cell]
+            times = sum(re.search(r"\d", cell) is not None for cell in row[:2])
+            if 2 < len(row) <= 4 and (is_number(row[1]) or (separator == "\t" and times)):
+                return line, separator
+        if KNOWN & set(map(column_key, cells)) or (len(cells) > 4 and is_number(cells[1])):
+            return None
     return None if filled else (1, "\t")
 
 
@@ -82,16 +81,26 @@ def is_selection_table(table: Table) -> bool:
 
 
 def read_table(table: Table, label: str | None, group: str | None) -> list[Mark]:
-    """Reads any table with a row per file or per span."""
-    label_at = _label_column(table, label)
-    file_at, offset_at = table.find(FILE), table.find(["fileoffsets"])
+    """Reads any table with a row per file or per span. Columns that it cannot use go into the table's notes."""
+    rows = list(table.rows())
+    label_at, file_at = label_column(table, label), table.find(FILE)
+    offset_at = table.find(["fileoffsets"])
     group_at = table.chosen(group, "--group") if group else table.find(["group"])
-    fold_at, confidence_at = table.find(["fold"]), table.find(["confidence"])
+    fold_at, site_at = table.find(["fold"]), table.find(SITE)
     selection_at = table.find(["selection"]) if "view" in table.keys else None
-    time_columns = _time_columns(table)
+    time_columns = columns.time_columns(table)
+    verdict_at, confidence_at = columns.verdict_column(table, rows), columns.confidence_column(table, rows)
+    confidences = _confidences(table, rows, confidence_at)
+    used = {label_at, file_at, offset_at, group_at, fold_at, site_at, verdict_at, *(time_columns or ())}
+    unused = [
+        at for at in range(len(table.keys)) if at not in used and not (confidences and at == confidence_at)
+    ]
+    if not time_columns:
+        columns.refuse_hidden_times(table, rows, unused, file_at)
+    _note_unused(table, rows, unused)
+    as_played = is_selection_table(table)
     marks: dict[object, Mark] = {}
-    scores = []
-    for line, cells in table.rows():
+    for line, cells in rows:
         times = _times(table, cells, line, *time_columns) if time_columns else None
         if times and offset_at is not None:  # Raven's times run on across a sequence of files
             offset = table.numbers.seconds(cells[offset_at], line, table.header[offset_at])
@@ -100,6 +109,7 @@ def read_table(table: Table, label: str | None, group: str | None) -> list[Mark]
             raise fault(
                 table.path, line, f"{table.header[file_at]} is empty. Name the recording, or delete the row."
             )
+        verdict = _cell(cells, verdict_at).lower()
         mark = Mark(
             line,
             tidy(_cell(cells, label_at)),
@@ -107,16 +117,18 @@ def read_table(table: Table, label: str | None, group: str | None) -> list[Mark]
             times,
             whole_number(_cell(cells, group_at)),
             whole_number(_cell(cells, fold_at)),
+            confidence=None if verdict in columns.YES else confidences.get(line),
+            rejected=verdict in columns.NO,
+            site=tidy(_cell(cells, site_at)),
+            as_played=as_played,
         )
-        if score := _cell(cells, confidence_at):
-            scores.append(confidence := _confidence(score))
-            mark = replace(mark, confidence=confidence)
         # Raven repeats a selection for each view, and its label may stand in only one of them.
         key = line if selection_at is None else (cells[selection_at], mark.file, times)
         if key not in marks or not marks[key].label:
             marks[key] = mark
         elif mark.label and mark.label != marks[key].label:
             marks[line] = mark
+    table.numbers.check(table.separator)
     if "begintimes" in table.keys and offset_at is None and len({mark.file for mark in marks.values()}) > 1:
         raise fault(
             table.path,
@@ -124,9 +136,37 @@ def read_table(table: Table, label: str | None, group: str | None) -> list[Mark]
             "the table covers several files, so its times run on from one to the next. "
             'Add the measurement "File Offset (s)" in Raven, and save it again.',
         )
-    if None in scores:  # a person's grades, such as 1 to 5 or "sure"
-        return [replace(mark, confidence=None) for mark in marks.values()]
+    if group_at is not None and not all(mark.group for mark in marks.values()):
+        table.notes.append(f'where "{table.header[group_at]}" is missing, a recording is its own group')
     return list(marks.values())
+
+
+def _confidences(table: Table, rows: Rows, at: int | None) -> dict[int, float]:
+    if at is None:
+        return {}
+    has_two_names = "commonname" in table.keys and not {"scientificname", "speciescode"}.isdisjoint(
+        table.keys
+    )
+    from_model = has_two_names or is_named_as_results(table.path)
+    found = columns.read_confidences(table.path, {line: cells[at] for line, cells in rows}, from_model)
+    if found and len(found) < len(rows):
+        if "view" not in table.keys:  # in Raven, a selection that a person adds has an empty cell
+            return {line: found.get(line, math.nan) for line, _ in rows}
+        table.notes.append("rows with an empty confidence are taken as a person's")
+    return found
+
+
+def _note_unused(table: Table, rows: Rows, unused: Iterable[int]) -> None:
+    is_ravens = "begintimes" in table.keys
+    names = [
+        table.header[at]
+        for at in unused
+        if not (_HARMLESS.fullmatch(table.keys[at]) or (is_ravens and RAVEN_OWN.fullmatch(table.keys[at])))
+        and (table.keys[at] != "time" or any(is_seconds(cells[at]) for _, cells in rows))  # and not a date
+        and any(not is_missing(cells[at]) for _, cells in rows)
+    ]
+    if names:
+        table.notes.append(f"these columns are not used: {', '.join(names)}")
 
 
 def is_placeholder(mark: Mark) -> bool:
@@ -135,15 +175,14 @@ def is_placeholder(mark: Mark) -> bool:
 
 def read_audacity(path: Path, label: str | None) -> list[Mark]:
     """Reads a label track. `label` chooses between BirdNET's scientific and common names."""
-    numbers, marks = Numbers(path), []
+    numbers, marks, scores = Numbers(path), [], {}
     first, separator = _track_start(path) or (1, "\t")
     for line, text in islice(enumerate(lines(path), 1), first - 1, None):
         if line > 2 * MAX_ROWS:
             raise PondearError(f"{path} has more than {MAX_ROWS:,} labels, which is the limit. Split it.")
         cells = _track_cells(text, separator)
-        if not any(cells) or cells[0].startswith(
-            "\\"
-        ):  # a backslash starts the frequencies of the label above
+        # A backslash starts the frequencies of the label above.
+        if not any(cells) or cells[0].startswith("\\"):
             continue
         if len(cells) > 1 and not is_number(cells[1]) and not any(cells[2:]):  # a point label
             cells.insert(1, cells[0])
@@ -153,14 +192,19 @@ def read_audacity(path: Path, label: str | None) -> list[Mark]:
         )
         if old := _OLD_BIRDNET_LABEL.fullmatch(name):
             name, score = old.groups()
-        confidence = _confidence(score)
-        if confidence is not None and len(names := re.split("_|, ", name, maxsplit=1)) == 2:
-            name = names[0] if label and column_key(label) == "scientificname" else names[1]
-        if confidence is None and path.name.endswith(".pondear.labels.txt"):  # what `classify` accepted
-            confidence = 1.0
-        marks.append(Mark(line, tidy(from_cell(name)), times=times, confidence=confidence))
+        scores[line] = score
+        label_text = "" if is_missing(name) else tidy(from_cell(name))
+        marks.append(Mark(line, label_text, times=times, as_played=True))
     numbers.check(separator)
+    if confidences := columns.read_confidences(path, scores, is_named_as_results(path)):
+        scientific = label is not None and column_key(label) == "scientificname"
+        return [_from_birdnet(mark, confidences.get(mark.line), scientific) for mark in marks]
     return marks
+
+
+def _from_birdnet(mark: Mark, confidence: float | None, scientific: bool) -> Mark:
+    names = re.split("_|, ", mark.label, maxsplit=1) if confidence is not None else [mark.label]
+    return replace(mark, label=names[0 if scientific else -1], confidence=confidence)
 
 
 def _track_cells(text: str, separator: str) -> list[str]:
@@ -173,49 +217,29 @@ def _track_cells(text: str, separator: str) -> list[str]:
 
 
 def _cell(cells: list[str], index: int | None) -> str:
-    return "" if index is None else cells[index]
+    return "" if index is None or is_missing(cells[index]) else cells[index]
 
 
-def _confidence(cell: str) -> float | None:
-    value = float(cell.replace(",", ".").replace("\u2212", "-")) if is_number(cell) else -1
-    return value if 0 <= value <= 1 else None
-
-
-def _label_column(table: Table, label: str | None) -> int | None:
+def label_column(table: Table, label: str | None) -> int | None:
     if is_selection_table(table):
         if next(table.rows(), None) is None:  # nothing was marked, so no column was added
             return None
-        added = [index for index, key in enumerate(table.keys) if not _RAVEN_OWN.fullmatch(key)]
+        added = [index for index, key in enumerate(table.keys) if not RAVEN_OWN.fullmatch(key)]
         if not label and len(added) == 1 and not any(is_number(cells[added[0]]) for _, cells in table.rows()):
             return added[0]
     if label:
         return table.chosen(label, "--label")
     present = [table.keys.index(key) for key in LABEL if key in table.keys]
     for index in present if len(present) > 1 else []:  # Raven adds an Annotation column, used or not
-        if any(cells[index] for _, cells in table.rows()):
+        if any(_cell(cells, index) for _, cells in table.rows()):
             return table.find([table.keys[index]])
     return table.require(LABEL, "column of labels", "Name it with --label COLUMN.")
-
-
-def _time_columns(table: Table) -> tuple[int, int] | None:
-    """The start's column, and the end's or the duration's."""
-    if table.find(START) is None and table.find(END) is None:
-        for name, key in zip(table.header, table.keys, strict=True):
-            if _OTHER_TIME.fullmatch(key):
-                raise fault(
-                    table.path,
-                    table.header_line,
-                    f'"{name}" is not in seconds. Give start and end in seconds.',
-                )
-        return None
-    fix = "Give both start and end, in seconds."
-    return table.require(START, "start column", fix), table.require(END + DURATION, "end column", fix)
 
 
 def _times(
     table: Table, cells: list[str], line: int, start_at: int, end_at: int
 ) -> tuple[float, float] | None:
-    if not cells[start_at] and not cells[end_at]:
+    if is_missing(cells[start_at]) and is_missing(cells[end_at]):
         return None
     start, end = (table.numbers.seconds(cells[at], line, table.header[at]) for at in (start_at, end_at))
     return _ordered(table.path, line, start, start + end if table.keys[end_at] in DURATION else end)

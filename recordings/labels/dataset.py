@@ -1,14 +1,16 @@
 """Loads labelled data, however it is laid out, as recordings or as a table of features."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from pondear.node_runtime.clip_tag import ClipTag, clip_tag
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND
+from pondear.recordings.audio.clock import start_time
 from pondear.recordings.audio.decoder import Decoder
 from pondear.recordings.audio.discovery import audio_files
 from pondear.recordings.audio.duplicates import duplicate_pairs
@@ -16,10 +18,18 @@ from pondear.recordings.audio.provenance import content_id
 from pondear.recordings.audio.reader import UnreadableAudio
 from pondear.recordings.labels import labelling
 from pondear.recordings.labels.annotations import Mark
+from pondear.recordings.labels.columns import SITE
 from pondear.recordings.labels.feature_tables import read_features
-from pondear.recordings.labels.grouping import joined_groups
-from pondear.recordings.labels.layouts import Layout, read_layout
-from pondear.recordings.labels.names import class_names, name_key, spellings
+from pondear.recordings.labels.grouping import check_folds, group_folds, joined_groups
+from pondear.recordings.labels.layouts import Layout, read_layout, some_files
+from pondear.recordings.labels.names import (
+    class_advice,
+    class_names,
+    column_key,
+    name_key,
+    spellings,
+    split_label,
+)
 from pondear.recordings.labels.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording, Skipped, Span
 from pondear.recordings.labels.tables import Table
 from pondear.recordings.parallel import progress
@@ -35,7 +45,8 @@ class _Entry:
 
     path: Path
     name: str  # the same wherever the data is stored
-    folder: str | None = None
+    folder: list[str] = field(default_factory=list)  # the names that its class folder lists
+    by_person: bool = False  # it has a person's annotation, even an empty one
     marks: list[tuple[Path, Mark]] = field(default_factory=list)
     tag: ClipTag | None = None
 
@@ -66,32 +77,37 @@ def load(
     if tables:
         return read_features(tables, label, group)
     entries = _entries(layouts)
-    if group and not any(mark.group for entry in entries.values() for _, mark in entry.marks):
-        raise PondearError(
-            f'No table here has a column "{group}" for --group. List the recordings in a labels.csv that has.'
-        )
-    written = (mark for entry in entries.values() for _, mark in entry.marks if mark.confidence is None)
-    class_names(
-        (mark.label for mark in written if mark.label), []
-    )  # refuses too many before any audio is read
-    skipped = [item for layout in layouts for item in layout.skipped if _place(item.path) not in entries]
+    notes = [note for layout in layouts for note in layout.notes]
     unused: Counter[tuple[Path, str]] = Counter()
+    for entry in entries.values():
+        _outrank_models(entry, unused)
+    _split_labels(list(entries.values()), notes)
+    marks = [mark for entry in entries.values() for _, mark in entry.marks]
+    by_site = group is not None and column_key(group) in SITE  # which clips know by their tag
+    has_groups = any(mark.group for mark in marks)
+    if group and not by_site and not has_groups:
+        raise _no_column(group)
+    # Too many classes are refused before any audio is read.
+    class_names((mark.label for mark in marks if mark.label and mark.confidence is None), [])
+    skipped = [item for layout in layouts for item in layout.skipped if _place(item.path) not in entries]
     kept: list[tuple[_Entry, Recording]] = []
     for entry in progress(entries.values(), "Reading headers"):
         try:
             kept.append((entry, _recording(entry, channel, complete, min_confidence, unused)))
         except UnreadableAudio as error:
             skipped.append(Skipped(entry.path, error.why))
-    notes = [note for layout in layouts for note in layout.notes]
-    notes += [
-        f"{table}: {count:,} row(s) {why}, and are not used."
-        for (table, why), count in sorted(unused.items())
-    ]
+    if group and not has_groups and not any(recording.site for _, recording in kept):
+        raise _no_column(group)
+    notes += _unused_notes(unused)
     if not kept:
         causes = messages(AudioSet((), tuple(skipped), tuple(notes)))
         where = ", ".join(map(str, paths))
         raise PondearError("\n".join([f"{where}: no labelled recording can be used.", *causes]))
-    recordings = _grouped([entry for entry, _ in kept], _one_spelling([r for _, r in kept], notes), notes)
+    kept = _clips_joined(kept)
+    recordings = _one_spelling([recording for _, recording in kept], notes)
+    recordings = _grouped([entry for entry, _ in kept], recordings, by_site, notes)
+    if count := sum(bool(recording.further_labels) for recording in recordings):
+        notes.append(f"{count:,} recording(s) have several labels for the whole file.")
     if count := sum(recording.model_labelled for recording in recordings):
         notes.append(
             f"{count:,} recording(s) are model-labelled: scores on them show agreement with that model."
@@ -108,6 +124,23 @@ def messages(data: AudioSet | FeatureTable) -> list[str]:
         if len(items) > _LISTED:
             lines.append(f"... and {len(items) - _LISTED:,} more {kind}. `pondear inspect` lists them all.")
     return lines
+
+
+def _no_column(group: str) -> PondearError:
+    return PondearError(
+        f'No table here has a column "{group}" for --group. List the recordings in a labels.csv that has.'
+    )
+
+
+def _unused_notes(unused: Counter[tuple[Path, str]]) -> list[str]:
+    """One for each cause, so that a season's tables do not crowd out the other notes."""
+    tables: dict[str, list[Path]] = defaultdict(list)
+    for table, why in sorted(unused):
+        tables[why].append(table)
+    return [
+        f"{some_files(own)}: {sum(unused[table, why] for table in own):,} row(s) {why}, and are not used."
+        for why, own in tables.items()
+    ]
 
 
 def _background(folder: Path) -> Layout:
@@ -130,8 +163,39 @@ def _entries(layouts: list[Layout]) -> dict[Path, _Entry]:
             name = names[file].as_posix() if number == 1 else f"{number}:{names[file].as_posix()}"
             entry = entries.setdefault(_place(file), _Entry(file, name))
             entry.marks += layout.marks.get(file, [])
-            entry.folder = layout.folder_labels.get(file, entry.folder)
+            entry.by_person |= file in layout.by_person
+            if file in layout.folder_labels:
+                entry.folder = [layout.folder_labels[file]]
     return entries
+
+
+def _outrank_models(entry: _Entry, unused: Counter[tuple[Path, str]]) -> None:
+    """A person's marks, or a class's folder, set aside what a model says of the recording."""
+    if entry.by_person or entry.folder:
+        why = "are a model's, on recordings that a person or a folder labels"
+        unused.update((table, why) for table, mark in entry.marks if mark.confidence is not None)
+        entry.marks = [(table, mark) for table, mark in entry.marks if mark.confidence is None]
+
+
+def _split_labels(entries: list[_Entry], notes: list[str]) -> None:
+    """Reads a folder `a,b`, or such a cell, as two labels. A model's are never split."""
+    folders = {name for entry in entries for name in entry.folder}
+    cells = {mark.label for entry in entries for _, mark in entry.marks if mark.confidence is None}
+    alone = {name_key(unquote(name)) for name in folders | cells}
+    in_folder = {name: split_label(name, alone, is_folder=True) for name in sorted(folders)}
+    in_cell = {name: split_label(name, alone, is_folder=False) for name in sorted(cells)}
+    for name, parts in (in_cell | in_folder).items():
+        if len(parts) > 1:
+            notes.append(f'"{name}" is read as {len(parts)} labels: {"; ".join(parts)}.')
+        elif "," in name:
+            notes.append(f'"{name}" is read as one class. Write several without a space, as in a,b.')
+    for entry in entries:
+        entry.folder = [part for name in entry.folder for part in in_folder[name]]
+        entry.marks = [
+            (table, mark if label == mark.label else replace(mark, label=label))
+            for table, mark in entry.marks
+            for label in (in_cell[mark.label] if mark.confidence is None else [mark.label])
+        ]
 
 
 def _place(file: Path) -> Path:
@@ -151,9 +215,14 @@ def _recording(
     entry.tag = clip_tag(info.comment)
     # The path is absolute, since a worker may have been started in another folder.
     recording = Recording(entry.path.absolute(), decoder.held_seconds(channel), info.rate, entry.name)
-    if entry.folder is not None and not entry.marks:
+    sites = [*(mark.site for _, mark in entry.marks), entry.tag and entry.tag.site]
+    recording = replace(
+        recording, site=next(filter(None, sites), None), start=start_time(entry.path, info, [])
+    )
+    if entry.folder and not entry.marks:
         return labelling.from_folder(recording, entry.folder, entry.tag)
-    recording = labelling.from_marks(recording, entry.marks, complete, min_confidence, unused)
+    marks = [(table, _in_true_time(mark, info.expansion)) for table, mark in entry.marks]
+    recording = labelling.from_marks(recording, marks, complete, min_confidence, unused)
     if not recording.labels:
         raise UnreadableAudio(
             entry.path, "nothing usable is marked in it. If it has no calls, --complete makes it background."
@@ -161,22 +230,58 @@ def _recording(
     return recording
 
 
+def _in_true_time(mark: Mark, expansion: int) -> Mark:
+    if expansion == 1 or not mark.as_played or not mark.times:
+        return mark
+    return replace(mark, times=(mark.times[0] / expansion, mark.times[1] / expansion))
+
+
+def _clips_joined(kept: list[tuple[_Entry, Recording]]) -> list[tuple[_Entry, Recording]]:
+    """A call with several labels is cut once for each. Its clips become one again, with every verdict."""
+    joined: dict[object, tuple[_Entry, Recording]] = {}
+    for entry, recording in kept:
+        key = (entry.tag, content_id(entry.path)) if entry.tag and entry.folder else entry.name
+        first, earlier = joined.setdefault(key, (entry, recording))
+        if earlier is not recording and not entry.marks and not first.marks:
+            first.folder = list(dict.fromkeys(first.folder + entry.folder))
+            blank = replace(earlier, label=None, further_labels=(), spans=(), absent=())
+            joined[key] = first, labelling.from_folder(blank, first.folder, first.tag)
+        elif earlier is not recording:
+            joined[entry.name] = entry, recording
+    return list(joined.values())
+
+
 def _one_spelling(recordings: list[Recording], notes: list[str]) -> list[Recording]:
     classes = class_names((label for recording in recordings for label in recording.labels), notes)
+    notes += class_advice(sorted(set(classes.values())))
+    by_key = {name_key(name): name for name in classes.values()}
+    for name in sorted({name for recording in recordings for name in recording.absent}):
+        known = "" if name_key(name) in by_key else ", though there is no such class"
+        notes.append(f'The folder "-{name}" is read as sound without "{name}"{known}.')
     folds = spellings(recording.fold for recording in recordings if recording.fold)
-    return [
-        replace(
+    sites = spellings(recording.site for recording in recordings if recording.site)
+
+    def respelt(recording: Recording) -> Recording:
+        whole = sorted({classes[label] for label in recording.labels}) if recording.label else []
+        return replace(
             recording,
-            label=recording.label and classes[recording.label],
-            spans=tuple(sorted({Span(s.start, s.end, classes[s.label]) for s in recording.spans})),
+            label=whole[0] if whole else None,
+            further_labels=tuple(whole[1:]),
+            absent=tuple(sorted({by_key[key] for key in map(name_key, recording.absent) if key in by_key})),
+            spans=tuple(
+                sorted({Span(span.start, span.end, classes[span.label]) for span in recording.spans})
+            ),
             fold=recording.fold and folds[recording.fold],
+            site=recording.site and sites[recording.site],
         )
-        for recording in recordings
-    ]
+
+    return [respelt(recording) for recording in recordings]
 
 
-def _grouped(entries: list[_Entry], recordings: list[Recording], notes: list[str]) -> list[Recording]:
-    """Gives each recording its group, and one fold to all that hold the same sound."""
+def _grouped(
+    entries: list[_Entry], recordings: list[Recording], by_site: bool, notes: list[str]
+) -> list[Recording]:
+    """Gives each recording its group, and each group one fold. All that hold the same sound share a group."""
     contents = [content_id(recording.path) for recording in recordings]
     copies = list(duplicate_pairs(recordings, contents))
     for one, other in ((recordings[a], recordings[b]) for a, b in copies):
@@ -184,17 +289,24 @@ def _grouped(entries: list[_Entry], recordings: list[Recording], notes: list[str
         notes.append(f"{other.path} is a copy of {one.path}, so they share a group.{differ}")
     sources = {content: index for index, content in enumerate(contents)}
     same_sound = copies + [(sources.setdefault(e.tag.source, i), i) for i, e in enumerate(entries) if e.tag]
-    written = [
-        sorted({mark.group for _, mark in entry.marks if mark.group}, key=name_key) for entry in entries
+    named = [
+        {mark.group for _, mark in entry.marks} | {entry.tag.site if by_site and entry.tag else ""}
+        for entry in entries
     ]
+    written = [sorted(names - {""}, key=name_key) for names in named]
     spelling = spellings(name for names in written for name in names)
+    check_folds(
+        (spelling[name], recording.fold)
+        for recording, names in zip(recordings, written, strict=True)
+        for name in names
+        if recording.fold
+    )
     members: dict[str, int] = {}
     same_group = [(members.setdefault(spelling[n], i), i) for i, names in enumerate(written) for n in names]
     own = [spelling[names[0]] if names else entry.name for entry, names in zip(entries, written, strict=True)]
     groups = joined_groups(own, same_sound + same_group)
-    sounds = joined_groups([entry.name for entry in entries], same_sound)
-    folds = {sound: r.fold for sound, r in reversed(list(zip(sounds, recordings, strict=True))) if r.fold}
+    folds = group_folds(groups, [recording.fold for recording in recordings], notes)
     return [
-        replace(recording, group=group, fold=folds.get(sound))
-        for recording, group, sound in zip(recordings, groups, sounds, strict=True)
+        replace(recording, group=group, fold=fold)
+        for recording, group, fold in zip(recordings, groups, folds, strict=True)
     ]

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import MAX_INPUTS
-from pondear.recordings.labels.annotations import LABEL
-from pondear.recordings.labels.grouping import joined_groups
+from pondear.recordings.labels.columns import LABEL
+from pondear.recordings.labels.grouping import check_folds, group_folds, joined_groups
 from pondear.recordings.labels.names import class_names, column_key, spellings, whole_number
 from pondear.recordings.labels.records import FeatureTable
-from pondear.recordings.labels.tables import Table, fault, is_number
+from pondear.recordings.labels.tables import Table, fault, is_missing, is_number
 
 _SAMPLE_ROWS = 1000
 _GROUP = ("group", "recording", "file", "filename")
@@ -48,16 +48,19 @@ def read_features(tables: Sequence[Table], label: str | None, group: str | None)
     folds = _one_spelling([fold for part in parts for fold in part.folds or [""] * len(part.labels)])
     if any(folds) and not all(folds):
         raise PondearError("Only some of the tables have a fold column. Give one to all, or to none.")
+    check_folds(zip(groups, folds, strict=True))
     firsts = _first_copies(values)
     links = [(row, first) for row, first in enumerate(firsts) if row != first]
     if links:
         notes.append(f"{len(links):,} row(s) repeat another's features, so they share its group.")
+    groups = joined_groups(groups, links)
+    folds = [fold or "" for fold in group_folds(groups, folds, notes)]
     return FeatureTable(
         parts[0].columns,
         values,
         tuple(classes[name] for name in labels),
-        tuple(joined_groups(groups, links)),
-        tuple(folds[first] for first in firsts) if any(folds) else None,
+        tuple(groups),
+        tuple(folds) if any(folds) else None,
         tuple(notes),
     )
 
@@ -104,8 +107,12 @@ def _read(table: Table, label: str | None, group: str | None) -> FeatureTable:
     rows = []
     for line, cells in table.rows():
         for at, column in text.items():
-            if not cells[at] and at in roles:
-                raise fault(table.path, line, f"{table.header[at]} is empty. Fill it in, or delete the row.")
+            if is_missing(cells[at]) and at in roles:
+                raise fault(
+                    table.path,
+                    line,
+                    f"{table.header[at]} is {cells[at] or 'empty'}. Fill it in, or delete the row.",
+                )
             column.append(cells[at])
         rows.append(np.array([table.numbers.read(cells[at], line, table.header[at]) for at in numeric]))
     values = np.stack(rows)
@@ -139,7 +146,7 @@ def _is_identifier(name: str) -> bool:
 
 def _is_numeric(cells: list[str]) -> bool:
     """A column of numbers with gaps or slips is still one, so that its faults are reported."""
-    filled = [cell for cell in cells if cell and cell.lower() not in ("na", "nan", "n/a", "#n/a", "null")]
+    filled = [cell for cell in cells if not is_missing(cell)]
     return 2 * sum(map(is_number, filled)) > len(filled)
 
 

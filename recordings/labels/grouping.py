@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from pondear.node_runtime.errors import PondearError
+
 
 def joined_groups(groups: Sequence[str], links: Iterable[tuple[int, int]]) -> list[str]:
     """Each item's group, once the groups of each linked pair are joined under the earlier name."""
@@ -18,3 +20,23 @@ def joined_groups(groups: Sequence[str], links: Iterable[tuple[int, int]]) -> li
         first, second = sorted((root(groups[one]), root(groups[other])), key=order.__getitem__)
         parent[second] = first
     return [root(group) for group in groups]
+
+
+def check_folds(members: Iterable[tuple[str, str]]) -> None:
+    """Refuses a group that the data puts in several folds. `members` pairs a group with a fold."""
+    first: dict[str, str] = {}
+    for group, fold in members:
+        if first.setdefault(group, fold) != fold:
+            raise PondearError(
+                f'The group "{group}" is in the folds {first[group]} and {fold}, so it would be trained on and '
+                "tested on. Give each group one fold, or remove the fold column."
+            )
+
+
+def group_folds(groups: Sequence[str], folds: Sequence[str | None], notes: list[str]) -> list[str | None]:
+    """Each item's fold: the first that its group has. Copies may have joined groups from several."""
+    of_group = {group: fold for group, fold in reversed(list(zip(groups, folds, strict=True))) if fold}
+    joined = [of_group.get(group) for group in groups]
+    if moved := sum(bool(old) and old != new for old, new in zip(folds, joined, strict=True)):
+        notes.append(f"{moved:,} item(s) changed fold, since copies join their group to another.")
+    return joined

@@ -1,6 +1,8 @@
 """Turns what folders and annotation files say of one recording into its label or spans."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -15,11 +17,29 @@ from pondear.recordings.labels.tables import fault
 _POINT_SECONDS = 0.25  # a point label stands for this much on each side
 
 
-def from_folder(recording: Recording, folder: str, tag: ClipTag | None) -> Recording:
-    """A clip's label covers its call alone: the audio round it is there for the ear and the noise floor."""
+def from_folder(recording: Recording, names: Sequence[str], tag: ClipTag | None) -> Recording:
+    """`names` are those that its folder lists, where `-a` says that `a` is absent.
+
+    A clip's labels cover its call alone: the audio round it is there for the ear and the noise floor.
+    """
+
+    def label(name: str) -> str:
+        return unquote(name) if tag else name
+
+    absent = [label(name[1:]) for name in names if is_negative(name)]
+    present = [label(name) for name in names if not is_negative(name) and name_key(name) != BACKGROUND]
+    if not present:
+        present = [BACKGROUND]
+        if len(absent) == len(names):
+            recording = replace(recording, absent=tuple(absent))
     if tag is None or tag.start >= recording.seconds:
-        return replace(recording, label=folder)
-    return replace(recording, spans=(Span(tag.start, min(tag.end, recording.seconds), unquote(folder)),))
+        return replace(recording, label=present[0], further_labels=tuple(present[1:]))
+    end = min(tag.end, recording.seconds)
+    return replace(recording, spans=tuple(Span(tag.start, end, name) for name in present))
+
+
+def is_negative(name: str) -> bool:
+    return name.startswith("-") and name != "-"
 
 
 def from_marks(
@@ -42,51 +62,72 @@ def from_marks(
         span = Span(start, min(end, recording.seconds), mark.label)
         if start >= recording.seconds:
             unused[table, "start after the end of their recording"] += 1
-        elif not mark.label:
-            unused[table, "have no label"] += 1
-            doubtful.append(span)
-        elif mark.confidence is not None and mark.confidence < min_confidence:
-            unused[table, f"have a confidence below {min_confidence:g} (--min-confidence)"] += 1
-            doubtful.append(span)
+        elif doubt := _doubt(mark, min_confidence):
+            unused[table, doubt] += 1
+            if mark.times or not mark.rejected:
+                doubtful.append(span)
         elif mark.times:
             spans.add(span)
         else:
             wholes.append((table, mark))
-    _agreed(
-        [(table, mark, mark.label) for table, mark in wholes],
-        "label",
-        "Keep one, or give each a start and an end.",
-    )
+    labels = _whole_labels(wholes)
     recording = replace(
-        recording,
-        fold=_agreed(
-            [(table, mark, mark.fold) for table, mark in marks], "fold", "Keep a recording in one fold."
-        ),
-        model_labelled=any(mark.confidence is not None for _, mark in marks),
+        recording, fold=_fold(marks), model_labelled=any(mark.confidence is not None for _, mark in marks)
     )
-    if wholes and not spans:
-        return replace(recording, label=wholes[0][1].label)
-    if wholes:  # the file's label holds wherever no span says otherwise
-        spans.update(gaps([*spans, *doubtful], recording.seconds, wholes[0][1].label))
+    if labels and not spans:
+        return replace(recording, label=labels[0], further_labels=tuple(labels[1:]))
+    if labels:  # the file's labels hold wherever no span says otherwise
+        marked = [*spans, *doubtful]
+        spans.update(gap for label in labels for gap in gaps(marked, recording.seconds, label))
     elif complete and doubtful:
         spans.update(gaps([*spans, *doubtful], recording.seconds, BACKGROUND))
+    elif complete and spans:
+        return replace(recording, spans=tuple(spans), complete=True)
     elif complete:
-        return (
-            replace(recording, spans=tuple(spans), complete=True)
-            if spans
-            else replace(recording, label=BACKGROUND)
-        )
+        return replace(recording, label=BACKGROUND)
     return replace(recording, spans=tuple(spans))
 
 
-def _agreed(values: list[tuple[Path, Mark, str]], what: str, fix: str) -> str | None:
-    given = [entry for entry in values if entry[2]]
-    for table, mark, value in given[1:]:
-        _, first, expected = given[0]
-        if value != expected and name_key(value) != name_key(expected):
+def _doubt(mark: Mark, min_confidence: float) -> str | None:
+    if mark.rejected:
+        return "are marked as wrong or absent"
+    if not mark.label:
+        return "have no label"
+    if mark.confidence is not None and math.isnan(mark.confidence):
+        return "have no confidence"
+    if mark.confidence is not None and mark.confidence < min_confidence:
+        return f"have a confidence below {min_confidence:g} (--min-confidence)"
+    return None
+
+
+def _whole_labels(wholes: list[tuple[Path, Mark]]) -> list[str]:
+    """Repeated rows give a file several labels. Background says that there are none."""
+    first: dict[str, tuple[Path, Mark]] = {}
+    for table, mark in wholes:
+        first.setdefault(name_key(mark.label), (table, mark))
+    if BACKGROUND in first and len(first) > 1:
+        table, mark = first.pop(BACKGROUND)
+        _, other = next(iter(first.values()))
+        raise fault(
+            table,
+            mark.line,
+            f'{mark.file or "the file"} is {BACKGROUND} here, but "{other.label}" on line {other.line}. '
+            "Keep one, or give each a start and an end.",
+        )
+    return [mark.label for _, mark in first.values()]
+
+
+def _fold(marks: list[tuple[Path, Mark]]) -> str | None:
+    given = [(table, mark) for table, mark in marks if mark.fold]
+    if not given:
+        return None
+    _, first = given[0]
+    for table, mark in given:
+        if mark.fold != first.fold and name_key(mark.fold) != name_key(first.fold):
             raise fault(
                 table,
                 mark.line,
-                f'{mark.file} has the {what} "{value}", but "{expected}" on line {first.line}. {fix}',
+                f'{mark.file} has the fold "{mark.fold}", but "{first.fold}" on line {first.line}. '
+                "Keep a recording in one fold.",
             )
-    return given[0][2] if given else None
+    return first.fold

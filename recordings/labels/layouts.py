@@ -1,23 +1,26 @@
 """Works out how a DATA folder or file is laid out, and which marks belong to which recording."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from pondear.node_runtime.clip_tag import CLIPS_MARKER
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX
+from pondear.node_runtime.outputs import Ledger, file_digest
 from pondear.recordings.audio.discovery import AudioIndex, check_exists, is_audio, walk
-from pondear.recordings.labels import annotations
+from pondear.recordings.labels import annotations, columns
 from pondear.recordings.labels.annotations import Mark
-from pondear.recordings.labels.names import column_key, name_key
+from pondear.recordings.labels.label_files import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, Listing, sort_files
+from pondear.recordings.labels.names import name_key
 from pondear.recordings.labels.records import Skipped
 from pondear.recordings.labels.tables import Table, fault, is_number
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 _UNLABELLED = "it is in no class's folder, and has no annotation file."
 _FEATURE_COLUMNS = 4  # a table with a file column, this many of numbers and no audio, is one of features
+_NAMED = 3  # files, in a note that holds for many
 
 
 @dataclass
@@ -25,12 +28,24 @@ class Layout:
     """What one DATA says of its recordings, before any is opened."""
 
     root: Path
-    marks: dict[Path, list[tuple[Path, Mark]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )  # with their table
+    # Each recording's marks, with their table.
+    marks: dict[Path, list[tuple[Path, Mark]]] = field(default_factory=lambda: defaultdict(list))
+    by_person: set[Path] = field(default_factory=set)  # the recordings that a person has annotated
     folder_labels: dict[Path, str] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    remarks: dict[str, list[Path]] = field(
+        default_factory=lambda: defaultdict(list)
+    )  # and the files they are on
+    ledgers: dict[Path, Ledger] = field(default_factory=dict)  # of what pondear wrote, by folder
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{some_files(files)}: {remark}." for remark, files in self.remarks.items()]
+
+
+def some_files(files: list[Path]) -> str:
+    more = f" and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
+    return ", ".join(map(str, files[:_NAMED])) + more
 
 
 def read_layout(path: Path, label: str | None, group: str | None) -> Layout | Table:
@@ -49,7 +64,7 @@ def check_data(path: Path) -> None:
             f"{path} is a model, and this command takes only labelled data. "
             f"To try the model on recordings: pondear classify {path} AUDIO"
         )
-    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise PondearError(f'{path} is a workbook. Save its sheet as "CSV UTF-8", and give that.')
     if is_audio(path):
         raise PondearError(
@@ -60,36 +75,55 @@ def check_data(path: Path) -> None:
 def _read_file(path: Path, label: str | None, group: str | None) -> Layout | Table:
     layout, index = Layout(path.parent), AudioIndex(path.parent)
     table = annotations.open_table(path, label, group)
-    if not annotations.is_selection_table(table) and annotations.is_audacity(path):
-        marks = annotations.read_audacity(path, label)
-    elif not table.header:
+    is_annotation = annotations.is_selection_table(table) or annotations.is_audacity(path)
+    if not is_annotation and not table.header:
         raise PondearError(
             f"{path} has no header with several columns. Its first row should be like: file,label"
         )
-    elif _holds_features(table, index):
+    if not is_annotation and _holds_features(table, index):
         return table
-    else:
-        marks = annotations.read_table(table, label, group)
-        if not marks and not annotations.is_selection_table(table):
-            raise PondearError(f"{path} has no rows below its header. Check that it was saved whole.")
+    marks = _read_marks(layout, table, label, group)
+    if not marks and not is_annotation:
+        raise PondearError(f"{path} has no rows below its header. Check that it was saved whole.")
     _attach(layout, index, path, marks, alone=True)
     # A labels file speaks for its whole folder; an annotation of one recording does not.
-    if any(mark.file for mark in marks) and not annotations.is_selection_table(table):
+    if any(mark.file for mark in marks) and not is_annotation:
         _add_the_rest(layout, index, f"{path.name} does not list it.")
     return layout
 
 
+def _read_marks(layout: Layout, table: Table, label: str | None, group: str | None) -> list[Mark]:
+    path = table.path
+    if annotations.is_selection_table(table) or not annotations.is_audacity(path):
+        marks = annotations.read_table(table, label, group)
+        for note in table.notes:
+            layout.remarks[note].append(path)
+        return marks
+    marks = annotations.read_audacity(path, label)
+    # A label track has no room for a confidence.
+    return [replace(mark, confidence=1.0) for mark in marks] if _is_own_track(layout, path) else marks
+
+
+def _is_own_track(layout: Layout, path: Path) -> bool:
+    """Whether `classify` wrote it. Once a person has edited it, it is theirs."""
+    if path.parent not in layout.ledgers:
+        layout.ledgers[path.parent] = Ledger(path.parent)
+    ledger = layout.ledgers[path.parent]
+    if kinds := ledger.kinds(path.name):
+        return any(ledger.holds(path.name, kind, file_digest(path)) for kind in kinds)
+    return path.name.endswith(".pondear.labels.txt")
+
+
 def _holds_features(table: Table, index: AudioIndex) -> bool:
-    if annotations.is_selection_table(table):
-        return False
-    file_at = table.find(annotations.FILE)
+    file_at = table.find(columns.FILE)
     if file_at is None:
-        return table.find(annotations.START) is None or table.find(annotations.END) is None
+        has_times = table.find(columns.START) is not None and table.find(columns.END) is not None
+        return not has_times and not (len(table.keys) <= _FEATURE_COLUMNS and index.named_by(table.path))
     _, cells = next(table.rows(), (0, []))
     numbers = [
         key
         for key, cell in zip(table.keys, cells, strict=False)
-        if is_number(cell) and key not in annotations.KNOWN
+        if is_number(cell) and key not in columns.KNOWN
     ]
     return (
         len(numbers) >= _FEATURE_COLUMNS
@@ -102,14 +136,18 @@ def _read_folder(root: Path, label: str | None, group: str | None) -> Layout | T
     index = AudioIndex(root)
     others = [file for file in walk(root) if not is_audio(file)]
     loose = [file for file in others if file.parent == root]
-    for suffix in _TABLE_SUFFIXES + _WORKBOOK_SUFFIXES:
-        for file in loose:
-            if file.name.lower() == f"labels{suffix}":
-                return read_layout(file, label, group)
+    names = [f"labels{suffix}" for suffix in TABLE_SUFFIXES + WORKBOOK_SUFFIXES]
+    if named := [file for name in names for file in loose if file.name.lower() == name]:
+        layout = read_layout(named[0], label, group)
+        if isinstance(layout, Table):
+            return layout
+        if layout.by_person or not layout.marks:  # a model's results are weighed against the rest
+            others.remove(named[0])
+            _note_the_ignored(layout, index, others, named[0], label, group)
+            return layout
     sheets = [file for file in loose if file.suffix.lower() in (".csv", ".tsv")]
     if index.files:
-        texts = [file for file in others if file.suffix.lower() in _TABLE_SUFFIXES]
-        return _read_audio_folder(index, texts, sheets, label, group)
+        return _read_audio_folder(index, others, label, group)
     if len(sheets) == 1:
         return _read_file(sheets[0], label, group)
     fix = (
@@ -120,85 +158,103 @@ def _read_folder(root: Path, label: str | None, group: str | None) -> Layout | T
     raise PondearError(f"{root} holds no audio. {fix}")
 
 
-def _read_audio_folder(
-    index: AudioIndex, texts: list[Path], sheets: list[Path], label: str | None, group: str | None
-) -> Layout | Table:
+def _note_the_ignored(
+    layout: Layout, index: AudioIndex, others: list[Path], labels: Path, label: str | None, group: str | None
+) -> None:
+    remark = f"not read, since {labels.name} gives the labels. Give it as DATA to add it"
+    for file in others:
+        try:
+            found = sort_files([file], index, label, group)
+        except PondearError:
+            layout.remarks[remark].append(file)
+            continue
+        if found.annotations or found.listings:
+            layout.remarks[remark].append(file)
+
+
+def _read_audio_folder(index: AudioIndex, others: list[Path], label: str | None, group: str | None) -> Layout:
     """The folders are classes, unless annotations or a table give labels that are none of their names."""
-    layout = Layout(index.root)
-    found = {file: marks for file in texts if (marks := _annotation(file, index, label, group)) is not None}
-    for file, marks in found.items():
-        _attach(layout, index, file, marks, alone=len(found) == 1)
-    folders = {file: name for file in index.files if (name := _class_folder(file, index.root))}
-    classes = {name_key(name) for name in folders.values()} - {BACKGROUND}
-    marked = {name_key(mark.label) for marks in layout.marks.values() for _, mark in marks}
-    if not layout.marks:
-        listings = {
-            sheet: listed for sheet in sheets if (listed := _listed_labels(sheet, index, label, group))
-        }
-        if listings and not any(classes & listed for listed in listings.values()):
-            return _read_listing(list(listings), label, group)
-    if not folders or (layout.marks and not classes & marked):
-        unknown = (file for file in texts if file not in found and index.named_by(file))
-        layout.skipped += [Skipped(file, "it is not a Raven, Audacity or BirdNET file.") for file in unknown]
-        _add_the_rest(layout, index, "it has no annotation file." if layout.marks else _UNLABELLED)
-        return layout
-    for file, name in folders.items():
-        # A class's folder outranks a model's results, but not a person's marks.
-        if all(mark.confidence is not None for _, mark in layout.marks.get(file, [])):
-            layout.marks.pop(file, None)
-            layout.folder_labels[file] = name
-    _add_the_rest(layout, index, _UNLABELLED)
-    return layout
-
-
-def _class_folder(file: Path, root: Path) -> str | None:
-    """The top folder, or the one below it if that is a folder of clips that was put among the classes."""
-    folders = file.relative_to(root).parts[:-1]
-    if folders and (root / folders[0] / CLIPS_MARKER).exists():
-        folders = folders[1:]
-    return folders[0] if folders else None
-
-
-def _listed_labels(path: Path, index: AudioIndex, label: str | None, group: str | None) -> set[str]:
-    """The keys of the labels, if this is a labels file under another name."""
-    try:
-        table = annotations.open_table(path, label, group)
-        file_at = table.find(annotations.FILE)
-        label_at = table.find([column_key(label)] if label else annotations.LABEL)
-    except PondearError:
-        return set()
-    if file_at is None or label_at is None or "confidence" in table.keys:  # results count only if asked for
-        return set()
-    return {name_key(cells[label_at]) for _, cells in table.rows() if index.find(cells[file_at], path.parent)}
-
-
-def _read_listing(listings: list[Path], label: str | None, group: str | None) -> Layout | Table:
-    if len(listings) > 1:
-        raise PondearError(f"Both {listings[0]} and {listings[1]} label these recordings. Give one as DATA.")
-    layout = _read_file(listings[0], label, group)
-    if isinstance(layout, Layout):
-        layout.notes.append(f"The labels come from {listings[0]}.")
-    return layout
-
-
-def _annotation(path: Path, index: AudioIndex, label: str | None, group: str | None) -> list[Mark] | None:
-    """The file's marks, or None for other text, such as a recorder's log."""
-    expected = bool(index.named_by(path)) or any(
-        word in path.name.lower() for word in ("selection", "birdnet")
+    layout, found = Layout(index.root), sort_files(others, index, label, group)
+    for path, why in found.unread:
+        layout.remarks[why].append(path)
+    for path in found.annotations:
+        marks = _read_marks(layout, annotations.open_table(path, label, group), label, group)
+        _attach(layout, index, path, marks, alone=len(found.annotations) == 1)
+    folders = _class_folders(index)
+    classes = {
+        name_key(unquote(part).removeprefix("-"))
+        for name in set(folders.values())
+        for part in (name, *name.split(","))
+    }
+    classes -= {BACKGROUND}
+    for listing in _listings_to_read(layout, found.listings, classes):
+        marks = _read_marks(layout, listing.table, label, group)
+        _attach(layout, index, listing.table.path, marks, alone=True)
+        layout.remarks["the labels come from here"].append(listing.table.path)
+    if folders and _folders_are_classes(layout, folders, classes):
+        layout.folder_labels = folders
+    elif len(names := sorted(set(folders.values()) - {BACKGROUND})) > 1 and not layout.by_person:
+        remark = (
+            f"its folders ({', '.join(names[:_NAMED])}) are not taken as classes, since a model's results "
+            "name others. If they are classes, move the results away"
+        )
+        layout.remarks[remark].append(index.root)
+    _add_the_rest(
+        layout,
+        index,
+        "it has no annotation file." if layout.marks and not layout.folder_labels else _UNLABELLED,
     )
-    try:
-        table = annotations.open_table(path, label, group)
-        audacity = not annotations.is_selection_table(table) and annotations.is_audacity(path)
-    except PondearError:
-        if expected:
-            raise
-        return None
-    timed = expected and table.find(annotations.START) is not None and table.find(annotations.END) is not None
-    if annotations.is_selection_table(table) or timed:
-        return annotations.read_table(table, label, group)
-    if audacity and (expected or "label" in path.name.lower()):
-        return annotations.read_audacity(path, label)
-    return None
+    return layout
+
+
+def _class_folders(index: AudioIndex) -> dict[Path, str]:
+    """Each file's top folder, or the one below if that is a folder of clips that was put among the classes."""
+    places = {file: file.parts[len(index.root.parts) : -1] for file in index.files}
+    tops = {parts[0] for parts in places.values() if parts}
+    clips = {top for top in tops if (index.root / top / CLIPS_MARKER).exists()}
+    below = {file: parts[1:] if parts and parts[0] in clips else parts for file, parts in places.items()}
+    return {file: parts[0] for file, parts in below.items() if parts}
+
+
+def _listings_to_read(layout: Layout, listings: list[Listing], classes: set[str]) -> list[Listing]:
+    """A list of credits may name species too, so a listing gives way to annotations, and to folders that agree."""
+    agree = any(classes & listing.labels for listing in listings)
+    chosen: dict[Path, Listing] = {}
+    for listing in listings:
+        path = listing.table.path
+        if layout.by_person or (agree and not listing.says_more_than_folders):
+            source = "annotation files" if layout.by_person else "folders"
+            layout.remarks[f"not read, since the {source} give the labels. Give it as DATA to use it"].append(
+                path
+            )
+        elif (first := chosen.setdefault(path.parent, listing)) is not listing:
+            raise PondearError(
+                f"Both {first.table.path} and {path} label these recordings. Give one as DATA."
+            )
+    return list(chosen.values())
+
+
+def _folders_are_classes(layout: Layout, folders: dict[Path, str], classes: set[str]) -> bool:
+    """Or else they are sites, cards or nights."""
+    marks = [(file, table, mark) for file, own in layout.marks.items() for table, mark in own]
+    labels = {mark.label for _, _, mark in marks}
+    if not layout.marks or classes & set(map(name_key, labels)):
+        return True
+    if any(mark.confidence is None for _, _, mark in marks):
+        return False
+    # A model spells its labels in its own way: a folder `peeper` is its `Spring Peeper`.
+    names = {_words(name) for name in folders.values()} - {_words(BACKGROUND)}
+    if any(
+        name <= words or words <= name for words in map(_words, labels) for name in names if name and words
+    ):
+        return True
+    tried_on_them = any(".pondear." in table.name and table.parent == file.parent for file, table, _ in marks)
+    return len(classes) > 1 and (tried_on_them or 2 * len(layout.marks) < len(folders))
+
+
+def _words(name: str) -> frozenset[str]:
+    """Those of three letters or more, without a plural's s."""
+    return frozenset(word.removesuffix("s") for word in re.findall(r"[^\W\d_]{3,}", name.casefold()))
 
 
 def _attach(layout: Layout, index: AudioIndex, table: Path, marks: list[Mark], alone: bool) -> None:
@@ -206,11 +262,12 @@ def _attach(layout: Layout, index: AudioIndex, table: Path, marks: list[Mark], a
     by_name: dict[str | None, list[Mark]] = defaultdict(list) if marks else {None: []}
     for mark in marks:
         by_name[mark.file].append(mark)
+    by_model = any(mark.confidence is not None for mark in marks)
+    by_model |= not marks and annotations.is_named_as_results(table)
     for name, own in by_name.items():
         found = [] if name is None else index.find(name, table.parent)
-        if (
-            len(found) != 1 and len(by_name) == 1
-        ):  # the audio may have been converted or renamed with its table
+        # The audio may have been converted or renamed with its table.
+        if len(found) != 1 and len(by_name) == 1:
             found = index.named_by(table) or found
         if not found and name is None and alone and len(index.files) == 1:
             found = index.files
@@ -223,6 +280,7 @@ def _attach(layout: Layout, index: AudioIndex, table: Path, marks: list[Mark], a
             )
         if found:
             layout.marks[found[0]].extend((table, mark) for mark in own)
+            layout.by_person.update(() if by_model else found)
         elif name is None:
             layout.skipped.append(Skipped(table, "no recording has a name that starts this file's name."))
         else:

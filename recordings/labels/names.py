@@ -3,12 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES
 
 _INVISIBLE = re.compile("[\\x00-\\x08\\x0e-\\x1b\\x7f\\u200b\\ufeff]")
+_SEPARATOR = re.compile(r"[,;|]")
+_NOT_A_SPECIES = re.compile(
+    r"noise|other|silence|ambient|none|nothing|nocalls?|negatives?|empty|backgroundnoise|backgrounds"
+)
+_DOUBT = re.compile(r".*\?|\?.*|unknown|unk|unsure|unidentified|maybe.*")
 
 
 def tidy(text: str) -> str:
@@ -39,6 +44,32 @@ def spellings(names: Iterable[str]) -> dict[str, str]:
         tidied[tidy(name)] += count
     chosen = {name_key(name): name for name in sorted(tidied, key=lambda name: (tidied[name], name))}
     return {name: chosen[name_key(name)] for name in counts}
+
+
+def split_label(text: str, alone: Collection[str], is_folder: bool) -> list[str]:
+    """The labels that a folder's name or a cell lists. `alone` has the keys of those that stand alone elsewhere.
+
+    `a,b` is two, as in BirdNET. "Frog, Green" is one, unless its parts are classes.
+    """
+    parts = [part.strip() for part in (text.split(",") if is_folder else _SEPARATOR.split(text))]
+    known = [name_key(part.removeprefix("-")) in alone for part in parts]
+    is_prose = re.search(r"[,;|] ", text) is not None
+    is_list = not is_prose or all(known) or (any(known) and (is_folder or "," not in text))
+    return parts if is_list and len(parts) > 1 and all(parts) else [text]
+
+
+def class_advice(classes: Iterable[str]) -> list[str]:
+    """Notes on names that may not be meant as classes."""
+    notes = []
+    for name in classes:
+        if _NOT_A_SPECIES.fullmatch(column_key(name)):
+            notes.append(
+                f'"{name}" is a class, which a node would transmit. If it stands for the absence of the '
+                f'others, call it "{BACKGROUND}".'
+            )
+        elif _DOUBT.fullmatch(name_key(name)):
+            notes.append(f'"{name}" is a class of its own. If it marks doubt, leave its label empty.')
+    return notes
 
 
 def class_names(labels: Iterable[str], notes: list[str]) -> dict[str, str]:

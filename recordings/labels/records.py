@@ -75,6 +75,19 @@ class Recording:
             covered[BACKGROUND] = covered.get(BACKGROUND, 0) + _length(gaps(self.spans, self.seconds, ""))
         return covered
 
+    def labels_in_company(self) -> set[str]:
+        """The species that are marked at the same time as another."""
+        if self.label is not None:
+            return set(self.labels) if self.further_labels else set()
+        shared: set[str] = set()
+        sounding: dict[str, float] = {}  # until when
+        for span in sorted(span for span in self.spans if span.label != BACKGROUND):
+            sounding = {label: end for label, end in sounding.items() if end > span.start}
+            sounding[span.label] = max(span.end, sounding.get(span.label, 0))
+            if len(sounding) > 1:
+                shared.update(sounding)
+        return shared
+
 
 class Skipped(NamedTuple):
     path: Path

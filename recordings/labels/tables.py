@@ -16,11 +16,25 @@ _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also stand in n
 _HEADER_SEARCH_LINES = 40
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_MISSING = frozenset(["", "na", "<na>", "n/a", "#n/a", "nan", "null", "\\n"])
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.replace("\u2212", "-")) is not None
+
+
+def to_number(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("\u2212", "-"))
+
+
+def is_seconds(cell: str) -> bool:
+    return is_number(cell) or _CLOCK.fullmatch(cell) is not None
+
+
+def is_missing(cell: str) -> bool:
+    """Empty, or what R, pandas, a database or a spreadsheet writes for that."""
+    return cell.lower() in _MISSING
 
 
 def lines(path: Path) -> Iterator[str]:
@@ -51,7 +65,7 @@ class Numbers:
         self._certain_comma = False
 
     def read(self, cell: str, line: int, column: str) -> float:
-        value = float(cell.replace(",", ".").replace("\u2212", "-")) if is_number(cell) else math.nan
+        value = to_number(cell) if is_number(cell) else math.nan
         if not math.isfinite(value):
             found = f'is "{cell}"' if cell else "is empty"
             raise fault(self._path, line, f"{column} {found}, not a number. Correct it, or delete the row.")
@@ -95,6 +109,8 @@ class Table:
         self.path = path
         self.numbers = Numbers(path)
         self.header: list[str] = []
+        self.notes: list[str] = []  # on choices made in reading it
+        known = frozenset(known)
         self.separator, self.header_line = ",", 0
         best = (0, 0)
         filled = ((n, text) for n, text in enumerate(lines(path), 1) if text.strip(_SEPARATORS + ' \n"'))
@@ -105,7 +121,7 @@ class Table:
                 cells = next(self._split([text], separator))[1] if separator in text else []
                 words = [cell for cell in cells if cell and not is_number(cell)]
                 score = (
-                    len({column_key(word) for word in words if len(word) < 200} & set(known)),
+                    len({column_key(word) for word in words if len(word) < 200} & known),
                     len(words),
                 )
                 if score > best:
@@ -118,12 +134,11 @@ class Table:
 
     def find(self, keys: Iterable[str]) -> int | None:
         """The index of the first of these columns that the table has."""
-        for key in keys:
+        for key in filter(set(self.keys).__contains__, keys):
             if self.keys.count(key) > 1:
                 name = self.header[self.keys.index(key)]
                 raise fault(self.path, self.header_line, f'two columns are called "{name}". Rename one.')
-            if key in self.keys:
-                return self.keys.index(key)
+            return self.keys.index(key)
         return None
 
     def require(self, keys: Iterable[str], what: str, fix: str) -> int:

@@ -90,8 +90,8 @@ def test_a_messy_labels_file_reads_as_the_clean_one(pond, form):
         (CLEAN.replace("group", "label"), 'two columns are called "label"'),
         (CLEAN.replace("start,end", "start_ms,end_ms"), '"start_ms" is not in seconds'),
         (
-            CLEAN + "audio/c.wav,,,Frog,south,2",
-            'line 7: audio/c.wav has the label "Frog", but "Toad" on line 5',
+            CLEAN + "audio/c.wav,,,background,south,2",
+            'line 7: audio/c.wav is background here, but "Toad" on line 5',
         ),
         (CLEAN + "audio/d.wav,2,3,Toad,north,2", 'line 7: audio/d.wav has the fold "2", but "1" on line 6'),
         (CLEAN + ",2,3,Toad", "line 7: file is empty"),

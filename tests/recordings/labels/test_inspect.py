@@ -42,3 +42,17 @@ def test_a_real_table(run, data):
     text = run("inspect", data / "anuran", "--label", "Species", "--group", "RecordID").stdout
     assert text.startswith("7,195 rows in 60 groups.")
     assert ["AdenomeraAndre", "672", "8"] in map(str.split, text.splitlines())
+
+
+def test_it_shows_several_labels_and_absences(tmp_path, save, calls, run):
+    for seed, folder in enumerate(["toad", "toad,frog", "-frog", "noise"]):
+        save(tmp_path / folder / "a.wav", calls(seed=seed))
+    classes = api.inspect(tmp_path)["classes"]
+    assert {name: (c["recordings"], c["with_others"], c["absent_from"]) for name, c in classes.items()} == {
+        "background": (1, 0, 0),
+        "frog": (1, 1, 1),
+        "noise": (1, 0, 0),
+        "toad": (2, 1, 0),
+    }
+    text = run("inspect", tmp_path).stdout
+    assert "with others absent from" in text and 'call it "background"' in text

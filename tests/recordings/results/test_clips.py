@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter
+from datetime import datetime
 from urllib.parse import unquote
 
 import numpy as np
@@ -9,9 +10,10 @@ from hypothesis import strategies as st
 from pondear import api
 from pondear.node_runtime.clip_tag import folder_name
 from pondear.recordings.audio import reader
-from pondear.recordings.labels.dataset import load
+from pondear.recordings.labels.dataset import Span, load
 from pondear.recordings.results.clips import ClipPicker
 from pondear.recordings.results.detections import FileResult, pack
+from pondear.recordings.results.summary import Summary, Tally
 
 
 def test_clips_are_spread_over_confidences_and_recordings():
@@ -70,3 +72,17 @@ def test_a_moved_clip_takes_its_new_label_and_keeps_its_recordings_group(tmp_pat
     }
     assert {("a", "north", "1"), ("b", "south", "2")} < places and len(places) == 3
     assert load([tmp_path / "card"]).classes == ["background", "toad"]  # the clips' folder is no class
+
+
+def test_a_call_with_two_labels_is_counted_cut_and_learned_as_both(tmp_path, save, calls):
+    labels, path = ("frog", "toad"), save(tmp_path / "a.wav", calls())
+    result = FileResult(
+        str(path), 3, datetime(2024, 4, 12, 20), pack(1.5, 1.8, 0, 0.9) + pack(1.5, 1.8, 1, 0.9)
+    )
+    summary, picker = Summary(labels, detailed=True), ClipPicker(labels, 5)
+    summary.add(result)
+    picker.add(result)
+    assert summary.by_hour == {"2024-04-12T20:00": Tally(3, Counter(labels))}
+    assert [picker.save(tmp_path / "clips", None) for _ in range(2)] == [2, 0]
+    (recording,) = load([tmp_path / "clips"]).recordings
+    assert recording.spans == (Span(1.5, 1.8, "frog"), Span(1.5, 1.8, "toad"))
