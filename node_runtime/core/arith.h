@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+#include "fixed.h"
+
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "pondear needs a little-endian processor"
 #endif
@@ -37,6 +39,12 @@
 #define HAS_VECTORS 0
 #endif
 
+#ifdef __thumb2__
+#define IS_THUMB2 1
+#else
+#define IS_THUMB2 0
+#endif
+
 #if defined(__thumb__) && !defined(__thumb2__)
 #define IS_THUMB1 1  // the Cortex-M0+
 #else
@@ -52,6 +60,7 @@
 #endif
 
 typedef uint32_t ANY_TYPE word;  // two neighbours in an aligned array of int16_t
+typedef int16_t ANY_TYPE half;
 
 INLINE int32_t low_half(uint32_t both) { return (int16_t)both; }
 INLINE int32_t high_half(uint32_t both) { return (int32_t)both >> 16; }
@@ -64,9 +73,26 @@ INLINE int32_t high_half(uint32_t both) { return (int32_t)both >> 16; }
 #include "arith_portable.h"
 #endif
 
+// The hottest loops have twins in arm/, which must give the same integers. These are functions of assembly alone.
+#ifdef __GNUC__
+#define THUMB1_ASSEMBLY IS_THUMB1
+#define THUMB2_ASSEMBLY (HAS_DSP && IS_THUMB2)
+#define NAKED static __attribute__((naked, noinline))
+#define ARGUMENT __attribute__((unused))
+#else
+#define THUMB1_ASSEMBLY 0
+#define THUMB2_ASSEMBLY 0
+#endif
+
 INLINE int32_t clamp(int32_t x, int32_t lowest, int32_t highest) {
     x = x < lowest ? lowest : x;
     return x > highest ? highest : x;
+}
+
+INLINE void load_four(const word **from, uint32_t *words) {
+    words[0] = (*from)[0], words[1] = (*from)[1], words[2] = (*from)[2], words[3] = (*from)[3];
+    *from += 4;
+    HOLD(*from);
 }
 
 // Adds |now[n] - then[n]| to the sum for the last two of every four of eight values. `now` is aligned.

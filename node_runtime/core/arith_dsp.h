@@ -93,11 +93,23 @@ INLINE int32_t add_distances(pair a, pair b, int32_t sum) {
     return dot(lower, 0xFFFFFFFF, dot(higher, 0x10001, sum));
 }
 
-INLINE int32_t min_max_sum(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32_t sum) {
+// Each pair stands for the more extreme of its halves.
+typedef struct {
+    pair lowest, highest;
+} extremes;
+
+INLINE extremes start_extremes(int16_t first) {
+    extremes started = {make_pair(first, first), make_pair(first, first)};
+    return started;
+}
+INLINE int16_t lowest_of(extremes seen) { return (int16_t)pondear_min(real(seen.lowest), imaginary(seen.lowest)); }
+INLINE int16_t highest_of(extremes seen) { return (int16_t)pondear_max(real(seen.highest), imaginary(seen.highest)); }
+
+INLINE int32_t min_max_sum(uint32_t a, uint32_t b, extremes *seen, int32_t sum) {
     pair lower, higher, unused;
     sort(a, b, &lower, &higher);
     __asm__("ssub16 %2, %3, %0\n sel %0, %0, %3\n ssub16 %2, %4, %1\n sel %1, %4, %1"
-            : "+&r"(*lowest), "+&r"(*highest), "=&r"(unused)
+            : "+&r"(seen->lowest), "+&r"(seen->highest), "=&r"(unused)
             : "r"(lower), "r"(higher)
             : "cc");
     return dot(a, 0x10001, dot(b, 0x10001, sum));

@@ -23,7 +23,6 @@ INLINE void store(word *to, pair a) {
 #if HAS_VECTORS
     *to = (uint16_t)a.re | (uint32_t)a.im << 16;
 #else
-    typedef int16_t ANY_TYPE half;
     ((half *)to)[0] = (int16_t)a.re;
     ((half *)to)[1] = (int16_t)a.im;
 #endif
@@ -102,23 +101,34 @@ INLINE int32_t add_distances(pair a, pair b, int32_t sum) {
     return sum + (re < 0 ? -re : re) + (im < 0 ? -im : im);
 }
 
-INLINE int32_t min_max_sum_one(int32_t x, pair *lowest, pair *highest, int32_t sum) {
-    if (x < lowest->re) {
-        lowest->re = x;
-        HOLD(lowest->re);  // so a seldom-taken branch, which is cheaper than a choice
-    }
-    if (x > highest->re) {
-        highest->re = x;
-        HOLD(highest->re);
-    }
-    return multiply_add(x, 1, sum);
+// The lowest and the highest of some samples.
+typedef struct {
+    int32_t lowest;
+    uint32_t range;
+} extremes;
+
+INLINE extremes start_extremes(int16_t first) {
+    extremes started = {first, 0};
+    return started;
+}
+INLINE int16_t lowest_of(extremes seen) { return (int16_t)seen.lowest; }
+INLINE int16_t highest_of(extremes seen) { return (int16_t)(seen.lowest + (int32_t)seen.range); }
+
+INLINE int32_t min_max_sum_one(int32_t x, extremes *seen, int32_t sum) {
+    sum += x;
+    HOLD(sum);
+    int32_t above = x - seen->lowest;
+    if (LIKELY((uint32_t)above <= seen->range)) return sum;  // one comparison tests both ends
+    HOLD(above);
+    if (above < 0) seen->lowest += above;
+    seen->range = above < 0 ? seen->range - (uint32_t)above : (uint32_t)above;
+    return sum;
 }
 
-// Adds the four halves of a and b to the sum, and widens the range from *lowest to *highest to take them in.
-// Each of those two stands for the more extreme of its halves.
-INLINE int32_t min_max_sum(uint32_t a, uint32_t b, pair *lowest, pair *highest, int32_t sum) {
-    sum = min_max_sum_one(high_half(a), lowest, highest, min_max_sum_one(low_half(a), lowest, highest, sum));
-    return min_max_sum_one(high_half(b), lowest, highest, min_max_sum_one(low_half(b), lowest, highest, sum));
+// Adds the four halves of a and b to the sum, and widens the extremes to take them in.
+INLINE int32_t min_max_sum(uint32_t a, uint32_t b, extremes *seen, int32_t sum) {
+    sum = min_max_sum_one(high_half(a), seen, min_max_sum_one(low_half(a), seen, sum));
+    return min_max_sum_one(high_half(b), seen, min_max_sum_one(low_half(b), seen, sum));
 }
 
 // (x * gain + offset) * weight / 65536, where x and the weight are the low (0) or high (1) halves of words.

@@ -11,7 +11,7 @@
 INLINE pair halved(uint32_t a) { return half_sum(unpack(a), unpack(0x10001)); }
 
 // Splits each of the blocks, of 4 * step points, in four.
-INLINE void split(word *restrict p, int blocks, int step, const uint32_t *restrict turns) {
+INLINE void split(word *restrict p, const word *end, const uint32_t *restrict turns, int step) {
     do {
         const uint32_t copies[] = {turns[0], turns[1], turns[2]};
         word *last = p + step;
@@ -32,27 +32,41 @@ INLINE void split(word *restrict p, int blocks, int step, const uint32_t *restri
             else p = store_and_advance(p, first);
         } while (p != last);
         p += 3 * step, turns += 3;
-    } while (--blocks);
+    } while (p != end);
 }
 
-OUT_OF_LINE void split_long(word *points, int blocks, int step, const uint32_t *turns) {
-    ASSUME(step > 1);
-    if (HAS_VECTORS && step == 4) split(points, blocks, 4, turns);
-    else if (HAS_VECTORS && step == 16) split(points, blocks, 16, turns);
-    else split(points, blocks, step, turns);
+#if THUMB1_ASSEMBLY
+#include "fft_thumb1.h"
+#elif THUMB2_ASSEMBLY
+#include "fft_thumb2.h"
+#else
+
+INLINE void split_in_two(word *restrict lower, word *restrict upper, uint32_t turn) {
+    for (int i = 0, count = (int)(upper - lower); i < count; i++) {
+        pair a = halved(lower[i]), b = half_product(unpack(upper[i]), unpack(turn));
+        store(lower + i, add(a, b));
+        store(upper + i, subtract(a, b));
+    }
 }
+
+OUT_OF_LINE void split_long(word *points, const word *end, const uint32_t *turns, int step) {
+    ASSUME(step > 1);
+    if (HAS_VECTORS && step == 4) split(points, end, turns, 4);
+    else if (HAS_VECTORS && step == 16) split(points, end, turns, 16);
+    else split(points, end, turns, step);
+}
+
+INLINE void split_last(word *points, const word *end, const uint32_t *turns) { split(points, end, turns, 1); }
+
+#endif
 
 void pondear_fft(word *points, int count, const uint32_t *twiddles) {
     int blocks = 1, step = count / 4;
-    if (count & 0xAAAA) {  // not a power of four, so first split in two
-        pair turn = unpack(*twiddles++);
-        for (word *p = points, *upper = p + count / 2; upper != points + count; p++, upper++) {
-            pair a = halved(*p), b = half_product(unpack(*upper), turn);
-            store(p, add(a, b));
-            store(upper, subtract(a, b));
-        }
+    if (count & 0xAAAA) {  // not a power of four
+        split_in_two(points, points + count / 2, *twiddles++);
         blocks = 2, step /= 2;
     }
-    for (; step > 1; twiddles += 3 * blocks, blocks *= 4, step /= 4) split_long(points, blocks, step, twiddles);
-    split(points, blocks, 1, twiddles);
+    for (; step > 1; twiddles += 3 * blocks, blocks *= 4, step >>= 2)
+        split_long(points, points + count, twiddles, step);
+    split_last(points, points + count, twiddles);
 }

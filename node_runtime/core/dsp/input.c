@@ -24,7 +24,6 @@ static layout layout_of(pondear_format format, const uint8_t *at) {
 
 // Sample i, with full scale at 2^bits.
 INLINE int32_t load(layout kind, pondear_format format, const uint8_t *at, int i, int bits) {
-    typedef int16_t ANY_TYPE half;
     if (kind == INT16) return ((const half *)at)[i] * (1 << (bits - 15));
     if (kind == INT32) return (int32_t)((const word *)at)[i] >> (31 - bits);
     return sample_at(at + i * format.stride, format.width) >> (31 - bits);

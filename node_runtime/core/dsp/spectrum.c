@@ -3,6 +3,37 @@
 
 INLINE uint32_t add_power(uint32_t bin, uint32_t sum) { return (uint32_t)dot(unpack(bin), unpack(bin), (int32_t)sum); }
 
+INLINE uint32_t add_bin(const word *bins, size_t place, uint32_t sum) {
+    uint32_t bin = *(const word *)((const char *)bins + place);
+    return HAS_VECTORS ? sum + bin : add_power(bin, sum);
+}
+
+#if THUMB2_ASSEMBLY
+#include "spectrum_thumb2.h"
+#else
+
+// Returns the power of the next `count` bins, gives the ramp each sum on the way there, and advances *places.
+INLINE uint32_t sum_slope(const word *bins, const uint16_t **places, int count, ramp *weighted) {
+    const uint16_t *place = *places, *end = place + count;
+    uint32_t total = add_bin(bins, *place++, 0);
+    if (count % 2 == 0) {
+        add_to_ramp(weighted, total);
+        total = add_bin(bins, *place++, total);
+    }
+    while (place != end) {
+        UNROLLED for (int i = 0; i < 2; i++) {
+            add_to_ramp(weighted, total);
+            total = add_bin(bins, place[i], total);
+        }
+        place += 2;
+        HOLD(place);
+    }
+    *places = place;
+    return total;
+}
+
+#endif
+
 // The bins between two band centres lie under one band's rising slope and another's falling one. A slope is a
 // straight line, so a running sum of the running sum weights the bins. By Parseval's theorem, the power of all
 // bins together fits 30 bits.
@@ -13,14 +44,8 @@ OUT_OF_LINE void filter(const pondear_spectrum_config *config, word *bins, int32
     if (HAS_VECTORS)     // the powers come cheaper all at once
         for (int i = 0, count = config->points; i < count; i++) bins[i] = add_power(bins[i], 0);
     do {
-        uint32_t total = 0;
         ramp weighted = start_ramp(slope[2]);
-        int left = slope[0];
-        do {
-            uint32_t bin = *(const word *)((const char *)bins + *place++);
-            add_to_ramp(&weighted, total);
-            total = HAS_VECTORS ? total + bin : add_power(bin, total);
-        } while (--left);
+        uint32_t total = sum_slope(bins, &place, slope[0], &weighted);
         uint32_t rising = finish_ramp(weighted, total, slope[1]);
         if (below) {
             uint32_t power = below + total - rising;

@@ -8,21 +8,18 @@ typedef struct {
 } extent;
 
 OUT_OF_LINE extent measure(const int16_t *frame, int length) {
-    const word *next = (const word *)frame;
-    pair lowest = unpack(0x7FFF7FFF), highest = unpack(0x80008000);
+    int done = HAS_VECTORS ? 0 : length & -16;  // a vectorising compiler does best with the plain loop below
+    extremes seen = start_extremes(*frame);
     int32_t sum = 0;
-    const int stride = HAS_DSP ? 8 : 4;  // in samples
-    int done = HAS_VECTORS ? 0 : length & -stride;
-    for (const word *end = next + done / 2; next != end;) {
-        uint32_t a = next[0], b = next[1], c = HAS_DSP ? next[2] : 0, d = HAS_DSP ? next[3] : 0;
-        next += stride / 2;
-        HOLD(next);
-        sum = min_max_sum(a, b, &lowest, &highest, sum);
-        if (HAS_DSP) sum = min_max_sum(c, d, &lowest, &highest, sum);
+    for (const word *next = (const word *)frame, *end = next + done / 2; next != end;) {
+        UNROLLED for (int i = 0; i < 2; i++) {
+            uint32_t words[4];
+            load_four(&next, words);
+            sum = min_max_sum(words[0], words[1], &seen, sum);
+            sum = min_max_sum(words[2], words[3], &seen, sum);
+        }
     }
-    // The lower of one pair's halves and the higher of the other's. What is left is plain enough to vectorise.
-    int16_t low = (int16_t)clamp(real(lowest), INT16_MIN, imaginary(lowest));
-    int16_t high = (int16_t)clamp(real(highest), imaginary(highest), INT16_MAX);
+    int16_t low = lowest_of(seen), high = highest_of(seen);
     for (int i = done; i < length; i++) {
         sum += frame[i];
         low = frame[i] < low ? frame[i] : low;
@@ -31,6 +28,10 @@ OUT_OF_LINE extent measure(const int16_t *frame, int length) {
     extent found = {sum, low, high};
     return found;
 }
+
+#if THUMB1_ASSEMBLY || THUMB2_ASSEMBLY
+#include "window_thumb.h"
+#else
 
 OUT_OF_LINE void apply_window(const pondear_spectrum_config *config, const word *early, word *restrict points,
                               int32_t gain, int32_t offset) {
@@ -51,6 +52,8 @@ OUT_OF_LINE void apply_window(const pondear_spectrum_config *config, const word 
         store(points++, make_pair(scale_and_window(x, 1, gain, offset, up, 1), 0));
     }
 }
+
+#endif
 
 uint32_t pondear_window(const pondear_spectrum_config *config, const int16_t *frame, word *restrict points) {
     uint32_t length = config->frame;
