@@ -1,12 +1,14 @@
 """The table of presences: a row for each site, night and species."""
 
 import json
+import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import date
 from enum import StrEnum
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from pondear.node_runtime.model.file import BACKGROUND
@@ -43,6 +45,10 @@ class Presence(NamedTuple):
     minutes_listened: float
     calling_share: float | None  # None if nobody is known to have listened
     strength: float  # of the evidence: higher is better, and the rule says `present` above 0
+
+    @property
+    def evening(self) -> date:
+        return date.fromordinal(self.night)
 
 
 class _Class(NamedTuple):
@@ -125,29 +131,34 @@ class _Judge:
         bounds = self._nights[0], self._nights[-1]
         evidence = evidence_at(self._db, node, self._names, *bounds)
         listening, said = self._listening(node, *bounds), self._verdicts(node)
-        for night in self._nights:
-            by_model = listening.get(night, {})
-            for label in self._labels:
-                spent = {model: each for model, each in by_model.items() if self._can_hear(model, label)}
-                listened_s, found = sum(spent.values()), evidence.get((night, label))
-                if found:
-                    spent = spent or {latest_model: _UNKNOWN_EFFORT_S}
-                    strength = rule.strength(found, self._exposure(spent, label))
-                    status = Status.PRESENT if strength > 0 else Status.TO_CHECK
-                    event_s = self._class(next(iter(spent)), label).event_s
-                    heard_s = found.heard_s + (found.untimed + found.counted) * event_s
-                else:
-                    status, strength, heard_s = _silence(listened_s), -float("inf"), 0
-                checked = False
-                if (night, label) in said:
-                    status, checked = _after_review(said[night, label], label, found, by_model, listened_s)
-                if status == Status.NOT_HEARD:
-                    heard_s = 0
-                share = min(heard_s / listened_s, 1) if listened_s else None
-                detections = found.detections if found else 0
-                yield Presence(
-                    node, site, night, label, status, checked, detections, listened_s / 60, share, strength
-                )
+        for night, label in product(self._nights, self._labels):
+            by_model, found = listening.get(night, {}), evidence.get((night, label))
+            spent = {model: each for model, each in by_model.items() if self._can_hear(model, label)}
+            listened_s = sum(spent.values())
+            status, strength, heard_s = _silence(listened_s), -math.inf, 0.0
+            if found:
+                strength, heard_s = self._weigh(found, label, spent or {latest_model: _UNKNOWN_EFFORT_S})
+                status = Status.PRESENT if strength > 0 else Status.TO_CHECK
+            checked = False
+            if (night, label) in said:
+                status, checked = _after_review(said[night, label], label, found, by_model, listened_s)
+            if status == Status.NOT_HEARD:
+                heard_s = 0
+            share = min(heard_s / listened_s, 1) if listened_s else None
+            detections = found.detections if found else 0
+            yield Presence(
+                node, site, night, label, status, checked, detections, listened_s / 60, share, strength
+            )
+
+    def _weigh(self, found: Evidence, label: str, spent: dict[str, float]) -> tuple[float, float]:
+        """The strength of the evidence, and the seconds of calling. `spent` has the seconds under each model."""
+        classes = {model: self._class(model, label) for model in spent}
+        false_labels = sum(
+            spent[model] / 3600 * each.false_labels_per_hour for model, each in classes.items()
+        )
+        main = classes[max(spent, key=spent.__getitem__)]
+        exposure = rule.Exposure(sum(spent.values()) / 3600, false_labels, main.threshold)
+        return rule.strength(found, exposure), found.heard_s + (found.untimed + found.counted) * main.event_s
 
     def _listening(self, node: int, first: int, last: int) -> dict[int, dict[str, float]]:
         """The seconds by night and model."""
@@ -172,14 +183,6 @@ class _Judge:
         row = self._db.execute(query, (model, label)).fetchone()
         threshold, rate, event_s = row or (_UNKNOWN_THRESHOLD, None, _UNKNOWN_EVENT_S)
         return _Class(threshold, rule.ASSUMED_FALSE_LABELS_PER_HOUR if rate is None else rate, event_s)
-
-    def _exposure(self, spent: dict[str, float], label: str) -> rule.Exposure:
-        hours = [(seconds / 3600, self._class(model, label)) for model, seconds in spent.items()]
-        return rule.Exposure(
-            hours=sum(each for each, _ in hours),
-            false_labels=sum(each * figures.false_labels_per_hour for each, figures in hours),
-            threshold=max(figures.threshold for _, figures in hours),
-        )
 
 
 def _silence(listened_s: float) -> Status:
