@@ -96,9 +96,17 @@ INLINE void load_four(const word **from, uint32_t *words) {
 }
 
 // Adds |now[n] - then[n]| to the sum for the last two of every four of eight values. `now` is aligned.
-INLINE int32_t add_changes(const int16_t *now, const int16_t *then, int32_t sum) {
-    sum = add_distances(unpack(((const word *)now)[1]), unpack_unaligned(then + 2), sum);
-    return add_distances(unpack(((const word *)now)[3]), unpack_unaligned(then + 6), sum);
+INLINE void add_changes(const int16_t *now, const int16_t *then, distance *sum) {
+    add_distances(unpack(((const word *)now)[1]), unpack_unaligned(then + 2), sum);
+    add_distances(unpack(((const word *)now)[3]), unpack_unaligned(then + 6), sum);
+}
+
+// The same for the usual lag of two samples, at which the eight hold all that is needed. It advances *now.
+INLINE void add_near_changes(const word **now, distance *sum) {
+    uint32_t words[4];
+    load_four(now, words);
+    add_distances(unpack(words[1]), unpack(words[0]), sum);
+    add_distances(unpack(words[3]), unpack(words[2]), sum);
 }
 
 // Shifts *x, which is not 0, up until its top bit is set. Returns how far.

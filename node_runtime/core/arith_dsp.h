@@ -46,6 +46,13 @@ INLINE void copy_eight(int16_t **to, const int16_t **from) {
                      : "r3", "r4", "r5", "r6", "memory");
 }
 
+INLINE void copy_sixteen(int16_t **to, const int16_t **from) {
+    __asm__ volatile("ldmia %1!, {r3-r6, r8, r10, r12, lr}\n stmia %0!, {r3-r6, r8, r10, r12, lr}"
+                     : "+r"(*to), "+r"(*from)
+                     :
+                     : "r3", "r4", "r5", "r6", "r8", "r10", "r12", "lr", "memory");
+}
+
 INLINE pair unpack_unaligned(const int16_t *from) {
     typedef uint32_t __attribute__((may_alias, aligned(2))) loose_word;
     return *(const loose_word *)from;
@@ -66,7 +73,7 @@ INLINE void add_rows(pair inputs, uint32_t weights, int32_t *a, int32_t *b) {
             : "r"(inputs));
 }
 
-INLINE const uint32_t *add_tile(const uint16_t *inputs, const uint32_t *weights, int32_t *a, int32_t *b, int32_t *c,
+INLINE const uint32_t *add_tile(const half *inputs, const uint32_t *weights, int32_t *a, int32_t *b, int32_t *c,
                                 int32_t *d) {
     uint32_t first = weights[0], second = weights[1], third = weights[2], fourth = weights[3];
     pair early = ((const word *)inputs)[0], late = ((const word *)inputs)[1];
@@ -87,11 +94,19 @@ INLINE void sort(pair a, pair b, pair *lower, pair *higher) {
             : "cc");
 }
 
-INLINE int32_t add_distances(pair a, pair b, int32_t sum) {
-    pair lower, higher;
-    sort(a, b, &lower, &higher);
-    return dot(lower, 0xFFFFFFFF, dot(higher, 0x10001, sum));
+// The differences could overflow, so each side is summed by itself, with their signs.
+typedef struct {
+    int32_t added, taken;
+} distance;
+
+INLINE void add_distances(pair a, pair b, distance *sum) {
+    pair signs;
+    __asm__("ssub16 %0, %1, %2\n sel %0, %3, %4" : "=&r"(signs) : "r"(a), "r"(b), "r"(0x10001), "r"(-1) : "cc");
+    sum->added = dot(a, signs, sum->added);
+    sum->taken = dot(b, signs, sum->taken);
 }
+
+INLINE int32_t total_distance(distance sum) { return sum.added - sum.taken; }
 
 // Each pair stands for the more extreme of its halves.
 typedef struct {

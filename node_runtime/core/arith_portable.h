@@ -46,6 +46,11 @@ INLINE void copy_eight(int16_t **to, const int16_t **from) {
     HOLD(*to);
 }
 
+INLINE void copy_sixteen(int16_t **to, const int16_t **from) {
+    copy_eight(to, from);
+    copy_eight(to, from);
+}
+
 INLINE pair add(pair a, pair b) { return make_pair(a.re + b.re, a.im + b.im); }
 INLINE pair subtract(pair a, pair b) { return make_pair(a.re - b.re, a.im - b.im); }
 INLINE pair subtract_j(pair a, pair b) { return make_pair(a.re + b.im, a.im - b.re); }  // a - jb
@@ -82,8 +87,8 @@ INLINE void add_column(int32_t input, const uint8_t *weights, int32_t *a, int32_
 }
 
 // Adds four inputs to four neurons' sums, and returns the next tile. Each of a tile's four words holds two neurons'
-// weights for one input, then for the next. All are unsigned.
-INLINE const uint32_t *add_tile(const uint16_t *inputs, const uint32_t *weights, int32_t *a, int32_t *b, int32_t *c,
+// weights for one input, then for the next. The weights are unsigned.
+INLINE const uint32_t *add_tile(const half *inputs, const uint32_t *weights, int32_t *a, int32_t *b, int32_t *c,
                                 int32_t *d) {
     const uint8_t *bytes = (const uint8_t *)weights;
     add_column(inputs[0], bytes, a, b, c, d);
@@ -95,11 +100,18 @@ INLINE const uint32_t *add_tile(const uint16_t *inputs, const uint32_t *weights,
     return weights;
 }
 
+// A sum of absolute differences. It starts as {0}.
+typedef struct {
+    int32_t total;
+} distance;
+
 // Adds |a - b| of each half to the sum.
-INLINE int32_t add_distances(pair a, pair b, int32_t sum) {
-    int32_t re = a.re - b.re, im = a.im - b.im;
-    return sum + (re < 0 ? -re : re) + (im < 0 ? -im : im);
+INLINE void add_distances(pair a, pair b, distance *sum) {
+    sum->total += pondear_abs(a.re - b.re) + pondear_abs(a.im - b.im);
+    HOLD(sum->total);
 }
+
+INLINE int32_t total_distance(distance sum) { return sum.total; }
 
 // The lowest and the highest of some samples.
 typedef struct {

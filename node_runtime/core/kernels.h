@@ -55,7 +55,8 @@ uint32_t pondear_spectrum(const pondear_spectrum_config *config, const int16_t *
 // A quarter of each of the first `count` orthonormal DCT-II coefficients. The bands lie within +-16,383.
 void pondear_dct(const pondear_dct_config *config, const int16_t *bands, int count, int16_t *out);
 
-// Runs the network, and returns the sum of its hidden activations. `work` holds 16 bits for each input and neuron.
+// Runs the network, and returns the sum of its hidden activations. `work` holds a byte for each neuron, and
+// then a word for each input or neuron, whichever are more, in whole fours.
 uint32_t pondear_infer(const pondear_network *network, const int8_t *inputs, uint32_t *work, int8_t *logits);
 
 #ifdef __cplusplus

@@ -183,7 +183,7 @@ static int read_network(reader *from, pondear_network *network) {
 static int read_decision(reader *from, pondear_model *model) {
     pondear_decision *decision = &model->decision;
     size_t inputs = decision->features = model->network.inputs, classes = decision->classes = model->network.classes;
-    int network_words = (int)(PONDEAR_HIDDEN + whole_fours(inputs)) / 2;
+    int network_words = PONDEAR_HIDDEN / 4 + pondear_max((int)whole_fours(inputs), PONDEAR_HIDDEN);
     decision->work_words = (uint16_t)pondear_max(network_words, (int)classes / 2 + 1);
     decision->centre = read_array(from, 2 * inputs);
     decision->gain = read_array(from, 2 * inputs);

@@ -74,10 +74,10 @@ static void hear_frame(pondear_node *node, int heard) {
         return;
     }
     uint32_t gain = pondear_spectrum(&front_end->spectrum, node->frame, node->work, node->bands);
-    pondear_dct(&front_end->dct, node->bands, front_end->coefficients, node->coefficients);
     node->frames++;
     pondear_denoise(node);
     if (!open) return;
+    pondear_dct(&front_end->dct, node->bands, front_end->coefficients, node->coefficients);
     if (node->gate.length == 1) node->event.start = node->clock;
     if (gain && gain <= front_end->audible_gain) node->audible = 1;
     if (pondear_pool_add(node)) node->event.end = node->clock + (unsigned)heard;

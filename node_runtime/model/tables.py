@@ -30,7 +30,7 @@ def spectrum_work_words(frame: int) -> int:
 
 
 def network_work_words(inputs: int) -> int:
-    return (HIDDEN + inputs + -inputs % 4) // 2
+    return HIDDEN // 4 + max(inputs + -inputs % 4, HIDDEN)
 
 
 def band_edges_hz(bands: int, low_hz: float, high_hz: float, corner_hz: float) -> list[float]:
@@ -90,8 +90,8 @@ def network_config(
     inputs: int, w1: bytes, b1: Sequence[int], shift1: int, w2: bytes, b2: Sequence[int], shift2: int
 ) -> NetworkConfig:
     """The weights are int8, a row for each neuron."""
-    signed = memoryview(w1).cast("b")
-    b1 = [bias - 128 * sum(signed[i * inputs : (i + 1) * inputs]) for i, bias in enumerate(b1)]
+    signed = memoryview(w2).cast("b")  # the core holds the hidden activations less 128
+    b2 = [bias + 128 * sum(signed[i * HIDDEN : (i + 1) * HIDDEN]) for i, bias in enumerate(b2)]
     return NetworkConfig(
         inputs=inputs,
         classes=len(b2),

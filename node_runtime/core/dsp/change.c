@@ -4,14 +4,19 @@
 #include "kernels.h"
 
 uint32_t pondear_change_energy(const int16_t *samples, int count, int lag) {
-    int eights = (count - lag) / 8;
-    const int16_t *now = samples + count - 8 * eights, *then = now - lag;
-    int32_t sum = 0;
-    for (const int16_t *end = samples + count; now != end;) {
-        sum = add_changes(now, then, sum);
-        now += 8, then += 8;
-        HOLD(now);
-        HOLD(then);
+    int eights = (count - lag) >> 3;
+    const word *now = (const word *)(samples + count - 8 * eights), *end = now + 4 * eights;
+    distance sum = {0};
+    if (lag == 2 && HAS_VECTORS) {
+        while (now != end) add_near_changes(&now, &sum);
+    } else if (lag == 2) {
+        for (const word *last = now + 4 * (eights & ~3); now != last;) {
+            UNROLLED for (int i = 0; i < 4; i++) add_near_changes(&now, &sum);
+        }
     }
-    return 2 * (uint32_t)sum;
+    for (; now != end; now += 4) {
+        HOLD(now);
+        add_changes((const int16_t *)now, (const int16_t *)now - lag, &sum);
+    }
+    return 2 * (uint32_t)total_distance(sum);
 }

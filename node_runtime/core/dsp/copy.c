@@ -4,8 +4,13 @@
 
 void pondear_copy_samples(int16_t *to, const int16_t *from, size_t count) {
     const int16_t *end = from + count;
-    if (!HAS_VECTORS && !(((uintptr_t)to | (uintptr_t)from) & 3))
-        for (const int16_t *last = from + (count & ~7u); from != last;) copy_eight(&to, &from);
+    if (!HAS_VECTORS && !(((uintptr_t)to | (uintptr_t)from) & 3)) {
+        for (size_t turns = count / 64; turns; turns--) {
+            UNROLLED for (int i = 0; i < 4; i++) copy_sixteen(&to, &from);
+        }
+        if (from == end) return;
+        for (size_t turns = count / 8 % 8; turns; turns--) copy_eight(&to, &from);
+    }
     while (from != end) {
         *to++ = *from++;
         HOLD(to);  // or the loop may become a call into a C library

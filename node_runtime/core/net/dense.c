@@ -1,59 +1,92 @@
 // The network: two dense int8 layers, rescaled by shifts.
 //
-// Inputs and weights are stored plus 128, since unsigned bytes load faster. The biases undo the inputs' share of
-// that, and `excess` undoes the weights'.
+// Weights are stored plus 128, since unsigned bytes load faster, and a layer's `excess` undoes that. Hidden
+// activations are held less 128, as int8 like the inputs, and the output layer's biases undo that.
 #include "arith.h"
 #include "kernels.h"
 
+// The assembly loads the first four members together.
 typedef struct {
     const uint32_t *weights;
     const int32_t *biases;
-    const uint16_t *inputs, *end;
-    int32_t excess, shift, lift;
+    word *inputs, *end;       // in the form that add_tiles takes
+    int32_t total, negative;  // the sum of the inputs, and that of the magnitudes whose weights are inverted
 } layer;
 
-INLINE uint16_t activate(const layer *at, int32_t sum) {
-    return (uint16_t)clamp((sum >> at->shift) + at->lift, 0, 255);
+#if THUMB1_ASSEMBLY
+#include "dense_thumb1.h"
+#else
+
+// Widens four inputs to 16 bits.
+INLINE void take_four(layer *at, const int8_t *inputs) {
+    UNROLLED for (int i = 0; i < 4; i++) {
+        int32_t input = inputs[i];
+        ((half *)at->end)[i] = (half)input;
+        at->total += input;
+    }
+    at->end += 2;
 }
 
-// Works out the layer's next neurons, four at a time so that each input is loaded once for all four.
-OUT_OF_LINE void run(layer *at, uint16_t *restrict outputs, int count) {
+#if THUMB2_ASSEMBLY
+#include "dense_thumb2.h"
+#else
+
+// Gives the next four neurons' sums, so that each input is loaded once for all four.
+OUT_OF_LINE void add_tiles(layer *at, int32_t *sums) {
     const uint32_t *weights = at->weights;
-    for (uint16_t *last = outputs + count; outputs != last; outputs += 4) {
-        const int32_t *biases = at->biases, excess = at->excess;
-        int32_t a = biases[0] - excess, b = biases[1] - excess, c = biases[2] - excess, d = biases[3] - excess;
-        const uint16_t *inputs = at->inputs, *end = at->end;
-        at->biases += 4;
-        do {
-            weights = add_tile(inputs, weights, &a, &b, &c, &d);
-            inputs += 4;
-            HOLD(inputs);
-        } while (inputs != end);
-        outputs[0] = activate(at, a), outputs[1] = activate(at, b);
-        outputs[2] = activate(at, c), outputs[3] = activate(at, d);
-    }
+    const word *inputs = at->inputs, *end = at->end;
+    int32_t a = at->biases[0], b = at->biases[1], c = at->biases[2], d = at->biases[3];
+    do {
+        weights = add_tile((const half *)inputs, weights, &a, &b, &c, &d);
+        inputs += 2;
+        HOLD(inputs);
+    } while (inputs != end);
+    sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
     at->weights = weights;
+    at->biases += 4;
+}
+
+#endif
+#endif
+
+OUT_OF_LINE void take_inputs(layer *to, const int8_t *inputs, unsigned count) {
+    layer at = {NULL, NULL, to->inputs, to->inputs, 0, 0};
+    for (const int8_t *last = inputs + (count & ~3u); inputs != last; inputs += 4) {
+        HOLD(inputs);
+        take_four(&at, inputs);
+    }
+    if (count % 4) {  // the last tile reaches past the inputs, where zeros cancel it
+        const int8_t rest[] = {inputs[0], count % 4 > 1 ? inputs[1] : 0, count % 4 > 2 ? inputs[2] : 0, 0};
+        take_four(&at, rest);
+    }
+    to->end = at.end;
+    to->total = at.total;
+    to->negative = at.negative;
+}
+
+// Works out the layer's next neurons, a multiple of four, and takes `offset` from each.
+OUT_OF_LINE void run(layer *at, int shift, int32_t offset, int8_t *restrict outputs, int count) {
+    const int32_t excess = 128 * at->total + 255 * at->negative;
+    for (const int8_t *last = outputs + count; outputs != last; outputs += 4) {
+        int32_t sums[4];
+        add_tiles(at, sums);
+        UNROLLED for (int i = 0; i < 4; i++) outputs[i] = saturate_int8(((sums[i] - excess) >> shift) - offset);
+    }
 }
 
 uint32_t pondear_infer(const pondear_network *network, const int8_t *inputs, uint32_t *work, int8_t *logits) {
-    uint16_t *hidden = (uint16_t *)work, *wide = hidden + PONDEAR_HIDDEN, *end = wide;
-    int32_t total = 0;
-    for (const int8_t *last = inputs + network->inputs; inputs != last;) total += *end++ = (uint16_t)(*inputs++ + 128);
-    // The last tile may reach past the inputs, where zeros cancel it.
-    for (int i = network->inputs; i & 3; i++) *end++ = 0;
-    layer at = {network->weights, network->biases, wide, end, 128 * total, network->shift1, 0};
-    run(&at, hidden, PONDEAR_HIDDEN);
+    int8_t *outputs = (int8_t *)work;
+    layer at = {network->weights, network->biases, work + PONDEAR_HIDDEN / 4, NULL, 0, 0};
+    int whole = network->classes & ~3;
 
-    uint32_t both = 0;
-    for (const word *next = work; next != work + PONDEAR_HIDDEN / 2; next += 4) {
-        HOLD(next);
-        both += next[0] + next[1] + next[2] + next[3];
+    take_inputs(&at, inputs, network->inputs);
+    run(&at, network->shift1, 128, outputs, PONDEAR_HIDDEN);
+    take_inputs(&at, outputs, PONDEAR_HIDDEN);
+    run(&at, network->shift2, 0, logits, whole);
+    if (whole < network->classes) run(&at, network->shift2, 0, outputs, 4);
+    for (int c = whole; c < network->classes; c++) {
+        HOLD(c);  // or the loop may become a call into a C library
+        logits[c] = outputs[c - whole];
     }
-    total = low_half(both) + high_half(both);
-    at.inputs = hidden, at.end = wide, at.excess = 128 * total, at.shift = network->shift2, at.lift = 128;
-    for (int i = 0; i < network->classes; i++) {
-        if (!(i & 3)) run(&at, wide, 4);
-        logits[i] = (int8_t)(wide[i & 3] - 128);
-    }
-    return (uint32_t)total;
+    return (uint32_t)(at.total + 128 * PONDEAR_HIDDEN);
 }

@@ -60,10 +60,11 @@ static void measure_slices(const pondear_frame *frame, int16_t *levels_q8) {
     const int16_t *middle = frame->samples + round_down((frame->length - span) / 2, 2);
 
     for (int i = 0; i < SLICES; i++) {  // as pondear_change_energy, whose set-up outweighs so short a slice
-        const int16_t *now = middle + round_down(i * span / SLICES, 2), *end = now + size;
-        int32_t change = 0;
-        for (; now != end; now += 8) change = add_changes(now, now - 2, change);
-        levels_q8[i] = (int16_t)pondear_log2_q8(1 + 2 * (uint32_t)change);
+        const word *now = (const word *)(middle + round_down(i * span / SLICES, 2)), *end = now + size / 2;
+        distance change = {0};
+        do add_near_changes(&now, &change);
+        while (now != end);
+        levels_q8[i] = (int16_t)pondear_log2_q8(1 + 2 * (uint32_t)total_distance(change));
     }
 }
 
@@ -76,8 +77,9 @@ static void buzz_add(void *memory, const pondear_frame *frame) {
     if (!frame->index)  // before the event, the level is taken to have been steady
         for (int16_t *level = sums->levels_q8; level != newest; level++) *level = *newest;
     for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) {
-        int32_t change_q8 = add_changes(newest, newest - SLICE_LAGS[i], 0);
-        sums->change[i] += multiply_floor(frame->amplitude, change_q8, 4);
+        distance change_q8 = {0};
+        add_changes(newest, newest - SLICE_LAGS[i], &change_q8);
+        sums->change[i] += multiply_floor(frame->amplitude, total_distance(change_q8), 4);
     }
 }
 
