@@ -1,105 +1,138 @@
-"""Fills the dashboard's templates."""
+"""Gathers what each of the dashboard's templates shows."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from datetime import date
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-from pondear.gateway.dashboard import health
-from pondear.gateway.dashboard.activity import NIGHT_HOURS, Activity
-from pondear.gateway.dashboard.selection import Selection
-from pondear.gateway.database.nights import night_of
+from pondear.gateway.dashboard import battery, health, wording
+from pondear.gateway.dashboard.activity import Activity, undated_totals
+from pondear.gateway.dashboard.presence import PresencePage
+from pondear.gateway.dashboard.selection import CARDS, Selection
+from pondear.gateway.dashboard.timeline import USUAL_NIGHTS, Timeline, known_nights
 from pondear.node_runtime.errors import PondearError
+from pondear.survey.labels import unknown_models
+from pondear.survey.nights import night_of
+from pondear.survey.page import NIGHT_HOURS
 
-TEMPLATES = Path(__file__).with_name("templates")
-SHADES = 6
 CHARTED_HEARTBEATS = 500
 LISTED_GAPS = 50
+_SHORT_ID = 8  # digits of a model's id
+
+Query = Mapping[str, str]
+Values = dict[str, Any]
 
 
-def shade_limits(counts: Iterable[int]) -> list[int]:
-    """The lowest count of each shade. They rise by a round factor, so that one call shows beside a chorus."""
-    most = max(counts, default=1)
-    scales = ([1, 2, 3, 5, 10, 20], [1, 3, 10, 30, 100, 300], [1, 5, 25, 100, 500, 2500])
-    wide = [1, *(10 ** max(step, len(str(most)) - SHADES + step) for step in range(1, SHADES))]
-    return next((limits for limits in scales if most < 3 * limits[-1]), wide)
-
-
-def _ago(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{int(seconds // size)} {unit} ago"
-    return "just now"
-
-
-def _link(path: str, **values: object) -> str:
-    query = urlencode({name: value for name, value in values.items() if value})
+def _link(path: str, *shared: Mapping[str, object], **values: object) -> str:
+    """Later values override earlier ones, and empty ones are left out."""
+    merged = {name: value for part in (*shared, values) for name, value in part.items()}
+    query = urlencode({name: value for name, value in merged.items() if value})
     return f"{path}?{query}" if query else path
 
 
-_environment = Environment(
-    loader=FileSystemLoader(TEMPLATES),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_environment.filters |= {
+FILTERS = {
     "n": "{:,}".format,
     "day": lambda night: night and date.fromordinal(night),
-    "ago": _ago,
+    "ago": wording.ago,
+    "hour": "{:02}:00".format,
+    "hours": wording.hours,
+    "long_date": wording.long_date,
+    "time_listened": wording.time_listened,
 }
-_environment.globals |= {
+GLOBALS = {
     "link": _link,
-    "shade_limits": shade_limits,
-    "shade": lambda count, limits: sum(count >= limit for limit in limits),
     "heartbeat_findings": health.heartbeat_findings,
     "Level": health.Level,
     "HOURS": NIGHT_HOURS,
 }
 
 
-def _species(chosen: Selection, nodes: list[health.Health]) -> dict[str, Any]:
-    return {"heard": Activity(chosen)}
+def _number(query: Query, name: str, default: int) -> int:
+    text = query.get(name) or str(default)
+    if not (text.isdecimal() and len(text) < 7 and int(text)):
+        raise PondearError(f"The address has {name}={text}. Give a whole number, from 1 to 999999.")
+    return int(text)
 
 
-def _node(chosen: Selection, nodes: list[health.Health]) -> dict[str, Any]:
-    if not chosen.node:
-        raise PondearError("No node is named. Choose one on the page of nodes.")
+def _timeline(chosen: Selection, query: Query) -> Timeline | None:
+    known = known_nights(chosen)
+    return known and Timeline(chosen, known, _number(query, "nights", USUAL_NIGHTS))
+
+
+def _species(chosen: Selection, query: Query, nodes: list[health.Health]) -> Values:
+    timeline = _timeline(chosen, query)
     return {
-        "health": next(each for each in nodes if each.node["id"] == chosen.node),
-        "beats": health.heartbeats(chosen.db, chosen.node, CHARTED_HEARTBEATS),
-        "gaps": health.gaps(chosen.db, chosen.node, LISTED_GAPS),
+        "timeline": timeline,
+        "activity": timeline and Activity(chosen, timeline),
+        "undated": undated_totals(chosen),
+        "unknown_models": unknown_models(chosen.db),
     }
 
 
-PAGES: dict[str, tuple[str, Callable[[Selection, list[health.Health]], dict[str, Any]]]] = {
-    "": ("species.html", _species),
-    "nodes": ("nodes.html", lambda chosen, nodes: {}),
-    "node": ("node.html", _node),
+def _presence(chosen: Selection, query: Query, nodes: list[health.Health]) -> Values:
+    timeline = _timeline(chosen, query)
+    return {
+        "timeline": timeline,
+        "table": timeline and PresencePage(chosen, timeline, _number(query, "page", 1)),
+    }
+
+
+def _node_totals(chosen: Selection) -> Values:
+    """By node: the records that were numbered and have not come, and the detections since noon."""
+    missing = "SELECT node, sum(beyond - first) FROM gaps WHERE ? IN (0, node) GROUP BY node"
+    tonight = night_of(time.time(), chosen.zone)
+    heard = chosen.totals("node, sum(total)", (tonight, tonight), "GROUP BY node", every_node=True)
+    return {
+        "missing": Counter(dict(chosen.db.execute(missing, (chosen.node,)))),
+        "tonight": Counter(dict(heard)),
+    }
+
+
+def _models(nodes: list[health.Health]) -> dict[str, dict[str, list[str]]]:
+    """For each model, the nodes that run it, wait for it and have refused it. LoRaWAN gives fewer digits."""
+    pairs = [(each.node["model"], "running", each.node["name"]) for each in nodes if each.node["model"]]
+    for each in nodes:
+        if each.order and each.order["state"] != "installed":
+            pairs.append((each.order["model"], each.order["state"], each.node["name"]))
+    longest_first = sorted({model[:_SHORT_ID] for model, *_ in pairs}, key=len, reverse=True)
+    models: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for model, state, name in pairs:
+        models[next(full for full in longest_first if full.startswith(model[:_SHORT_ID]))][state].append(name)
+    return models
+
+
+def _nodes(chosen: Selection, query: Query, nodes: list[health.Health]) -> Values:
+    cards = """SELECT nodes.name, count(*) AS files, sum(seconds) AS seconds,
+            min(began) FILTER (WHERE clock IS NOT NULL) AS first, max(began) FILTER (WHERE clock IS NOT NULL) AS last
+        FROM nodes JOIN recordings ON node = nodes.id WHERE link = ?
+        GROUP BY nodes.id ORDER BY nodes.name COLLATE NOCASE"""
+    everything = Selection(chosen.db)
+    return _node_totals(everything) | {
+        "models": _models(nodes),
+        "cards": chosen.db.execute(cards, (CARDS,)).fetchall(),
+    }
+
+
+def _node(chosen: Selection, query: Query, nodes: list[health.Health]) -> Values:
+    found = next((each for each in nodes if each.node["id"] == chosen.node), None)
+    if found is None:
+        raise PondearError("No node is named. Choose one on the page of nodes.")
+    gaps = "SELECT *, beyond - first AS missing FROM gaps WHERE node = ? ORDER BY before DESC LIMIT ?"
+    beat = found.heartbeat
+    return _node_totals(chosen) | {
+        "health": found,
+        "beats": health.heartbeats(chosen.db, chosen.node, CHARTED_HEARTBEATS),
+        "volts": battery.history(chosen.db, chosen.node, beat["time"]) if beat and beat["battery_mv"] else [],
+        "gaps": chosen.db.execute(gaps, (chosen.node, LISTED_GAPS)).fetchall(),
+    }
+
+
+PAGES: dict[str, Callable[[Selection, Query, list[health.Health]], Values]] = {
+    "species": _species,
+    "presence": _presence,
+    "nodes": _nodes,
+    "node": _node,
 }
-
-
-def render(page: str, chosen: Selection, problems: list[str], notice: str) -> str:
-    template, fill = PAGES[page]
-    now = time.time()
-    nodes = health.node_health(chosen.db, now, night_of(now, chosen.zone))
-    return _environment.get_template(template).render(
-        page=page,
-        chosen=chosen,
-        now=now,
-        nodes=nodes,
-        ailing=sum(each.findings[0].level != health.Level.FINE for each in nodes),
-        problems=problems,
-        notice=notice,
-        when=lambda moment, form="%Y-%m-%d %H:%M": chosen.local(moment).strftime(form),
-        **fill(chosen, nodes),
-    )
-
-
-def render_error(message: str) -> str:
-    return _environment.get_template("error.html").render(page=None, ailing=0, problems=[message], notice="")
+FILTERED = ("species", "presence")  # the pages that have the form

@@ -1,12 +1,15 @@
 """Which node, species and nights a page or a download is about."""
 
-import heapq
 import sqlite3
-from collections.abc import Iterator
 from datetime import date, datetime
 
-from pondear.gateway.database import labels, nights
 from pondear.node_runtime.errors import PondearError
+from pondear.survey import labels
+from pondear.survey.nights import FIRST_NIGHT, LAST_NIGHT, span, zone_of
+from pondear.survey.presence import species_list
+from pondear.survey.totals import ALL_NODES, UNDATED
+
+CARDS, LOG = "cards", "log"  # in place of a link: a recorder's cards, and a log that was collected by hand
 
 
 def _night(text: str, what: str) -> int | None:
@@ -14,7 +17,7 @@ def _night(text: str, what: str) -> int | None:
         return None
     try:
         day = date.fromisoformat(text.strip())
-        if 2000 <= day.year < 3000:
+        if 1990 <= day.year < 3000:
             return day.toordinal()
     except ValueError:
         pass
@@ -36,17 +39,15 @@ class Selection:
     def __init__(
         self, db: sqlite3.Connection, node: str = "", species: str = "", first: str = "", last: str = ""
     ) -> None:
-        self.db, self.zone = db, nights.zone_of(db)
+        self.db, self.zone = db, zone_of(db)
         self.nodes: dict[int, str] = dict(
             db.execute("SELECT id, name FROM nodes ORDER BY name COLLATE NOCASE")
         )
+        self.has_cards = bool(db.execute("SELECT 1 FROM nodes WHERE link = ?", (CARDS,)).fetchone())
         self.names = labels.species(db)
-        self.unknown_models = labels.unknown_models(db)
-        self.all_species = sorted(set(self.names.values()), key=str.casefold)
+        self.all_species = sorted({*self.names.values(), *species_list(db)}, key=str.casefold)
         self.node_name = node and _known(node, list(self.nodes.values()), "node")
-        self.node = next(
-            (key for key, name in self.nodes.items() if name == self.node_name), nights.ALL_NODES
-        )
+        self.node = next((key for key, name in self.nodes.items() if name == self.node_name), ALL_NODES)
         self.species = species and _known(species, self.all_species, "species")
         self.classes = [key for key, name in self.names.items() if self.species in ("", name)]
         self.first, self.last = _night(first, "first"), _night(last, "last")
@@ -56,26 +57,22 @@ class Selection:
     def local(self, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, self.zone)
 
+    def nights(self) -> tuple[int, int]:
+        """The first and the last. A range leaves out the undated detections, which belong to no night."""
+        return self.first or (FIRST_NIGHT if self.last else UNDATED), self.last or LAST_NIGHT
+
     def times(self) -> tuple[float, float]:
-        return nights.span(
+        return span(
             self.first or date(1990, 1, 1).toordinal(), self.last or date(3000, 1, 1).toordinal(), self.zone
         )
 
-    def totals(self, columns: str, rest: str = "", every_node: bool = False) -> sqlite3.Cursor:
-        """Rows of the table `nights`. A chosen range of nights leaves out the undated detections."""
+    def totals(
+        self, columns: str, nights: tuple[int, int], rest: str = "", every_node: bool = False
+    ) -> sqlite3.Cursor:
+        """Rows of the table `nights`."""
         nodes = "SELECT id FROM nodes" if every_node and not self.node else self.node
-        first = self.first or (1 if self.last else nights.UNDATED)
         return self.db.execute(
             f"""SELECT {columns} FROM nights WHERE node IN ({nodes})
             AND class IN ({", ".join(map(str, self.classes))}) AND night BETWEEN ? AND ? {rest}""",
-            (first, self.last or date.max.toordinal()),
+            nights,
         )
-
-    def detections(self, newest_first: bool = False) -> Iterator[sqlite3.Row]:
-        """In order of time. Each class is read along its index, so nothing has to be sorted."""
-        query = f"""
-            SELECT time, node, class, dated, duration, confidence, count FROM detections
-            WHERE {f"node = {self.node} AND" if self.node else ""} class = ? AND time >= ? AND time < ?
-            ORDER BY time {"DESC" if newest_first else ""}"""
-        cursors = [self.db.execute(query, (kind, *self.times())) for kind in self.classes]
-        return heapq.merge(*cursors, key=lambda row: row[0], reverse=newest_first)

@@ -4,6 +4,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, request
+from jinja2 import StrictUndefined
 
 from pondear.gateway.web.server import is_loopback
 
@@ -23,6 +24,7 @@ def _add_headers(response: Response) -> Response:
 
 def new_app(name: str) -> Flask:
     app = Flask(name, static_folder=STATIC, static_url_path="")
+    app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.after_request(_add_headers)
     return app
 

@@ -111,8 +111,11 @@ def table(db, name):
 
 
 def test_a_version_1_database_gives_the_same_tables(db, tmp_path):
-    tables = [table(db, name) for name in ("detections", "nights", "heartbeats", "gaps")]
-    assert "\n".join(tables) == (HERE / "gateway-1.txt").read_text(encoding="utf-8")
+    stored = (HERE / "gateway-1.txt").read_text(encoding="utf-8").split("\n\n")
+    for name, text in zip(("detections", "nights", "heartbeats", "gaps"), stored, strict=True):
+        expected = [line.split(",") for line in text.splitlines()]
+        columns = len(expected[0])  # later ones are added at the end
+        assert [line.split(",")[:columns] for line in table(db, name).splitlines()] == expected
     browser = create_app(tmp_path / "gateway.sqlite").test_client()
     assert "south-pond" in browser.get("/nodes").text
     assert "peeper" in browser.get("/").text

@@ -45,6 +45,7 @@ def test_a_detection_is_dated_by_its_age(arrive, pack, table, model):
             "count": "1",
             "time_is": "exact",
             "model": model.id[:8],
+            "local_time": "2026-04-30 18:59:00",
         }
     ]
 
