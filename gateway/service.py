@@ -4,24 +4,19 @@ import logging
 import queue
 import sqlite3
 import threading
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
 from pondear.gateway.dashboard.app import Dashboard
 from pondear.gateway.database import file as database
-from pondear.gateway.database.clocks import correction_of
-from pondear.gateway.database.store import Arrival, store
+from pondear.gateway.database.store import Arrival
 from pondear.gateway.database.zone import choose_zone
+from pondear.gateway.intake import Intake
 from pondear.gateway.receivers.links import Answer, receiver
-from pondear.gateway.updates import Dispatcher
+from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.file import Model, load_model, shipped_models
-from pondear.node_runtime.wire.frames import NODE_NAME
-from pondear.node_runtime.wire.orders import encode_message
-from pondear.node_runtime.wire.packets import acknowledge
 from pondear.survey import labels
 from pondear.survey.schema import transaction
 
@@ -29,15 +24,6 @@ log = logging.getLogger(__name__)
 
 _MOST_WAITING = 20_000  # packets; beyond that the receivers wait
 _MOST_AT_ONCE = 2_000
-_ORDERS_S = 0.5  # between looks for new orders
-
-
-def _clock_problem(correction_s: float) -> str:
-    amount = timedelta(seconds=round(abs(correction_s)))
-    return (
-        f"The gateway's clock is {'behind' if correction_s > 0 else 'ahead of'} the nodes' by {amount}, "
-        "so records are dated by theirs. Set this machine's clock."
-    )
 
 
 class Gateway:
@@ -61,7 +47,6 @@ class Gateway:
         password: str | None = None,
     ) -> None:
         self.path = Path(path)
-        self.stored = 0  # records that were new
         self.url = ""
         self._waiting: queue.Queue[Arrival | Answer] = queue.Queue(_MOST_WAITING)
         self.receivers = [receiver(url, self._waiting.put) for url in dict.fromkeys(sources)]
@@ -69,9 +54,7 @@ class Gateway:
         self._address, self._timezone, self._notice = (host, port), timezone, notice
         self._password = password
         self._problem: str | None = None
-        self._routes: dict[str, Callable[[bytes], object]] = {}  # the link on which each node last sent
-        self._correction_s = 0.0
-        self._unknown: set[str] = set()
+        self._intake: Intake | None = None
         self._stopping = threading.Event()
 
     def __enter__(self) -> Self:
@@ -90,7 +73,7 @@ class Gateway:
             with transaction(self._db):
                 choose_zone(self._db, self._timezone)
                 labels.add_models(self._db, self._models)
-            self._dispatcher, self._orders_at = Dispatcher(self._db), 0.0
+            self._intake = Intake(self._db, self.receivers, Clock(1))
             self.url = dashboard.url
             dashboard.start()
             self._writer = threading.Thread(target=self._write, daemon=True)
@@ -106,6 +89,11 @@ class Gateway:
     def __exit__(self, *error: object) -> None:
         self._stack.close()
 
+    @property
+    def stored(self) -> int:
+        """How many of the records that came were new."""
+        return self._intake.stored if self._intake else 0
+
     def wait(self) -> None:
         """Blocks until interrupted. It raises if the writer dies, so that a supervisor can start afresh."""
         while self._writer.is_alive():
@@ -114,8 +102,8 @@ class Gateway:
 
     def problems(self) -> list[str]:
         found = [self._problem] if self._problem else []
-        if self._correction_s:
-            found.append(_clock_problem(self._correction_s))
+        if self._intake and self._intake.clock_problem:
+            found.append(self._intake.clock_problem)
         for source in self.receivers:
             if source.problem:
                 found.append(f"{source.title}: {source.problem}")
@@ -136,12 +124,9 @@ class Gateway:
                 return
 
     def _commit(self, batch: list[Arrival | Answer]) -> bool:
+        assert self._intake
         try:
-            if arrivals := [item for item in batch if isinstance(item, Arrival)]:
-                self.stored += store(self._db, arrivals)
-                self._acknowledge(arrivals)
-                self._warn(arrivals)
-            self._dispatch([item for item in batch if isinstance(item, Answer)])
+            self._intake.take(batch)
         except sqlite3.DatabaseError as error:
             problem = (
                 f"{self.path} cannot be written ({error}). Free some space, or close what has it locked."
@@ -152,43 +137,3 @@ class Gateway:
             return False
         self._problem = None
         return True
-
-    def _acknowledge(self, arrivals: list[Arrival]) -> None:
-        for arrival in arrivals:
-            if arrival.reply:
-                arrival.reply(acknowledge(arrival.packet))
-        for name, arrival in {arrival.address: arrival for arrival in arrivals}.items():
-            if arrival.reply:
-                self._routes[name] = arrival.reply
-                self._dispatcher.heard(name, arrival.packet.model)
-
-    def _warn(self, arrivals: list[Arrival]) -> None:
-        correction_s = correction_of(self._db)
-        if correction_s and not self._correction_s:
-            log.warning(_clock_problem(correction_s))
-        self._correction_s = correction_s
-        for model, name in {arrival.packet.model: arrival.name for arrival in arrivals}.items():
-            if model not in self._unknown and not labels.labels_of(self._db, model):
-                self._unknown.add(model)
-                log.warning(
-                    "%r runs the unknown model %s. Its detections are kept: name its file to label them.",
-                    name,
-                    model,
-                )
-
-    def _dispatch(self, answers: list[Answer]) -> None:
-        """A node that has not sent since the gateway started is offered its model on every link."""
-        now = time.monotonic()
-        for node, message, reply in answers:
-            if response := self._dispatcher.answer(node, message, now):
-                reply(encode_message(response))
-        if now < self._orders_at:
-            return
-        self._orders_at = now + _ORDERS_S
-        links = [source for source in self.receivers if source.two_way and not source.problem]
-        for node, offer in self._dispatcher.due(now) if links else ():
-            if node in self._routes:
-                self._routes[node](encode_message(offer))
-            elif NODE_NAME.fullmatch(node):  # one without a name of its own has its port's
-                for link in links:
-                    link.send(node, encode_message(offer))

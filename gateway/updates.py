@@ -117,7 +117,7 @@ class _Attempts:
     offered_at: float = -math.inf
     due_at: float = -math.inf
     backoff: Backoff = field(default_factory=lambda: Backoff(RETRY_S, _LONGEST_WAIT_S))
-    strayed: bool = False  # the order was installed, but the node sends under another model
+    strayed: bool = False  # it has sent under another model since it last said that it has this one
     prompted: bool = False  # the node has sent a packet since the last offer
     ignored: int = 0  # offers that followed a packet, since the node last answered
 
@@ -129,13 +129,16 @@ class Dispatcher:
         self._db = db
         self._attempts: dict[str, _Attempts] = {}
 
-    def heard(self, node: str, model: str) -> None:
-        """A packet has come, so a node that was away need not wait for its turn."""
-        if order := self._order(node):
-            attempts = self._attempts_at(order)
-            attempts.strayed, attempts.prompted = not order["model"].startswith(model), True
-            if not order["detail"]:
-                attempts.due_at = min(attempts.due_at, attempts.offered_at + RETRY_S)
+    def heard(self, node: str, model: str) -> bool:
+        """A packet has come, so a node that was away need not wait its turn. Returns whether it lacks its model."""
+        order = self._order(node)
+        if not order or (order["state"] != "waiting" and order["model"].startswith(model)):
+            return False
+        attempts = self._attempts_at(order)
+        attempts.strayed = attempts.prompted = True
+        if not order["detail"]:
+            attempts.due_at = min(attempts.due_at, attempts.offered_at + RETRY_S)
+        return True
 
     def due(self, now: float) -> list[tuple[str, Offer]]:
         offers = []

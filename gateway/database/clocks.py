@@ -5,7 +5,7 @@ import sqlite3
 
 from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.wire.packets import Packet
-from pondear.survey.schema import save_setting, setting
+from pondear.survey.schema import save_setting, setting, transaction
 from pondear.survey.totals import Totals, recount
 
 EARLIEST = 946_684_800  # the year 2000: an earlier time comes from a wrong clock
@@ -27,6 +27,33 @@ def correction_of(db: sqlite3.Connection) -> float:
     return _state(db)[1]
 
 
+def proven_error_s(db: sqlite3.Connection, node: int) -> float:
+    """How far a node's set clock is ahead, if a synchronised gateway has found it wrong."""
+    query = "SELECT clock_ahead_s FROM nodes WHERE id = ? AND clock_used = 'gateway'"
+    row = db.execute(query, (node,)).fetchone()
+    return row[0] if row and _state(db)[0].synchronised else 0.0
+
+
+def follow_clock(db: sqlite3.Connection, stamp: Stamp) -> None:
+    """The gateway's clock may be set while no packet comes."""
+    if _has_changed(_state(db)[0], stamp):
+        with transaction(db):
+            Clocks(db, Totals(db)).follow(stamp)
+
+
+def _has_jumped(old: Stamp, new: Stamp) -> bool:
+    return new.kernel != old.kernel or abs(new.offset - old.offset) > _JUMP_S
+
+
+def _has_changed(old: Stamp, new: Stamp) -> bool:
+    return _has_jumped(old, new) or new.synchronised != old.synchronised
+
+
+def is_provisional(db: sqlite3.Connection, boot: int) -> bool:
+    """Whether its epoch was measured with a clock that a better one may yet correct."""
+    return bool(db.execute("SELECT 1 FROM provisional WHERE boot = ?", (boot,)).fetchone())
+
+
 def _voted(ahead_s: list[float]) -> float:
     """How far the most clocks are ahead of the gateway's. A tie goes to the later: clocks lose time when off."""
     votes = [0.0, *ahead_s]
@@ -44,15 +71,11 @@ class Clocks:
     def follow(self, stamp: Stamp | None) -> None:
         """Takes the state of the gateway's clock when a packet came."""
         old = self._stamp
-        if stamp is None:
+        if stamp is None or not _has_changed(old, stamp):
             return
-        same_start, jump_s = stamp.kernel == old.kernel, stamp.offset - old.offset
-        steady = same_start and abs(jump_s) <= _JUMP_S
-        if steady and stamp.synchronised == old.synchronised:
-            return
-        if same_start and stamp.synchronised:
-            self._redate(jump_s - self.correction_s)
-        if not steady or stamp.synchronised:
+        if stamp.synchronised and stamp.kernel == old.kernel:
+            self._redate(stamp.offset - old.offset - self.correction_s)
+        if stamp.synchronised or _has_jumped(old, stamp):
             self._db.execute("DELETE FROM provisional")
             self._db.execute("UPDATE nodes SET clock_ahead_s = NULL, clock_used = NULL")
             self.correction_s = 0.0
@@ -81,14 +104,17 @@ class Clocks:
             (self.correction_s, AGREEMENT_S),
         )
 
-    def dated(self, boot: int, first: int, beyond: int) -> None:
-        """Notes records that got their times from the gateway's clock, in case a better one turns up."""
-        if not self._stamp.synchronised:
-            self._db.execute(
-                """INSERT INTO provisional VALUES (?1, ?2, ?3)
-                ON CONFLICT DO UPDATE SET first = min(first, ?2), beyond = max(beyond, ?3)""",
-                (boot, first, beyond),
-            )
+    def dated(self, boot: int, first: int, beyond: int, by_epoch: bool) -> None:
+        """Notes records that got their times from the gateway's clock, in case a better one turns up.
+
+        Those dated `by_epoch` of an earlier packet are as doubtful as that one.
+        """
+        db = self._db
+        if self._stamp.synchronised or (by_epoch and not is_provisional(db, boot)):
+            return
+        longer = "UPDATE provisional SET beyond = ? WHERE boot = ? AND beyond = ?"
+        if not db.execute(longer, (beyond, boot, first)).rowcount:
+            db.execute("INSERT OR REPLACE INTO provisional VALUES (?, ?, ?)", (boot, first, beyond))
 
     def _vote(self) -> None:
         votes = self._db.execute("SELECT clock_ahead_s FROM nodes WHERE clock_ahead_s IS NOT NULL")
@@ -102,13 +128,16 @@ class Clocks:
 
     def _redate(self, shift_s: float) -> None:
         db = self._db
-        ranges = [(shift_s, *row) for row in db.execute("SELECT boot, first, beyond FROM provisional")]
-        if abs(shift_s) <= AGREEMENT_S or not ranges:
+        if abs(shift_s) <= AGREEMENT_S or not db.execute("SELECT 1 FROM provisional").fetchone():
             return
         self._totals.save()
         for table in ("detections", "heartbeats"):
-            query = f"UPDATE {table} SET time = time + ? WHERE boot = ? AND sequence >= ? AND sequence < ?"
-            db.executemany(query, ranges)
+            db.execute(
+                f"""UPDATE {table} SET time = time + ? WHERE (boot, sequence) IN (
+                SELECT boot, sequence FROM provisional CROSS JOIN {table} USING (boot)
+                WHERE sequence >= first AND sequence < beyond)""",
+                (shift_s,),
+            )
         affected = "IN (SELECT boot FROM provisional)"
         db.execute(
             f"UPDATE gaps SET after = after + ?1, before = before + ?1 WHERE boot {affected}", (shift_s,)

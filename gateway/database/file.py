@@ -13,20 +13,21 @@ from pondear.survey.schema import transaction as transaction
 
 
 @contextmanager
-def opened(path: Path, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+def opened(path: Path, *, writing: bool = False, option: str = "--database") -> Iterator[sqlite3.Connection]:
     """For writing, the database is created or migrated if need be, and each commit reaches the disk.
 
     A reader sees it as it is at one moment, while the gateway goes on writing. A reader never changes the
     file: it gets an older version as a migrated temporary copy, since an older gateway may still be running.
+    Messages name the `option` with which the user can choose another.
     """
     if writing:
         path.parent.mkdir(parents=True, exist_ok=True)
     else:
-        require(path)
+        require(path, option)
     try:
         with ExitStack() as stack:
             db = stack.enter_context(_connected(path))
-            _check_format(db, path, writing)
+            _check_format(db, path, writing, option)
             if writing:
                 _prepare_to_write(db)
             else:
@@ -38,12 +39,12 @@ def opened(path: Path, *, writing: bool = False) -> Iterator[sqlite3.Connection]
             yield db
     except sqlite3.DatabaseError as error:
         fix = "Close what has it open, or give" if "locked" in str(error) else "Give"
-        raise PondearError(f"{path} cannot be used ({error}). {fix} another with --database.") from None
+        raise PondearError(f"{path} cannot be used ({error}). {fix} another with {option}.") from None
 
 
-def require(path: Path) -> None:
+def require(path: Path, option: str = "--database") -> None:
     if not path.is_file():
-        raise PondearError(f"There is no database {path}. Give the gateway's with --database.")
+        raise PondearError(f"There is no database {path}. Give the gateway's with {option}.")
 
 
 def _connected(path: Path | str) -> closing[sqlite3.Connection]:
@@ -52,12 +53,12 @@ def _connected(path: Path | str) -> closing[sqlite3.Connection]:
     return closing(db)
 
 
-def _check_format(db: sqlite3.Connection, path: Path, writing: bool) -> None:
+def _check_format(db: sqlite3.Connection, path: Path, writing: bool, option: str) -> None:
     db.execute("PRAGMA cache_size = -65536")
     if writing and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
         return
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise PondearError(f"{path} is not a pondear gateway's database. Give another with --database.")
+        raise PondearError(f"{path} is not a pondear gateway's database. Give another with {option}.")
     if (version := version_of(db)) > VERSION:
         raise PondearError(
             f"{path} has database format {version}, and this pondear reads {VERSION}. Upgrade pondear."

@@ -62,7 +62,7 @@ def _store_packet(db: sqlite3.Connection, totals: Totals, clocks: Clocks, arriva
     if new:
         _note_sender(db, node, boot, arrival)
         if by_our_clock and (packet.exact or not packet.epoch):
-            clocks.dated(boot["id"], new[0], new[-1] + 1)
+            clocks.dated(boot["id"], new[0], new[-1] + 1, by_epoch=not packet.exact and bool(boot["epoch"]))
     return len(new)
 
 
@@ -74,8 +74,6 @@ def _store_records(
         boot[name] for name in ("id", "node", "expected", "latest", "epoch")
     )
     sent, certain = packet.sent_at(received, epoch)
-    if packet.exact and packet.uptime is not None:
-        epoch = received - packet.uptime
     new = []
     for sequence, record in enumerate(packet.records, packet.sequence):
         moment, dated = sent - record.age, certain
@@ -91,6 +89,8 @@ def _store_records(
             gap = (node, key, expected, sequence, min(latest, moment), max(latest, moment))
             db.execute("INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?)", gap)
         expected, latest = sequence + 1, moment
+    if new and packet.exact and packet.uptime is not None:
+        epoch = received - packet.uptime
     db.execute(
         "UPDATE boots SET expected = ?, latest = ?, epoch = ? WHERE id = ?", (expected, latest, epoch, key)
     )

@@ -94,7 +94,9 @@ ALTER TABLE boots ADD COLUMN resumed INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE nodes ADD COLUMN clock_ahead_s REAL;
 ALTER TABLE nodes ADD COLUMN clock_used TEXT;
 -- The records from `first` up to `beyond` were dated by a gateway's clock for which nothing vouched.
-CREATE TABLE provisional (boot INTEGER PRIMARY KEY, first INTEGER NOT NULL, beyond INTEGER NOT NULL);
+CREATE TABLE provisional (
+    boot INTEGER, first INTEGER, beyond INTEGER NOT NULL, PRIMARY KEY (boot, first)
+) WITHOUT ROWID;
 
 -- Detections from the log of a LoRaWAN node, and whether each has been found among what came by air.
 CREATE TABLE imported (

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pondear.gateway.database.clocks import EARLIEST, MOST_BEHIND_S
+from pondear.gateway.database.clocks import EARLIEST, MOST_BEHIND_S, is_provisional, proven_error_s
 from pondear.gateway.database.matching import SHORT_DIGITS, SLACK_S
 from pondear.gateway.database.store import LOG
 from pondear.gateway.logs.staging import Run
@@ -16,7 +16,7 @@ from pondear.node_runtime.errors import PondearError
 
 _MOST_DRIFT_S = 3600  # of a steady clock in a season
 _ENOUGH_SINGLES = 3
-_TABLES = ("temp.calls", "temp.beats")
+_TABLES = {"temp.calls": "detections", "temp.beats": "heartbeats"}
 
 
 class Anchor(NamedTuple):
@@ -139,23 +139,29 @@ def date(
     db: sqlite3.Connection, run: Run, node: int, anchors: Sequence[Anchor], trusted: bool, now: float
 ) -> None:
     """By the frames or packets that the gateway has had, or else by the node's clock, or else at the latest."""
-    epoch, overruled = db.execute(
-        """SELECT (SELECT epoch FROM boots WHERE node = ?1 AND NOT short AND number = ?2), clock_used = 'gateway'
-        FROM nodes WHERE id = ?1""",
-        (node, run.source.boot),
-    ).fetchone()
+    query = "SELECT id, epoch FROM boots WHERE node = ? AND NOT short AND number = ?"
+    boot, epoch = db.execute(query, (node, run.source.boot)).fetchone() or (0, None)
+    wrong_by_s = proven_error_s(db, node)
     db.create_function("time_at", 1, _nearest(anchors))
     seconds = " UNION ALL ".join(
         f"SELECT max(second) AS second FROM {table} WHERE run = ?1" for table in _TABLES
     )
     (last,) = db.execute(f"SELECT max(second) FROM ({seconds})", (run.number,)).fetchone()
-    for table in _TABLES:
+    for table, stored in _TABLES.items():
         update = f"UPDATE {table} SET {{}} WHERE run = {run.number} AND ({{}})"
         if anchors:
             db.execute(update.format("time = time_at(second), dated = 1", "1"))
         elif epoch:
-            db.execute(update.format("time = ? + second, dated = 1", "? OR NOT dated"), (epoch, overruled))
-        elif trusted:
-            db.execute(update.format("dated = 1", "1"))
+            doubtful = "1" if wrong_by_s else "NOT dated"
+            if is_provisional(db, boot):
+                db.execute(
+                    f"""INSERT OR IGNORE INTO provisional SELECT ?1, sequence, sequence + 1 FROM {table}
+                    WHERE run = ?2 AND {doubtful}
+                    AND sequence NOT IN (SELECT sequence FROM {stored} WHERE boot = ?1 AND dated)""",
+                    (boot, run.number),
+                )
+            db.execute(update.format("time = ? + second, dated = 1", doubtful), (epoch,))
+        elif trusted or wrong_by_s:
+            db.execute(update.format("time = time - ?, dated = 1", "? OR dated"), (wrong_by_s, trusted))
         impossible = f"NOT dated OR time < {EARLIEST} OR time > ?1 + {MOST_BEHIND_S}"
         db.execute(update.format("time = ?1 - ?2 + second, dated = 0", impossible), (now, last))

@@ -48,7 +48,9 @@ class Receiver:
         self.problem: str | None = "It has not connected yet."
         self.refused = 0  # messages that were no packet
         self.refusal = ""  # why the last one was not
-        self._deliver, self._clock = deliver, Clock(1)
+        self.clock = Clock(1)
+        self.replies: deque[tuple[str, bytes]] = deque()  # each after its node's name
+        self._deliver = deliver
         self._backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S, "Trying again.")
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=title, daemon=True)
@@ -63,7 +65,7 @@ class Receiver:
 
     def send(self, node: str, payload: bytes) -> None:
         """From any thread. It never waits, and the node may never get it."""
-        raise NotImplementedError
+        self.replies.append((node, payload))
 
     def _listen(self) -> None:
         """Connects, and receives until it is stopped or it raises."""
@@ -94,9 +96,9 @@ class Receiver:
             if is_message(payload):
                 self._deliver(Answer(node, decode_message(payload), reply))
             else:
-                stamp = self._clock.stamp()
+                stamp = self.clock.stamp()
                 self._deliver(
-                    Arrival(node, node, link, time.time(), payload, decode(payload), reply, stamp=stamp)
+                    Arrival(node, node, link, self.clock.wall(), payload, decode(payload), reply, stamp=stamp)
                 )
         except PacketError as error:
             self._refuse(f"From {node}: {error}")
@@ -112,11 +114,7 @@ class MqttReceiver(Receiver):
             server.topic.format(user=self._broker.user or "+") if server else self._broker.up_topic()
         )
         self._broker.client()  # refuses unusable TLS files at once
-        self._replies: deque[tuple[str, bytes]] = deque()
         self.two_way = server is None
-
-    def send(self, node: str, payload: bytes) -> None:
-        self._replies.append((self._broker.ack_topic(node), payload))
 
     def _listen(self) -> None:
         client = self._broker.client()
@@ -128,8 +126,9 @@ class MqttReceiver(Receiver):
         client.connect(self._broker.host, self._broker.port, keepalive=30)
         try:
             while not self._stopping.is_set():
-                while self._replies:  # only this thread touches the client
-                    client.publish(*self._replies.popleft())
+                while self.replies:  # only this thread touches the client
+                    node, payload = self.replies.popleft()
+                    client.publish(self._broker.ack_topic(node), payload)
                 if client.loop(0.01):
                     raise PondearError(
                         "The broker closed the connection. If this lasts, check the port and mqtt(s)."
@@ -150,46 +149,45 @@ class MqttReceiver(Receiver):
         self._receiving()
 
     def _message(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        self.hear(message.topic, bytes(message.payload), message.retain)
+
+    def hear(self, topic: str, payload: bytes, retained: bool = False) -> None:
         if self._server:
             try:
-                if arrival := self._server.read(bytes(message.payload), time.time(), self._clock.stamp()):
+                if arrival := self._server.read(payload, self.clock.wall(), self.clock.stamp()):
                     self._deliver(arrival)
             except PacketError as error:
                 self._refuse(str(error))
-        elif not (node := self._broker.node_of(message.topic)):
-            self._refuse(f"The topic {message.topic[:80]!r} holds no valid node name.")
-        elif not message.retain:  # a retained packet has waited for an unknown time, so its ages are wrong
-            self._accept(node, "MQTT", bytes(message.payload), partial(self.send, node))
+        elif not (node := self._broker.node_of(topic)):
+            self._refuse(f"The topic {topic[:80]!r} holds no valid node name.")
+        elif not retained:  # a retained packet has waited for an unknown time, so its ages are wrong
+            self._accept(node, "MQTT", payload, partial(self.send, node))
 
 
 class SerialReceiver(Receiver):
     def __init__(self, url: str, deliver: Deliver) -> None:
         self._port = parse_port(url)
         super().__init__(f"Serial port {self._port.device}", deliver)
-        self._replies: deque[bytes] = deque()
-        self._blocked_until = 0.0
+        self._reader, self._blocked_until = FrameReader(), 0.0
 
     def _listen(self) -> None:
-        reader = FrameReader()
         with self._port.open(timeout=0.01) as port:
             port.write_timeout = 0.5
             self._receiving()
             while not self._stopping.is_set():
-                damaged = reader.damaged
-                for node, payload in reader.feed(port.read(max(1, port.in_waiting))):
-                    self._accept(
-                        node or Path(self._port.device).name, "serial", payload, partial(self.send, node)
-                    )
-                if reader.damaged > damaged:
-                    self._refuse("Some bytes were no intact frame. If this lasts, check the baud rate.")
+                self.hear(port.read(max(1, port.in_waiting)))
                 self._send_replies(port)
 
-    def send(self, node: str, payload: bytes) -> None:
-        self._replies.append(encode_frame(node, payload))
+    def hear(self, data: bytes) -> None:
+        damaged = self._reader.damaged
+        for node, payload in self._reader.feed(data):
+            self._accept(node or Path(self._port.device).name, "serial", payload, partial(self.send, node))
+        if self._reader.damaged > damaged:
+            self._refuse("Some bytes were no intact frame. If this lasts, check the baud rate.")
 
     def _send_replies(self, port: Serial) -> None:
         """Firmware may never read, so a blocked port gets no replies for a while. A node sends again."""
-        replies = b"".join(self._replies.popleft() for _ in range(len(self._replies)))
+        replies = b"".join(encode_frame(*self.replies.popleft()) for _ in range(len(self.replies)))
         try:
             if replies and time.monotonic() > self._blocked_until:
                 port.write(replies)

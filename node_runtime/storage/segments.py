@@ -233,11 +233,10 @@ def sync_folder(folder: Path) -> None:
 
 
 def with_description(segment: Segment, run: Run, lines: bytes) -> bytes:
-    """A file begins with two descriptions of its run, and gets another whenever its size has doubled."""
-    if not segment.size:
-        return 2 * encode_run(run) + lines
+    """The run's description begins a file, and follows each write that takes its size past a power of two."""
     doubles = (segment.size + len(lines)).bit_length() > segment.size.bit_length()
-    return encode_run(run) + lines if doubles else lines
+    description = encode_run(run) if doubles else b""
+    return (b"" if segment.size else description) + lines + description
 
 
 def append(segment: Segment, data: bytes) -> Segment:

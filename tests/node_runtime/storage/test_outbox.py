@@ -72,7 +72,7 @@ def test_a_write_cut_at_any_byte_spares_every_earlier_record(open_outbox, put, m
     outbox, ends = open_outbox(), []
     for second in range(3):
         put(outbox, call(second))
-        ends.append(outbox.store.segments[0].size)
+        ends.append(outbox.store.segments[0].path.read_bytes().rindex(b"]]]") + 3)
     path = outbox.store.segments[0].path
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     whole = path.read_bytes()
@@ -82,7 +82,7 @@ def test_a_write_cut_at_any_byte_spares_every_earlier_record(open_outbox, put, m
             bytes(len(whole) - cut),
         ):  # a file system may have grown the file but not filled it
             path.write_bytes(whole[:cut] + litter)
-            expected = [call(second) for second, end in enumerate(ends) if end - 1 <= cut]
+            expected = [call(second) for second, end in enumerate(ends) if end <= cut]
             assert [entry.record for entry in drain(open_outbox())] == expected
 
 

@@ -1,0 +1,90 @@
+"""What the gateway does with all that its receivers hand on: it stores, acknowledges, and sends models."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+
+from pondear.gateway.database.clocks import correction_of, follow_clock
+from pondear.gateway.database.store import Arrival, store
+from pondear.gateway.receivers.links import Answer, Receiver
+from pondear.gateway.updates import Dispatcher
+from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.wire.frames import NODE_NAME
+from pondear.node_runtime.wire.orders import encode_message
+from pondear.node_runtime.wire.packets import acknowledge
+from pondear.survey.labels import labels_of
+
+log = logging.getLogger(__name__)
+
+_ROUND_S = 0.5  # between looks at the clock, and for new orders
+
+
+class Intake:
+    def __init__(self, db: sqlite3.Connection, receivers: Sequence[Receiver], clock: Clock) -> None:
+        self.stored = 0  # records that were new
+        self.clock_problem: str | None = None
+        self._db, self._receivers, self._dispatcher = db, receivers, Dispatcher(db)
+        self._clock = clock
+        self._routes: dict[
+            str, Callable[[bytes], object]
+        ] = {}  # where each node that lacks its model last sent
+        self._unknown: set[str] = set()
+        self._round_at = 0.0
+
+    def take(self, batch: Sequence[Arrival | Answer]) -> None:
+        """Call it often, even with nothing. After a DatabaseError, give it the same again."""
+        now = self._clock.steady()
+        if arrivals := [item for item in batch if isinstance(item, Arrival)]:
+            self.stored += store(self._db, arrivals)
+            self._acknowledge(arrivals)
+            self._watch_models(arrivals)
+        for answer in batch:
+            if isinstance(answer, Answer) and (
+                reply := self._dispatcher.answer(answer.node, answer.message, now)
+            ):
+                answer.reply(encode_message(reply))
+        if now >= self._round_at:
+            self._round_at = now + _ROUND_S
+            self._watch_clock()
+            self._offer_models(now)
+
+    def _acknowledge(self, arrivals: list[Arrival]) -> None:
+        for arrival in arrivals:
+            if arrival.reply:
+                arrival.reply(acknowledge(arrival.packet))
+        for node, latest in {arrival.address: arrival for arrival in arrivals}.items():
+            if latest.reply and self._dispatcher.heard(node, latest.packet.model):
+                self._routes[node] = latest.reply
+
+    def _watch_clock(self) -> None:
+        follow_clock(self._db, self._clock.stamp())
+        problem = None
+        if correction_s := correction_of(self._db):
+            problem = (
+                f"The gateway's clock is {'behind' if correction_s > 0 else 'ahead of'} the nodes' by "
+                f"{timedelta(seconds=round(abs(correction_s)))}, so records are dated by theirs. Set its clock."
+            )
+            if not self.clock_problem:
+                log.warning(problem)
+        self.clock_problem = problem
+
+    def _watch_models(self, arrivals: list[Arrival]) -> None:
+        for model, name in {arrival.packet.model: arrival.name for arrival in arrivals}.items():
+            if model not in self._unknown and not labels_of(self._db, model):
+                self._unknown.add(model)
+                log.warning(
+                    "%r runs the unknown model %s. Its detections are kept: name its file to label them.",
+                    name,
+                    model,
+                )
+
+    def _offer_models(self, now: float) -> None:
+        """A node that has not sent since its order is tried on every link."""
+        links = [source for source in self._receivers if source.two_way and not source.problem]
+        for node, offer in self._dispatcher.due(now) if links else ():
+            if node in self._routes:
+                self._routes[node](encode_message(offer))
+            elif NODE_NAME.fullmatch(node):  # one with no name of its own has its port's
+                for link in links:
+                    link.send(node, encode_message(offer))
