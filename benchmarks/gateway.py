@@ -28,7 +28,8 @@ from urllib.request import urlopen
 
 from pondear.api import Gateway
 from pondear.gateway.database import file as database
-from pondear.gateway.database.store import DAY_S, Arrival, store
+from pondear.gateway.database.clocks import DAY_S
+from pondear.gateway.database.store import Arrival, store
 from pondear.gateway.database.zone import choose_zone
 from pondear.node_runtime.model.file import HIDDEN, Decision, Model, Network, Scaling
 from pondear.node_runtime.wire.mqtt import parse_broker

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from pondear.gateway.database.versions import APPLICATION_ID, VERSION, migrate, version_of
 from pondear.node_runtime.errors import PondearError
-from pondear.survey.schema import HOURS as HOURS
-from pondear.survey.schema import setting as setting
-from pondear.survey.schema import transaction as transaction
+from pondear.survey.schema import transaction
 
 
 @contextmanager

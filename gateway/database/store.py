@@ -4,8 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from pondear.gateway.database.clocks import DAY_S as DAY_S
-from pondear.gateway.database.clocks import EARLIEST, MOST_BEHIND_S, Clocks
+from pondear.gateway.database.clocks import DAY_S, EARLIEST, MOST_BEHIND_S, Clocks
 from pondear.gateway.database.matching import Short, unlogged
 from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.wire.packets import SHORT_SEQUENCES, Count, Heartbeat, Packet, Record
