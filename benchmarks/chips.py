@@ -43,6 +43,15 @@ def table(title: str, columns: Iterable[str], rows: dict[str, list[str]]) -> Non
     print(flush=True)
 
 
+def spread_over(folder: Path) -> list[Path]:
+    files = audio_files(folder)
+    return files[:: max(1, len(files) // RECORDINGS)][:RECORDINGS]
+
+
+def calling_audio(files: list[Path], rate: int) -> NDArray[np.int16]:
+    return np.concatenate([reader.read(path, rate, end=4) for path in files])
+
+
 def random_network(inputs: int, classes: int) -> Network:
     random = np.random.default_rng(0)
     w1, w2 = (random.bytes(HIDDEN * count) for count in (inputs, classes))
@@ -152,7 +161,7 @@ def input_stage(samples: NDArray[np.int16]) -> None:
 def shipped_node(name: str, files: list[Path]) -> None:
     model = load_model(name)
     rate = model.require_front_end().rate
-    calling = np.concatenate([reader.read(path, rate, end=4) for path in files])
+    calling = calling_audio(files, rate)
     hiss = np.random.default_rng(0).normal(0, 100, 120 * rate).astype(np.int16)
     rows: dict[str, list[str]] = {}
     for chip in CHIPS:
@@ -185,8 +194,7 @@ def main() -> None:
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--model", default="us-frogs", help="the node to break down")
     arguments = parser.parse_args()
-    files = audio_files(arguments.recordings)
-    files = files[:: max(1, len(files) // RECORDINGS)][:RECORDINGS]
+    files = spread_over(arguments.recordings)
     samples = np.concatenate([reader.read(path, recipes.RATE, start=1, end=1 + EXCERPT_S) for path in files])
     chosen = arguments.only or parts
     print("Cells give instructions / flash bytes / RAM bytes, and then instructions over pondear's.\n")

@@ -39,6 +39,12 @@
 #define HAS_VECTORS 0
 #endif
 
+#if defined(__GNUC__) && (defined(__AVX2__) || defined(__ARM_NEON)) && !defined(PONDEAR_NO_INTRINSICS)
+#define HAS_INTRINSICS 1  // those in simd/
+#else
+#define HAS_INTRINSICS 0
+#endif
+
 #ifdef __thumb2__
 #define IS_THUMB2 1
 #else
@@ -53,10 +59,16 @@
 
 // Emits nothing, but makes the compiler hold a value in a register here and now. Without it, compilers reorder
 // these loops and multiply their pointers until a microcontroller's few registers spill.
-#if defined(__GNUC__) && !HAS_VECTORS
-#define HOLD(value) __asm__ volatile("" : "+r"(value))
+// KEEP_SCALAR does so on every processor, for a loop that is too short to gain by vectors.
+#ifdef __GNUC__
+#define KEEP_SCALAR(value) __asm__ volatile("" : "+r"(value))
 #else
+#define KEEP_SCALAR(value) (void)0
+#endif
+#if HAS_VECTORS
 #define HOLD(value) (void)0
+#else
+#define HOLD(value) KEEP_SCALAR(value)
 #endif
 
 typedef uint32_t ANY_TYPE word;  // two neighbours in an aligned array of int16_t

@@ -2,6 +2,33 @@
 #include "arith.h"
 #include "kernels.h"
 
+#if HAS_VECTORS
+
+// Lays the folded bands out as the tiles of cosines are, so that each tile takes one multiplication of vectors.
+void pondear_dct(const pondear_dct_config *config, const int16_t *bands, int count, int16_t *out) {
+    enum { MOST_TILES = 16 };
+    const half *cosines = (const half *)config->cosines;
+    word folded[MOST_TILES][4];
+    int tiles = (config->bands + 3) / 4;
+    for (int t = 0; t < tiles; t++) {
+        pair near = unpack_unaligned(bands + 2 * t), far = swap(unpack_unaligned(bands + config->bands - 2 - 2 * t));
+        store(folded[t], add(near, far));
+        store(folded[t] + 1, subtract(near, far));
+        folded[t][2] = folded[t][0], folded[t][3] = folded[t][1];
+    }
+    for (int row = 0; row < count; row += 4) {
+        int32_t sums[8] = {0};
+        for (int t = 0; t < tiles; t++, cosines += 8) {
+            KEEP_SCALAR(t);
+            UNROLLED for (int i = 0; i < 8; i++) sums[i] += ((const half *)folded[t])[i] * cosines[i];
+        }
+        for (int i = 0; i < 4 && row + i < count; i++)
+            out[row + i] = (int16_t)((sums[2 * i] + sums[2 * i + 1] + 0x8000) >> 16);
+    }
+}
+
+#else
+
 // Works out four rows at a time, so that each pair of bands is folded once for all four.
 void pondear_dct(const pondear_dct_config *config, const int16_t *bands, int count, int16_t *out) {
     const uint32_t *cosines = config->cosines;
@@ -27,3 +54,5 @@ void pondear_dct(const pondear_dct_config *config, const int16_t *bands, int cou
         if ((count -= 4) <= 0) return;
     }
 }
+
+#endif

@@ -39,6 +39,8 @@ INLINE void split(word *restrict p, const word *end, const uint32_t *restrict tu
 #include "fft_thumb1.h"
 #elif THUMB2_ASSEMBLY
 #include "fft_thumb2.h"
+#elif HAS_INTRINSICS
+#include "fft_simd.h"
 #else
 
 INLINE void split_in_two(word *restrict lower, word *restrict upper, uint32_t turn) {

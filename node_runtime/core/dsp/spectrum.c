@@ -26,7 +26,7 @@ INLINE uint32_t sum_slope(const word *bins, const uint16_t **places, int count, 
             total = add_bin(bins, place[i], total);
         }
         place += 2;
-        HOLD(place);
+        KEEP_SCALAR(place);
     }
     *places = place;
     return total;
