@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import metadata
 from importlib.util import find_spec
@@ -10,8 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pondear.export.templating import TEMPLATES, copy_templates
+from pondear.export.toolchain import build_library
 from pondear.node_runtime.outputs import Outputs, digests
+from pondear.node_runtime.wire.keys import KEY_FILE, own_key
 
+CORES = {
+    "armv6": ("-target", "arm-linux-gnueabihf.2.28", "-mcpu=arm1176jzf_s"),
+    "armv7": ("-target", "arm-linux-gnueabihf.2.28", "-mcpu=cortex_a7"),
+    "aarch64": ("-target", "aarch64-linux-gnu.2.28", "-mcpu=cortex_a53"),
+}
 # The package of each distribution. All run as pure Python.
 LINK_PACKAGES = {"paho-mqtt": "paho.mqtt", "pyserial": "serial"}
 _LEFT_OUT = {".pyc", ".pyi", ".so", ".pyd", ".c", ".h", ".typed"}
@@ -75,8 +83,11 @@ def _copy_licences(distributions: Iterable[str], folder: Path) -> None:
 def bundling(
     part: Part, output: Path, vendored: Mapping[str, str], settings: bytes, *, overwrite: bool
 ) -> Iterator[Path]:
-    """Yields a draft that holds `node_runtime` and the vendored packages, for the part to add its own files."""
-    with Outputs("export", overwrite=overwrite).folder(output, editable=[part.settings]) as draft:
+    """Yields a draft that holds `node_runtime`, its cores and the vendored packages, for the part to add to."""
+    with Outputs("export", overwrite=overwrite).folder(output, editable=[part.settings, KEY_FILE]) as draft:
+        with ThreadPoolExecutor() as pool:
+            libraries = [draft / "cores" / name / "libpondear.so" for name in CORES]
+            list(pool.map(build_library, libraries, CORES.values()))
         for package in ("pondear.node_runtime", *vendored.values()):
             copy_package(package, draft)
         _copy_licences(("pondear", *vendored), draft / "licences")
@@ -87,3 +98,6 @@ def bundling(
         sums = "".join(f"{digest}  {name}\n" for name, digest in digests(draft).items())
         (draft / "SHA256SUMS").write_bytes(sums.encode())
         (draft / part.settings).write_bytes(settings)  # users edit it, so it has no checksum
+        shutil.copy(
+            own_key(), draft / KEY_FILE
+        )  # nor has this, so that it stays out of /opt, which all can read

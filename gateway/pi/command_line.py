@@ -1,6 +1,7 @@
 """`pondear gateway` on a Pi. What a laptop's takes as options comes from gateway.conf."""
 
 import argparse
+import os
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from pondear.gateway import commands
 from pondear.gateway.dashboard.downloads import TABLES
 from pondear.gateway.database.backup import back_up
 from pondear.gateway.pi.settings import Settings, load_settings
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.wire.keys import KEY_FILE
 
 PASSWORD_FILE = "dashboard-password"
 _UPGRADES_KEPT = 2
@@ -36,6 +39,18 @@ def _parser() -> argparse.ArgumentParser:
     csv.add_argument("--last", default="", metavar="DATE", help="the evening of the last night")
     csv.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, not to standard output")
     csv.add_argument("--overwrite", action="store_true", help="replace a file that is not an earlier table")
+    send = add("send", "Update the nodes' model over MQTT or a serial link.")
+    send.add_argument("model", metavar="MODEL", help="a model file or a shipped model")
+    send.add_argument(
+        "--node", action="append", default=[], metavar="NAME", help="only this node; repeatable"
+    )
+    send.add_argument(
+        "--key", type=Path, metavar="FILE", help="the nodes' key, if it is not the installed one"
+    )
+    logs = add("import", "Add a node's log, collected by hand.")
+    logs.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="a state folder, or its CSV")
+    logs.add_argument("--node", default="", metavar="NAME", help="the node's name at the gateway")
+    logs.add_argument("--trust-clock", action="store_true", help="take the log's times as right")
     return parser
 
 
@@ -84,7 +99,15 @@ def main(arguments: Sequence[str]) -> None:
         print(back_up(settings.database, settings.backups, _UPGRADES_KEPT, "before-upgrade"))
     elif given.command == "backup":
         print(back_up(settings.database, settings.backups, settings.keep_backups))
-    elif given.command == "csv":
+    elif not settings.database.exists():  # one that root made would be closed to the service
+        raise PondearError("The gateway has no database yet. Start it: sudo systemctl start pondear-gateway")
+    elif given.command != "csv" and not os.access(settings.database, os.W_OK):
+        raise PondearError("This changes the gateway's database. Run it with sudo.")
+    elif given.command == "send":
+        commands.send(settings.database, given.model, given.node, key=given.key or settings.folder / KEY_FILE)
+    elif given.command == "import":
+        commands.import_logs(settings.database, given.logs, node=given.node, trust_clock=given.trust_clock)
+    else:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader such as `head` may have had enough
         options = {name: getattr(given, name) for name in ("node", "species", "first", "last", "output")}
         commands.write_csv(settings.database, given.table, overwrite=given.overwrite, **options)

@@ -9,6 +9,7 @@ from elftools.elf.elffile import ELFFile
 
 from pondear.api import Gateway, export, load_model
 from pondear.gateway.database.file import opened
+from pondear.node_runtime.wire.keys import own_key, read_key
 
 
 @pytest.fixture(scope="module")
@@ -92,10 +93,13 @@ def test_install_upgrade_and_uninstall(bundle, root, install, model, make_model,
     )
     assert load_model(root / "etc/pondear/model.pondear") == model
     assert not (root / "etc/pondear").stat().st_mode & 0o007
+    assert read_key(root / "etc/pondear/update.key") == read_key(own_key())
+    assert not (bundle / "update.key").stat().st_mode & 0o077 and not list(root.glob("opt/**/*.key"))
     assert all(file.stat().st_mode & 0o004 for file in root.glob("opt/**/*"))
     assert b"model = " in run(*arm_python("arm64", "3.11"), root / "usr/local/bin/pondear", "node", "config")
 
     mine = {root / "etc/pondear/node.conf": "name = marsh\n", root / "var/lib/pondear/queue": "records"}
+    mine[root / "etc/pondear/update.key"] = "the key of the nodes in the field"
     for file, text in mine.items():
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text)
