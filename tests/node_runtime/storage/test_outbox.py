@@ -2,17 +2,25 @@ import csv
 import errno
 import io
 import os
+import re
 import threading
+from contextlib import closing
 from datetime import datetime
+from unittest.mock import Mock
 
 import pytest
 
+from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.daemon.delivery import Delivery
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.storage import lines, marks, segments
 from pondear.node_runtime.storage import outbox as outbox_module
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.outbox import Outbox
+from pondear.node_runtime.storage.store import Store, check_folder
 from pondear.node_runtime.storage.table import write_csv
 from pondear.node_runtime.uplinks.acknowledged import pack
+from pondear.node_runtime.uplinks.console import Console
 from pondear.node_runtime.wire.packets import decode
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 
@@ -276,3 +284,154 @@ def test_a_flush_writes_all_that_waits(open_outbox, put, until):
     outbox.flush()
     until(lambda: not outbox.unwritten)
     assert len(drain(outbox)) == 1300
+
+
+def test_one_changed_byte_anywhere_costs_at_most_its_own_line(open_outbox, put, monkeypatch):
+    outbox = open_outbox()
+    for second in range(4):
+        put(outbox, call(second))
+    path, run = outbox.store.segments[0].path, outbox.run
+    whole = path.read_bytes()
+    spans = [line.span() for line in re.finditer(rb"[0-9a-f]{8} \[.*\]", whole)]
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + (b"\n" if at % 2 and whole[at] != 10 else b"~") + whole[at + 1 :])
+        spared = [call(second) for second, (start, end) in enumerate(spans) if not start <= at < end]
+        entries = drain(open_outbox())
+        assert [entry.record for entry in entries] == spared
+        assert {(entry.run.boot, entry.run.model) for entry in entries} == {(run.boot, run.model)}
+
+
+def test_damage_is_reported_by_check_and_by_the_log(open_outbox, put, node_command, model_file):
+    outbox = open_outbox()
+    put(outbox, *map(call, range(184)))
+    path = outbox.store.segments[0].path
+    path.write_bytes(bytes(60) + path.read_bytes()[60:])
+    _, output, said = node_command("log", "--state", path.parent)
+    assert output.count(",toad,") == 184
+    assert f"1 line(s) are damaged in {path}" in said
+    with pytest.raises(PondearError, match="damaged"):
+        check_folder(path.parent)
+
+
+def test_a_file_with_no_description_left_is_never_read_with_another_model(open_outbox, put, make_model):
+    outbox = open_outbox()
+    put(outbox, call(1))
+    outbox.use(make_model(("owl", "bat"), seed=1))
+    put(outbox, call(2))
+    path = outbox.store.segments[1].path
+    path.write_bytes(path.read_bytes().replace(b'"labels"', b"????????"))
+    assert [(row["label"], int(row["boot"])) for row in rows(outbox)] == [
+        ("toad", outbox.run.boot),
+        ("unknown: 00000000 class 1", outbox.run.boot),
+    ]
+
+
+def test_a_bad_sector_costs_only_its_own_lines(open_outbox, put, monkeypatch):
+    outbox = open_outbox()
+    for second in range(300):
+        put(outbox, call(second))
+
+    class FailingCard(io.FileIO):
+        def readinto(self, buffer):
+            if self.tell() < 8192 and self.tell() + len(buffer) > 4096:
+                raise OSError(errno.EIO, os.strerror(errno.EIO))
+            return super().readinto(buffer)
+
+    monkeypatch.setattr(segments, "_ForgivingFile", type("Card", (segments._ForgivingFile, FailingCard), {}))
+    found = [entry.sequence for entry in drain(outbox)]
+    assert (found[0], found[-1], len(found) + outbox.lost) == (0, 299, 300)
+    assert 30 < outbox.lost < 100
+
+
+def test_a_node_with_no_uplink_deletes_nothing_and_counts_what_it_loses(
+    node_model, tmp_path, monkeypatch, until
+):
+    monkeypatch.setattr(outbox_module, "MEMORY_RECORDS", 1000)
+    monkeypatch.setattr(Console, "add", lambda console, record: None)
+    settings = Settings(state=tmp_path, queue_mb=0.1, write_interval=0, name="pond")
+    delivery, text = Delivery(settings, node_model, Clock(RATE)), io.StringIO()
+    for second in range(0, 8000, 100):
+        for record in map(call, range(second, second + 100)):
+            delivery.add(record)
+        until(lambda: delivery.disk_full or not delivery._outbox.unwritten)
+    delivery.close()
+    write_csv(tmp_path, text, Clock(1))
+    kept = [int(row["sequence"]) for row in csv.DictReader(io.StringIO(text.getvalue()))]
+    assert kept == list(range(8000 - 1000 - delivery.lost)) and delivery.lost > 0
+    with (
+        closing(Store(tmp_path, 10**5)) as store,
+        closing(Outbox(store, Clock(RATE), "pond", node_model, 0)) as linked,
+    ):
+        assert [entry.sequence for entry in drain(linked)] == kept
+
+
+def test_deleting_collected_files_makes_room_in_a_running_node(open_outbox, put, until):
+    outbox, second = open_outbox(limit=100_000), 0
+    while not outbox.failing:
+        put(outbox, *map(call, range(second, second := second + 100)))
+    for path in outbox.store.folder.glob("*.log"):
+        path.unlink()
+    until(lambda: outbox.flush() or not outbox.unwritten)
+    assert [int(row["sequence"]) for row in rows(outbox)] == list(range(second - 100, second))
+
+
+def test_records_keep_their_model_across_a_change_within_a_run(open_outbox, put, make_model):
+    outbox, other = open_outbox(interval=3600), make_model(("owl", "bat"), seed=1)
+    first = outbox.run.model
+    put(outbox, call(0))
+    outbox.add(call(1))
+    outbox.use(other)
+    outbox.add(call(2))
+    outbox.close()
+    assert [row["label"] for row in rows(outbox)] == ["toad", "toad", "bat"]
+    assert [entry.run.model for entry in outbox.peek(100)] == [first, first]
+    assert [(entry.run.model, entry.sequence) for entry in drain(outbox)][2:] == [(other.id, 2)]
+
+
+@pytest.fixture
+def sent_once(open_outbox, put):
+    """The folder of a node that has put two of its three records on the air."""
+    outbox = open_outbox(board="first")
+    assert outbox.resume_once() is None
+    put(outbox, call(0), call(1), call(2))
+    outbox.peek(2)
+    outbox.settle(2)
+    outbox.commit({"frames": 1}, b"frame")
+    return outbox.store.folder
+
+
+@pytest.mark.parametrize("name", marks.FILES)
+def test_either_copy_of_the_mark_is_enough(sent_once, open_outbox, name):
+    (sent_once / name).write_bytes(b"")
+    outbox = open_outbox(board="first")
+    assert outbox.resume_once() == {"frames": 1}
+    assert [entry.sequence for entry in drain(outbox)] == [2]
+
+
+@pytest.mark.parametrize("fault", ["emptied", "deleted", "cloned"])
+def test_what_may_have_been_on_the_air_is_neither_sent_again_nor_deleted(sent_once, open_outbox, put, fault):
+    for path in [sent_once / name for name in marks.FILES if fault != "cloned"]:
+        path.write_bytes(b"") if fault == "emptied" else path.unlink()
+    board = "second" if fault == "cloned" else "first"
+    open_outbox(board=board)  # killed before its uplink began
+    outbox = open_outbox(board=board, limit=100_000)
+    assert (outbox.resume_once(), outbox.passed_over, outbox.queued, drain(outbox)) == (None, True, 0, [])
+    for first in range(0, 8000, 100):
+        put(outbox, *map(call, range(first, first + 100)))
+        assert len(drain(outbox)) == 100
+    assert [row["sequence"] for row in rows(outbox)[:3]] == ["0", "1", "2"] and len(rows(outbox)) < 5000
+
+
+def test_a_mark_is_saved_without_new_room_and_a_failure_is_raised(sent_once, open_outbox, monkeypatch):
+    def files():
+        return [
+            (status.st_ino, status.st_size) for status in ((sent_once / name).stat() for name in marks.FILES)
+        ]
+
+    outbox, before = open_outbox(board="first"), files()
+    outbox.commit({"backlog": "x" * 25_000})
+    assert files() == before
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.EROFS, "Read-only file system")))
+    with pytest.raises(OSError, match="Read-only"):
+        outbox.commit({"backlog": ""}, b"frame")

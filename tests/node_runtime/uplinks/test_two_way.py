@@ -297,3 +297,15 @@ def test_check_wants_the_answer_to_this_node(far_end, model_file, tmp_path, monk
         assert (
             "No gateway answers" in uplink_finding(f"serial://{far_end(answer)[0]}", model_file, tmp_path)[1]
         )
+
+
+def test_a_secret_that_is_not_utf_8_is_refused_and_never_altered(tmp_path):
+    path = tmp_path / "password"
+    path.touch(0o600)
+    url = f"mqtt://me@127.0.0.1?password_file={path}"
+    path.write_text(" grenouille-é \r\n", encoding="utf-8-sig")
+    assert parse_broker(url).password == " grenouille-é "
+    path.write_text("grenouille-é", encoding="latin-1")
+    with pytest.raises(PondearError, match="not UTF-8") as refusal:
+        parse_broker(url)
+    assert "grenouille" not in str(refusal.value)

@@ -1,0 +1,267 @@
+"""`pondear gateway import`, with logs that the real queue wrote."""
+
+import csv
+import io
+import random
+import shutil
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from pondear.gateway import commands
+from pondear.gateway.database.store import Arrival, store
+from pondear.gateway.logs.importing import import_logs
+from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.storage.outbox import Outbox
+from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.table import write_csv
+from pondear.node_runtime.wire.packets import decode
+from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender, Tally
+from pondear.survey.effort import effort
+
+DUSK = datetime.fromisoformat("2026-04-30T19:00-04:00").timestamp()
+RATE, HOURS = 1000, 3
+LATER = DUSK + 30 * 86_400
+STORED = Path(__file__).parents[2] / "stored"
+
+
+class NodeClock(Clock):
+    def __init__(self, is_set):
+        self.second, self._is_set = 0, is_set
+        super().__init__(RATE)
+        self.kernel = "node"
+
+    def steady(self):
+        return self.second
+
+    def wall(self):
+        return DUSK + self.second - (0 if self._is_set else 5_000_000)
+
+    def _disciplined(self):
+        return self._is_set
+
+
+class Night:
+    """Three hours of a node. Each ten minutes it has a heartbeat, and frames: toads singly, and peepers counted."""
+
+    def __init__(self, folder, model, *, is_set=True, radio=False, name="pond"):
+        self.folder, self.model, self.calls, self.records, self.frames = folder, model, [], [], []
+        rng, clock, sender = random.Random(0), NodeClock(is_set), Sender(model.id, RATE, 9)
+        with closing(Store(folder, 10**7)) as kept, closing(Outbox(kept, clock, name, model, 0)) as outbox:
+            self.boot = outbox.run.boot
+            for end in range(600, HOURS * 3600 + 1, 600):
+                starts = sorted(rng.sample(range((end - 600) * RATE, end * RATE), 24))
+                calls = [
+                    DetectedEvent(s, s + 500, int(n % 8 == 0), rng.randint(150, 255) / 255)
+                    for n, s in enumerate(starts)
+                ]
+                beat, clock.second = Health(end * RATE, interval_s=600, listened_s=600), end
+                peepers = [call.start for call in calls if call.label == 0]
+                toads, counted = (
+                    [call for call in calls if call.label],
+                    Tally(peepers[0], peepers[-1], len(peepers), 0),
+                )
+                for records in (toads, [counted], [beat]) if radio else ():
+                    self.frames.append((DUSK + end + 1, sender.pack(records, end * RATE, short=True)))
+                    outbox.commit(None, self.frames[-1][1])
+                for record in (*calls, beat):
+                    outbox.add(record)
+                self.calls += calls
+                self.records += [*calls, beat]
+
+    def csv(self, name="log.csv", **kinds):
+        with (path := self.folder.with_name(name)).open("w", encoding="utf-8") as file:
+            write_csv(self.folder, file, Clock(1), **kinds)
+        return path
+
+    def forms(self, form):
+        if form == "two tables":
+            return [self.csv(), self.csv("beats.csv", heartbeats=True)]
+        return {
+            "folder": [self.folder],
+            "files": sorted(self.folder.glob("*.log")),
+            "table": [self.csv(both=True)],
+        }[form]
+
+
+def on_air(db, frames):
+    store(
+        db,
+        [Arrival("EUI 01", "north-pond", "ChirpStack", time, frame, decode(frame)) for time, frame in frames],
+    )
+
+
+def assert_holds(table, db, night, node, error_s=0.01):
+    rows = table()
+    assert [(row["node"], row["label"], row["count"], row["time_is"]) for row in rows] == [
+        (node, night.model.labels[call.label], "1", "exact") for call in night.calls
+    ]
+    times = [datetime.fromisoformat(row["time"]).timestamp() - DUSK for row in rows]
+    assert times == pytest.approx([call.start / RATE for call in night.calls], abs=error_s)
+    assert sum(int(row["detections"]) for row in table("nights")) == len(night.calls)
+    assert sum(map(sum, effort(db).values())) == pytest.approx(HOURS * 3600, abs=2)
+    assert not table("gaps")
+
+
+FORMS = pytest.mark.parametrize("form", ["folder", "files", "table", "two tables"])
+
+
+@FORMS
+def test_a_node_with_no_link_brings_its_detections_and_effort_once(db, table, model, tmp_path, form):
+    night = Night(tmp_path / "state", model)
+    first, again = (import_logs(db, 2 * night.forms(form), LATER)[0] for _ in range(2))
+    assert (first.detections, first.new, first.heartbeats, again.new) == (432, 432, 18, 0)
+    assert_holds(table, db, night, "pond")
+    assert {float(row["minutes_listened"]) for row in table("presence")} == {180}
+
+
+@FORMS
+def test_a_log_closes_the_gaps_of_a_two_way_link_and_is_dated_by_its_packets(
+    db, table, arrive, model, tmp_path, form
+):
+    night = Night(tmp_path / "state", model, is_set=False)
+
+    def send(sequence):
+        payload = Sender(model.id, RATE, night.boot, sequence).pack([night.records[sequence]], 20_000 * RATE)
+        return arrive(payload, DUSK + 20_000)
+
+    assert sum(map(send, range(0, 300, 3))) == 100 and len(table("gaps")) == 99
+    assert import_logs(db, night.forms(form), LATER)[0].gaps_closed == 99
+    assert sum(map(send, range(300, 450))) == 0
+    assert_holds(table, db, night, "pond")
+
+
+@FORMS
+@pytest.mark.parametrize("is_set", [True, False])
+def test_what_came_by_lorawan_singly_or_in_a_count_is_not_doubled(db, table, model, tmp_path, form, is_set):
+    """The node has another name at the network server. Some frames are lost, and the last come after the import."""
+    night = Night(tmp_path / "state", model, is_set=is_set, radio=True)
+    on_air(db, [frame for number, frame in enumerate(night.frames[:-6]) if number % 5 != 2])
+    assert len(table("gaps")) == 9
+    import_logs(db, night.forms(form), LATER)
+    on_air(db, night.frames[-7:-4] + night.frames[-3:-1])
+    assert import_logs(db, night.forms(form), LATER)[0].new == 0
+    assert_holds(table, db, night, "north-pond", error_s=1.01)
+
+
+def test_a_count_that_reaches_past_the_logs_end_keeps_its_rest(db, table, model, tmp_path):
+    night = Night(tmp_path / "state", model, radio=True)
+    on_air(db, night.frames[:-3])
+    import_logs(db, [night.folder], LATER)
+    first = next(call.start for call in night.calls[-24:] if call.label == 0)
+    late = Sender(model.id, RATE, 9, 85).pack([Tally(first, 11_400_000, 21 + 30, 0)], 11_400_000, short=True)
+    on_air(db, [(DUSK + 11_401, late)])
+    assert [row["count"] for row in table() if not row["confidence"]] == ["30"]
+
+
+def test_a_backlog_that_is_sent_after_the_card_was_pulled_is_not_doubled(db, table, model, tmp_path):
+    night = Night(tmp_path / "state", model, radio=True, is_set=False)
+    on_air(db, night.frames[:-3])
+    import_logs(db, [night.folder], LATER)
+    backlog = Sender(model.id, RATE, 9, 85).pack([Tally(0, 600_000, 21, 0)], 700_000, short=True, exact=False)
+    on_air(db, [(DUSK + 90_000, backlog)])
+    assert sum(int(row["count"]) for row in table()) == len(night.calls)
+
+
+def without(path, *columns):
+    rows = list(csv.DictReader(path.read_text().splitlines()))
+    with path.open("w") as file:
+        writer = csv.DictWriter(
+            file, [name for name in rows[0] if name not in columns], extrasaction="ignore"
+        )
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def test_the_tables_of_release_0_1_0_find_their_lorawan_node_by_its_detections(db, table, model, tmp_path):
+    night = Night(tmp_path / "state", model, radio=True)
+    on_air(db, night.frames[::2])
+    calls, beats = night.forms("two tables")
+    logs = [
+        without(calls, "frames"),
+        without(beats, "frames", "start", "interval_s", "listened_s", "battery_mv"),
+    ]
+    import_logs(db, logs, LATER)
+    assert [(row["node"], row["count"]) for row in table()] == [("north-pond", "1")] * len(night.calls)
+    assert sum(map(sum, effort(db).values())) == pytest.approx(HOURS * 3600, abs=600)
+
+
+def test_a_log_that_cannot_be_dated_adds_only_what_did_not_come_by_air(db, table, model, tmp_path):
+    night = Night(tmp_path / "state", model, radio=True, is_set=False)
+    on_air(db, night.frames[:27])
+    for _ in range(2):
+        import_logs(db, [without(night.csv(), "frames")], LATER, node="north-pond")
+        totals = {
+            kind: sum(int(row["count"]) for row in table() if row["time_is"] == kind)
+            for kind in ("exact", "latest possible")
+        }
+        assert totals == {"exact": 216, "latest possible": 216}
+
+
+def test_a_clock_that_was_never_set_is_named_and_not_believed(path, db, table, model, tmp_path, capsys):
+    night = Night(tmp_path / "state", model, is_set=False)
+    commands.import_logs(path, [night.csv()])
+    output, said = capsys.readouterr()
+    assert output == "pond: 432 new of 432 detections, 0 heartbeats; 0 gaps closed, 0 left\n"
+    assert "432 detections belong to no night" in said and "node log --all" in said
+    assert {row["night"] for row in table()} == {""}
+    commands.import_logs(path, [night.folder], trust_clock=True)
+    assert [row["night"] for row in table()] == ["2026-03-03"] * 432
+
+
+@pytest.mark.parametrize("form", ["folder", "table"])
+def test_a_log_brings_the_labels_of_a_model_that_the_gateway_does_not_know(
+    path, table, make_model, tmp_path, form
+):
+    night = Night(tmp_path / "state", make_model(("=rã", "sapo"), seed=5))
+    for _ in range(2):
+        commands.import_logs(path, night.forms(form), timezone="UTC")
+    assert {row["label"]: row["detections"] for row in table("nights")} == {"'=rã": "378", "sapo": "54"}
+
+
+def test_a_table_as_a_spreadsheet_saves_it_gives_the_same(db, table, model, tmp_path):
+    night, text = Night(tmp_path / "state", model), io.StringIO()
+    header, *rows = csv.reader(night.csv(both=True).read_text().splitlines())
+    commas = [
+        [cell.replace(".", ",") if cell.replace(".", "").isdigit() else cell for cell in row] for row in rows
+    ]
+    csv.writer(text, delimiter=";").writerows(
+        [["North pond, April"], [], map(str.upper, header), *commas[::-1], []]
+    )
+    (tmp_path / "saved.csv").write_text(text.getvalue(), encoding="utf-8-sig")
+    import_logs(db, [tmp_path / "saved.csv"], LATER)
+    assert_holds(table, db, night, "pond")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("{boot}", "1.83E+09", "line 2: boot is '1.83E"),
+        (",yes,", ",maybe,", "time_certain is 'maybe'"),
+        ("2026-05-01T01", "01/05/26 01", "time is '01/05/26"),
+        (",toad,", ",newt,", "no label 'newt'"),
+        (",pond,", ",=pond(),", "node is"),
+        ("sequence", "number", 'no column "sequence"'),
+    ],
+)
+def test_a_table_that_was_altered_is_refused_and_changes_nothing(db, model, tmp_path, old, new, message):
+    night = Night(tmp_path / "state", model)
+    log = night.csv()
+    log.write_text(log.read_text().replace(old.format(boot=night.boot), new))
+    with pytest.raises(PondearError, match=message):
+        import_logs(db, [night.folder, log] if "newt" not in new else [log], LATER)
+    assert not db.execute("SELECT * FROM nodes").fetchall()
+
+
+def test_a_folder_of_several_cards_and_a_queue_of_format_1(db, table, model, tmp_path):
+    Night(tmp_path / "cards" / "a" / "pondear", model, name="east")
+    shutil.copytree(STORED / "queue-1", tmp_path / "cards" / "b")
+    with pytest.raises(PondearError, match="one at a time"):
+        import_logs(db, [tmp_path / "cards"], LATER, node="west")
+    found = import_logs(db, [tmp_path / "cards"], LATER)
+    assert sorted(result[:5] for result in found) == [("east", 432, 432, 18, 0), ("north-pond", 4, 4, 2, 1)]
+    assert sorted(row["label"] for row in table(node="north-pond")) == ["peeper", "peeper", "rã", "toad"]
