@@ -1,4 +1,4 @@
-// The arithmetic helpers: the only code in the core that differs between chips.
+// The arithmetic helpers. With arm/ and simd/, they are the code that differs between chips.
 //
 // A pair is two 16-bit numbers, often a complex one. With Arm's DSP instructions it is one register. Elsewhere it
 // is two, which gives the same integers because no caller lets a half overflow. The core takes words to be
@@ -20,7 +20,6 @@
 #define ANY_TYPE __attribute__((may_alias))
 #define ASSUME(truth) ((truth) ? (void)0 : __builtin_unreachable())
 #define LIKELY(truth) __builtin_expect(truth, 1)
-#define UNROLLED _Pragma("GCC unroll 16")  // for a short loop of fixed length, even when building for size
 #define FORGET_MEMORY() __asm__ volatile("" ::: "memory")  // so that nothing loaded before is kept past here
 #else
 #define INLINE static inline
@@ -28,7 +27,6 @@
 #define ANY_TYPE
 #define ASSUME(truth) (void)0
 #define LIKELY(truth) (truth)
-#define UNROLLED
 #define FORGET_MEMORY() (void)0
 #endif
 
@@ -55,6 +53,20 @@
 #define IS_THUMB1 1  // the Cortex-M0+
 #else
 #define IS_THUMB1 0
+#endif
+
+// The hottest loops have twins in arm/, which must give the same integers. Those are functions of assembly alone,
+// whose use of registers older compilers may misjudge.
+#if defined(__GNUC__) && (defined(__clang__) || __GNUC__ >= 8)
+#define THUMB1_ASSEMBLY IS_THUMB1
+#define THUMB2_ASSEMBLY (HAS_DSP && IS_THUMB2)
+#define NAKED static __attribute__((naked, noinline))
+#define ARGUMENT __attribute__((unused))
+#define UNROLLED _Pragma("GCC unroll 16")  // for a short loop of fixed length, even when building for size
+#else
+#define THUMB1_ASSEMBLY 0
+#define THUMB2_ASSEMBLY 0
+#define UNROLLED
 #endif
 
 // Emits nothing, but makes the compiler hold a value in a register here and now. Without it, compilers reorder
@@ -85,17 +97,6 @@ INLINE int32_t high_half(uint32_t both) { return (int32_t)both >> 16; }
 #include "arith_portable.h"
 #endif
 
-// The hottest loops have twins in arm/, which must give the same integers. These are functions of assembly alone.
-#ifdef __GNUC__
-#define THUMB1_ASSEMBLY IS_THUMB1
-#define THUMB2_ASSEMBLY (HAS_DSP && IS_THUMB2)
-#define NAKED static __attribute__((naked, noinline))
-#define ARGUMENT __attribute__((unused))
-#else
-#define THUMB1_ASSEMBLY 0
-#define THUMB2_ASSEMBLY 0
-#endif
-
 INLINE int32_t clamp(int32_t x, int32_t lowest, int32_t highest) {
     x = x < lowest ? lowest : x;
     return x > highest ? highest : x;
@@ -119,6 +120,25 @@ INLINE void add_near_changes(const word **now, distance *sum) {
     load_four(now, words);
     add_distances(unpack(words[1]), unpack(words[0]), sum);
     add_distances(unpack(words[3]), unpack(words[2]), sum);
+}
+
+INLINE int32_t sum_bytes(const uint8_t *bytes, int count) {
+    int32_t sum = 0;
+#if HAS_DSP
+    typedef uint32_t __attribute__((may_alias, aligned(1))) four_bytes;
+    for (; count >= 4; count -= 4, bytes += 4) sum = add_byte_distances(*(const four_bytes *)bytes, 0, sum);
+#endif
+    for (int i = 0; i < count; i++) sum += bytes[i];
+    return sum;
+}
+
+// Raises each of `highest` to its value, where that is higher. Both arrays are aligned.
+INLINE void keep_highest(int16_t *restrict highest, const int16_t *restrict values, int count) {
+#if HAS_DSP
+    for (; count >= 2; count -= 2, highest += 2, values += 2)
+        *(word *)highest = higher_halves(*(word *)highest, *(const word *)values);
+#endif
+    for (int i = 0; i < count; i++) highest[i] = values[i] > highest[i] ? values[i] : highest[i];
 }
 
 // Shifts *x, which is not 0, up until its top bit is set. Returns how far.

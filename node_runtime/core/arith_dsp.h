@@ -23,6 +23,7 @@ TWO_OPERANDS(half_sum_j, "shasx %0, %1, %2")
 TWO_OPERANDS(low_halves, "pkhbt %0, %1, %2, lsl #16")
 TWO_OPERANDS(times_low, "smulwb %0, %1, %2")
 TWO_OPERANDS(times_high, "smulwt %0, %1, %2")
+THREE_OPERANDS(add_byte_distances, "usada8 %0, %1, %2, %3")
 THREE_OPERANDS(dot, "smlad %0, %1, %2, %3")
 THREE_OPERANDS(scale_low, "smlabb %0, %1, %2, %3")
 THREE_OPERANDS(scale_high, "smlatb %0, %1, %2, %3")
@@ -92,6 +93,12 @@ INLINE void sort(pair a, pair b, pair *lower, pair *higher) {
             : "=&r"(*lower), "=r"(*higher)
             : "r"(a), "r"(b)
             : "cc");
+}
+
+INLINE pair higher_halves(pair a, pair b) {
+    pair higher;
+    __asm__("ssub16 %0, %1, %2\n sel %0, %1, %2" : "=&r"(higher) : "r"(a), "r"(b) : "cc");
+    return higher;
 }
 
 // The differences could overflow, so each side is summed by itself, with their signs.

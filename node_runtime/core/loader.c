@@ -114,6 +114,8 @@ static uint32_t squared_length(uint32_t both) {
 
 // Whatever their angles, twiddles no longer than 1 add no power.
 static int twiddles_fit(const pondear_spectrum_config *spectrum) {
+    int starts_in_two = spectrum->points & 0xAAAA;  // by an eighth of a turn
+    if (starts_in_two && low_half(spectrum->twiddles[0]) != high_half(spectrum->twiddles[0])) return 0;
     for (int i = 0; i < spectrum->points - 1; i++)
         if (squared_length(spectrum->twiddles[i]) > Q15_ONE * Q15_ONE) return 0;
     return 1;

@@ -1,36 +1,64 @@
 // Takes each band's steady noise out of the spectrum, and measures what is left against a running peak, so that
 // neither the microphone's gain nor the site's hum decides the label.
+#include "arith.h"
 #include "stages.h"
+
+#define BAND_BITS 6  // hold a band's number under its level, so that one comparison finds the strongest
+
+// Each floor is the minimum of its band's smoothed level, and creeps up.
+OUT_OF_LINE void follow_floors(const pondear_denoiser *state, const int16_t *restrict raw, int bands,
+                               int32_t smoothing_q12, int32_t rise_q8) {
+    int16_t *restrict smooth = state->smooth_q8, *restrict floor = state->floor_q8;
+    for (int b = 0; b < bands; b++) {
+        int32_t smoothed = smooth[b] + multiply_round(raw[b] - smooth[b], smoothing_q12, 12);
+        smooth[b] = (int16_t)smoothed;
+        floor[b] = (int16_t)pondear_min(floor[b] + rise_q8, smoothed);
+    }
+}
+
+// Returns the strongest denoised level, with its band.
+OUT_OF_LINE int32_t subtract_noise(const pondear_denoiser *state, const int16_t *restrict raw, int bands,
+                                   const uint16_t *cuts_q8) {
+    const int16_t *restrict floor = state->floor_q8;
+    int16_t *restrict clean = state->clean_q8;
+    int32_t best = 0;
+    for (int b = bands; b--;) {
+        int32_t half_bits_over = clamp((raw[b] - floor[b]) >> 7, 0, NOISE_CUTS - 1);
+        int32_t value = pondear_max(raw[b] - cuts_q8[half_bits_over], 0);
+        clean[b] = (int16_t)value;
+        best = pondear_max(best, (value << BAND_BITS) + b);
+    }
+    return best;
+}
+
+// A level is 255 at the peak, and falls by one for each 16th of a bit under it.
+OUT_OF_LINE void level_under_peak(uint8_t *restrict level, const int16_t *restrict clean, int bands, int32_t peak_q8) {
+    int32_t lowest_q8 = peak_q8 - (16 * 255 + 15);
+    HOLD(lowest_q8);
+    for (int b = 0; b < bands; b++) level[b] = (uint8_t)pondear_max((clean[b] - lowest_q8) >> 4, 0);
+}
 
 void pondear_denoise(pondear_node *node) {
     const pondear_denoise_config *config = &node->model->front_end.denoise;
     pondear_denoiser *state = &node->denoiser;
-    const int16_t *restrict raw = node->bands;
-    int16_t *restrict smooth = state->smooth_q8, *restrict floor = state->floor_q8, *restrict clean = state->clean_q8;
-    uint8_t *restrict level = state->previous;
     int bands = node->model->front_end.bands, hops = state->idle + 1;
-    int32_t smoothing = config->smoothing_q12, rise = config->rise_q8 * hops, best = 0;
 
-    if (!state->peak_q8)
-        for (int b = 0; b < bands; b++) floor[b] = (int16_t)((smooth[b] = raw[b]) - config->start_q8);
-    for (int b = 0; b < bands; b++) {
-        smooth[b] = (int16_t)(smooth[b] + (((raw[b] - smooth[b]) * smoothing + 2048) >> 12));
-        floor[b] = (int16_t)pondear_min(floor[b] + rise, smooth[b]);
-    }
+    if (!state->peak_q8)  // the first frame
+        for (int b = 0; b < bands; b++) {
+            state->smooth_q8[b] = node->bands[b];
+            state->floor_q8[b] = (int16_t)(node->bands[b] - config->start_q8);
+        }
+    follow_floors(state, node->bands, bands, config->smoothing_q12, config->rise_q8 * hops);
     state->idle = 0;
     state->peak_q8 = (int16_t)pondear_max(state->peak_q8 - config->decay_q8 * hops, 1);
     if (!node->gate.length) return;
 
-    for (int b = 0; b < bands; b++) {
-        int32_t value = raw[b] - config->cuts_q8[pondear_max(0, pondear_min((raw[b] - floor[b]) >> 7, NOISE_CUTS - 1))];
-        clean[b] = (int16_t)(value = pondear_max(value, 0));
-        best = pondear_max(best, value * 64 + b);
-    }
-    int32_t peak = pondear_max(state->peak_q8, best >> 6);
-    for (int b = 0; b < bands; b++) level[b] = (uint8_t)pondear_max(255 - ((peak - clean[b]) >> 4), 0);
+    int32_t best = subtract_noise(state, node->bands, bands, config->cuts_q8), best_q8 = best >> BAND_BITS;
+    uint8_t *level = state->previous;
     state->previous = state->level;
     state->level = level;
-    state->peak_q8 = (int16_t)peak;
-    state->top = (uint8_t)(best & 63);
-    state->amplitude = (uint8_t)(1 + ((254 * pondear_exp2_neg_q15((peak - (best >> 6)) >> 1)) >> 15));
+    state->peak_q8 = (int16_t)pondear_max(state->peak_q8, best_q8);
+    level_under_peak(level, state->clean_q8, bands, state->peak_q8);
+    state->top = (uint8_t)(best & ((1 << BAND_BITS) - 1));
+    state->amplitude = (uint8_t)(1 + multiply_floor(254, pondear_exp2_neg_q15((state->peak_q8 - best_q8) >> 1), 15));
 }

@@ -55,15 +55,22 @@ OUT_OF_LINE void apply_window(const pondear_spectrum_config *config, const word 
 
 #endif
 
+// The Cortex-M0+ cannot divide, but the usual lengths need only a shift.
+INLINE uint32_t over_length(uint32_t x, uint32_t length) {
+    if (!IS_THUMB1 || length & (length - 1)) return x / length;
+    for (x >>= 6; length > 64; length >>= 1) x >>= 1;
+    return x;
+}
+
 uint32_t pondear_window(const pondear_spectrum_config *config, const int16_t *frame, word *restrict points) {
     uint32_t length = config->frame;
     extent found = measure(frame, (int)length);
     // The mean and the range are counted up from the lowest sample, which keeps the divisions unsigned.
     uint32_t range = (uint32_t)(found.highest - found.lowest);
-    uint32_t excess = (uint32_t)(found.sum - found.lowest * (int32_t)length), mean = excess / length;
+    uint32_t excess = (uint32_t)(found.sum - found.lowest * (int32_t)length), mean = over_length(excess, length);
     uint32_t peak = range - mean > mean ? range - mean : mean + 1;
     int32_t gain = (int32_t)(65535 / (peak < 2 ? 2 : peak));
-    int32_t mean_fraction = (int32_t)((excess - mean * length) * (uint32_t)gain / length);  // quiet sound needs it
+    int32_t mean_fraction = (int32_t)over_length((excess - mean * length) * (uint32_t)gain, length);  // for quiet sound
     int32_t offset = -(found.lowest + (int32_t)mean) * gain - mean_fraction;
 
     apply_window(config, (const word *)frame, points, gain, offset);

@@ -76,10 +76,11 @@ static void buzz_add(void *memory, const pondear_frame *frame) {
     measure_slices(frame, newest);
     if (!frame->index)  // before the event, the level is taken to have been steady
         for (int16_t *level = sums->levels_q8; level != newest; level++) *level = *newest;
+    int32_t amplitude = frame->amplitude;
     for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) {
         distance change_q8 = {0};
         add_changes(newest, newest - SLICE_LAGS[i], &change_q8);
-        sums->change[i] += multiply_floor(frame->amplitude, total_distance(change_q8), 4);
+        sums->change[i] += multiply_floor(amplitude, total_distance(change_q8), 4);
     }
 }
 
@@ -101,7 +102,7 @@ typedef struct {
 
 // Passes a value down a cascade of low-pass filters, and adds up what each takes out of it.
 static void filter_cascade(uint16_t *smooth, int32_t *moved, int32_t value) {
-    for (int speed = 0; speed < SPEEDS; speed++) {
+    UNROLLED for (int speed = 0; speed < SPEEDS; speed++) {
         int32_t slower = approach(smooth[speed], value, speed + 1);
         moved[speed] += pondear_abs(value - slower);
         smooth[speed] = (uint16_t)slower;
@@ -112,9 +113,9 @@ static void filter_cascade(uint16_t *smooth, int32_t *moved, int32_t value) {
 static void rhythm_add(void *memory, const pondear_frame *frame) {
     rhythm *sums = memory;
     int32_t share_q12 = 4096 * QUARTERS / frame->bands;  // of a band in its quarter
-    for (int quarter = 0, b = 0; quarter < QUARTERS; quarter++) {
-        int32_t total = 0;
-        for (int end = (quarter + 1) * frame->bands / QUARTERS; b < end; b++) total += frame->level[b];
+    for (int quarter = 0, first = 0, end; quarter < QUARTERS; quarter++, first = end) {
+        end = (quarter + 1) * frame->bands / QUARTERS;
+        int32_t total = sum_bytes(frame->level + first, end - first);
         int32_t mean_q4 = multiply_floor(total, share_q12, 12 - 4);
         int32_t half_square = multiply_floor(mean_q4, mean_q4, 2 * 4 + 1);  // so that loud frames count for more
         if (!frame->index)

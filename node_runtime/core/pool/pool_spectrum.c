@@ -1,4 +1,5 @@
 // The pooling blocks that say where in the spectrum a sound lies.
+#include "arith.h"
 #include "pool.h"
 
 #define DB_Q8 85
@@ -9,10 +10,6 @@ static void below_highest(pondear_summary *summary, const int16_t *levels_q8, in
     for (int b = 0; b < summary->bands; b++) highest = pondear_max(highest, levels_q8[b]);
     for (int b = 0; b < summary->bands; b++)
         summary->scratch[b] = (int16_t)pondear_max(levels_q8[b] - highest, -depth_q8);
-}
-
-static void keep_highest(int16_t *restrict highest, const int16_t *restrict levels, int bands) {
-    for (int b = 0; b < bands; b++) highest[b] = levels[b] > highest[b] ? levels[b] : highest[b];
 }
 
 // Mean: the mean of each coefficient but the zeroth, whose place holds the count of frames.

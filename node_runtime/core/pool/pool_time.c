@@ -128,10 +128,9 @@ typedef struct {
 
 static void envelope_add(void *memory, const pondear_frame *frame) {
     envelope *sums = memory;
-    int32_t width = 0;
+    int32_t width = sum_bytes(frame->level, frame->bands);
     int depth = (255 - frame->level[frame->top]) >> 5;
     sums->frames[pondear_min(depth, DEPTHS - 1)]++;
-    for (int b = 0; b < frame->bands; b++) width += frame->level[b];
     sums->width += multiply_floor(width, frame->amplitude, 4);
 }
 
