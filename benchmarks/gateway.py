@@ -11,11 +11,8 @@ import argparse
 import os
 import random
 import selectors
-import shutil
-import socket
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +22,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.request import urlopen
+
+from fleet import PONDEAR, start_broker
 
 from pondear.api import Gateway
 from pondear.gateway.database import file as database
@@ -160,31 +159,14 @@ def intake(path: Path, seconds: float) -> None:
             return int(db.execute("SELECT count(*) FROM detections").fetchone()[0])
 
     with ExitStack() as stack:
-
-        def start(*command: object, **options: Any) -> subprocess.Popen[str]:
-            process = stack.enter_context(
-                subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options)
-            )
-            stack.callback(process.terminate)
-            return process
-
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            port = spare.getsockname()[1]
-        folder, url = Path(stack.enter_context(TemporaryDirectory())), f"mqtt://127.0.0.1:{port}"
-        (folder / "conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_type none\n")
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        url = start_broker(stack, folder)
         MODEL.save(folder / "model")
-        start(shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", folder / "conf")
         options = ("--from", url, "--database", path, "--port", 0)
-        gateway = start(
-            sys.executable,
-            "-m",
-            "pondear",
-            "gateway",
-            "run",
-            folder / "model",
-            *options,
-            stderr=subprocess.PIPE,
-        )
+        command = map(str, (*PONDEAR, "gateway", "run", folder / "model", *options))
+        gateway = subprocess.Popen(list(command), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        stack.enter_context(gateway)
+        stack.callback(gateway.terminate)
         next(line for line in gateway.stderr or () if "receiving" in line)
         before, cpu, began = count(), cpu_seconds(gateway), time.perf_counter()
         with ThreadPoolExecutor() as pool:

@@ -17,7 +17,7 @@ from pondear.node_runtime.model.file import Model
 
 
 @contextmanager
-def _cable() -> Iterator[tuple[str, str]]:
+def cable() -> Iterator[tuple[str, str]]:
     """The URLs of two serial ports that are wired to each other."""
     (left, left_port), (right, right_port) = os.openpty(), os.openpty()
     cut = threading.Event()
@@ -81,7 +81,7 @@ def demonstration(
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="pondear-")))
         model.save(folder / "model.pondear")
-        near, far = zip(*(stack.enter_context(_cable()) for _ in sounds), strict=True)
+        near, far = zip(*(stack.enter_context(cable()) for _ in sounds), strict=True)
         gateway = stack.enter_context(
             Gateway(folder / "demo.sqlite", near, [model], port=port, notice=notice)
         )

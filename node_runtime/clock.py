@@ -38,7 +38,7 @@ class Clock:
 
     def wall(self) -> float:
         if self._network_offset is None or self._trusted:
-            return time.time()
+            return self._system_time()
         return self.steady() + self._network_offset
 
     def set_from_network(self, unix_s: float) -> None:
@@ -73,6 +73,9 @@ class Clock:
         if stamp.synchronised and (ours := self.stamp()).synchronised:
             return stamp.offset - ours.offset, True
         return -last, False
+
+    def _system_time(self) -> float:
+        return time.time()
 
     def _disciplined(self) -> bool:
         adjtimex = getattr(ctypes.CDLL(None), "adjtimex", None)

@@ -76,35 +76,35 @@ def _sent_until(db: sqlite3.Connection, node: int, kind: int, end: float) -> flo
     return row[0] if row else -math.inf
 
 
-def match_stored(db: sqlite3.Connection, node: int) -> int:
-    """After an import. The most exact records choose first. Returns how many detections were there already."""
+def match_stored(db: sqlite3.Connection, node: int) -> None:
+    """After an import. The most exact records choose first."""
     stored = db.execute(
         """SELECT boot, sequence, class, time, dated, duration, confidence, count FROM detections
         WHERE boot IN (SELECT id FROM boots WHERE node = ? AND short)
         ORDER BY dated DESC, confidence IS NULL, time + coalesce(duration, 0)""",
         (node,),
     ).fetchall()
-    found = 0
     for boot, sequence, *fields in stored:
         short = Short(*fields)
         left = unlogged(db, node, short)
-        found += short.detections - left.detections
         if not left.detections:
             db.execute("DELETE FROM detections WHERE boot = ? AND sequence = ?", (boot, sequence))
         elif left != short:
             query = "UPDATE detections SET time = ?, duration = ?, count = ? WHERE boot = ? AND sequence = ?"
             db.execute(query, (left.time, left.duration, left.detections, boot, sequence))
-    return found + leave_out_undated(db, node)
+    _leave_out_undated(db, node)
 
 
-def leave_out_undated(db: sqlite3.Connection, node: int) -> int:
+def _leave_out_undated(db: sqlite3.Connection, node: int) -> None:
     """Logged detections with no date cannot be placed, so only those beyond what came by air are kept."""
+    undated = "SELECT 1 FROM detections JOIN imported USING (boot, sequence) WHERE node = ? AND NOT dated"
+    if not db.execute(undated, (node,)).fetchone():
+        return
     by_air = db.execute(
         """SELECT class, sum(count) FROM detections
         WHERE boot IN (SELECT id FROM boots WHERE node = ? AND short) GROUP BY class""",
         (node,),
     ).fetchall()
-    removed = 0
     for kind, total in by_air:
         ours = f"boot IN (SELECT id FROM boots WHERE node = {node}) AND imported.class IN ({logged_class(db, kind)})"
         (earlier,) = db.execute(
@@ -119,5 +119,3 @@ def leave_out_undated(db: sqlite3.Connection, node: int) -> int:
             f"UPDATE imported SET matched = {Match.LEFT_OUT} WHERE boot = ? AND sequence = ?", keys
         )
         db.executemany("DELETE FROM detections WHERE boot = ? AND sequence = ?", keys)
-        removed += len(keys)
-    return removed

@@ -11,7 +11,7 @@ from pondear.gateway.database.matching import SHORT_DIGITS, SLACK_S, Match, matc
 from pondear.gateway.database.store import LOG, fill_gap
 from pondear.gateway.logs import placing
 from pondear.gateway.logs.reading import FIGURES, read
-from pondear.gateway.logs.staging import Run, stage
+from pondear.gateway.logs.staging import Run, rows_of, stage
 from pondear.node_runtime.errors import PondearError
 from pondear.survey.labels import add_models, class_id, labels_of
 from pondear.survey.schema import transaction
@@ -64,7 +64,7 @@ def _one(db: sqlite3.Connection, query: str, *values: object) -> int:
 def _import_node(db: sqlite3.Connection, node: int, runs: Sequence[Run]) -> Imported:
     totals = "SELECT sum(count) FROM detections WHERE node = ?", "SELECT count(*) FROM gaps WHERE node = ?"
     detections_before, gaps_before = (_one(db, query, node) for query in totals)
-    ours = f"run IN ({', '.join(str(run.number) for run in runs)})"
+    ours = rows_of(runs)
     has_sent_short = bool(_one(db, "SELECT count(*) FROM boots WHERE node = ? AND short", node))
     by_air = has_sent_short or any(run.frames for run in runs)
     _give_classes(db, ours, has_sent_short)

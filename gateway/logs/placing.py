@@ -11,11 +11,12 @@ from typing import NamedTuple
 from pondear.gateway.database.clocks import EARLIEST, MOST_BEHIND_S, is_provisional, proven_error_s
 from pondear.gateway.database.matching import SHORT_DIGITS, SLACK_S
 from pondear.gateway.database.store import LOG
-from pondear.gateway.logs.staging import Run
+from pondear.gateway.logs.staging import Run, rows_of
 from pondear.node_runtime.errors import PondearError
 
 _MOST_DRIFT_S = 3600  # of a steady clock in a season
 _ENOUGH_SINGLES = 3
+_MADE_UP_BOOTS = 100_000  # a boot is random, but damage can leave a run's number in its place
 _TABLES = {"temp.calls": "detections", "temp.beats": "heartbeats"}
 
 
@@ -65,13 +66,12 @@ def nodes_of(
         shown = [node for node in known.values() if node]
         if not (name or named or shown):
             raise PondearError("Damage has taken the node's name from the log. Give it with --node.")
-        if len(shown) < len(ours):
-            if named:
-                usual = _node_named(db, named)
-            else:
-                usual = (
-                    statistics.mode(shown) if shown else _node_by_singles(db, ours) or _node_named(db, name)
-                )
+        if len(shown) < len(ours) and named:
+            usual = _node_named(db, named)
+        elif shown:
+            usual = statistics.mode(shown)
+        else:
+            usual = _node_by_singles(db, ours) or _node_of_its_own(db, ours)
         found |= {number: node or usual for number, node in known.items()}
     return found
 
@@ -80,8 +80,8 @@ def _node_with(db: sqlite3.Connection, run: Run, anchors: dict[int, list[Anchor]
     """The node under which the run's records or frames have come, or have been imported."""
     row = db.execute(
         """SELECT node FROM boots JOIN nodes ON nodes.id = node WHERE NOT short AND number = ?1
-        AND (address = ?2 OR link NOT IN ('MQTT', 'serial')) ORDER BY address != ?2""",
-        (run.source.boot, run.source.node),
+        AND (address = ?2 OR number > ?3) ORDER BY address != ?2""",
+        (run.source.boot, run.source.node, _MADE_UP_BOOTS),
     ).fetchone()
     if row:
         return int(row[0])
@@ -92,7 +92,7 @@ def _node_by_singles(db: sqlite3.Connection, runs: Sequence[Run]) -> int | None:
     """A log of 0.1.0 lists no frames. It is a LoRaWAN node's if it has most of what that node sent singly."""
     if not db.execute("SELECT 1 FROM boots WHERE short").fetchone():
         return None
-    ours = f"run IN ({', '.join(str(run.number) for run in runs)})"
+    ours = rows_of(runs)
     db.execute("CREATE INDEX IF NOT EXISTS temp.calls_by_time ON calls (time)")
     first, last = db.execute(f"SELECT min(time), max(time) FROM temp.calls WHERE {ours}").fetchone()
     shares = db.execute(
@@ -109,9 +109,31 @@ def _node_by_singles(db: sqlite3.Connection, runs: Sequence[Run]) -> int | None:
     return next((node for node, sent, found in shares if found >= max(_ENOUGH_SINGLES, 0.9 * sent)), None)
 
 
+def _node_of_its_own(db: sqlite3.Connection, runs: Sequence[Run]) -> int:
+    """Under the log's own name, unless that is new and the log may be that of a LoRaWAN node of 0.1.0."""
+    name, ours = runs[0].source.node, rows_of(runs)
+    is_recent = db.execute(f"SELECT 1 FROM temp.beats WHERE {ours} AND listened_s IS NOT NULL").fetchone()
+    if not (is_recent or any(run.frames for run in runs) or _find(db, name)):
+        candidates = db.execute(
+            f"""SELECT name FROM nodes WHERE model IN (SELECT substr(model, 1, {SHORT_DIGITS}) FROM temp.calls WHERE {ours})
+            AND EXISTS (SELECT 1 FROM heartbeats WHERE node = nodes.id AND listened_s IS NULL) ORDER BY name LIMIT 50"""
+        ).fetchall()
+        if candidates:
+            raise PondearError(
+                f"The log of {name} does not show whether it is one of the LoRaWAN nodes "
+                f"{', '.join(row[0] for row in candidates)}. Give its name there with --node, or --node {name} if it is none."
+            )
+    return _node_named(db, name)
+
+
+def _find(db: sqlite3.Connection, name: str) -> sqlite3.Row | None:
+    query = "SELECT id, link FROM nodes WHERE name = ?1 COLLATE NOCASE OR address = ?1 ORDER BY address != ?1, name != ?1"
+    row: sqlite3.Row | None = db.execute(query, (name,)).fetchone()
+    return row
+
+
 def _node_named(db: sqlite3.Connection, name: str) -> int:
-    query = "SELECT id, link FROM nodes WHERE name = ?1 OR address = ?1 ORDER BY address != ?1"
-    row = db.execute(query, (name,)).fetchone()
+    row = _find(db, name)
     if row and row["link"] == "cards":
         raise PondearError(
             f"{name} is a site with a recorder's cards. Give the node another name with --node."

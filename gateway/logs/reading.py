@@ -127,15 +127,20 @@ class _Csv:
         self._at = {name: table.find([column_key(name)]) for name in _COLUMNS}
         if not table.header:
             raise PondearError(f"{path} is empty, or no table. {_FIX}")
-        for name in (*_REQUIRED, "label" if self._at["flags"] is None else "flags"):
+        for name in (*_REQUIRED, "flags" if self._at["confidence"] is None else "label"):
             table.require([column_key(name)], f'column "{name}"', _FIX)
         self._line = 0
         self._cells: list[str] = []
 
     def items(self) -> Iterator[Item]:
+        names: dict[int, str] = {}
         for row in self._table.rows():
             self._line, self._cells = row
             source = Source(self._like("node", NODE_NAME.pattern), self._whole("boot"))
+            if names.setdefault(source.boot, source.node) != source.node:
+                raise fault(
+                    self._table.path, self._line, f"this boot was {names[source.boot]}'s before. {_FIX}"
+                )
             model = self._like("model", "[0-9A-Fa-f]{16}").lower()
             second = self._number("start") if self._given("start") else None
             yield Logged(
@@ -147,7 +152,7 @@ class _Csv:
                 yield source, SentFrame(int(parts[1], 16), float(parts[2].replace(",", ".")))
 
     def _record(self) -> Call | Beat:
-        if self._given("confidence") or self._at["flags"] is None:
+        if self._at["flags"] is None or any(map(self._given, ("label", "confidence", "end"))):
             confidence, duration = self._number("confidence"), self._number("end") - self._number("start")
             for name, holds in (
                 ("label", self._cell("label")),

@@ -32,6 +32,11 @@ class Staged:
     labels: dict[str, Sequence[str]]  # of the models that a state folder described
 
 
+def rows_of(runs: Iterable[Run]) -> str:
+    """As a condition in SQL."""
+    return f"run IN ({', '.join(str(run.number) for run in runs)})"
+
+
 def stage(db: sqlite3.Connection, items: Iterable[Item]) -> Staged:
     """Of a record that is given twice, the copy with a certain time counts."""
     for table, columns in _TABLES.items():

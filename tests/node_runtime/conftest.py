@@ -66,7 +66,7 @@ class SetClock(Clock):
     def steady(self):
         return self.uptime
 
-    def wall(self):
+    def _system_time(self):
         return self.uptime + self.offset
 
     def _disciplined(self):

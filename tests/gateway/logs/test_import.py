@@ -166,6 +166,13 @@ def test_a_backlog_that_is_sent_after_the_card_was_pulled_is_not_doubled(db, tab
     assert sum(int(row["count"]) for row in table()) == len(night.calls)
 
 
+def test_frames_that_first_come_after_the_import_join_the_node_of_their_name(db, table, model, tmp_path):
+    night = Night(tmp_path / "state", model, radio=True, name="north-pond")
+    import_logs(db, [night.folder], LATER)
+    on_air(db, night.frames[-3:-1])
+    assert_holds(table, db, night, "north-pond")
+
+
 def without(path, *columns):
     rows = list(csv.DictReader(path.read_text().splitlines()))
     with path.open("w") as file:
@@ -193,8 +200,11 @@ def test_the_tables_of_release_0_1_0_find_their_lorawan_node_by_its_detections(d
 def test_a_log_that_cannot_be_dated_adds_only_what_did_not_come_by_air(db, table, model, tmp_path):
     night = Night(tmp_path / "state", model, radio=True, is_set=False)
     on_air(db, night.frames[:27])
+    db.execute("UPDATE heartbeats SET listened_s = NULL")
+    with pytest.raises(PondearError, match="one of the LoRaWAN nodes north-pond"):
+        import_logs(db, [without(night.csv(), "frames")], LATER)
     for _ in range(2):
-        import_logs(db, [without(night.csv(), "frames")], LATER, node="north-pond")
+        import_logs(db, [without(night.csv(), "frames")], LATER, node="North-Pond")
         totals = {
             kind: sum(int(row["count"]) for row in table() if row["time_is"] == kind)
             for kind in ("exact", "latest possible")
@@ -245,13 +255,14 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_same(db, table, model, tmp_
         ("2026-05-01T01", "01/05/26 01", "time is '01/05/26"),
         (",toad,", ",newt,", "no label 'newt'"),
         (",pond,", ",=pond(),", "node is"),
+        (",pond,{boot},7,", ",POND,{boot},7,", "line 9: this boot was pond's"),
         ("sequence", "number", 'no column "sequence"'),
     ],
 )
 def test_a_table_that_was_altered_is_refused_and_changes_nothing(db, model, tmp_path, old, new, message):
     night = Night(tmp_path / "state", model)
     log = night.csv()
-    log.write_text(log.read_text().replace(old.format(boot=night.boot), new))
+    log.write_text(log.read_text().replace(*(text.format(boot=night.boot) for text in (old, new))))
     with pytest.raises(PondearError, match=message):
         import_logs(db, [night.folder, log] if "newt" not in new else [log], LATER)
     assert not db.execute("SELECT * FROM nodes").fetchall()
