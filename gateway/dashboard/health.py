@@ -172,7 +172,7 @@ def _losses(db: sqlite3.Connection, node: int) -> Iterator[Finding]:
     if (share := missing / (missing + arrived)) >= MISSING_SHARE:
         advice = (
             f"{share:.0%} of its last day's records have not arrived. Check its antenna, its range and its "
-            "queue. On a Pi, `pondear gateway import` fills the gaps from its log."
+            "queue. On a Pi, importing its log fills the gaps."
         )
         yield Finding(Level.WARNING, "Records missing", advice)
 

@@ -50,3 +50,7 @@ class PresencePage:
             marks, column = self.sites[row.site][row.label], timeline.column(row.night)
             marks[column] = marks[column].including(row)
             self.counts[row.status] += 1
+        for site, rows in self.sites.items():  # the best evidence first, as a phone has room for few rows
+            self.sites[site] = dict(
+                sorted(rows.items(), key=lambda row: min(_RANKS[mark.status] for mark in row[1]))
+            )
