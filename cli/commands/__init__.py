@@ -19,6 +19,7 @@ COMMANDS = [
     "study",
     "classify",
     "survey",
+    "review",
     "simulate",
     "export",
     "node",

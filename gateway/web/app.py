@@ -37,3 +37,10 @@ def refuse_foreign_hosts() -> None:
         host = None
     if not is_loopback(host or ""):
         abort(403, "These pages answer only at localhost or 127.0.0.1.")
+
+
+def refuse_other_sites() -> None:
+    """A browser says which page made a request. A page on another port of this machine is another site."""
+    is_own = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+    if not is_own or request.origin not in (None, request.host_url.removesuffix("/")):
+        abort(403, "This page answers only itself. Type its address into the browser.")

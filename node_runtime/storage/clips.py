@@ -25,8 +25,10 @@ _APART_S = 60  # false labels come in bursts, so a minute gives one clip
 _LEAD_S, _TAIL_S = 1.5, 0.5
 _THINNED_TO = 0.9  # of the limit, so that the folder is not read for every new clip
 _SPARE_MB = 50  # left free on the card, besides room for a full queue
+NAME = re.compile(
+    r"(?P<confidence>\d\.\d\d)_(?P<node>.+)_(?P<time>\d{8}T\d{6})(?P<clock>Z|_clock-unset)\.wav"
+)
 _STAMP = "%Y%m%dT%H%M%S"
-_NAME = re.compile(r"(\d\.\d\d)_.+_(\d{8}T\d{6})(Z|_clock-unset)\.wav")
 log = logging.getLogger("pondear")
 
 
@@ -47,12 +49,12 @@ def _clips_in(folder: Path) -> list[_Clip]:
     clips = []
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name.startswith(".") and _NAME.search(entry.name):  # cut off by a power cut
+            if entry.name.startswith(".") and NAME.search(entry.name):  # cut off by a power cut
                 Path(entry.path).unlink()
-            elif named := _NAME.fullmatch(entry.name):
+            elif named := NAME.fullmatch(entry.name):
                 with suppress(ValueError):
-                    moment = datetime.fromisoformat(f"{named[2]}Z").timestamp()
-                    clips.append(_Clip(float(named[1]), moment, entry.path, entry.stat().st_size))
+                    moment = datetime.fromisoformat(f"{named['time']}Z").timestamp()
+                    clips.append(_Clip(float(named["confidence"]), moment, entry.path, entry.stat().st_size))
     return clips
 
 
