@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from pondear.study.trial import Reals, Result, Trial
+from pondear.study.fold import Fold, Reals, Result
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.verdicts import judge
 
@@ -39,9 +39,9 @@ class Neighbours:
     measure: str
     count: int = 1
 
-    def __call__(self, trial: Trial) -> Result:
-        rng, metric = trial.rng(), MEASURES[self.measure]
-        x, y, *_ = trial.sample.at_most(trial.effort.examples, rng)
+    def __call__(self, fold: Fold) -> Result:
+        rng, metric = fold.rng(), MEASURES[self.measure]
+        x, y, *_ = fold.sample.at_most(fold.effort.examples, rng)
         if self.form == "condensed":
             kept = condense(x, y, metric, rng)
             x, y = x[kept], y[kept]
@@ -49,9 +49,9 @@ class Neighbours:
             middle = np.median if self.measure == "L1" else np.mean
             x, y = np.array([middle(x[y == label], axis=0) for label in np.unique(y)]), np.unique(y)
         fitted = KNeighborsClassifier(min(self.count, len(y)), metric=metric, algorithm="brute").fit(x, y)
-        beliefs = np.zeros((len(trial.unseen), trial.classes))
-        beliefs[:, fitted.classes_] = fitted.predict_proba(trial.unseen)
-        return trial.result(beliefs, x.size + len(y), x.size)
+        beliefs = np.zeros((len(fold.unseen), fold.classes))
+        beliefs[:, fitted.classes_] = fitted.predict_proba(fold.unseen)
+        return fold.result(beliefs, x.size + len(y), x.size)
 
 
 @dataclass(frozen=True)
@@ -60,38 +60,38 @@ class Svm:
 
     penalty: float = 10.0
 
-    def __call__(self, trial: Trial) -> Result:
-        x, y, weight, *_ = trial.sample.at_most(trial.effort.examples, trial.rng())
+    def __call__(self, fold: Fold) -> Result:
+        x, y, weight, *_ = fold.sample.at_most(fold.effort.examples, fold.rng())
         if not np.ptp(y):
-            return trial.result(np.eye(trial.classes)[np.full(len(trial.unseen), y[0])], 1, 0)
+            return fold.result(np.eye(fold.classes)[np.full(len(fold.unseen), y[0])], 1, 0)
         fitted = SVC(C=self.penalty).fit(x, y, sample_weight=weight * len(y))
         size = fitted.support_vectors_.size + np.count_nonzero(fitted.dual_coef_)
-        return trial.result(np.eye(trial.classes)[fitted.predict(trial.unseen)], size, size)
+        return fold.result(np.eye(fold.classes)[fitted.predict(fold.unseen)], size, size)
 
 
 @dataclass(frozen=True)
 class Forest:
-    def __call__(self, trial: Trial) -> Result:
-        x, y, weight, *_ = trial.sample.at_most(trial.effort.examples, trial.rng())
-        fitted = RandomForestClassifier(trial.effort.trees, random_state=trial.options.seed)
+    def __call__(self, fold: Fold) -> Result:
+        x, y, weight, *_ = fold.sample.at_most(fold.effort.examples, fold.rng())
+        fitted = RandomForestClassifier(fold.effort.trees, random_state=fold.options.seed)
         fitted.fit(x, y, sample_weight=weight * len(y))
-        beliefs = np.zeros((len(trial.unseen), trial.classes))
-        beliefs[:, fitted.classes_] = fitted.predict_proba(trial.unseen)
+        beliefs = np.zeros((len(fold.unseen), fold.classes))
+        beliefs[:, fitted.classes_] = fitted.predict_proba(fold.unseen)
         visits, _ = fitted.decision_path(x[:1000])
-        return trial.result(beliefs, _NODE_BYTES * visits.shape[1], visits.nnz / visits.shape[0])
+        return fold.result(beliefs, _NODE_BYTES * visits.shape[1], visits.nnz / visits.shape[0])
 
 
 @dataclass(frozen=True)
 class Default:
     """What `pondear train` makes, in int8."""
 
-    def __call__(self, trial: Trial) -> Result:
-        said = judge(trial.default, trial.feature_set.events, trial.rows)
-        return trial.result(said.beliefs, *default_cost(trial))
+    def __call__(self, fold: Fold) -> Result:
+        said = judge(fold.default, fold.feature_set.events, fold.rows)
+        return fold.result(said.beliefs, *default_cost(fold))
 
 
-def default_cost(trial: Trial) -> tuple[int, int]:
+def default_cost(fold: Fold) -> tuple[int, int]:
     """The bytes and operations of the default's network."""
-    network = trial.default.network
+    network = fold.default.network
     weights = len(network.w1) + len(network.w2)
     return weights + len(network.b1) + len(network.b2), weights

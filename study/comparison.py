@@ -9,24 +9,12 @@ from scipy import sparse
 
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.study.experiments import DEFAULT, Folding
+from pondear.study.fold import Curve, Reals, Result
 from pondear.study.names import Name
-from pondear.study.trial import Curve, Reals, Result
-from pondear.train.evaluate.scores import interval
+from pondear.train.evaluate import estimates
+from pondear.train.evaluate.estimates import Estimate
 from pondear.train.features.corpus import Corpus
 from pondear.train.fit.folds import Indices
-
-_RESAMPLES = 1000
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float  # of its 95% interval
-    high: float
-
-    @property
-    def clear(self) -> bool:
-        """Whether the interval excludes zero."""
-        return self.low > 0 or self.high < 0
 
 
 class Row(NamedTuple):
@@ -58,7 +46,7 @@ def resampled_f1(truth: Indices, chosen: Indices, groups: Indices) -> Reals:
     The draws depend only on the groups, so the difference of two methods' values is paired.
     """
     _, group = np.unique(groups, return_inverse=True)
-    count, classes, rng = group.max() + 1, max(truth.max(), chosen.max()) + 1, np.random.default_rng(0)
+    count, classes = group.max() + 1, max(truth.max(), chosen.max()) + 1
     right, said, true = (
         sparse.csr_array((kept.astype(float), (label.clip(0), group)), (classes, count))
         for label, kept in ((truth, chosen == truth), (chosen, chosen >= 0), (truth, truth >= 0))
@@ -69,12 +57,7 @@ def resampled_f1(truth: Indices, chosen: Indices, groups: Indices) -> Reals:
         each = 2 * (right @ times) / np.maximum(said @ times + tested, 1)
         return np.asarray(each.sum(axis=0) / (tested > 0).sum(axis=0))
 
-    def draws() -> Reals:
-        return np.transpose(
-            [np.bincount(row, minlength=count) for row in rng.integers(count, size=(20, count))]
-        )
-
-    return np.concatenate([f1(np.ones((count, 1))), *(f1(draws()) for _ in range(_RESAMPLES // 20))])
+    return np.concatenate([f1(np.ones((count, 1))), *map(f1, estimates.resamples(count))])
 
 
 def _over_folds(results: dict[str, list[Result]]) -> dict[str, dict[str, Curve]]:
@@ -104,7 +87,7 @@ def compare(
     }
 
     def mean(values: Reals) -> Estimate:
-        return Estimate(float(values.mean()), *interval(values, groups))
+        return estimates.mean(values, groups)
 
     def over(method: str, other: str) -> Estimate | None:
         return mean(scores[method] - scores[other]) if other in scores and other != method else None
@@ -112,8 +95,8 @@ def compare(
     def f1_over(method: str) -> Estimate | None:
         if not f1 or method == first:
             return None
-        value, *resampled = f1[method] - f1[first]
-        return Estimate(float(value), *np.quantile(resampled, [0.025, 0.975]).tolist())
+        gain = f1[method] - f1[first]
+        return estimates.from_resamples(gain[0], gain[1:])
 
     rows = [
         Row(

@@ -1,13 +1,13 @@
 """The core's own frames of each event: the denoised level of each band, which pooling otherwise sums up."""
 
-import ctypes
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pondear.node_runtime.model.binding import Event, Stream
+from pondear.node_runtime.model.binding import Event, Frame, Stream
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.train.features import extraction
 from pondear.train.features.corpus import Corpus
@@ -30,37 +30,31 @@ class Runs(NamedTuple):
 
 
 class Frames(NamedTuple):
-    """In the order of a feature_set's `heard`, and of its `examples` that are not synthetic."""
+    """In the order of a feature_set's `events`, and of its `examples` that are not synthetic."""
 
-    heard: Runs
+    events: Runs
     examples: Runs
 
 
 def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> extraction.Events:
-    """As `extraction.listen`, but an event's features are its frames, [frames, bands].
+    """As `extraction.listen`, but an event's features are its frames, [frames, bands]."""
+    frames: list[Frame] = []
+    stream, events, runs = Stream(front_end, frames), list[Event](), []
 
-    The core keeps only its latest frame, so it is given one hop at a time.
-    """
-    stream, hop, bands = Stream(front_end), front_end.hop, front_end.bands
-    node, events, runs = stream.node, list[Event](), []
-    held: list[tuple[int, bytes]] = []  # each frame's first sample, and its levels
-
-    def close(event: Event) -> None:
-        inside = [levels for start, levels in held if event.start <= start <= event.end - front_end.frame]
-        runs.append(np.frombuffer(b"".join(inside) or bytes(bands), np.uint8).reshape(-1, bands))
-        events.append(event)
-        held.clear()
+    def collect(closed: list[Event]) -> None:
+        for event in closed:
+            last_start = event.end - front_end.frame
+            count = bisect_right(frames, last_start, key=lambda frame: frame.start)
+            levels = b"".join(frame.levels for frame in frames[:count] if frame.start >= event.start)
+            runs.append(
+                np.frombuffer(levels or bytes(front_end.bands), np.uint8).reshape(-1, front_end.bands)
+            )
+            events.append(event)
+            del frames[:count]
 
     for block in blocks:
-        for first in range(0, len(block), hop):
-            count, clock = node.frames, node.clock
-            closed = stream.push(block[first : first + hop])
-            if node.frames != count:
-                held.append((clock, ctypes.string_at(node.denoiser.level, bands)))
-            for event in closed:
-                close(event)
-    for event in stream.flush():
-        close(event)
+        collect(stream.push(block))
+    collect(stream.flush())
     features: NDArray[Any] = np.fromiter(runs, object, len(runs))
     return extraction.Events(features, np.array([(e.start, e.end) for e in events], np.int64).reshape(-1, 2))
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 
+from pondear.study.fold import Curve, Fold, Reals, Result, Sample
 from pondear.study.optimisers import Search
 from pondear.study.perceptron import Fit, Perceptron, Unit
-from pondear.study.trial import Curve, Reals, Result, Sample, Trial
-from pondear.train.evaluate.scores import confusion
+from pondear.train.evaluate.metrics import confusion
 
 DECAYS = (0.0, 1e-4, 1e-3, 1e-2)
 _MOMENTS = np.geomspace(0.01, 1, 15)  # the shares of a race at which the error is read
@@ -50,45 +50,45 @@ class Classifier:
     share: float = 1.0  # of the effort's subsample
     raced: bool = False  # stopped by the clock, not by a count of evaluations
 
-    def learn(self, trial: Trial, x: Reals, targets: Reals, bounded: bool = True) -> Learned:
-        rng, x = trial.rng(), x.astype(np.float64)
+    def learn(self, fold: Fold, x: Reals, targets: Reals, bounded: bool = True) -> Learned:
+        rng, x = fold.rng(), x.astype(np.float64)
         centre, axes = x.mean(axis=0), None
         if self.components and np.ptp(x, axis=0).any():
-            pca = PCA(min(self.components, *x.shape), random_state=trial.options.seed).fit(x)
+            pca = PCA(min(self.components, *x.shape), random_state=fold.options.seed).fit(x)
             axes = pca.components_.T / np.sqrt(pca.explained_variance_.mean())
             x = (x - centre) @ axes
         perceptron = Perceptron((x.shape[1], *self.hidden, targets.shape[1]), self.unit, bounded)
         fit = Fit(perceptron, x, targets, self.decay or 0.0)
-        budget = (math.inf, trial.effort.seconds) if self.raced else (trial.effort.evaluations, math.inf)
+        budget = (math.inf, fold.effort.seconds) if self.raced else (fold.effort.evaluations, math.inf)
         searches = (
             Search(fit, perceptron.start(rng), *budget).run(self.optimiser, rng) for _ in range(self.starts)
         )
         best = min(searches, key=lambda search: search.lowest)
         return Learned(centre, axes, perceptron, best.weights, best.history)
 
-    def subsample(self, trial: Trial, sample: Sample) -> Sample:
-        return sample.at_most(math.ceil(self.share * trial.effort.subsample), trial.rng())
+    def subsample(self, fold: Fold, sample: Sample) -> Sample:
+        return sample.at_most(math.ceil(self.share * fold.effort.subsample), fold.rng())
 
-    def classify(self, trial: Trial, sample: Sample, classes: int) -> Learned:
+    def classify(self, fold: Fold, sample: Sample, classes: int) -> Learned:
         if self.decay is None:
-            fitted, held = sample.validation(trial.rng())
+            fitted, held = sample.validation(fold.rng())
 
             def accuracy(candidate: Classifier) -> float:
-                said = candidate.classify(trial, fitted, classes).outputs(held.x).argmax(axis=1)
+                said = candidate.classify(fold, fitted, classes).outputs(held.x).argmax(axis=1)
                 return float(held.weight @ (said == held.y))
 
             best = max((replace(self, decay=decay) for decay in DECAYS), key=accuracy)
-            return best.classify(trial, sample, classes)
-        x, y, *_ = self.subsample(trial, sample)
-        return self.learn(trial, x, 2 * np.eye(classes)[y] - 1)
+            return best.classify(fold, sample, classes)
+        x, y, *_ = self.subsample(fold, sample)
+        return self.learn(fold, x, 2 * np.eye(classes)[y] - 1)
 
-    def __call__(self, trial: Trial) -> Result:
-        learned, curves = self.classify(trial, trial.sample, trial.classes), {}
+    def __call__(self, fold: Fold) -> Result:
+        learned, curves = self.classify(fold, fold.sample, fold.classes), {}
         if self.raced:
             times, errors = np.array(learned.history).T
-            moments = (trial.effort.seconds * _MOMENTS).tolist()
+            moments = (fold.effort.seconds * _MOMENTS).tolist()
             curves["error"] = [(moment, float(errors[times <= moment][-1])) for moment in moments]
-        return trial.result(learned.beliefs(trial.unseen), learned.size, learned.size, **curves)
+        return fold.result(learned.beliefs(fold.unseen), learned.size, learned.size, **curves)
 
 
 def families(counts: NDArray[np.int64]) -> list[list[int]]:
@@ -107,23 +107,23 @@ class Tree:
 
     node: Classifier
 
-    def __call__(self, trial: Trial) -> Result:
-        sample, classes = trial.sample, trial.classes
-        fitted, held = sample.validation(trial.rng())
-        said = self.node.classify(trial, fitted, classes).outputs(held.x).argmax(axis=1)
-        first = self.node.classify(trial, sample, classes)
-        beliefs, sizes = first.beliefs(trial.unseen), [0]
+    def __call__(self, fold: Fold) -> Result:
+        sample, classes = fold.sample, fold.classes
+        fitted, held = sample.validation(fold.rng())
+        said = self.node.classify(fold, fitted, classes).outputs(held.x).argmax(axis=1)
+        first = self.node.classify(fold, sample, classes)
+        beliefs, sizes = first.beliefs(fold.unseen), [0]
         chosen = beliefs.argmax(axis=1)
         for members in families(confusion(held.y, said, classes)[:, :-1]):
             own = sample.where(np.isin(sample.y, members))
             specialist = self.node.classify(
-                trial, own._replace(y=np.searchsorted(members, own.y)), len(members)
+                fold, own._replace(y=np.searchsorted(members, own.y)), len(members)
             )
             passed = np.flatnonzero(np.isin(chosen, members))
             beliefs[passed] = 0
-            beliefs[passed[:, None], members] = specialist.beliefs(trial.unseen[passed])
+            beliefs[passed[:, None], members] = specialist.beliefs(fold.unseen[passed])
             sizes.append(specialist.size)
-        return trial.result(beliefs, first.size + sum(sizes), first.size + max(sizes))
+        return fold.result(beliefs, first.size + sum(sizes), first.size + max(sizes))
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,10 @@ class Approximator:
 
     network: Classifier
 
-    def __call__(self, trial: Trial) -> Result:
-        x = self.network.subsample(trial, trial.sample).x
+    def __call__(self, fold: Fold) -> Result:
+        x = self.network.subsample(fold, fold.sample).x
         target = x.shape[1] // 2
         others = np.arange(x.shape[1]) != target
-        learned = self.network.learn(trial, x[:, others], x[:, [target]], bounded=False)
-        errors = (learned.outputs(trial.unseen[:, others]) - trial.unseen[:, [target]]) ** 2
-        return Result(trial.by_item(errors)[:, 0].tolist(), None, learned.size, learned.size)
+        learned = self.network.learn(fold, x[:, others], x[:, [target]], bounded=False)
+        errors = (learned.outputs(fold.unseen[:, others]) - fold.unseen[:, [target]]) ** 2
+        return Result(fold.by_item(errors)[:, 0].tolist(), None, learned.size, learned.size)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pondear.node_runtime.model.file import HIDDEN
-from pondear.study.trial import Curve, Reals, Result, Trial
+from pondear.study.fold import Curve, Fold, Reals, Result
 
 BATCH = 128
 _MARKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 1.0)  # the shares of training at which the curves are read
@@ -56,10 +56,10 @@ class Network:
             return torch.optim.AdamW(network.parameters(), weight_decay=self.weight_decay, fused=True)
         return torch.optim.SGD(network.parameters(), momentum=self.momentum, weight_decay=self.weight_decay)
 
-    def __call__(self, trial: Trial) -> Result:
-        sample, rng, steps = trial.sample, trial.rng(), max(trial.effort.steps * BATCH // self.batch, 1)
+    def __call__(self, fold: Fold) -> Result:
+        sample, rng, steps = fold.sample, fold.rng(), max(fold.effort.steps * BATCH // self.batch, 1)
         x, y = torch.from_numpy(sample.x), torch.from_numpy(sample.y)
-        network = self.build(x.shape[1], trial.classes)
+        network = self.build(x.shape[1], fold.classes)
         optimiser, loss = self._optimiser(network), nllr if self.loss == "nllr" else functional.cross_entropy
         drawn = torch.from_numpy(rng.choice(len(y), (steps, self.batch), p=sample.weight))
         watched = drawn.flatten()[-1024:]
@@ -69,12 +69,12 @@ class Network:
         for step, rows in enumerate(drawn):
             descend(optimiser, loss(network(x[rows]), y[rows]), self.rate, step / steps * self.decays)
             if step + 1 in marks:  # the test items are watched, but nothing is chosen by them
-                met, beliefs = (step + 1) * self.batch, _beliefs(network, torch.from_numpy(trial.unseen))
+                met, beliefs = (step + 1) * self.batch, _beliefs(network, torch.from_numpy(fold.unseen))
                 right = _beliefs(network, x[watched]).argmax(axis=1) == sample.y[watched.numpy()]
                 training.append((met, float(right.mean())))
-                unseen.append((met, float(np.mean(trial.choose(beliefs) == trial.truth))))
+                unseen.append((met, float(np.mean(fold.choose(beliefs) == fold.truth))))
         weights = sum(layer.weight.numel() for layer in network if isinstance(layer, nn.Linear))
-        return trial.result(beliefs, size_of(network), weights, training=training, unseen=unseen)
+        return fold.result(beliefs, size_of(network), weights, training=training, unseen=unseen)
 
 
 def descend(

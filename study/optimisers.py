@@ -9,8 +9,8 @@ from contextlib import suppress
 import numpy as np
 from scipy import optimize
 
+from pondear.study.fold import Curve, Reals
 from pondear.study.perceptron import Fit
-from pondear.study.trial import Curve, Reals
 
 _POPULATION, _PARENTS = 40, 10
 

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from pondear.node_runtime.files import replacing
+from pondear.node_runtime.outputs import Outputs
 from pondear.study import plots
-from pondear.study.comparison import Comparison, Estimate, Row
+from pondear.study.comparison import Comparison, Row
+from pondear.study.conclusion import conclude
 from pondear.study.experiments import EXPERIMENTS
+from pondear.train.evaluate.estimates import Estimate
 from pondear.train.features.corpus import Corpus
 from pondear.train.report.page import write_page
 
-PAGE = "index.html"
+PAGE, RESULTS, CURVES = FILES = ("index.html", "results.csv", "curves.csv")
 _ESTIMATES = ("score", "over_first", "over_default", "f1_over_first")
 
 
@@ -31,7 +33,8 @@ def tables(rows: Sequence[Row]) -> Iterator[str]:
         table = list(members)
         tested = f"{table[0].items:,} items in {table[0].groups:,} groups"
         yield f"\n{name}: {plots.FOLDINGS[folds].lower()}; {tested}"
-        yield f"  {'':34} {table[0].measure:>22} {'less the first':>25} {'bytes':>10} {'operations':>11}"
+        yield f"  Each difference is from {table[0].method}."
+        yield f"  {'':34} {table[0].measure:>22} {'difference':>25} {'bytes':>10} {'operations':>11}"
         for row in table:
             score, gain = (
                 estimate_text(row.score, row.measure),
@@ -50,16 +53,24 @@ def _cells(row: Row) -> dict[str, object]:
     return cells
 
 
-def _write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+def _write_csv(outputs: Outputs, path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    with outputs.text(path) as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
         writer.writerows([f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row] for row in rows)
 
 
-def write(folder: Path, corpus: Corpus, setting: str, comparisons: Sequence[Comparison]) -> None:
+def write(
+    outputs: Outputs,
+    folder: Path,
+    comparisons: Sequence[Comparison],
+    *,
+    corpus: Corpus,
+    data_name: str,
+    setting: str,
+) -> None:
     rows = [_cells(row) for comparison in comparisons for row in comparison.rows]
-    _write_csv(folder / "results.csv", rows[0], (row.values() for row in rows))
+    _write_csv(outputs, folder / RESULTS, rows[0], (row.values() for row in rows))
     points = (
         (comparison.name, comparison.folding, method, kind, *point)
         for comparison in comparisons
@@ -68,16 +79,19 @@ def write(folder: Path, corpus: Corpus, setting: str, comparisons: Sequence[Comp
         for method, curve in lines.items()
         for point in curve
     )
-    _write_csv(folder / "curves.csv", ("experiment", "folds", "method", "curve", "x", "y"), points)
+    _write_csv(outputs, folder / CURVES, ("experiment", "folds", "method", "curve", "x", "y"), points)
     sections = []
     for name, members in groupby(comparisons, lambda comparison: comparison.name):
         experiment, own = EXPERIMENTS[name], list(members)
         figures = [plots.curves(kind, own[0].curves[kind]) for kind in experiment.curves]
         sections.append((name, experiment, own, plots.scores(own), figures))
     write_page(
+        outputs,
         folder / PAGE,
         Path(__file__).with_name("templates") / "study.html",
         sections=sections,
+        conclusion=conclude(comparisons),
+        data_name=data_name,
         corpus=corpus,
         setting=setting,
         groups=len(set(corpus.items.group)),

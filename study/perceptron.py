@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from pondear.study.trial import Reals
+from pondear.study.fold import Reals
 
 Unit = Literal["tanh", "logistic"]
 _CELLS = 1 << 21  # held at once

@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from pondear.study.comparison import Comparison
-from pondear.study.trial import Curve
+from pondear.study.fold import Curve
 from pondear.train.report.page import BLUE, GREEN, GREY, ORANGE, drawing, figure_html
 
 FOLDINGS = {

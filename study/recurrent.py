@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pondear.study.fold import Curve, Fold, Reals, Result
 from pondear.study.frames import Runs
 from pondear.study.networks import descend, size_of
-from pondear.study.trial import Curve, Reals, Result, Trial
 from pondear.train.fit.folds import Indices
 
 WINDOW = 64  # frames; backpropagation through time goes no further
@@ -74,12 +74,12 @@ class Recurrent:
     width: int = 48
     rate: float = 0.01
 
-    def __call__(self, trial: Trial) -> Result:
-        assert trial.frames
-        (heard, examples), sample, rng, steps = trial.frames, trial.sample, trial.rng(), trial.effort.steps
+    def __call__(self, fold: Fold) -> Result:
+        assert fold.frames
+        (events, examples), sample, rng, steps = fold.frames, fold.sample, fold.rng(), fold.effort.steps
         kind = nn.LSTM if self.cell == "lstm" else nn.RNN
-        cell = kind(heard.levels.shape[1], self.width, batch_first=True, bidirectional=self.bidirectional)
-        model = FrameModel(cell, trial.classes)
+        cell = kind(events.levels.shape[1], self.width, batch_first=True, bidirectional=self.bidirectional)
+        model = FrameModel(cell, fold.classes)
         optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
         for step, rows in enumerate(rng.choice(len(sample.y), (steps, _BATCH), p=sample.weight)):
             event = sample.example[rows]
@@ -88,12 +88,12 @@ class Recurrent:
             loss = functional.cross_entropy(logits, torch.from_numpy(sample.y[rows]), label_smoothing=0.1)
             descend(optimiser, loss, self.rate, step / steps, clip=1.0)
 
-        lengths = heard.length[trial.rows]
-        longest = trial.rows[np.argsort(-lengths, kind="stable")[:128]]
-        gradient = reach(model, *windows(heard, longest, np.zeros_like(longest)))
+        lengths = events.length[fold.rows]
+        longest = fold.rows[np.argsort(-lengths, kind="stable")[:128]]
+        gradient = reach(model, *windows(events, longest, np.zeros_like(longest)))
         per_frame = sum(weights.numel() for weights in model.parameters() if weights.dim() == 2)
-        beliefs = _beliefs(model, heard, trial.rows, trial.classes)
-        return trial.result(beliefs, size_of(model), per_frame * lengths.mean(), gradient=gradient)
+        beliefs = _beliefs(model, events, fold.rows, fold.classes)
+        return fold.result(beliefs, size_of(model), per_frame * lengths.mean(), gradient=gradient)
 
 
 @torch.no_grad()

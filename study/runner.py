@@ -13,40 +13,44 @@ from threadpoolctl import threadpool_limits
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.parallel import progress, run_all
 from pondear.study import output as written
 from pondear.study.comparison import Comparison, Row, compare
 from pondear.study.experiments import EXPERIMENTS, Folding
+from pondear.study.fold import FULL, QUICK, Effort, Fold, Method, Result
 from pondear.study.frames import Frames, hear_frames
 from pondear.study.names import Name
 from pondear.study.recurrent import Recurrent
-from pondear.study.store import Store, check_output
-from pondear.study.trial import FULL, QUICK, Effort, Method, Result, Trial
-from pondear.train.evaluate.cross_validation import splits
+from pondear.study.store import Store
+from pondear.train.arguments import Data, paths
+from pondear.train.evaluate.cross_validation import fold_options, splits
 from pondear.train.features.corpus import Corpus
 from pondear.train.fit.folds import Indices
 from pondear.train.options import Split
-from pondear.train.trainer import Data, open_corpus
+from pondear.train.trainer import open_corpus
 
 MAX_STEPS = 200_000  # their batches are drawn at once
 
 
-class Fold(NamedTuple):
-    number: int  # added to the seed, as `evaluate` does
+class Plan(NamedTuple):
+    """A fold before its features are made."""
+
+    number: int  # which sets its seed, as in `evaluate`
     test: Indices  # all other items are for training
     key: str
 
 
-def run_task(task: tuple[str, Trial, list[Method]]) -> list[tuple[str, Method, Result]]:
+def run_task(task: tuple[str, Fold, list[Method]]) -> list[tuple[str, Method, Result]]:
     """On one thread, so that results do not depend on the count of cores, and CPU time is the thread's."""
-    key, trial, methods = task
+    key, fold, methods = task
     threads, results = torch.get_num_threads(), []
     torch.set_num_threads(1)
     try:
         with threadpool_limits(1), torch.random.fork_rng():
             for method in methods:
-                torch.manual_seed(trial.options.seed)
-                results.append((key, method, method(trial)))
+                torch.manual_seed(fold.options.seed)
+                results.append((key, method, method(fold)))
     finally:
         torch.set_num_threads(threads)
     return results
@@ -59,7 +63,7 @@ class Study:
     store: Store
     count: int | None = None  # of folds
     jobs: int | None = None
-    _folds: dict[Folding, list[Fold]] = field(default_factory=dict)
+    _plans: dict[Folding, list[Plan]] = field(default_factory=dict)
     _frames: dict[FrontEnd, Frames] = field(default_factory=dict)
 
     def foldings(self, name: Name) -> list[Folding]:
@@ -69,8 +73,8 @@ class Study:
             return list(foldings)
         return ["group" if self.corpus.recordings else "random"]
 
-    def folds(self, folding: Folding) -> list[Fold]:
-        if folding not in self._folds:
+    def plans(self, folding: Folding) -> list[Plan]:
+        if folding not in self._plans:
             corpus, items = self.corpus, self.corpus.items
             species = np.array(corpus.labels)[items.label] != BACKGROUND
             if folding == "leave-one-out":
@@ -80,34 +84,35 @@ class Study:
                 tests = [np.flatnonzero(items.group == group) for group in order[: self.effort.left_out]]
             else:
                 tests = [test for _, test in splits(corpus, Split(folding), self.count, self.effort.repeats)]
-            self._folds[folding] = [
-                Fold(number, test, f"{number} {joblib.hash(test)}")
+            self._plans[folding] = [
+                Plan(number, test, f"{number} {joblib.hash(test)}")
                 for number, test in enumerate(tests)
                 if species[test].any()
             ]
-        return self._folds[folding]
+        return self._plans[folding]
 
-    def _trial(self, fold: Fold, methods: list[Method]) -> Trial:
+    def _prepare(self, plan: Plan, methods: list[Method]) -> Fold:
         corpus, frames = self.corpus, None
-        train = np.setdiff1d(np.arange(len(corpus.items.label)), fold.test)
+        train = np.setdiff1d(np.arange(len(corpus.items.label)), plan.test)
         feature_set = corpus.feature_set(train)
         if feature_set.front_end and any(isinstance(method, Recurrent) for method in methods):
             if feature_set.front_end not in self._frames:
                 self._frames[feature_set.front_end] = hear_frames(corpus, feature_set.front_end)
             frames = self._frames[feature_set.front_end]
-        options = replace(corpus.options, seed=(corpus.options.seed + fold.number) % 2**32)
-        return Trial(feature_set, train, fold.test, options, self.effort, frames)
+        return Fold(
+            feature_set, train, plan.test, fold_options(corpus.options, plan.number), self.effort, frames
+        )
 
     def run(self, name: Name) -> None:
         tasks, methods = [], EXPERIMENTS[name].methods.values()
-        folds = [fold for folding in self.foldings(name) for fold in self.folds(folding)]
-        for fold in folds:
-            if missing := [method for method in methods if not self.store.read(fold.key, method)]:
-                tasks.append((fold.key, self._trial(fold, missing), missing))
-        self.corpus.say(f"{name}: {len(methods)} methods; {len(tasks)} of {len(folds)} folds to do.")
+        plans = [plan for folding in self.foldings(name) for plan in self.plans(folding)]
+        for plan in plans:
+            if missing := [method for method in methods if not self.store.read(plan.key, method)]:
+                tasks.append((plan.key, self._prepare(plan, missing), missing))
+        self.corpus.say(f"{name}: {len(methods)} methods; {len(tasks)} of {len(plans)} folds to do.")
         if tasks:
             total = len(tasks)
-            taken = (tasks.pop(0) for _ in range(total))  # a finished trial holds much, so it is let go
+            taken = (tasks.pop(0) for _ in range(total))  # a finished fold holds much, so it is let go
             done = run_all(run_task, taken, scheduler=self.corpus.scheduler, jobs=self.jobs, ordered=False)
             for results in progress(done, name, total):
                 for each in results:
@@ -116,12 +121,12 @@ class Study:
     def comparisons(self, name: Name) -> Iterator[Comparison]:
         """Those of this experiment's comparisons whose results are all in the store."""
         for folding in self.foldings(name):
-            folds, results = self.folds(folding), dict[str, list[Result]]()
+            plans, results = self.plans(folding), dict[str, list[Result]]()
             for label, method in EXPERIMENTS[name].methods.items():
-                results[label] = [r for fold in folds if (r := self.store.read(fold.key, method))]
-                if len(results[label]) < len(folds):
+                results[label] = [r for plan in plans if (r := self.store.read(plan.key, method))]
+                if len(results[label]) < len(plans):
                     return
-            yield compare(name, folding, self.corpus, [fold.test for fold in folds], results)
+            yield compare(name, folding, self.corpus, [plan.test for plan in plans], results)
 
 
 def _chosen(names: Sequence[Name | str] | str) -> list[Name]:
@@ -141,6 +146,7 @@ def study(
     repeats: int | None = None,
     steps: int | None = None,
     jobs: int | None = None,
+    overwrite: bool = False,
     **choices: Any,
 ) -> list[Row]:
     """Runs these experiments on DATA, or all that suit it, and returns their rows of results.csv.
@@ -150,7 +156,8 @@ def study(
     asked, output, effort = _chosen(experiments), Path(output), FULL if full else QUICK
     if steps is not None and not 1 <= steps <= MAX_STEPS:
         raise PondearError(f"A network cannot take {steps:,} steps. Give 1 to {MAX_STEPS:,}.")
-    check_output(output)
+    outputs = Outputs("study", overwrite=overwrite)
+    outputs.check(*(output / name for name in written.FILES))
     corpus = open_corpus(data, **choices)
     if len(set(corpus.labels) - {BACKGROUND}) < 2:
         raise PondearError("A study scores the choice among classes, and the data has one. Add another.")
@@ -168,7 +175,9 @@ def study(
         else:
             session.run(name)
     finished = {name: list(session.comparisons(name)) for name in Name}
+    comparisons = [comparison for each in finished.values() for comparison in each]
+    data_name = ", ".join(path.resolve().name for path in paths(data))
     written.write(
-        output, corpus, "full" if full else "quick", [c for each in finished.values() for c in each]
+        outputs, output, comparisons, corpus=corpus, data_name=data_name, setting="full" if full else "quick"
     )
     return [row for name in asked or Name for comparison in finished[name] for row in comparison.rows]

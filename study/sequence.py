@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pondear.study.classifiers import default_cost
-from pondear.study.trial import Reals, Result, Trial
+from pondear.study.fold import Fold, Reals, Result
 from pondear.train.fit import verdicts
 from pondear.train.fit.folds import Indices
 
@@ -49,17 +49,17 @@ def forward(likelihoods: Reals, first: Reals, moves: Reals) -> Reals:
     return beliefs
 
 
-def _by_recording(trial: Trial, rows: Indices) -> list[slice]:
-    starts = np.flatnonzero(np.diff(trial.feature_set.events.recording[rows], prepend=-1))
+def _by_recording(fold: Fold, rows: Indices) -> list[slice]:
+    starts = np.flatnonzero(np.diff(fold.feature_set.events.recording[rows], prepend=-1))
     return [slice(*bounds) for bounds in pairwise([*starts, len(rows)])]
 
 
-def _training_sequences(trial: Trial) -> list[Indices]:
+def _training_sequences(fold: Fold) -> list[Indices]:
     """For each training recording, the labels of its events that have exactly one species."""
-    feature_set, items = trial.feature_set, trial.feature_set.items
-    rows = verdicts.rows_for(feature_set.events, items.recording[trial.train])
-    marked = verdicts.truths(feature_set.events, rows, items.label, trial.train, len(feature_set.labels))
-    parts = (marked[part, : trial.classes] for part in _by_recording(trial, rows))
+    feature_set, items = fold.feature_set, fold.feature_set.items
+    rows = verdicts.rows_for(feature_set.events, items.recording[fold.train])
+    marked = verdicts.truths(feature_set.events, rows, items.label, fold.train, len(feature_set.labels))
+    parts = (marked[part, : fold.classes] for part in _by_recording(fold, rows))
     return [part[part.sum(axis=1) == 1].argmax(axis=1) for part in parts]
 
 
@@ -67,23 +67,23 @@ def _training_sequences(trial: Trial) -> list[Indices]:
 class Decoder:
     rule: Literal["alone", "frequencies", "forward", "viterbi"]
 
-    def __call__(self, trial: Trial) -> Result:
-        model, classes, (size, operations) = trial.default, trial.classes, default_cost(trial)
+    def __call__(self, fold: Fold) -> Result:
+        model, classes, (size, operations) = fold.default, fold.classes, default_cost(fold)
         forgetful = replace(model, decision=replace(model.decision, stickiness=0))
-        alone = verdicts.judge(forgetful, trial.feature_set.events, trial.rows).beliefs
+        alone = verdicts.judge(forgetful, fold.feature_set.events, fold.rows).beliefs
         if self.rule == "alone":
-            return trial.result(alone, size, operations)
+            return fold.result(alone, size, operations)
         # The network met every class equally often, so its beliefs serve as likelihoods. Background tells
         # nothing of which species is about, and so must not break a bout.
         likelihoods = alone[:, :classes] + alone[:, classes:].sum(axis=1, keepdims=True) / classes + 1e-4
-        sequences = _training_sequences(trial)
+        sequences = _training_sequences(fold)
         if self.rule == "frequencies":
             weighed = likelihoods * np.bincount(np.concatenate([*sequences, np.arange(classes)]))
-            return trial.result(weighed / weighed.sum(axis=1)[:, None], size + classes, operations + classes)
+            return fold.result(weighed / weighed.sum(axis=1)[:, None], size + classes, operations + classes)
         chain = learn_chain(sequences, classes)
-        parts = [likelihoods[part] for part in _by_recording(trial, trial.rows)]
+        parts = [likelihoods[part] for part in _by_recording(fold, fold.rows)]
         if self.rule == "forward":
             beliefs = np.concatenate([forward(part, *chain) for part in parts])
         else:
             beliefs = np.eye(classes)[np.concatenate([viterbi(part, *chain) for part in parts])]
-        return trial.result(beliefs, size + classes**2, operations + classes**2)
+        return fold.result(beliefs, size + classes**2, operations + classes**2)

@@ -1,35 +1,36 @@
 """Keeps each method's result on each fold, so that a study resumes and its experiments share work."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
 import joblib
 
-from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
-from pondear.study.trial import Effort, Method, Result
+from pondear.study.fold import Effort, Method, Result
 from pondear.train.features.corpus import Corpus
 
 _FOLDER = ".pondear-study"
-_FORMAT = 1  # it is part of each name, so results in another format are computed afresh
+_PACKAGES = ("study", "train", "recordings", "node_runtime")
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch")
 
 
 @dataclass(frozen=True)
 class Store:
-    """A result is named by all that it depends on, so other data or settings never pick it up."""
+    """A result is named by all that it depends on, so other data, settings or code never pick it up."""
 
     folder: Path
     setting: str
 
     @classmethod
     def open(cls, output: Path, corpus: Corpus, effort: Effort) -> "Store":
-        check_output(output)
         (output / _FOLDER).mkdir(parents=True, exist_ok=True)
         changed = [recording.path.stat().st_mtime_ns for recording in corpus.recordings]
         data = repr(corpus.recordings) if corpus.recordings else corpus.data
-        setting = (_FORMAT, version("pondear"), data, changed, repr(corpus.options), repr(effort))
+        setting = (code_digest(), data, changed, repr(corpus.options), repr(effort))
         return cls(output / _FOLDER, joblib.hash(setting))
 
     def _path(self, fold: str, method: Method) -> Path:
@@ -46,7 +47,11 @@ class Store:
             partial.write_text(json.dumps(asdict(result)))
 
 
-def check_output(output: Path) -> None:
-    """Refuses a place where a study would overwrite someone's files."""
-    if output.exists() and not (output / _FOLDER).is_dir() and (not output.is_dir() or any(output.iterdir())):
-        raise PondearError(f"{output} exists, and holds no earlier study. Choose a new or empty folder.")
+def code_digest() -> str:
+    """Of the code and libraries that results depend on: the study, the trainer, the readers and the built core."""
+    digest = hashlib.sha256(" ".join(map(version, _LIBRARIES)).encode())
+    for package in _PACKAGES:
+        for path in sorted(Path(str(files(f"pondear.{package}"))).rglob("*")):
+            if path.is_file() and "__pycache__" not in path.parts:
+                digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -1,4 +1,7 @@
-"""`train` and `evaluate`, as the Python API offers them and the commands call them."""
+"""`train` and `evaluate`, as the Python API offers them and the commands call them.
+
+Fitting needs torch and the report needs Matplotlib, so each is imported only where it is used.
+"""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -6,92 +9,210 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.file import Model, load_model
+from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.labels import dataset
-from pondear.train.evaluate import scores
-from pondear.train.evaluate.cross_validation import Evaluation, cross_validate, train_and_validate
+from pondear.recordings.labels.records import AudioSet, FeatureTable
+from pondear.train.arguments import Data, ModelSource, models_and_data, paths
+from pondear.train.evaluate import advice, field, results, scores
+from pondear.train.evaluate.saved import difference, fixed_test
+from pondear.train.evaluate.saved.scan import scan
 from pondear.train.features import settings
 from pondear.train.features.corpus import Corpus
 from pondear.train.options import Options, Split
 
-Data = Path | str | Sequence[Path | str]
+Say = Callable[[str], None]
+_FOR_A_SAVED_MODEL = ("seed", "precision", "channel")  # the members of `Options` that do more than fit
+_FAULTS_SHOWN = 5
 
 
 def _silent(_: str) -> None:
     """The Python API shows no progress."""
 
 
-def _paths(data: Data) -> list[Path]:
-    return [Path(data)] if isinstance(data, Path | str) else [Path(path) for path in data]
+def report_outputs(overwrite: bool = False) -> Outputs:
+    return Outputs("report", overwrite=overwrite)
 
 
-def open_corpus(
-    data: Data, *, scheduler: str | None = None, say: Callable[[str], None] = _silent, **choices: Any
-) -> Corpus:
-    """Reads DATA. `choices` are members of `Options`, and the keywords of `recordings.dataset.load`."""
-    options = Options(
+def _take_options(choices: dict[str, Any]) -> Options:
+    """Removes the members of `Options` from `choices`."""
+    return Options(
         **{member.name: choices.pop(member.name) for member in fields(Options) if member.name in choices}
     )
-    loaded = dataset.load(
-        _paths(data),
-        background=_paths(choices.pop("background", None) or ()),
-        channel=options.channel,
-        **choices,
-    )
+
+
+def _load(data: Data, options: Options, say: Say, **choices: Any) -> AudioSet | FeatureTable:
+    background = paths(choices.pop("background", None) or ())
+    loaded = dataset.load(paths(data), background=background, channel=options.channel, **choices)
     for message in dataset.messages(loaded):
         say(message)
-    return Corpus(loaded, options, scheduler, say)
+    return loaded
 
 
-def train(data: Data, *, report: Path | str | None = None, **choices: Any) -> Model:
+def open_corpus(data: Data, *, scheduler: str | None = None, say: Say = _silent, **choices: Any) -> Corpus:
+    """Reads DATA. `choices` are members of `Options`, and the keywords of `recordings.dataset.load`."""
+    options = _take_options(choices)
+    return Corpus(_load(data, options, say, **choices), options, scheduler, say)
+
+
+def train(
+    data: Data,
+    *,
+    report: Path | str | None = None,
+    overwrite: bool = False,
+    model_name: str = "MODEL",
+    **choices: Any,
+) -> Model:
     """Fits a model to DATA. Its `evaluation` says how such a model does on recordings that it has not heard."""
-    return train_on(open_corpus(data, **choices), report)
+    report_outputs(overwrite).check(report)
+    return train_on(open_corpus(data, **choices), report, overwrite=overwrite, model_name=model_name)
 
 
-def train_on(corpus: Corpus, report: Path | str | None = None) -> Model:
+def train_on(
+    corpus: Corpus,
+    report: Path | str | None = None,
+    *,
+    overwrite: bool = False,
+    model_name: str = "MODEL",
+    notice: str = "",
+) -> Model:
+    """The report opens with `notice`, and calls the model `model_name` in the commands that it suggests."""
+    from pondear.train.evaluate.cross_validation import train_and_validate
+
     model, evaluation = train_and_validate(corpus)
     if model.front_end:
         corpus.say(f"Chosen: {settings.describe(model.front_end)}.")
-    model = replace(
-        model, evaluation=scores.summarise(evaluation) if evaluation else {"advice": scores.advice(corpus)}
-    )
+    held_out, summary = None, {"advice": advice.on_data(corpus)}
+    if evaluation:
+        held_out = results.cross_validated(evaluation)
+        summary = scores.of_results(
+            held_out, field.cross_validated(evaluation) if corpus.recordings else None
+        )
+    fingerprints, faults = scan(corpus.data, corpus.options.channel, corpus.scheduler)
     if report:
-        _report(Path(report), corpus, evaluation, model.evaluation, model)
-    return model
+        shown = held_out or fixed_test.run(model, corpus.data, corpus.options, corpus.scheduler).results
+        contents = {"faults": faults, "model": model, "model_name": model_name, "notice": notice}
+        _report(Path(report), overwrite, corpus.say, results=shown, summary=summary, **contents)
+    return replace(model, evaluation=summary | {"fingerprints": fingerprints.to_json()})
 
 
 def evaluate(
-    data: Data,
-    *,
+    *arguments: ModelSource | Sequence[ModelSource],
+    data: Data = (),
     split: Split | str = Split.GROUP,
     folds: int | None = None,
     repeats: int = 1,
     report: Path | str | None = None,
+    overwrite: bool = False,
     **choices: Any,
 ) -> dict[str, Any]:
-    """Cross-validates on DATA, and returns what `pondear evaluate --json` prints."""
-    if report:
-        from pondear.train.report.page import check_replaceable
+    """Returns what `pondear evaluate --json` prints.
 
-        check_replaceable(Path(report))  # now, rather than after the work
-    evaluation = cross_validate(open_corpus(data, **choices), Split(split), folds, repeats)
-    summary = scores.summarise(evaluation)
+    `evaluate(data)` cross-validates, `evaluate(model, data)` tests a saved model, and
+    `evaluate(first, second, data)` compares two.
+    """
+    models, given = models_and_data(*arguments)
+    given += paths(data)
+    if not given and not (models and choices.get("background")):
+        raise PondearError("No DATA was given. Name labelled recordings or a table, after any model.")
+    report_outputs(overwrite).check(report)
+    page = Path(report) if report else None
+    if not models:
+        return _cross_validate(open_corpus(given, **choices), Split(split), folds, repeats, page, overwrite)
+    if (Split(split), folds, repeats) != (Split.GROUP, None, 1):
+        raise PondearError(
+            "A saved model is tested on all of DATA, so leave out --split, --folds and --repeats."
+        )
+    return _test(models, given, page, overwrite, **choices)
+
+
+def _cross_validate(
+    corpus: Corpus, split: Split, folds: int | None, repeats: int, report: Path | None, overwrite: bool
+) -> dict[str, Any]:
+    from pondear.train.evaluate.cross_validation import cross_validate
+
+    evaluation = cross_validate(corpus, split, folds, repeats)
+    held_out = results.cross_validated(evaluation)
+    summary = scores.of_results(held_out, field.cross_validated(evaluation) if corpus.recordings else None)
     if report:
-        _report(Path(report), evaluation.corpus, evaluation, summary, None)
+        faults = scan(corpus.data, corpus.options.channel, corpus.scheduler).faults
+        _report(report, overwrite, corpus.say, results=held_out, summary=summary, faults=faults)
     return summary
 
 
-def _report(
-    path: Path, corpus: Corpus, evaluation: Evaluation | None, summary: dict[str, Any], model: Model | None
-) -> None:
-    """Whatever goes wrong with the page is a message, since the model or the scores must not be lost with it."""
-    corpus.say("Writing the report.")
+def _test(
+    sources: Sequence[ModelSource],
+    data: Sequence[Path],
+    report: Path | None,
+    overwrite: bool,
+    *,
+    scheduler: str | None = None,
+    say: Say = _silent,
+    **choices: Any,
+) -> dict[str, Any]:
+    options, models = _take_options(choices), [load_model(source) for source in sources]
+    _refuse_fitting_options(options)
+    names = ["MODEL" if isinstance(source, Model) else str(source) for source in sources]
     try:
-        from pondear.train.report.build import write_report
+        loaded = _load(data, options, say, **choices)
+    except PondearError as error:
+        raise PondearError(
+            f"{error}\nFor recordings without labels: pondear classify {names[-1]} AUDIO"
+        ) from None
 
-        write_report(path, corpus, evaluation, summary, model)
+    tests = fixed_test.score(models, loaded, options, scheduler)
+    for test in tests:
+        if test.warning:
+            _warn(say, test.warning)
+    _say_faults(tests[-1], say)
+    compared = None
+    if len(tests) == 2:
+        compared = {"models": [test.summary for test in tests], "difference": difference.paired(*tests)}
+    if report:
+        last = tests[-1]
+        contents = {
+            "faults": last.faults,
+            "model": models[-1],
+            "model_name": names[-1],
+            "comparison": compared,
+        }
+        _report(report, overwrite, say, results=last.results, summary=last.summary, **contents)
+    return compared or tests[0].summary
+
+
+def _refuse_fitting_options(options: Options) -> None:
+    usual = Options()
+    for member in fields(Options):
+        if member.name not in _FOR_A_SAVED_MODEL and getattr(options, member.name) != getattr(
+            usual, member.name
+        ):
+            raise PondearError(
+                f"A saved model keeps the {member.name} that it was trained with. Leave that option out."
+            )
+
+
+def _say_faults(test: fixed_test.Scored, say: Say) -> None:
+    pairs = zip(test.results.recordings, test.faults, strict=True)
+    lines = [f"{recording.path}: {fault}." for recording, faults in pairs for fault in faults]
+    for line in lines[:_FAULTS_SHOWN]:
+        say(line)
+    if len(lines) > _FAULTS_SHOWN:
+        say("... `pondear inspect` lists the rest.")
+
+
+def _warn(say: Say, message: str) -> None:
+    (warnings.warn if say is _silent else say)(message)
+
+
+def _report(path: Path, overwrite: bool, say: Say, **contents: Any) -> None:
+    """Whatever goes wrong with the page is a message, since the model or the scores must not be lost with it."""
+    say("Writing the report.")
+    try:
+        from pondear.train.report.build import Report, write_report
+
+        write_report(report_outputs(overwrite), path, Report(**contents))
     except Exception as error:
-        message = f"The report was not written to {path}: {error}"
-        (warnings.warn if corpus.say is _silent else corpus.say)(message)
+        _warn(say, f"The report was not written to {path}: {error}")
     else:
-        corpus.say(f"The report is in {path}.")
+        say(f"The report is in {path}.")

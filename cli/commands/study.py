@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from pondear.commands import say
-from pondear.commands.data_options import Data
+from pondear.commands.data_options import Data, Overwrite
 from pondear.commands.training_options import with_training_options
 from pondear.study.names import Name
 
@@ -35,6 +35,7 @@ def command(
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Folds to fit at once. Default: one a core.")
     ] = None,
+    overwrite: Overwrite = False,
     **choices: Any,
 ) -> None:
     """Compare the 80 neurons with other methods, on your data."""
@@ -50,6 +51,7 @@ def command(
         repeats=repeats,
         steps=steps,
         jobs=jobs,
+        overwrite=overwrite,
         say=say,
         **choices,
     )

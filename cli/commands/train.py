@@ -4,10 +4,10 @@ from typing import Annotated, Any
 import typer
 
 from pondear.commands import say
-from pondear.commands.data_options import Data
+from pondear.commands.data_options import Data, Overwrite
 from pondear.commands.training_options import with_training_options
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model.file import SUFFIX
+from pondear.node_runtime.model.file import SUFFIX, model_outputs
 
 
 @with_training_options
@@ -17,17 +17,18 @@ def command(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ] = Path(f"model{SUFFIX}"),
     report: Annotated[bool, typer.Option(help="Write an HTML report beside the model.")] = True,
+    overwrite: Overwrite = False,
     **choices: Any,
 ) -> None:
     """Train a model, and say how well it does on recordings that it has not heard."""
     if output.is_dir() or output.suffix.lower() == ".html" or output.resolve() in map(Path.resolve, data):
         raise PondearError(f"The model cannot be written to {output}. Give -o a file, such as frogs{SUFFIX}.")
-    output.parent.mkdir(parents=True, exist_ok=True)  # fails now, if it must, rather than after training
+    model_outputs(overwrite).check(output)
     from pondear.train import trainer
     from pondear.train.evaluate import summary
 
     page = output.with_suffix(".html") if report else None
-    model = trainer.train(data, report=page, say=say, **choices)
-    model.save(output)
+    model = trainer.train(data, report=page, overwrite=overwrite, model_name=str(output), say=say, **choices)
+    model.save(output, overwrite=overwrite)
     written = f"\nWrote {output} (model {model.id})."
     print(*summary.headline(model.evaluation), *summary.remarks(model.evaluation), written, sep="\n")

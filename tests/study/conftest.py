@@ -3,7 +3,7 @@ import pytest
 
 from pondear.recordings.labels.records import FeatureTable
 from pondear.study import runner
-from pondear.study.trial import Effort, Trial
+from pondear.study.fold import Effort, Fold
 from pondear.train.evaluate.cross_validation import splits
 from pondear.train.features.corpus import Corpus
 
@@ -26,11 +26,11 @@ def blobs():
 
 
 @pytest.fixture
-def make_trial():
+def make_fold():
     def make(values, labels, groups, effort=TINY):
         columns = tuple(f"x{index}" for index in range(values.shape[1]))
         corpus = Corpus(FeatureTable(columns, values, tuple(map(str, labels)), tuple(map(str, groups))))
         train, test = splits(corpus, count=4)[0]
-        return Trial(corpus.feature_set(train), train, test, corpus.options, effort)
+        return Fold(corpus.feature_set(train), train, test, corpus.options, effort)
 
     return make

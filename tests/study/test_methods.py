@@ -65,23 +65,23 @@ def test_condensing_ends_when_equal_examples_disagree():
     ],
     ids=repr,
 )
-def test_a_method_learns_without_the_test_labels(method, blobs, make_trial):
-    trial = make_trial(*blobs)
-    [(_, _, result)] = run_task(("", trial, [method]))
+def test_a_method_learns_without_the_test_labels(method, blobs, make_fold):
+    fold = make_fold(*blobs)
+    [(_, _, result)] = run_task(("", fold, [method]))
     assert np.mean(result.scores) >= 0.9
 
-    label = trial.feature_set.items.label.copy()
-    label[trial.test] = (label[trial.test] + 1) % 3
+    label = fold.feature_set.items.label.copy()
+    label[fold.test] = (label[fold.test] + 1) % 3
     misled = replace(
-        trial, feature_set=replace(trial.feature_set, items=trial.feature_set.items._replace(label=label))
+        fold, feature_set=replace(fold.feature_set, items=fold.feature_set.items._replace(label=label))
     )
     [_, (_, _, again)] = run_task(("", misled, [Network(dropout=0.5), method]))
     assert again.chosen == result.chosen
     assert np.mean(again.scores) <= 0.1
 
 
-def test_costs_count_what_is_stored_and_used(blobs, make_trial):
-    trial = make_trial(*blobs)
+def test_costs_count_what_is_stored_and_used(blobs, make_fold):
+    fold = make_fold(*blobs)
     for method, size, operations in [
         (Network(), 7 * 80 + 81 * 3, 6 * 80 + 80 * 3),
         (Default(), 7 * 80 + 81 * 3, 6 * 80 + 80 * 3),
@@ -89,7 +89,7 @@ def test_costs_count_what_is_stored_and_used(blobs, make_trial):
         (Neighbours("centroid", "L2"), 3 * 7, 3 * 6),
         (Classifier((4,), components=2), 6 * 2 + 3 * 4 + 5 * 3, 39),
     ]:
-        result = method(trial)
+        result = method(fold)
         assert (result.bytes, result.operations) == (size, operations)
 
 
@@ -100,18 +100,18 @@ def test_families_join_the_most_confused_classes_up_to_four():
     assert families(counts) == [[0, 1, 2, 3], [4, 5]]
 
 
-def test_specialists_separate_what_the_first_network_cannot(make_trial, tiny):
+def test_specialists_separate_what_the_first_network_cannot(make_fold, tiny):
     """Pairs of classes differ along an axis that the first network's one component leaves out."""
     rng, labels = np.random.default_rng(0), np.arange(400) % 4
     values = np.c_[np.tile(labels // 2, (5, 1)).T, labels % 2] + rng.normal(0, 0.02, (400, 6))
-    trial, node = make_trial(values, labels, np.arange(400) // 8), Classifier((4,), components=1)
-    assert np.mean(node(trial).scores) < 0.8
-    assert np.mean(Tree(node)(trial).scores) > 0.95
+    fold, node = make_fold(values, labels, np.arange(400) // 8), Classifier((4,), components=1)
+    assert np.mean(node(fold).scores) < 0.8
+    assert np.mean(Tree(node)(fold).scores) > 0.95
 
 
-def test_a_perceptron_approximates_a_sine_and_a_line_does_not(make_trial, tiny):
+def test_a_perceptron_approximates_a_sine_and_a_line_does_not(make_fold, tiny):
     x = np.random.default_rng(0).uniform(-5, 5, 300)
     effort = replace(tiny, evaluations=600)
-    trial = make_trial(np.c_[x, np.sin(x)], np.arange(300) % 2, np.arange(300) // 10, effort)
-    assert np.mean(Approximator(Classifier((8,), decay=0.0))(trial).scores) < 0.02
-    assert np.mean(Approximator(Classifier(()))(trial).scores) > 0.7
+    fold = make_fold(np.c_[x, np.sin(x)], np.arange(300) % 2, np.arange(300) // 10, effort)
+    assert np.mean(Approximator(Classifier((8,), decay=0.0))(fold).scores) < 0.02
+    assert np.mean(Approximator(Classifier(()))(fold).scores) > 0.7

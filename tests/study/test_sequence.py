@@ -25,5 +25,5 @@ def test_a_learned_chain_mends_a_doubtful_event():
     first, moves = learn_chain([np.arange(30) % 3] * 5 + [np.zeros(0, int)], 4)
     assert moves.sum(axis=1) == pytest.approx(1)
     assert moves.min() > 0
-    heard = np.eye(4)[[0, 1, 0, 0, 1]] + 0.2
-    assert viterbi(heard, first, moves).tolist() == [0, 1, 2, 0, 1]
+    likelihoods = np.eye(4)[[0, 1, 0, 0, 1]] + 0.2
+    assert viterbi(likelihoods, first, moves).tolist() == [0, 1, 2, 0, 1]

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from pondear import api
 from pondear.commands import build_app
-from pondear.study import runner
+from pondear.study import runner, store
 from pondear.study.comparison import resampled_f1
 from pondear.study.experiments import DEFAULT, EXPERIMENTS
 from pondear.study.names import Name
@@ -64,7 +64,11 @@ def test_the_command_runs_every_experiment_that_suits_a_table(table, tmp_path):
     assert {(row["items"], row["groups"]) for row in rows if row["folds"] == "leave-one-out"} == {("40", "4")}
     assert {row["curve"] for row in read(tmp_path / "out/curves.csv")} == {"training", "unseen", "error"}
     page = (tmp_path / "out/index.html").read_text()
-    assert page.count("<section") == len(suited)
+    assert page.count("<section") == 1 + len(suited)
+    opening = " ".join(page.split("<section")[1].split())
+    assert "Study of methods on table.csv" in page
+    assert "other methods clearly beat" in opening
+    assert "against “cross-entropy”" in opening
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
 
@@ -125,8 +129,6 @@ def test_the_least_data_still_gives_every_figure(tmp_path):
 
 def test_what_cannot_run_is_refused_before_anything_is_written(table, tmp_path):
     for output, experiments, choices, message in [
-        (tmp_path, "loss", {}, "holds no earlier study"),
-        (table, "loss", {}, "holds no earlier study"),
         (tmp_path / "out", "lose", {}, "Choose from classifiers, loss"),
         (tmp_path / "out", "recurrent", {}, "needs audio"),
         (tmp_path / "out", "loss", {"folds": 13}, "13 folds need"),
@@ -136,6 +138,26 @@ def test_what_cannot_run_is_refused_before_anything_is_written(table, tmp_path):
         with pytest.raises(api.PondearError, match=message):
             study(table, output, experiments, **choices)
     assert list(tmp_path.iterdir()) == [table]
+
+
+def test_a_study_replaces_only_its_own_unedited_files(table, tmp_path):
+    study(table, tmp_path / "out", "approximation")
+    (tmp_path / "out/results.csv").write_text("my notes")
+    with pytest.raises(api.PondearError, match=r"results\.csv.*--overwrite"):
+        study(table, tmp_path / "out", "approximation")
+    assert (tmp_path / "out/results.csv").read_text() == "my notes"
+    study(table, tmp_path / "out", "approximation", overwrite=True)
+    assert read(tmp_path / "out/results.csv")[0]["method"] == "linear"
+
+
+def test_stored_results_do_not_outlive_a_change_to_the_code(table, tmp_path, monkeypatch):
+    (source := tmp_path / "code" / "method.py").parent.mkdir()
+    monkeypatch.setattr(store, "files", lambda _: source.parent)
+    said = []
+    for code in "width = 16", "width = 16", "width = 17":
+        source.write_text(code)
+        study(table, tmp_path / "out", "approximation", say=said.append)
+    assert [line.split("; ")[1][:6] for line in said if "to do" in line] == ["2 of 2", "0 of 2", "2 of 2"]
 
 
 def test_macro_f1_is_scikit_learns():

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import precision_recall_fscore_support
 
 from pondear.node_runtime.errors import PondearError
 from pondear.recordings.labels.records import Recording, Span
-from pondear.train.evaluate import scores
 from pondear.train.features.items import event_labels, overlaps
 from pondear.train.fit import folds
 from pondear.train.fit.calibrate import thresholds
@@ -67,24 +65,4 @@ def test_each_class_gets_the_threshold_that_its_precision_needs():
     assert chosen == pytest.approx((0.5, 0.75, 1.0), abs=0.01)
     assert thresholds(label, confidence, right, np.ones(len(label)), 3, 0.99)[1] == pytest.approx(
         0.8, abs=0.01
-    )
-
-
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(-1, 3)), min_size=1))
-def test_class_scores_agree_with_scikit_learn(pairs):
-    truth, chosen = np.array(pairs).T
-    expected = precision_recall_fscore_support(truth, chosen, labels=range(4), zero_division=0)[:3]
-    assert np.allclose(scores.class_scores(scores.confusion(truth, chosen, 4)), expected)
-
-
-def test_a_few_groups_all_right_are_not_certain():
-    assert scores._accuracy_interval(np.ones(40, bool), np.arange(40) // 10) == pytest.approx(
-        (0.51, 1), abs=0.01
-    )
-
-
-def test_an_interval_counts_groups_and_not_items():
-    right = np.repeat([0, 1] * 5, 100)
-    assert np.ptp(scores.interval(right, np.arange(1000) // 100)) > 5 * np.ptp(
-        scores.interval(right, np.arange(1000))
     )

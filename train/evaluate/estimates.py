@@ -1,5 +1,6 @@
-"""Shares and rates with their uncertainty."""
+"""Shares, means and rates with their uncertainty. A group of recordings is one observation."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,12 +8,18 @@ from numpy.typing import NDArray
 from scipy.special import gammaincinv
 
 _Z = 1.96
+_RESAMPLES = 1000
+_RESAMPLES_AT_ONCE = 20
 
 
-class Share(NamedTuple):
+class Estimate(NamedTuple):
     value: float
-    low: float
+    low: float  # of its 95% interval
     high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
 
 
 class Rate(NamedTuple):
@@ -29,7 +36,7 @@ class Rate(NamedTuple):
         return float(gammaincinv(self.labels + 1, 0.95)) / self.hours
 
 
-def share(value: float, groups: NDArray[Any]) -> Share:
+def share(value: float, groups: NDArray[Any]) -> Estimate:
     """Wilson's 95% interval, with a group as one observation (Kish's count, where their sizes differ).
 
     `groups` has the group of each thing that was counted.
@@ -39,4 +46,39 @@ def share(value: float, groups: NDArray[Any]) -> Share:
     pull = _Z**2 * (sizes**2).sum() / sizes.sum() ** 2
     middle, half = value + pull / 2, np.sqrt(pull * value * (1 - value) + pull**2 / 4)
     low, high = (middle - half) / (1 + pull), (middle + half) / (1 + pull)
-    return Share(float(value), float(np.clip(low, 0, value)), float(np.clip(high, value, 1)))
+    return Estimate(float(value), float(np.clip(low, 0, value)), float(np.clip(high, value, 1)))
+
+
+def resamples(groups: int) -> Iterator[NDArray[np.int64]]:
+    """The bootstrap over whole groups, in blocks of [groups, resamples]: how often each group is drawn.
+
+    The draws depend only on the count of groups, so two statistics of the same groups are paired.
+    """
+    rng = np.random.default_rng(0)
+    for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
+        draws = rng.integers(groups, size=(_RESAMPLES_AT_ONCE, groups))
+        yield np.transpose([np.bincount(draw, minlength=groups) for draw in draws])
+
+
+def from_resamples(value: float, resampled: NDArray[np.floating]) -> Estimate:
+    """Resamples in which the statistic is undefined are NaN, and are passed over."""
+    low, high = np.nanquantile(resampled, [0.025, 0.975])
+    return Estimate(float(value), float(low), float(high))
+
+
+def resampled_ratio(parts: NDArray[np.number], wholes: NDArray[np.number]) -> NDArray[np.float64]:
+    """One sum over another in each resample, from each group's own two sums."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.concatenate([(parts @ drawn) / (wholes @ drawn) for drawn in resamples(len(parts))])
+
+
+def mean(values: NDArray[Any], groups: NDArray[Any]) -> Estimate:
+    """With its interval from resampling whole groups, since a group's items are alike."""
+    _, group = np.unique(groups, return_inverse=True)
+    return from_resamples(values.mean(), resampled_ratio(np.bincount(group, values), np.bincount(group)))
+
+
+def accuracy(right: NDArray[np.bool_], groups: NDArray[Any]) -> Estimate:
+    """By resampling, unless that has nothing to vary: one group, or all right, or all wrong."""
+    varies = 0 < right.mean() < 1 and len(np.unique(groups)) > 1
+    return mean(right, groups) if varies else share(float(right.mean()), groups)

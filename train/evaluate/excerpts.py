@@ -43,7 +43,7 @@ def of_background(recordings: Sequence[Recording]) -> list[Excerpt]:
     """The middle of each stretch that is marked as holding no class."""
     found = []
     for recording in recordings:
-        for span in spans_of(recording):
+        for span in [] if recording.absent else spans_of(recording):
             if span.label == BACKGROUND and span.end - span.start >= _LEAST_BACKGROUND_S:
                 start = max(span.start, (span.start + span.end - EXCERPT_S) / 2)
                 end = min(span.end, start + EXCERPT_S)

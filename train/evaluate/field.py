@@ -1,21 +1,31 @@
 """The scores that predict the field: species found in mixtures, and names given to species left out of training."""
 
+from __future__ import annotations
+
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pondear.node_runtime.model.file import BACKGROUND, Model
 from pondear.recordings.labels.records import Recording
-from pondear.recordings.parallel import progress, run_all
+from pondear.recordings.parallel import progress
 from pondear.train.evaluate import excerpts, mixtures
-from pondear.train.evaluate.cross_validation import Evaluation, fold_options, run_fold
 from pondear.train.evaluate.estimates import share
 from pondear.train.evaluate.mixtures import Playback, Scene
 
+if TYPE_CHECKING:  # it imports torch, which the test of a saved model does without
+    from pondear.train.evaluate.cross_validation import Evaluation
+
 LEFT_OUT_FITS = 2
 FOUND_SCENES = (Scene.ALONE, Scene.PAIRS, Scene.TRIOS, Scene.CHORUS, Scene.FAINT)
-_LEFT_OUT_PARTS = 3  # each further fit does without one part of the classes
+_MIXED_SCENES = (Scene.PAIRS, Scene.TRIOS)
+
+
+class Case(NamedTuple):
+    holds: bool
+    excerpt: excerpts.Excerpt
 
 
 class Measured(NamedTuple):
@@ -48,6 +58,8 @@ def measure(
 
 def cross_validated(evaluation: Evaluation, left_out_fits: int = LEFT_OUT_FITS) -> Measured:
     """Each fold's model on its own test recordings, and further models on the classes that they did without."""
+    from pondear.train.evaluate import left_out
+
     corpus = evaluation.corpus
     tests = [
         (
@@ -59,77 +71,43 @@ def cross_validated(evaluation: Evaluation, left_out_fits: int = LEFT_OUT_FITS) 
     measured = measure(
         tests, repeats=evaluation.repeats, seed=corpus.options.seed, channel=corpus.options.channel
     )
-    return measured._replace(playbacks=measured.playbacks + _left_out(evaluation, left_out_fits))
+    return measured._replace(playbacks=measured.playbacks + left_out.play(evaluation, left_out_fits))
 
 
-def _left_out(evaluation: Evaluation, fits: int) -> list[Playback]:
-    """Masking a class's output would not do, since the other outputs have learned to reject that class."""
-    corpus, feature_set = evaluation.corpus, evaluation.folds[0][0]
-    items, options = corpus.items, corpus.options
-    classes = [index for index, label in enumerate(corpus.labels) if label != BACKGROUND]
-    rng = np.random.default_rng(options.seed)
-    rounds = (np.array_split(rng.permutation(classes), _LEFT_OUT_PARTS) for _ in range(fits))
-    parts = [part for split in rounds for part in split if len(part)][:fits]
-    audible = feature_set.events.shared.sum(axis=0) > 0
-
-    plans, tasks = [], []
-    for number, part in enumerate(parts, len(evaluation.folds) + 1):
-        holding = np.unique(items.recording[np.isin(items.label, part)])
-        train = np.flatnonzero(~np.isin(items.recording, holding))
-        if np.isin(items.label[train[audible[train]]], classes).any():
-            untrained = {corpus.labels[index] for index in np.setdiff1d(classes, items.label[train])}
-            plans.append((untrained, [corpus.recordings[index] for index in holding]))
-            tasks.append((feature_set, train, train[:0], fold_options(options, number)))
-    if tasks:
-        corpus.say(f"Fitting {len(tasks)} more, each without some classes.")
-
-    playbacks = []
-    outcomes = list(run_all(run_fold, tasks, scheduler=corpus.scheduler))
-    for outcome, (untrained, recordings) in zip(outcomes, plans, strict=True):
-        rate = outcome.model.require_front_end().rate
-        drawn = mixtures.sample(recordings, rate, seed=options.seed, share=1 / min(fits, _LEFT_OUT_PARTS))
-        strangers = [excerpt for excerpt in drawn if excerpt.label in untrained]
-        playbacks += mixtures.play(outcome.model, strangers, left_out=untrained, channel=options.channel)
-    return playbacks
-
-
-def outcomes(measured: Measured) -> dict[str, tuple[list[bool], list[str]]]:
-    """For each figure, every case that it counts, and the group of the recording in that case."""
-    cases: dict[str, list[tuple[bool, Playback]]] = {}
-    for scene in FOUND_SCENES:
-        cases[scene.value] = [(each.found, each) for each in measured.playbacks if each.scene == scene]
-    cases["named_right"] = [
-        (label in each.present, each)
-        for each in measured.playbacks
-        # A mixture of every class leaves no wrong name to give.
-        if each.scene in (Scene.PAIRS, Scene.TRIOS) and each.present != measured.classes
-        for label in sorted(each.named)
-    ]
-    cases["left_out"] = [(each.misnamed, each) for each in measured.playbacks if each.scene == Scene.LEFT_OUT]
-    return {
-        key: ([value for value, _ in found], [each.excerpt.recording.group for _, each in found])
-        for key, found in cases.items()
+def cases(measured: Measured) -> dict[str, list[Case]]:
+    """What each figure counts."""
+    playbacks = measured.playbacks
+    found = {
+        scene.value: [Case(each.found, each.excerpt) for each in playbacks if each.scene == scene]
+        for scene in FOUND_SCENES
+    }
+    # A mixture of every class leaves no wrong name to give.
+    mixed = [each for each in playbacks if each.scene in _MIXED_SCENES and each.present != measured.classes]
+    return found | {
+        "named_right": [Case(name in each.present, each.excerpt) for each in mixed for name in each.named],
+        "left_out": [Case(each.misnamed, each.excerpt) for each in playbacks if each.scene == Scene.LEFT_OUT],
     }
 
 
 def figures(measured: Measured) -> dict[str, Any]:
     """Each share with its 95% interval and its count of cases, or None where the data allows no such test."""
-    found: dict[str, Any] = {}
-    for key, (values, groups) in outcomes(measured).items():
-        found[key] = None
-        if values:
-            value, *interval = share(float(np.mean(values)), np.array(groups))
-            found[key] = {"share": value, "interval": interval, "cases": len(values)}
-    return found | {"noise": "background" if measured.real_noise else "pink noise"}
+    shares = {key: _share(counted) if counted else None for key, counted in cases(measured).items()}
+    return shares | {"noise": "background" if measured.real_noise else "pink noise"}
+
+
+def _share(counted: Sequence[Case]) -> dict[str, Any]:
+    groups = np.array([case.excerpt.recording.group for case in counted])
+    value, *interval = share(sum(case.holds for case in counted) / len(counted), groups)
+    return {"share": value, "interval": interval, "cases": len(counted)}
 
 
 def found_by_class(measured: Measured) -> dict[str, dict[str, float]]:
     """For each class that was played, the share found in each scene."""
-    cases: dict[str, dict[str, list[bool]]] = {}
+    found: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for each in measured.playbacks:
         if each.scene in FOUND_SCENES:
-            cases.setdefault(each.excerpt.label, {}).setdefault(each.scene.value, []).append(each.found)
+            found[each.excerpt.label][each.scene.value].append(each.found)
     return {
-        label: {scene: float(np.mean(values)) for scene, values in scenes.items()}
-        for label, scenes in cases.items()
+        label: {scene: sum(values) / len(values) for scene, values in scenes.items()}
+        for label, scenes in found.items()
     }

@@ -4,7 +4,6 @@ The work is bounded by sampling, so it is the same for any size of data set.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +15,11 @@ from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
-from pondear.recordings.labels.records import Span
-from pondear.train.evaluate.cross_validation import Evaluation
-from pondear.train.features import background, extraction
-from pondear.train.features.augmentation import Floats, to_int16
-from pondear.train.features.corpus import Corpus, EventTable
-from pondear.train.features.items import overlaps
-from pondear.train.fit import verdicts
+from pondear.recordings.audio.levels import to_int16
+from pondear.train.evaluate import streaming
+from pondear.train.evaluate.mixtures import in_band, pink_noise
+from pondear.train.evaluate.results import Results, classes_of
+from pondear.train.features import background
 from pondear.train.fit.folds import Indices
 
 EXCERPT_S = 15.0
@@ -32,7 +29,6 @@ _MOST_ITEMS = 300
 _ITEM_WORK = 45e6  # samples times the frames that each is in
 _NUISANCE_WORK = 30e6
 _NUISANCE_S = 6.0
-_NOISE_LOOP = 1 << 17
 
 
 class Change(NamedTuple):
@@ -68,35 +64,20 @@ def _work_a_second(front_end: FrontEnd) -> float:
     return front_end.rate * max(front_end.frame / front_end.hop, 2)
 
 
-def _in_band(count: int, front_end: FrontEnd) -> tuple[Floats, NDArray[np.bool_]]:
-    """The frequencies of a real FFT held within the model's band, and which of them lay inside it."""
-    hz = fft.rfftfreq(count, 1 / front_end.rate).astype(np.float32)
-    held = hz.clip(max(front_end.low_hz, 1), front_end.high_hz)
-    return held, held == hz
-
-
-@lru_cache(maxsize=4)
-def _pink_noise(front_end: FrontEnd) -> Floats:
-    """A loop of unit power."""
-    hz, inside = _in_band(_NOISE_LOOP, front_end)
-    noise = fft.irfft(fft.rfft(np.random.default_rng(0).standard_normal(_NOISE_LOOP)) * inside / np.sqrt(hz))
-    return np.asarray(noise / noise.std(), np.float32)
-
-
 def changed(
     samples: NDArray[np.int16], labelled: slice, front_end: FrontEnd, rng: np.random.Generator
 ) -> Iterator[NDArray[np.int16]]:
     """The samples under each of `CHANGES`. Only a gain clips, so that each change is measured alone."""
     sound, size = samples.astype(np.float32), fft.next_fast_len(len(samples), real=True)
     sound -= sound.mean()
-    spectrum, (hz, inside), peak = fft.rfft(sound, size), _in_band(size, front_end), np.abs(sound).max()
+    spectrum, (hz, inside), peak = fft.rfft(sound, size), in_band(size, front_end), np.abs(sound).max()
     level = fft.irfft(spectrum * inside, size)[labelled].std()
-    noise = np.resize(np.roll(_pink_noise(front_end), rng.integers(_NOISE_LOOP)), len(sound))
+    loop = pink_noise(front_end)
+    noise = np.resize(np.roll(loop, rng.integers(len(loop))), len(sound))
     for change in CHANGES:
         if change.tilt_db:
-            tilted = fft.irfft(spectrum * 10 ** (change.tilt_db * np.log2(hz / 1000) / 20), size)[
-                : len(sound)
-            ]
+            gains = 10 ** (change.tilt_db * np.log2(hz / 1000) / 20)
+            tilted = fft.irfft(spectrum * gains, size)[: len(sound)]
             yield to_int16(tilted * (min(peak, 32767) / max(np.abs(tilted).max(), 1e-9)))
         elif change.snr_db is not None:
             mixed = sound + noise * (level * 10 ** (-change.snr_db / 20))
@@ -105,49 +86,44 @@ def changed(
             yield to_int16(samples * np.float32(10 ** (change.gain_db / 20)))
 
 
-def _excerpt(corpus: Corpus, item: int) -> tuple[float, float]:
+def _excerpt(results: Results, item: int) -> tuple[float, float]:
     """The middle of a long item, or all of a short one, with some of the audio around it."""
-    start, end = corpus.items.times[item]
+    start, end = results.items.times[item]
     if end - start > EXCERPT_S:
         return (start + end - EXCERPT_S) / 2, (start + end + EXCERPT_S) / 2
-    return max(start - _LEAD_S, 0), min(
-        end + _TAIL_S, corpus.recordings[corpus.items.recording[item]].seconds
-    )
+    recording = results.recordings[results.items.recording[item]]
+    return max(start - _LEAD_S, 0), min(end + _TAIL_S, recording.seconds)
 
 
-def _test(corpus: Corpus, item: int, model: Model, background: int) -> tuple[list[bool], list[bool]]:
-    front_end, (start, end) = model.require_front_end(), _excerpt(corpus, item)
-    path, label = corpus.recordings[corpus.items.recording[item]].path, corpus.items.label[item]
-    samples = reader.read(path, front_end.rate, channel=corpus.options.channel, start=start, end=end)
-    first, last = (corpus.items.times[item] - start).clip(0)
+def _test(results: Results, item: int, model: Model) -> tuple[list[bool], list[bool]]:
+    front_end, options, (start, end) = model.require_front_end(), results.options, _excerpt(results, item)
+    path, label = results.recordings[results.items.recording[item]].path, results.items.label[item]
+    samples = reader.read(path, front_end.rate, channel=options.channel, start=start, end=end)
+    first, last = (results.items.times[item] - start).clip(0)
     labelled = slice(int(first * front_end.rate), int(last * front_end.rate) + 1)
     if not len(samples[labelled]):
         return [False] * len(CHANGES), [False] * len(CHANGES)
-    right, found = [], []
-    for version in changed(samples, labelled, front_end, np.random.default_rng([corpus.options.seed, item])):
-        features, bounds = extraction.listen(front_end, [version])
-        shared = overlaps([Span(first, last, "")], bounds / front_end.rate)
-        heard = EventTable(features, np.zeros(len(bounds), np.intp), bounds, shared)
-        said, seconds = verdicts.judge(model, heard, np.arange(len(bounds))), shared.toarray().T
-        right.append(verdicts.forced_choice(seconds @ said.beliefs, background)[0] == label)
-        found.append(bool((said.accepted & (said.label == label) & (seconds[0] > 0)).any()))
+    right, found, classes = [], [], classes_of(model.labels)
+    for version in changed(samples, labelled, front_end, np.random.default_rng([options.seed, item])):
+        times, beliefs, sent = streaming.judge(model, version)
+        seconds = np.diff(times.clip(first, last))[:, 0]
+        right.append(bool(seconds.any() and (seconds @ beliefs[:, classes]).argmax() == label))
+        found.append(bool(sent[seconds > 0, classes[label]].any()))
     return right, found
 
 
-def measure(evaluation: Evaluation) -> Robustness:
+def measure(results: Results) -> Robustness:
     """Plays a random sample of the items, changed in each way, to the models that had not heard them."""
-    corpus = evaluation.corpus
-    background = evaluation.folds[0][0].background
-    models = {item: outcome.model for _, outcome in evaluation.folds for item in outcome.test.tolist()}
-    drawn = np.random.default_rng(corpus.options.seed).permutation(
-        np.flatnonzero(corpus.items.label != background)
-    )[:_MOST_ITEMS]
+    numbers = dict(zip(results.tests.item.tolist(), results.tests.model.tolist(), strict=True))
+    calls = np.flatnonzero(results.items.label < results.background)
+    drawn = np.random.default_rng(results.options.seed).permutation(calls)[:_MOST_ITEMS]
     work = [
-        np.ptp(_excerpt(corpus, item)) * _work_a_second(models[item].require_front_end()) for item in drawn
+        np.ptp(_excerpt(results, item)) * _work_a_second(results.models[numbers[item]].require_front_end())
+        for item in drawn
     ]
-    items = drawn[: max(1, np.searchsorted(np.cumsum(work), _ITEM_WORK, "right"))]
-    items = np.array(sorted(items, key=lambda item: models[item].id))  # the core is set up once a model
-    tests = (delayed(_test)(corpus, item, models[item], background) for item in items)
+    items = drawn[: max(1, int(np.searchsorted(np.cumsum(work), _ITEM_WORK, "right")))]
+    items = np.array(sorted(items, key=numbers.__getitem__))  # the core is set up once a model
+    tests = (delayed(_test)(results, item, results.models[numbers[item]]) for item in items)
     right, found = np.array(Parallel(n_jobs=-1, backend="threading")(tests)).transpose(1, 2, 0)
     return Robustness(items, right, found)
 

@@ -2,127 +2,151 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pondear.node_runtime.model.file import BACKGROUND, HIDDEN, Model
+from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.labels import dataset
-from pondear.recordings.labels.records import FeatureTable
-from pondear.train.evaluate import robustness, scores
-from pondear.train.evaluate.cross_validation import Evaluation
+from pondear.train.evaluate import advice, estimates, metrics, robustness
+from pondear.train.evaluate import summary as text
 from pondear.train.evaluate.estimates import Rate, share
+from pondear.train.evaluate.results import Results
 from pondear.train.features import settings
-from pondear.train.features.corpus import Corpus
-from pondear.train.fit import verdicts
-from pondear.train.report import charts, findings
-from pondear.train.report.gallery import Gallery, Judged, file_names
+from pondear.train.report import charts, findings, mistakes
+from pondear.train.report.doubts import doubts
+from pondear.train.report.gallery import Gallery
 from pondear.train.report.page import TEMPLATES, write_page
+from pondear.train.report.site_nights import site_nights
 
 _TABULATED_CLASSES = 30  # a larger confusion matrix is a picture
 _PICTURED_CLASSES = 24
 _PICTURED_CONFUSIONS = 5
 _LISTED_CONFUSIONS = 8
-_PICTURED_SUSPECTS = 6
+_PICTURED_DOUBTS = 6
 
 
-def write_report(
-    path: Path, corpus: Corpus, evaluation: Evaluation | None, summary: dict[str, Any], model: Model | None
-) -> None:
-    """`model` is the one that was trained on everything, if any; `summary` is of `evaluation`."""
-    models = [model] if model else [outcome.model for _, outcome in evaluation.folds] if evaluation else []
-    values = _about(corpus, models)
-    values |= {"name": path.stem, "model": model, "summary": summary}
-    if evaluation:
-        values |= _scored(evaluation, summary, models)
-    if corpus.recordings:
-        kinds = robustness.nuisances(models, corpus.options.seed)
+@dataclass(frozen=True)
+class Report:
+    results: Results  # on held-out data; or, if the summary has no scores, on the training data
+    summary: dict[str, Any]
+    faults: Sequence[Sequence[str]] = ()  # of each recording
+    model: Model | None = None  # the one that was trained on everything, or the saved one
+    model_name: str = "MODEL"  # as a command would name it
+    notice: str = ""
+    comparison: dict[str, Any] | None = None  # of an earlier model with this one
+
+    @property
+    def is_scored(self) -> bool:
+        return "accuracy" in self.summary
+
+    @property
+    def models(self) -> Sequence[Model]:
+        return [self.model] if self.model else self.results.models
+
+
+def write_report(outputs: Outputs, path: Path, report: Report) -> None:
+    values: dict[str, Any] = _about(report) | {"name": path.stem}
+    if report.is_scored:
+        values |= _scored(report)
+    if report.results.recordings:
+        kinds = robustness.nuisances(report.models, report.results.options.seed)
         values["nuisances"] = {kind.kind: Rate(kind.labels, kind.hours) for kind in kinds}
         values["synthetic"] = Rate(*np.sum(list(values["nuisances"].values()), axis=0))
-        values |= _changed(evaluation) if evaluation else {}
-        values |= _pictured(Gallery(corpus, _judged(corpus, evaluation, models[0])), values)
-    write_page(path, TEMPLATES / "report.html", **values)
+        values |= _changed(report.results) if report.is_scored else {}
+        values |= _pictured(Gallery(report.results), values)
+    write_page(outputs, path, TEMPLATES / "report.html", **values)
 
 
-def _about(corpus: Corpus, models: Sequence[Model]) -> dict[str, Any]:
+def _about(report: Report) -> dict[str, Any]:
+    results, models = report.results, report.models
     front_ends = Counter(model.front_end for model in models if model.front_end)
+    names = mistakes.source_names(results)
     return {
-        "corpus": corpus,
-        "audio": bool(corpus.recordings),
-        "labels": corpus.labels,
-        "groups": scores.groups_by_class(corpus),
-        "enough_groups": scores.ENOUGH_GROUPS,
-        "counts": np.bincount(corpus.items.label).tolist(),
+        "report": report,
+        "results": results,
+        "summary": report.summary,
+        "model": report.model,
+        "scored": report.is_scored,
+        "saved": report.is_scored and results.split is None,
+        "audio": bool(results.recordings),
+        "labels": results.labels,
+        "groups": metrics.groups_by_class(results.labels, results.items),
+        "enough_groups": advice.ENOUGH_GROUPS,
+        "counts": np.bincount(results.items.label, minlength=len(results.labels)).tolist(),
         "thresholds": findings.thresholds(models),
-        "minutes": sum(recording.seconds for recording in corpus.recordings) / 60,
-        "model_labelled": sum(recording.model_labelled for recording in corpus.recordings),
-        "has_background": BACKGROUND in corpus.data.classes,
-        "messages": list(dataset.messages(corpus.data)),
+        "hours": sum(recording.seconds for recording in results.recordings) / 3600,
+        "model_labelled": sum(recording.model_labelled for recording in results.recordings),
+        "has_background": BACKGROUND in results.data.classes,
+        "messages": dataset.messages(results.data),
+        "faults": [(names[number], faults) for number, faults in enumerate(report.faults) if faults],
         "front_ends": [(each, settings.describe(each), count) for each, count in front_ends.most_common()],
-        "layers": (models[0].network.inputs, HIDDEN, len(corpus.labels)),
+        "layers": (models[0].network.inputs, HIDDEN, len(models[0].labels)),
+        "changes": [],
     }
 
 
-def _scored(evaluation: Evaluation, summary: dict[str, Any], models: Sequence[Model]) -> dict[str, Any]:
-    corpus, calibration = evaluation.corpus, findings.calibration(evaluation)
-    suspects, names = findings.suspects(evaluation), file_names(corpus)
-
-    def source(item: int) -> str:
-        if isinstance(corpus.data, FeatureTable):
-            return corpus.data.groups[item]
-        return names[int(corpus.items.recording[item])]
-
+def _scored(report: Report) -> dict[str, Any]:
+    results, summary = report.results, report.summary
+    calibration, names = findings.calibration(results), mistakes.source_names(results)
+    wildlife, background = findings.false_label_rates(summary)
+    is_large = summary["accuracy"] is not None and len(summary["labels"]) > _TABULATED_CLASSES
     return {
-        "classes": findings.class_rows(evaluation, summary, models),
-        "transmitted": findings.transmitted(evaluation, summary),
+        "titles": text.TITLES,
+        "explanations": text.explanations(summary["field"]) if summary["field"] else {},
+        "difference_cells": text.difference_cells,
+        "wildlife": wildlife,
+        "background": background,
+        "precision": findings.precision(results),
+        "culprits": advice.culprits(results),
+        "classes": findings.class_rows(results, summary, report.models),
+        "command": partial(findings.threshold_command, report.model_name),
+        "wrong_labels": mistakes.wrong_labels(results),
+        "misses": mistakes.misses(results),
+        "site_nights": site_nights(results),
         "confusions": findings.confusions(summary)[:_LISTED_CONFUSIONS],
-        "matrix": charts.large_matrix(summary) if len(summary["labels"]) > _TABULATED_CLASSES else None,
-        "curves": charts.against_threshold(findings.curves(evaluation)),
+        "matrix": charts.large_matrix(summary) if is_large else None,
         "calibration": calibration,
         "reliability": calibration and charts.reliability(calibration),
-        "background": findings.background_rate(summary),
-        "alarms": [(alarm, names[alarm.recording]) for alarm in findings.false_alarms(evaluation)],
-        "suspects": [(suspect, source(suspect.item)) for suspect in suspects],
+        "doubts": [(doubt, names[results.sources[doubt.item]]) for doubt in doubts(results)],
     }
 
 
-def _changed(evaluation: Evaluation) -> dict[str, Any]:
-    measured = robustness.measure(evaluation)
-    groups = evaluation.corpus.items.group[measured.items]
-    right = dict(zip(robustness.CHANGES, (share(row.mean(), groups) for row in measured.right), strict=True))
+def _changed(results: Results) -> dict[str, Any]:
+    """With one class there is no choice, so what is followed is whether its label is transmitted."""
+    if not (results.items.label < results.background).any():
+        return {}
+    measured, has_choice = robustness.measure(results), len(results.classes) > 1
+    groups = results.items.group[measured.items]
+    followed = dict(zip(robustness.CHANGES, measured.right if has_choice else measured.found, strict=True))
+    shares = {change: share(right.mean(), groups) for change, right in followed.items()}
     found = dict(zip(robustness.CHANGES, measured.found.mean(axis=1), strict=True))
-    unchanged = measured.right[robustness.CHANGES.index(robustness.UNCHANGED)]
+    unchanged = followed[robustness.UNCHANGED].astype(int)
+    rows = [
+        {
+            "change": change,
+            "share": shares[change].value,
+            "found": found[change],
+            "loss": estimates.mean(unchanged - right, groups),
+        }
+        for change, right in followed.items()
+    ]
     return {
-        "changes": [
-            {"change": change, "right": right[change].value, "found": found[change]}
-            | {
-                "loss": (lost := unchanged.astype(int) - row).mean(),
-                "interval": scores.interval(lost, groups),
-            }
-            for change, row in zip(robustness.CHANGES, measured.right, strict=True)
-        ],
-        "changes_chart": charts.against_changes(right, found),
+        "changes": rows,
+        "changes_chart": charts.against_changes(shares, found if has_choice else None),
         "sampled": len(measured.items),
         "excerpt_s": robustness.EXCERPT_S,
     }
 
 
-def _judged(corpus: Corpus, evaluation: Evaluation | None, model: Model) -> list[Judged]:
-    """The held-out verdicts of one repeat; or, if there are none, the model's on what it was trained on."""
-    if evaluation:
-        folds = evaluation.folds[: len(evaluation.folds) // evaluation.repeats]
-        return [Judged(feature_set, outcome.test, outcome.verdicts) for feature_set, outcome in folds]
-    items = np.arange(len(corpus.items.label))
-    feature_set = corpus.feature_set(items)
-    rows = verdicts.rows_for(feature_set.events, corpus.items.recording)
-    return [Judged(feature_set, items, verdicts.judge(model, feature_set.events, rows))]
-
-
 def _pictured(gallery: Gallery, values: dict[str, Any]) -> dict[str, Any]:
-    shown = list(range(len(values["groups"])))
-    if "classes" in values:
-        shown.sort(key=lambda index: values["classes"][index].recall.value)
+    shown = [index for index, groups in enumerate(values["groups"].values()) if groups]
+    if values["scored"]:
+        shown.sort(key=lambda index: values["classes"][index].trained.recall)
     confused = [
         (pair, picture, gallery.typical(pair.truth), gallery.typical(pair.chosen))
         for pair in values.get("confusions", [])[:_PICTURED_CONFUSIONS]
@@ -130,10 +154,11 @@ def _pictured(gallery: Gallery, values: dict[str, Any]) -> dict[str, Any]:
     ]
     return {
         "typical": [(index, gallery.typical(index)) for index in sorted(shown[:_PICTURED_CLASSES])],
+        "unpictured": max(len(shown) - _PICTURED_CLASSES, 0),
         "confused": confused,
         "doubted": [
-            (suspect, picture)
-            for suspect, _ in values.get("suspects", [])[:_PICTURED_SUSPECTS]
-            if (picture := gallery.doubted(suspect.item, suspect.rival))
+            (doubt, picture)
+            for doubt, _ in values.get("doubts", [])[:_PICTURED_DOUBTS]
+            if (picture := gallery.doubted(doubt.item, doubt.rival))
         ],
     }

@@ -8,11 +8,10 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import PercentFormatter
-from numpy.typing import NDArray
 
-from pondear.train.evaluate.estimates import Share
+from pondear.train.evaluate.estimates import Estimate
 from pondear.train.evaluate.robustness import CHANGES, UNCHANGED, Change
-from pondear.train.report.findings import THRESHOLDS, Calibration
+from pondear.train.report.findings import Calibration
 from pondear.train.report.page import BLUE, GREEN, GREY, ORANGE, drawing, figure_html
 
 
@@ -21,21 +20,10 @@ def _shares(axes: Axes) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _with_intervals(axes: Axes, places: Sequence[float], shares: Sequence[Share], label: str) -> None:
+def _with_intervals(axes: Axes, places: Sequence[float], shares: Sequence[Estimate], label: str) -> None:
     value, low, high = np.array(shares).T
     axes.errorbar(places, value, [value - low, high - value], fmt="o-", ecolor="#a9cfc6", label=label)
     _shares(axes)
-
-
-def against_threshold(curves: NDArray[np.float64]) -> Markup:
-    with drawing(5.4, 3.5) as figure:
-        axes = figure.subplots()
-        axes.plot(THRESHOLDS, curves[0], ".-", label="Precision: labels that are right")
-        axes.plot(THRESHOLDS, curves[1], ".-", color=BLUE, label="Recall: items that get their label")
-        axes.set(xlabel="Threshold, the same for every class", xlim=(0, 1))
-        _shares(axes)
-        axes.legend(loc="best")
-        return figure_html(figure, "Precision and recall against threshold")
 
 
 def reliability(calibration: Calibration) -> Markup:
@@ -48,7 +36,9 @@ def reliability(calibration: Calibration) -> Markup:
         return figure_html(figure, "The share of labels that are right, against their confidence")
 
 
-def against_changes(right: dict[Change, Share], found: dict[Change, float]) -> Markup:
+def against_changes(right: dict[Change, Estimate], found: dict[Change, float] | None) -> Markup:
+    """Without `found`, `right` is the share whose label is transmitted."""
+    sent = "Right label transmitted"
     gains = sorted((c for c in CHANGES if c.gain_db or c == UNCHANGED), key=lambda c: c.gain_db)
     tilts = sorted((c for c in CHANGES if c.tilt_db or c == UNCHANGED), key=lambda c: c.tilt_db)
     noises = [c for c in CHANGES if c.snr_db is not None or c == UNCHANGED]
@@ -61,8 +51,9 @@ def against_changes(right: dict[Change, Share], found: dict[Change, float]) -> M
         for axes, (name, changes, ticks) in zip(figure.subplots(1, 3, sharey=True), panels, strict=True):
             places = range(len(changes))
             axes.axhline(right[UNCHANGED].value, color=GREY, linestyle="--", linewidth=1)
-            _with_intervals(axes, places, [right[c] for c in changes], "Accuracy")
-            axes.plot(places, [found[c] for c in changes], ".-", color=BLUE, label="Right label transmitted")
+            _with_intervals(axes, places, [right[c] for c in changes], "Accuracy" if found else sent)
+            if found:
+                axes.plot(places, [found[c] for c in changes], ".-", color=BLUE, label=sent)
             ticks[changes.index(UNCHANGED)] = "as recorded"
             axes.set_xticks(places, ticks)
             axes.set(xlabel=name, xlim=(-0.4, len(changes) - 0.6))
@@ -73,7 +64,7 @@ def against_changes(right: dict[Change, Share], found: dict[Change, float]) -> M
 def large_matrix(summary: dict[str, Any]) -> Markup:
     """A confusion matrix with too many classes for a table."""
     counts = np.c_[summary["confusion"], summary["no_event"]]
-    depth = np.sqrt(counts / counts.sum(axis=1, keepdims=True))[..., None]
+    depth = np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(1))[..., None]
     colour = np.where(np.eye(len(counts), len(counts) + 1)[..., None], to_rgb(GREEN), to_rgb(ORANGE))
     with drawing(8, 8) as figure:
         axes = figure.subplots()

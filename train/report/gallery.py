@@ -1,10 +1,6 @@
 """Spectrograms of typical and of confused events, over the cuts that the gate made."""
 
 import io
-import os
-from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,29 +12,21 @@ from scipy import fft
 
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
-from pondear.train.features.corpus import Corpus, FeatureSet
+from pondear.train.evaluate.results import Results
 from pondear.train.fit.folds import Indices
-from pondear.train.fit.verdicts import Verdicts, truths
+from pondear.train.report.mistakes import source_names
 from pondear.train.report.page import image_html
 
 _COLUMNS, _ROWS = 480, 128
 _RANGE_DB = 60
 
 
-class Judged(NamedTuple):
-    """One model's verdicts on the events of some items' recordings."""
-
-    feature_set: FeatureSet
-    items: Indices
-    verdicts: Verdicts
-
-
 class Cut(NamedTuple):
     left: float  # as shares of the picture's width
     width: float
     kind: str  # "right" or "wrong" if it would be transmitted, and otherwise empty
-    label: str
-    confidence: float
+    label: str  # all that would be transmitted, or else the likeliest class
+    confidence: float  # of the likeliest
 
 
 class Picture(NamedTuple):
@@ -49,26 +37,6 @@ class Picture(NamedTuple):
     ticks: list[tuple[float, float]]  # kilohertz, and the share of the height
     cuts: list[Cut]
     event: Cut  # the one that it is shown for
-
-
-class _Events(NamedTuple):
-    """Each event, once for every item that it overlaps."""
-
-    part: Indices  # which `Judged`
-    event: Indices  # of its verdicts
-    item: Indices
-    truth: Indices
-    alone: NDArray[np.bool_]  # no other class is marked in it
-    seconds: NDArray[np.float64]  # shared with the item
-    label: Indices
-    confidence: NDArray[np.float64]
-    belief: NDArray[np.float64]  # in the item's label
-
-
-def file_names(corpus: Corpus) -> list[str]:
-    """Each recording's path below the folder that holds them all."""
-    root = os.path.commonpath([recording.path.parent for recording in corpus.recordings] or [Path()])
-    return [recording.path.relative_to(root).as_posix() for recording in corpus.recordings]
 
 
 def spectrogram(samples: NDArray[np.int16], front_end: FrontEnd) -> bytes:
@@ -88,81 +56,80 @@ def spectrogram(samples: NDArray[np.int16], front_end: FrontEnd) -> bytes:
 
 
 class Gallery:
-    """Picks events and draws them. An event is a row of `self._events`."""
+    """Picks events and draws them. Its arrays have a value for each event and item that overlap."""
 
-    def __init__(self, corpus: Corpus, judged: Sequence[Judged]) -> None:
-        self._corpus, self._judged, self._names = corpus, judged, file_names(corpus)
+    def __init__(self, results: Results) -> None:
+        self._results, self._names = results, source_names(results)
+        shared = results.shared.tocoo()
+        self._event, self._seconds = shared.row, shared.data
+        self._item, self._truth = results.tests.item[shared.col], results.truth[shared.col]
+        self._alone = results.marked.sum(axis=1)[self._event] == 1  # no other class is marked in it
+        self._likeliest = results.events.beliefs.argmax(axis=1)[self._event]
         self._drawn: dict[int, Picture] = {}
 
-    @cached_property
-    def _events(self) -> _Events:
-        parts = []
-        for number, (feature_set, items, said) in enumerate(self._judged):
-            shared = feature_set.events.shared[said.rows][:, items].tocoo()
-            event, item = shared.row, items[shared.col]
-            truth = feature_set.items.label[item]
-            marked = truths(
-                feature_set.events, said.rows, feature_set.items.label, items, len(feature_set.labels)
-            )
-            alone = marked.sum(axis=1)[event] == 1
-            verdict = (said.label[event], said.confidence[event], said.beliefs[event, truth])
-            parts.append((np.full(len(event), number), event, item, truth, alone, shared.data, *verdict))
-        return _Events(*map(np.concatenate, zip(*parts, strict=True)))
-
     def typical(self, label: int) -> Picture | None:
-        """Of the events labelled right, the middle one of the surer half; or else the nearest miss."""
-        events = self._events
-        own = self._clearest(events.truth == label)
-        if len(right := self._clearest((events.truth == label) & (events.label == label))):
-            return self._picture(right[np.argsort(events.confidence[right])[3 * len(right) // 4]])
-        return self._picture(own[events.belief[own].argmax()]) if len(own) else None
+        """Of the events in which it is the likeliest class, the middle one of the surer half; or the nearest miss."""
+        right = self._clearest((self._truth == label) & (self._likeliest == label))
+        if not len(right):
+            return self._surest(self._truth == label, label)
+        by_belief = right[np.argsort(self._results.events.beliefs[right, label])]
+        return self._picture(by_belief[3 * len(right) // 4])
 
     def confused(self, truth: int, chosen: int) -> Picture | None:
-        return self._surest((self._events.truth == truth) & (self._events.label == chosen))
+        return self._surest((self._truth == truth) & (self._likeliest == chosen), chosen)
 
     def doubted(self, item: int, rival: int) -> Picture | None:
-        return self._surest((self._events.item == item) & (self._events.label == rival))
+        return self._surest((self._item == item) & (self._likeliest == rival), rival)
 
-    def _surest(self, among: NDArray[np.bool_]) -> Picture | None:
-        found = self._clearest(among)
-        return self._picture(found[self._events.confidence[found].argmax()]) if len(found) else None
+    def _surest(self, among: NDArray[np.bool_], label: int) -> Picture | None:
+        events = self._clearest(among)
+        return (
+            self._picture(events[self._results.events.beliefs[events, label].argmax()])
+            if len(events)
+            else None
+        )
 
     def _clearest(self, among: NDArray[np.bool_]) -> Indices:
         """Prefers events with one label, and the longer half of those: a file's last event is a scrap."""
-        found = np.flatnonzero(alone if (alone := among & self._events.alone).any() else among)
-        seconds = self._events.seconds[found]
-        return found[seconds >= np.median(seconds)] if len(found) else found
+        alone = among & self._alone
+        found = np.flatnonzero(alone if alone.any() else among)
+        if len(found):
+            found = found[self._seconds[found] >= np.median(self._seconds[found])]
+        return np.asarray(self._event[found])
 
-    def _picture(self, row: int) -> Picture:
-        if row not in self._drawn:
-            self._drawn[row] = self._draw(self._judged[self._events.part[row]], self._events.event[row])
-        return self._drawn[row]
+    def _picture(self, event: int) -> Picture:
+        if event not in self._drawn:
+            self._drawn[event] = self._draw(event)
+        return self._drawn[event]
 
-    def _draw(self, judged: Judged, event: int) -> Picture:
-        feature_set, items, said = judged
-        front_end, heard = feature_set.front_end, feature_set.events
-        assert front_end
-        number, times = heard.recording[said.rows[event]], heard.bounds[said.rows] / front_end.rate
-        recording = self._corpus.recordings[number]
+    def _draw(self, event: int) -> Picture:
+        results, events = self._results, self._results.events
+        number, model, times = events.recording[event], events.model[event], events.times
+        recording, front_end = results.recordings[number], results.models[model].require_front_end()
         length = max(2.0, 2 * np.ptp(times[event]))
         start = max(0.0, min(times[event].mean() - length / 2, recording.seconds - length))
         end = min(start + length, recording.seconds)
         samples = reader.read(
-            recording.path, front_end.rate, channel=self._corpus.options.channel, start=start, end=end
+            recording.path, front_end.rate, channel=results.options.channel, start=start, end=end
         )
-        shown = np.flatnonzero(
-            (heard.recording[said.rows] == number) & (times[:, 1] > start) & (times[:, 0] < end)
-            | (np.arange(len(times)) == event)
+        in_view = (
+            (events.recording == number)
+            & (events.model == model)
+            & (times[:, 1] > start)
+            & (times[:, 0] < end)
         )
-        marked = truths(heard, said.rows[shown], feature_set.items.label, items, len(feature_set.labels))
-        cuts = {}
-        for index, true in zip(shown, marked, strict=True):
-            (left, right), label = ((times[index] - start) / (end - start)).clip(0, 1), said.label[index]
-            kind = ("right" if true[label] else "wrong") if said.accepted[index] and true.any() else ""
-            cuts[int(index)] = Cut(
-                left, right - left, kind, feature_set.labels[label], said.confidence[index]
-            )
+        cuts = [self._cut(index, start, end) for index in np.flatnonzero(in_view).tolist()]
         top = front_end.high_hz / 1000
         ticks = [(khz, khz / top) for khz in MaxNLocator(4).tick_values(0, top) if 0 < khz < 0.93 * top]
         image = image_html(spectrogram(samples, front_end), "jpeg", "A spectrogram")
-        return Picture(image, self._names[number], start, end, ticks, list(cuts.values()), cuts[event])
+        return Picture(image, self._names[number], start, end, ticks, cuts, self._cut(event, start, end))
+
+    def _cut(self, event: int, start: float, end: float) -> Cut:
+        events, marked = self._results.events, self._results.marked[event]
+        left, right = ((events.times[event] - start) / (end - start)).clip(0, 1)
+        sent, kind = np.flatnonzero(events.sent[event]), ""
+        if len(sent) and self._results.checkable[event, sent].all():
+            kind = "right" if marked[sent].all() else "wrong"
+        named = sent if len(sent) else [events.beliefs[event].argmax()]
+        label = ", ".join(self._results.labels[index] for index in named)
+        return Cut(left, right - left, kind, label, float(events.beliefs[event].max()))

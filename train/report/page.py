@@ -14,12 +14,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.files import replacing
+from pondear.node_runtime.outputs import Outputs
 
 TEMPLATES = Path(__file__).with_name("templates")
 GREEN, ORANGE, BLUE, GREY = "#14685a", "#c2571a", "#3b6fb6", "#8a9794"
-_SIGNATURE = b'<meta name="generator" content="pondear">'  # in base.html
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a label may hold $
     "svg.fonttype": "none",  # the browser draws the text, with fonts for every script
@@ -59,20 +57,8 @@ def figure_html(figure: Figure, description: str) -> Markup:
     return image_html(drawn.getvalue(), "svg+xml", description)
 
 
-def check_replaceable(path: Path) -> None:
-    """Refuses a path that holds anything but an earlier page."""
-    if path.is_file():
-        with path.open("rb") as file:
-            head = file.read(256)
-        if not head or _SIGNATURE in head:
-            return
-    if path.is_file() or path.is_dir():
-        raise PondearError(f"{path} exists, and is not an earlier report. Move it, or choose another name.")
-
-
-def write_page(path: Path, template: Path, **values: Any) -> None:
+def write_page(outputs: Outputs, path: Path, template: Path, **values: Any) -> None:
     """Fills a template, which may lie in any folder and extend base.html. Values are escaped."""
-    check_replaceable(path)
     environment = Environment(
         loader=FileSystemLoader([template.parent, TEMPLATES]),
         autoescape=True,
@@ -82,6 +68,5 @@ def write_page(path: Path, template: Path, **values: Any) -> None:
     )
     environment.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
     environment.filters["thousands"] = lambda number: f"{number:,.0f}"
-    text = environment.get_template(template.name).render(values)
-    with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8", errors="replace")  # a file's name need not be UTF-8
+    with outputs.text(path) as file:
+        file.writelines(environment.get_template(template.name).generate(values))

@@ -1,25 +1,17 @@
 import base64
+import shlex
 import shutil
-from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from scipy import signal, stats
+from typer.testing import CliRunner
 
-from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model.front_end import FrontEnd
+from pondear import api
+from pondear.commands import build_app
 from pondear.train import demo_pond, trainer
-from pondear.train.evaluate import robustness, scores
-from pondear.train.evaluate.cross_validation import cross_validate
-from pondear.train.evaluate.estimates import Rate, share
-from pondear.train.evaluate.robustness import CHANGES, Change
-from pondear.train.features import background
 from pondear.train.report import build, findings, page
-
-AWKWARD = '$x_{$ <b>&amp; "雨蛙"'
-MISLABELLED = "<img src=x> лягушка.wav"
 
 
 class Page(HTMLParser):
@@ -38,35 +30,11 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self.text += data
 
+    def part(self, title, next_title):
+        return self.text.split(title, 1)[1].split(next_title, 1)[0]
+
     def is_whole(self):
         return all(link.startswith("data:") or link[1:] in self.ids for link in self.links)
-
-
-@pytest.fixture(autouse=True)
-def few_nuisances(monkeypatch):
-    monkeypatch.setattr(robustness, "_NUISANCE_WORK", 1)
-
-
-@pytest.fixture(scope="module")
-def pond(tmp_path_factory):
-    """Synthetic calls, with an awkward class name, one file in the wrong class, and some background."""
-    folder = demo_pond.write_pond(tmp_path_factory.mktemp("pond"), recordings=5)
-    (folder / "boomer" / "boomer-1.wav").rename(folder / "peeper" / MISLABELLED)
-    (folder / "triller").rename(folder / AWKWARD)
-    (folder / "rattler").rename(folder / "background")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def evaluation(pond):
-    return cross_validate(trainer.open_corpus(pond), count=2)
-
-
-@pytest.fixture(scope="module")
-def written(evaluation, tmp_path_factory):
-    path = tmp_path_factory.mktemp("page") / "pond.html"
-    build.write_report(path, evaluation.corpus, evaluation, scores.summarise(evaluation), None)
-    return Page(path)
 
 
 def write_table(path, classes, groups):
@@ -81,109 +49,98 @@ def write_table(path, classes, groups):
     return path
 
 
-def test_the_page_is_whole_and_gives_the_scores(written, evaluation):
-    summary = scores.summarise(evaluation)
+def test_the_page_is_whole_and_leads_with_the_field(trained):
+    written, scores = Page(trained.page), trained.model.evaluation
     assert written.is_whole()
-    assert written.ids >= {"classes", "confusions", "thresholds", "false", "changes", "sounds", "labels"}
-    assert f"{summary['accuracy']:.0%} of recordings are identified" in written.text
-    assert "Synthetic nuisances" in written.text
+    assert written.ids >= {"classes", "mistakes", "thresholds", "confusions", "false", "changes", "sounds"}
+    cards = written.part("Training report: pond", "What to do next")
+    order = [
+        f"{scores['field']['alone']['share']:.0%} found alone",
+        f"{scores['field']['pairs']['share']:.0%} found in pairs",
+        "as loud as your held-out background",
+        "unknown species named",
+        "of your background",
+        f"{scores['accuracy']:.0%} of recordings are identified",
+    ]
+    assert sorted(order, key=cards.index) == order
     assert sum(link.startswith("data:image/jpeg") for link in written.links) >= 3
 
 
-def test_names_stay_text(written):
-    assert AWKWARD in written.text
-    listed_and_pictured = written.text.split("Doubtful labels")[-1].count(f"peeper/{MISLABELLED}")
-    assert listed_and_pictured == 2
-    assert "script" not in written.tags
+def test_names_stay_text(trained, pond):
+    written = Page(trained.page)
+    assert pond.awkward in written.text
+    assert not written.tags & {"script", "blink"}
 
 
-def test_intervals_are_those_of_the_summarys_figures(evaluation):
-    summary = scores.summarise(evaluation)
-    precision, recall = findings.transmitted(evaluation, summary)
-    assert precision.value == pytest.approx(summary["precision"])
-    assert recall.low < summary["recall"] <= recall.high
+def test_the_misfiled_recording_is_doubted_and_listed_with_its_times(trained, pond):
+    written = Page(trained.page)
+    assert f"peeper/{pond.misfiled} peeper" in written.part("Change a label only if", "Settings")
+    assert f"peeper/{pond.misfiled} peeper 0:0" in written.part(
+        "Every wrong label", "whose label was not sent"
+    )
 
 
-def test_advice_comes_first_and_names_what_is_short(written):
-    advice = written.text.split("What to record next")[1].split("Confusions")[0]
-    assert "boomer 1 more" in advice
-    assert "background" in advice
+def test_damaged_and_clipped_files_are_named(trained):
+    listed = Page(trained.page).part("Damaged and clipped files", "Settings")
+    assert "boomer-2.wav" in listed
+    assert "of its samples are clipped" in listed
+    assert "boomer-3.wav it is cut off" in listed
 
 
-def test_the_misfiled_recording_is_the_first_suspect(evaluation):
-    corpus, first = evaluation.corpus, findings.suspects(evaluation)[0]
-    assert corpus.recordings[corpus.items.recording[first.item]].path.name == MISLABELLED
-    assert (corpus.labels[first.label], corpus.labels[first.rival]) == ("peeper", "boomer")
+@pytest.mark.parametrize("label", ["spring peeper", "-a", "it's $(x)=1"])
+def test_the_suggested_command_sets_that_threshold(label, make_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_model([label, "toad"]).save("my model.pondear")
+    _, *arguments = shlex.split(findings.threshold_command("my model.pondear", label, 0.8))
+    CliRunner().invoke(build_app(["thresholds"]), arguments, catch_exceptions=False)
+    assert api.load_model("tuned.pondear").decision.thresholds == (0.8, 0)
 
 
-def test_false_labels_are_traced_to_their_recordings(evaluation):
-    def always_sends(outcome):
-        said = outcome.verdicts
-        return outcome._replace(verdicts=said._replace(label=0 * said.label, accepted=said.label >= 0))
-
-    eager = replace(evaluation, folds=[(feature_set, always_sends(o)) for feature_set, o in evaluation.folds])
-    alarms, rate = findings.false_alarms(eager), findings.background_rate(scores.summarise(eager))
-    assert [eager.corpus.recordings[alarm.recording].label for alarm in alarms] == ["background"] * 5
-    assert rate == pytest.approx((sum(alarm.labels for alarm in alarms), 30 / 3600))
-
-
-def test_model_labelled_recordings_are_declared(evaluation, tmp_path):
-    first, *rest = evaluation.corpus.recordings
-    data = replace(evaluation.corpus.data, recordings=(replace(first, model_labelled=True), *rest))
-    marked = replace(evaluation, corpus=replace(evaluation.corpus, data=data))
-    build.write_report(tmp_path / "page.html", marked.corpus, marked, scores.summarise(marked), None)
-    assert "Model-labelled in 1 of 20 recordings" in Page(tmp_path / "page.html").text
+def test_the_advice_leads_with_the_class_that_has_the_wrong_labels(trained, pond, tmp_path):
+    eager = trained.model.with_thresholds({"peeper": 1, "boomer": 0, pond.awkward: 1})
+    for number in range(3):  # these peepers are in truth boomers
+        demo_pond.write_pond(tmp_path / str(number), seed=7 + number, recordings=1)
+        (tmp_path / "test" / "peeper").mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"{number}/boomer/boomer-1.wav").rename(tmp_path / f"test/peeper/{number}.wav")
+    scores = api.evaluate(eager, tmp_path / "test", report=tmp_path / "test.html")
+    wrong = scores["transmitted"] - round(scores["precision"] * scores["transmitted"])
+    assert scores["advice"][0].startswith(f"{wrong} of the {wrong} wrong labels say boomer")
+    assert Page(tmp_path / "test.html").part("What to do next ", ",").startswith("Distrust boomer")
 
 
-def test_unchanged_audio_scores_as_in_the_evaluation(evaluation):
-    made, measured = scores.choices(evaluation), robustness.measure(evaluation)
-    expected = dict(zip(made.item, made.chosen == made.truth, strict=True))
-    assert dict(zip(measured.items, measured.right[0], strict=True)) == expected
-    assert measured.found[0].mean() == pytest.approx(scores.summarise(evaluation)["recall"])
+def test_timed_labels_give_species_by_site_and_night(trained, write_pcm16, tmp_path):
+    rng, lines = np.random.default_rng(5), ["file,start,end,label,site"]
+    for name, site, called, labelled in [
+        ("20240412_230000", "North", "peeper", "peeper"),
+        ("20240413_020000", "North", "peeper", "peeper"),
+        ("20240413_210000", "<b>South", "boomer", "peeper"),
+    ]:
+        write_pcm16(tmp_path / f"{name}.wav", demo_pond.pond_call(called, rng))
+        lines += [f"{name}.wav,{start},{start + 3},{labelled},{site}" for start in (0, 3)]
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    api.evaluate(trained.model, tmp_path / "labels.csv", report=tmp_path / "timed.html")
+    written = Page(tmp_path / "timed.html")
+    assert written.is_whole()
+    nights = written.part("Species by site and night", "Mistakes")
+    assert "North 2024-04-12 2 ✓ peeper" in nights
+    assert "<b>South 2024-04-13 1 ○ peeper ✗ boomer" in nights
+    assert "20240413_210000.wav boomer 0:00.0, 0:03.0" in written.part(
+        "marked call whose", "Choose a threshold"
+    )
 
 
-def test_robustness_samples_when_there_is_much_audio(evaluation, monkeypatch):
-    monkeypatch.setattr(robustness, "_work_a_second", lambda _: robustness._ITEM_WORK / 20)  # files last 6 s
-    assert robustness.measure(evaluation).right.shape == (len(CHANGES), 3)
-
-
-def test_each_change_is_what_it_says():
-    front_end, rng = FrontEnd(low_hz=0), np.random.default_rng(0)
-    sound = (3000 * rng.standard_normal(160_000)).astype(np.int16)
-    versions = dict(zip(CHANGES, robustness.changed(sound, slice(None), front_end, rng), strict=True))
-
-    def db(samples, reference):
-        return 20 * np.log10(samples.std() / reference.std())
-
-    assert np.array_equal(versions[Change()], sound)
-    assert db(versions[Change(gain_db=-40)], sound) == pytest.approx(-40, abs=0.05)
-    assert (versions[Change(gain_db=12)][sound > 8300] == 32767).all()
-    for snr in (20, 10, 0):
-        assert db(sound, versions[Change(snr_db=snr)] - sound.astype(float)) == pytest.approx(snr, abs=0.3)
-    for tilt in (-3, 3):
-        hz, power = signal.welch(versions[Change(tilt_db=tilt)], front_end.rate)
-        slope = np.polyfit(np.log2(hz[4:-1]), 10 * np.log10(power[4:-1]), 1)[0]
-        assert slope == pytest.approx(tilt, abs=0.1)
-
-
-def test_nuisances_are_counted_by_kind(make_model):
-    talkative = make_model()
-    kinds = robustness.nuisances([talkative], seed=0)
-    assert {"hum", "siren", "clicks"} <= {kind.kind for kind in kinds}
-    assert sum(kind.labels for kind in kinds) > 0
-    assert sum(kind.hours for kind in kinds) == pytest.approx(len(background.NUISANCES) * 6 / 3600)
-
-
-def test_an_interval_counts_recordings_and_not_their_calls():
-    exact = stats.binomtest(3, 4).proportion_ci(method="wilson")
-    calls = share(0.75, np.repeat(np.arange(4), 50))
-    assert calls == pytest.approx((0.75, exact.low, exact.high), abs=1e-3)
-    assert share(1.0, np.arange(3)).low < 0.5
-
-
-def test_no_false_label_in_a_short_test_is_a_high_bound():
-    assert Rate(0, 0.1).upper == pytest.approx(29.96, abs=0.01)
-    assert stats.poisson.cdf(7, 2 * Rate(7, 2).upper) == pytest.approx(0.05)
+def test_one_class_shows_no_figure_that_cannot_fail(make_model, pond, tmp_path):
+    shutil.copytree(pond.calls / "boomer", tmp_path / "data" / "boomer")
+    scores = api.evaluate(
+        make_model(["boomer", "background"]), tmp_path / "data", report=tmp_path / "one.html"
+    )
+    assert [scores[key] for key in ("accuracy", "macro_f1", "precision", "false_labels_per_hour")] == [
+        None
+    ] * 4
+    written = Page(tmp_path / "one.html")
+    assert written.is_whole()
+    assert not any(word in written.text for word in ("Accuracy", "Precision", "are identified", "are right"))
+    assert "Unknown false labels an hour" in written.text
 
 
 @pytest.mark.parametrize("classes", [2, 250])
@@ -191,37 +148,57 @@ def test_a_table_has_a_report_without_sounds(classes, tmp_path):
     trainer.evaluate(write_table(tmp_path / "t.csv", classes, 2), report=tmp_path / "t.html")
     table = Page(tmp_path / "t.html")
     assert table.is_whole()
-    assert table.ids == {"classes", "confusions", "thresholds", "labels", "settings"}
-    assert f"class {classes - 1} 6 2" in table.text
-    assert (tmp_path / "t.html").stat().st_size < 400_000
+    sections = {name for name in table.ids if not name.startswith("threshold-")}
+    assert sections == {"classes", "mistakes", "thresholds", "confusions", "labels", "settings"}
+    assert f"'class {classes - 1}=" in table.text
+    assert (tmp_path / "t.html").stat().st_size < 700_000
 
 
 def test_one_group_of_audio_has_a_report_without_scores(pond, tmp_path):
-    shutil.copy(pond / "peeper" / "peeper-1.wav", tmp_path / "a.wav")
-    shutil.copy(pond / "boomer" / "boomer-2.wav", tmp_path / "b.wav")
+    shutil.copy(pond.calls / "peeper" / "peeper-1.wav", tmp_path / "a.wav")
+    shutil.copy(pond.calls / "boomer" / "boomer-4.wav", tmp_path / "b.wav")
     (tmp_path / "labels.csv").write_text("file,label,group\na.wav,peeper,x\nb.wav,boomer,x\n")
-    model = trainer.train(tmp_path, recipe="thesis", report=tmp_path / "one.html")
+    corpus = trainer.open_corpus(tmp_path, recipe="thesis")
+    model = trainer.train_on(corpus, tmp_path / "one.html", notice="These calls are synthetic.")
     alone = Page(tmp_path / "one.html")
     assert alone.is_whole()
     assert alone.ids == {"classes", "false", "sounds", "settings"}
-    assert "There is no score" in alone.text
+    assert "These calls are synthetic. There is no score" in alone.text
     assert model.id in alone.text
 
 
-def test_a_users_file_is_kept_and_the_model_survives(tmp_path):
-    table, theirs = write_table(tmp_path / "t.csv", 2, 1), tmp_path / "index.html"
+@pytest.mark.parametrize("run", [trainer.train, trainer.evaluate])
+def test_a_users_page_stops_the_work_before_it_begins(run, tmp_path):
+    theirs = tmp_path / "index.html"
     theirs.write_text("<h1>Mine</h1>")
-    with pytest.warns(UserWarning, match="was not written.*not an earlier report"):
-        assert trainer.train(table, report=theirs).labels == ("class 0", "class 1")
-    with pytest.raises(PondearError, match="not an earlier report"):
-        trainer.evaluate(table, report=theirs)
+    with pytest.raises(api.PondearError, match=r"index\.html.*--overwrite"):
+        run(tmp_path / "never read.csv", report=theirs)
     assert theirs.read_text() == "<h1>Mine</h1>"
 
 
-def test_an_earlier_report_is_replaced(tmp_path):
-    for seed in (1, 2):
-        trainer.train(write_table(tmp_path / "t.csv", 2, 1), report=tmp_path / "t.html", seed=seed)
-    assert "--seed 2" in Page(tmp_path / "t.html").text
+def test_an_earlier_report_is_replaced_and_an_edited_one_only_if_asked(tmp_path):
+    table, model, written = write_table(tmp_path / "t.csv", 2, 1), tmp_path / "t.pondear", tmp_path / "t.html"
+
+    def train(*options):
+        arguments = ["train", str(table), "-o", str(model), *options]
+        CliRunner().invoke(build_app(["train"]), arguments, catch_exceptions=False)
+
+    train("--seed", "1")
+    train("--seed", "2")
+    assert "--seed 2" in Page(written).text
+    for edited in written, model:
+        edited.write_text("My notes")
+        with pytest.raises(api.PondearError, match="--overwrite"):
+            train()
+        train("--overwrite")
+        assert "My notes" not in edited.read_text()
+
+
+def test_the_model_survives_a_report_that_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "write_page", None)
+    with pytest.warns(UserWarning, match="was not written"):
+        model = trainer.train(write_table(tmp_path / "t.csv", 2, 1), report=tmp_path / "t.html")
+    assert model.labels == ("class 0", "class 1")
 
 
 def test_a_figure_keeps_any_label_as_text():

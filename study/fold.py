@@ -40,7 +40,7 @@ FULL = Effort(4000, 30_000, 200, 5000, 1500, 15.0, 2000, 3)
 
 @dataclass(frozen=True)
 class Result:
-    """`scores` and `chosen` have a value for each of the trial's `scored` items."""
+    """`scores` and `chosen` have a value for each of the fold's `scored` items."""
 
     scores: list[float]  # 1 if right, else 0; or a squared error
     chosen: list[int] | None
@@ -79,8 +79,8 @@ class Sample(NamedTuple):
 
 
 @dataclass
-class Trial:
-    """One fold. Methods learn from `sample` alone, and say what they believe of each row of `unseen`.
+class Fold:
+    """Methods learn from `sample` alone, and say what they believe of each row of `unseen`.
 
     Only the choice among species is scored, so background is left out of what they learn.
     """
@@ -151,4 +151,4 @@ class Trial:
 
 
 # A frozen dataclass: its repr names its stored results.
-Method = Callable[[Trial], Result]
+Method = Callable[[Fold], Result]

@@ -1,0 +1,145 @@
+"""Counts on held-out results: forced choices, what would be transmitted, and how thresholds would change that."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.node_runtime.model.file import BACKGROUND
+from pondear.node_runtime.model.structs import CERTAIN
+from pondear.train.evaluate.estimates import Rate
+from pondear.train.evaluate.results import Results
+from pondear.train.features.corpus import Items
+from pondear.train.features.items import NONE
+from pondear.train.fit.folds import Indices
+
+THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)  # at which each class's trade-off is given
+_LEAST_BACKGROUND_S = 2.0  # an event outlasts a shorter span, so only long stretches can give a rate
+
+
+class Choices(NamedTuple):
+    """Every test of an item of one of the models' classes."""
+
+    test: Indices
+    item: Indices
+    truth: Indices
+    chosen: Indices  # or NONE
+
+    @property
+    def right(self) -> NDArray[np.bool_]:
+        return np.asarray(self.chosen == self.truth)
+
+
+class Transmitted(NamedTuple):
+    """What would be transmitted, counted for each class over all repeats."""
+
+    labels: NDArray[np.int64]  # sent over labelled time
+    right: NDArray[np.int64]  # of those
+    items: NDArray[np.int64]
+    found: NDArray[np.int64]  # the items that got their own label at least once
+    on_background: NDArray[np.int64]  # labels sent over nothing but background
+    on_wildlife: NDArray[np.int64]
+
+
+def choices(results: Results, beliefs: NDArray[np.floating] | None = None) -> Choices:
+    """The likeliest class of each item, from `beliefs` or else the core's.
+
+    Where one file or span has several labels, each is chosen without the others as its rivals.
+    """
+    beliefs = results.tests.beliefs if beliefs is None else beliefs
+    test = np.flatnonzero(results.truth < results.background)
+    item, truth = results.tests.item[test], results.truth[test]
+    places = np.c_[results.items.recording[item], results.items.times[item]]
+    _, place = np.unique(places, axis=0, return_inverse=True)
+    also_there = np.zeros((len(test), results.background), bool)
+    also_there[place, truth] = True
+    also_there = also_there[place]
+    also_there[np.arange(len(test)), truth] = False
+    likeliest = np.where(also_there, -1, beliefs[test]).argmax(axis=1)
+    chosen = np.where(results.shared.sum(axis=0)[test] > 0, likeliest, NONE)
+    return Choices(test, item, truth, chosen)
+
+
+def confusion(truth: Indices, chosen: Indices, classes: int) -> NDArray[np.int64]:
+    """Rows are true classes and columns are chosen ones. The last column counts items with no event."""
+    counts = np.zeros((classes, classes + 1), np.int64)
+    np.add.at(counts, (truth, chosen), 1)
+    return counts
+
+
+def class_scores(counts: NDArray[np.int64]) -> tuple[NDArray[np.float64], ...]:
+    """Each class's precision, recall and F-measure, from a confusion matrix."""
+    right, said, true = counts.diagonal(), counts.sum(axis=0)[:-1], counts.sum(axis=1)
+    return right / np.maximum(said, 1), right / np.maximum(true, 1), 2 * right / np.maximum(said + true, 1)
+
+
+def groups_by_class(labels: tuple[str, ...], items: Items) -> dict[str, int]:
+    """For each label before background, the independent recordings that hold it."""
+    pairs = np.unique(np.c_[items.label, items.group], axis=0)
+    counts = np.bincount(pairs[:, 0], minlength=len(labels)).tolist()
+    classes = labels.index(BACKGROUND) if BACKGROUND in labels else len(labels)
+    return dict(zip(labels[:classes], counts, strict=False))
+
+
+def background_seconds(results: Results) -> NDArray[np.float64]:
+    """For each test, its length if it is a stretch of background that can give a rate, and otherwise 0."""
+    seconds = np.diff(results.items.times[results.tests.item])[:, 0]
+    may_hold_classes = [number for number, recording in enumerate(results.recordings) if recording.absent]
+    counted = (results.truth == results.background) & (seconds >= _LEAST_BACKGROUND_S)
+    counted &= ~np.isin(results.items.recording[results.tests.item], may_hold_classes)
+    return np.where(counted, seconds, 0)
+
+
+def background_hours(results: Results) -> float:
+    """Over all repeats."""
+    return float(background_seconds(results).sum()) / 3600
+
+
+def in_background(results: Results) -> NDArray[np.bool_]:
+    """For each event, whether it lies in such a stretch and touches nothing else that is marked."""
+    in_long_stretch = results.shared @ background_seconds(results) > 0
+    return np.asarray(in_long_stretch & (results.marked.sum(axis=1) == 1))
+
+
+def found(results: Results, sent: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each test, whether its item's label is among those `sent` for its events."""
+    event, test = results.overlaps
+    known = results.truth[test] < results.background
+    event, test = event[known], test[known]
+    got_own = np.zeros(len(results.truth), bool)
+    got_own[test[sent[event, results.truth[test]]]] = True
+    return got_own
+
+
+def wrong_labels(results: Results) -> NDArray[np.bool_]:
+    """[events, classes]: what was sent over labelled time in which that class is not marked."""
+    return np.asarray(results.events.sent & results.checkable & ~results.marked[:, : results.background])
+
+
+def transmitted(results: Results, threshold: float | None = None) -> Transmitted:
+    """At each model's own thresholds, or at this one."""
+    classes, wildlife = results.background, results.wildlife
+    sent, on_wildlife = results.events.sent, wildlife.labels if wildlife else np.zeros(classes, np.int64)
+    if threshold is not None:
+        level = math.ceil(threshold * CERTAIN)
+        sent = results.events.confidence >= level
+        on_wildlife = (wildlife.confidence >= level).sum(axis=0) if wildlife else on_wildlife
+    return Transmitted(
+        labels=(sent & results.checkable).sum(axis=0),
+        right=(sent & results.marked[:, :classes]).sum(axis=0),
+        items=np.bincount(results.truth, minlength=classes)[:classes],
+        found=np.bincount(results.truth[found(results, sent)], minlength=classes),
+        on_background=sent[in_background(results)].sum(axis=0),
+        on_wildlife=on_wildlife,
+    )
+
+
+def rate(results: Results, labels: float, hours: float) -> Rate | None:
+    """Labels and hours of all repeats as those of one, since a repeat hears the same sound again."""
+    return Rate(labels / results.repeats, hours / results.repeats) if hours else None
+
+
+def can_be_wrong(results: Results) -> bool:
+    """With one class and nothing else in the data, every label is right whatever the model does."""
+    return results.background > 1 or bool((results.truth != 0).any())

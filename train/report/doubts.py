@@ -1,0 +1,87 @@
+"""Finds recordings whose label may be wrong. A model has a say only about classes that it gets right elsewhere."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.train.evaluate.results import Results
+from pondear.train.fit.folds import Indices
+
+_LEAST_BELIEF = 0.3  # in the rival, which must also be twice the belief in the label
+_LEAST_OTHERS = 3  # recordings of the labelled class, by which the model is judged
+_LEAST_RECALL = 2 / 3  # on those
+_LEAST_RIVAL_PRECISION = 0.5  # on the other recordings that it takes for the rival
+_MOST_DOUBTS = 12
+
+
+class Doubt(NamedTuple):
+    item: int  # the most doubtful of those with this label in one recording
+    label: int
+    rival: int
+    own_belief: float
+    rival_belief: float
+    items: int
+
+
+class _Labellings(NamedTuple):
+    """A row for each class that is marked in each recording."""
+
+    source: Indices
+    label: Indices
+    beliefs: NDArray[np.float64]  # [rows, classes], the mean over its items
+    tests: list[Indices]
+
+
+def doubts(results: Results) -> list[Doubt]:
+    """The firmest first. A class that is marked in the same recording is no rival."""
+    source, label, beliefs, tests = _labellings(results)
+    if not len(label):
+        return []
+    marked = np.zeros((results.sources.max() + 1, len(results.labels)), bool)
+    marked[results.sources, results.items.label] = True
+    rival_beliefs = np.where(marked[source, : results.background], 0, beliefs)
+    rival, rival_belief = rival_beliefs.argmax(axis=1), rival_beliefs.max(axis=1)
+    own_belief = beliefs[np.arange(len(label)), label]
+
+    disputed = rival_belief > np.maximum(_LEAST_BELIEF, 2 * own_belief)
+    doubted = np.flatnonzero(
+        disputed & _has_earned_a_say(label, rival, own_belief > rival_belief, results.background)
+    )
+    found = []
+    for row in doubted[np.argsort((own_belief - rival_belief)[doubted])][:_MOST_DOUBTS]:
+        items = results.tests.item[tests[row]]
+        worst = items[results.tests.beliefs[tests[row], label[row]].argmin()]
+        found.append(
+            Doubt(
+                int(worst),
+                int(label[row]),
+                int(rival[row]),
+                own_belief[row],
+                rival_belief[row],
+                len(set(items)),
+            )
+        )
+    return found
+
+
+def _labellings(results: Results) -> _Labellings:
+    tests = np.flatnonzero((results.truth < results.background) & results.tests.beliefs.any(axis=1))
+    pairs = np.c_[results.sources[results.tests.item[tests]], results.truth[tests]]
+    pairs, row, sizes = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(pairs), results.background))
+    np.add.at(sums, row, results.tests.beliefs[tests])
+    members = np.split(tests[np.argsort(row, kind="stable")], sizes.cumsum()[:-1])
+    return _Labellings(pairs[:, 0], pairs[:, 1], sums / sizes[:, None], members)
+
+
+def _has_earned_a_say(
+    label: Indices, rival: Indices, right: NDArray[np.bool_], classes: int
+) -> NDArray[np.bool_]:
+    """For a row that the model gets wrong: whether the other rows show that it knows both classes."""
+    right_by_class = np.bincount(label[right], minlength=classes)
+    others = np.bincount(label, minlength=classes)[label] - 1
+    knows_label = (others >= _LEAST_OTHERS) & (right_by_class[label] >= _LEAST_RECALL * others)
+    also_taken_for_rival = np.bincount(rival[~right], minlength=classes)[rival] - 1
+    rival_precision = right_by_class[rival] / np.maximum(right_by_class[rival] + also_taken_for_rival, 1)
+    return np.asarray(knows_label & (rival_precision >= _LEAST_RIVAL_PRECISION))
