@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from bisect import bisect_left, bisect_right
 
 from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.wire.packets import Packet
@@ -56,8 +57,12 @@ def is_provisional(db: sqlite3.Connection, boot: int) -> bool:
 
 def _voted(ahead_s: list[float]) -> float:
     """How far the most clocks are ahead of the gateway's. A tie goes to the later: clocks lose time when off."""
-    votes = [0.0, *ahead_s]
-    winner = max(votes, key=lambda vote: (sum(abs(vote - other) <= AGREEMENT_S for other in votes), vote))
+    votes = sorted([0.0, *ahead_s])
+
+    def support(vote: float) -> int:
+        return bisect_right(votes, vote + AGREEMENT_S) - bisect_left(votes, vote - AGREEMENT_S)
+
+    winner = max(reversed(votes), key=support)
     return winner if abs(winner) > AGREEMENT_S else 0.0
 
 

@@ -183,7 +183,7 @@ def _boot(db: sqlite3.Connection, node: int, packet: Packet, now: float) -> sqli
     row: sqlite3.Row | None = db.execute(query, key).fetchone()
     if row:
         return row
-    (latest,) = db.execute("SELECT max(latest) FROM boots WHERE node = ?", (node,)).fetchone()
+    (latest,) = db.execute("SELECT max(latest) FROM boots WHERE node = ? AND short = ?", key[:2]).fetchone()
     start = (packet.sequence, now) if latest is None else (0, latest)
     added: sqlite3.Row = db.execute(
         "INSERT INTO boots (node, short, number, expected, latest) VALUES (?, ?, ?, ?, ?) RETURNING *, 0 AS known",

@@ -115,19 +115,22 @@ def _node_of_its_own(db: sqlite3.Connection, runs: Sequence[Run]) -> int:
     is_recent = db.execute(f"SELECT 1 FROM temp.beats WHERE {ours} AND listened_s IS NOT NULL").fetchone()
     if not (is_recent or any(run.frames for run in runs) or _find(db, name)):
         candidates = db.execute(
-            f"""SELECT name FROM nodes WHERE model IN (SELECT substr(model, 1, {SHORT_DIGITS}) FROM temp.calls WHERE {ours})
+            f"""SELECT name FROM nodes
+            WHERE model IN (SELECT substr(model, 1, {SHORT_DIGITS}) FROM temp.calls WHERE {ours})
             AND EXISTS (SELECT 1 FROM heartbeats WHERE node = nodes.id AND listened_s IS NULL) ORDER BY name LIMIT 50"""
         ).fetchall()
         if candidates:
             raise PondearError(
                 f"The log of {name} does not show whether it is one of the LoRaWAN nodes "
-                f"{', '.join(row[0] for row in candidates)}. Give its name there with --node, or --node {name} if it is none."
+                f"{', '.join(row[0] for row in candidates)}. Give its name there with --node, "
+                f"or --node {name} if it is none."
             )
     return _node_named(db, name)
 
 
 def _find(db: sqlite3.Connection, name: str) -> sqlite3.Row | None:
-    query = "SELECT id, link FROM nodes WHERE name = ?1 COLLATE NOCASE OR address = ?1 ORDER BY address != ?1, name != ?1"
+    query = """SELECT id, link FROM nodes WHERE name = ?1 COLLATE NOCASE OR address = ?1
+        ORDER BY address != ?1, name != ?1"""
     row: sqlite3.Row | None = db.execute(query, (name,)).fetchone()
     return row
 
