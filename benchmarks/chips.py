@@ -29,7 +29,7 @@ from pondear.recordings.audio.discovery import audio_files
 reference = runpy.run_path(
     str(Path(__file__).resolve().parents[1] / "tests/node_runtime/core/float_reference.py")
 )
-FRAMES = {512: 256, 256: 128, 400: 160, 1024: 512}  # and their hops
+FRAMES = {512: 256, 128: 64, 256: 128, 400: 160, 1024: 512, 2048: 1024}  # and their hops
 LEVELS_DBFS = (-6, -30, -50, -66)
 CONVERSIONS = ((16000, 16000), (16000, 8000), (48000, 16000), (16000, 12000), (44100, 16000))
 INPUT_BLOCK = 256
@@ -205,7 +205,8 @@ def main() -> None:
         precision(samples)
     if "networks" in chosen:
         networks(22, 10)
-        networks(150, 19)
+        model = load_model(arguments.model)
+        networks(model.network.inputs, len(model.labels))
     if "input" in chosen:
         input_stage(samples)
     if "node" in chosen:

@@ -10,7 +10,7 @@ static FrontendState state;
 extern "C" {
 int16_t input[HOP];
 const uint16_t *output;
-char heap[32768];
+char heap[64 << 10];
 size_t heap_used;
 
 void *malloc(size_t bytes) { return heap + (heap_used += (bytes + 3) & ~3u) - ((bytes + 3) & ~3u); }

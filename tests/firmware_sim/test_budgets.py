@@ -13,7 +13,7 @@ ARM_CHIPS = ["cortex-m4", "cortex-m0plus"]
 
 
 @pytest.mark.parametrize(
-    ("chip", "most"), [("cortex-m4", 18_500), ("cortex-m0plus", 57_000), ("rv32", 48_000)]
+    ("chip", "most"), [("cortex-m4", 15_500), ("cortex-m0plus", 46_500), ("rv32", 48_000)]
 )
 def test_a_frame(make_model, chip, most):
     model = make_model(rate=16000, frame=512, hop=256, bands=40, coefficients=20, low_hz=20, high_hz=8000)
@@ -23,7 +23,7 @@ def test_a_frame(make_model, chip, most):
     assert result["ram_bytes"] <= 6144
 
 
-@pytest.mark.parametrize(("chip", "most"), [("cortex-m4", 5_100), ("cortex-m0plus", 12_500)])
+@pytest.mark.parametrize(("chip", "most"), [("cortex-m4", 4_850), ("cortex-m0plus", 11_500)])
 def test_an_inference_of_the_thesis_network(chip, most):
     result = simulate("anuran", chip=chip)
     assert result["matches_host"]

@@ -16,6 +16,7 @@ from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.image import build_image
 from pondear.firmware_sim.machine import Machine
 from pondear.node_runtime.model import tables
+from pondear.node_runtime.sources.input_stage import Format, InputStage, design_resampler
 
 from . import kernel_cases as cases
 from .float_reference import chirp
@@ -29,7 +30,7 @@ each_chip = pytest.mark.parametrize("chip", CHIPS)
 def probe(chip):
     kernels = [
         core_file(f"{name}.c")
-        for name in ("log2", "copy", "change", "window", "fft", "spectrum", "dct", "dense")
+        for name in ("log2", "copy", "change", "window", "fft", "spectrum", "dct", "dense", "input")
     ]
     return build_image(CHIPS[chip], [Path(__file__).with_name("probe.c"), *kernels], {})
 
@@ -95,6 +96,39 @@ def test_change_energy(chip, samples, lag):
     assert OnChip(chip)(*arguments) == cases.on_host(*arguments)
 
 
+def input_stage_on(chip, samples, source, target):
+    """The output, and the instructions a second."""
+    run, design = OnChip(chip), design_resampler(source, target, for_chip=True)
+    # One array holds a pondear_input, then its taps, then its history.
+    taps_at, width = FIRST_ARRAY + 160, samples.itemsize
+    history_at = taps_at + 2 * len(design.taps_q14)
+    stage = struct.pack("3HI4H2hI", width, 0, width, taps_at, *design[1:], 0, 128, history_at).ljust(
+        160, b"\0"
+    )
+    memory = np.frombuffer(
+        stage + design.taps_q14.tobytes() + bytes(2 * design.history_length), np.uint8
+    ).copy()
+    output = np.zeros(len(samples), np.int16)
+    written = run("input_convert", memory, samples, len(samples), output)
+    return output[:written].tobytes(), sum(run.machine.instructions.values()) * source / len(samples)
+
+
+@each_chip
+@given(cases.sounds(601), st.sampled_from([48000, 24000, 16000, 12000]), st.booleans())
+def test_the_input_stage(chip, samples, target, wide):
+    stage = InputStage(Format("S16_LE", 48000, 1), target, for_chip=True)
+    given_samples = samples.astype(np.int32) << 16 if wide else samples
+    assert input_stage_on(chip, given_samples, 48000, target)[0] == stage.convert(samples.tobytes())[0]
+
+
+@pytest.mark.parametrize(
+    ("chip", "source", "target", "most"),
+    [("cortex-m4", 16000, 8000, 480_000), ("cortex-m0plus", 48000, 16000, 1_500_000)],
+)
+def test_what_the_input_stage_may_cost(chip, source, target, most):
+    assert input_stage_on(chip, chirp(-30)[:3000].copy(), source, target)[1] <= most
+
+
 @each_chip
 def test_log2(chip):
     for x in (0, 2**32 - 1, *(3**power for power in range(21))):
@@ -123,7 +157,7 @@ def test_qemu_counts_the_same_instructions(chip, tmp_path):
 
 
 @each_chip
-@given(st.integers(0, 3), st.integers(1, 40), st.integers(0, 100))
+@given(st.integers(0, 3), st.integers(1, 40), st.integers(0, 200))
 def test_copying_samples(chip, start, gap, count):
     run, samples = OnChip(chip), np.arange(start + gap + count + 9, dtype=np.int16)
     expected = samples.copy()
