@@ -144,7 +144,7 @@ typedef struct {
     uint32_t frames;  // how many frames were transformed; it wraps
     uint16_t filled;
     uint8_t further_labels;  // accepted labels of the event that are still to be returned
-    uint8_t audible;         // whether any frame of the open event was
+    uint8_t audible;         // whether any frame of the open event held more than rounding noise
 } pondear_node;
 
 // How many numbers the front end makes of an event.

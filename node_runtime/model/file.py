@@ -2,7 +2,10 @@
 
 import json
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -100,6 +103,7 @@ class Model:
     def with_thresholds(self, thresholds: Mapping[str, float]) -> "Model":
         """The same model, with other thresholds for the classes named."""
         chosen = dict(zip(self.labels, self.decision.thresholds, strict=True))
+        evaluation = deepcopy(self.evaluation)
         spelling = {label.casefold(): label for label in self.labels if label != BACKGROUND}
         for name, value in thresholds.items():
             label = spelling.get(" ".join(name.split()).casefold())
@@ -109,8 +113,11 @@ class Model:
                 )
             if not 0 <= value <= 1:
                 raise PondearError(f"The threshold of {name!r} is {value}. Choose a value from 0 to 1.")
+            if value != chosen[label]:
+                _move_false_labels(evaluation, label, value)
             chosen[label] = float(value)
-        return replace(self, decision=replace(self.decision, thresholds=tuple(chosen.values())))
+        decision = replace(self.decision, thresholds=tuple(chosen.values()))
+        return replace(self, decision=decision, evaluation=evaluation)
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         """Replaces only an intact model, unless `overwrite` is set."""
@@ -126,6 +133,15 @@ class Model:
 
 
 _PARTS = {"front_end": FrontEnd, "scaling": Scaling, "network": Network, "decision": Decision}
+
+
+def _move_false_labels(evaluation: dict[str, Any], label: str, threshold: float) -> None:
+    """Gives a class the false labels measured at the next lower threshold, which errs on the safe side."""
+    with suppress(LookupError, TypeError):  # a version 1 model has no such figures
+        figures = evaluation["classes"][label]
+        table = figures["trade_off"]
+        row = bisect_right(table["threshold"], threshold) - 1
+        figures["false_labels_per_hour"] = table["false_labels_per_hour"][row] if row >= 0 else None
 
 
 def _integers(values: tuple[Any, ...], low: int, high: int) -> bool:

@@ -153,8 +153,9 @@ static int32_t convolve(const int16_t *window, const int16_t *taps_q14, size_t l
         for (const int16_t *last = window + (length & ~7u); window != last; window += 8, taps_q14 += 8) {
             HOLD(window);
             HOLD(taps_q14);
-            UNROLLED for (int i = 0; i < 8; i += 2) sum =
-                dot(unpack_unaligned(window + i), unpack_unaligned(taps_q14 + i), sum);
+            UNROLLED for (int i = 0; i < 8; i += 2) {
+                sum = dot(unpack_unaligned(window + i), unpack_unaligned(taps_q14 + i), sum);
+            }
         }
     while (window != end) sum += *window++ * *taps_q14++;
     return sum >> 14;

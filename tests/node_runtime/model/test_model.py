@@ -125,6 +125,16 @@ def test_saving_replaces_a_model_and_nothing_else(make_model, tmp_path):
     assert load_model(path) == make_model(seed=1)
 
 
+@pytest.mark.parametrize(("threshold", "expected"), [(0, 7), (0.2, None), (0.5, 3), (0.89, 3), (1, 1)])
+def test_the_stored_false_labels_follow_a_new_threshold(make_model, threshold, expected):
+    table = {"threshold": [0.3, 0.5, 0.9], "false_labels_per_hour": [5, 3, 1]}
+    figures = {"false_labels_per_hour": 7, "trade_off": table}
+    model = replace(make_model(), evaluation={"classes": {"toad": figures}})
+    changed = model.with_thresholds({"toad": threshold, "peeper": 0.5})
+    assert changed.evaluation["classes"]["toad"]["false_labels_per_hour"] == expected
+    assert figures["false_labels_per_hour"] == 7
+
+
 def test_a_threshold_is_set_in_the_file_without_training(make_model, tmp_path):
     make_model().save(tmp_path / "a.pondear")
     done = CliRunner().invoke(
