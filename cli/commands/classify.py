@@ -1,6 +1,7 @@
 """`pondear classify`"""
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -50,6 +51,8 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """List what a node would transmit from recordings."""
+    if "numpy" not in sys.modules:  # its threads would spin for a tenth of a second, and have no work here
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from pondear.node_runtime.model.file import load_model
     from pondear.recordings.classify import classify_archive
 

@@ -16,6 +16,8 @@ from pondear.recordings.audio.source import AudioInfo, Block, UnreadableAudio
 
 __all__ = ["AudioInfo", "UnreadableAudio", "missing_band", "probe", "read", "stream"]
 
+_LARGE_BYTES = 1 << 23
+
 
 def probe(path: Path) -> AudioInfo:
     return Decoder(path).info
@@ -57,6 +59,8 @@ def convert(blocks: Iterator[Block], rate: int) -> Iterator[NDArray[np.int16]]:
     first = next(blocks, None)
     if first is None:
         return
+    # Once it has seen a large array freed, glibc stops handing each block's memory back to the system.
+    np.empty(_LARGE_BYTES, np.uint8)
     source = chain([first], blocks)
     if first.samples.itemsize > 2:
         limit = GainLimit(first.lossy)

@@ -18,7 +18,7 @@ from pondear.recordings.audio.levels import in_windows
 from pondear.recordings.parallel import ahead
 
 _LONG_SECONDS = 120  # from here on, it pays to decode on a second thread
-_WINDOW_SECONDS = 20  # the core is given this much at a time
+_WINDOW_SECONDS = 10  # the core is given this much at a time
 _DEAD_RANGE = 4  # samples that stay within so few steps for a second carry no signal
 _DEAD_SECONDS = 5
 _PACKED = struct.Struct("<ddBd")  # start, end, label, confidence: small enough for a week-long file
