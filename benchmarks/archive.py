@@ -1,4 +1,4 @@
-"""Times `pondear classify` on archives, and measures its memory, as whole commands with their start-up.
+"""Times `pondear classify` and `inspect` on archives, and measures their memory, as whole commands with their start-up.
 
     python benchmarks/archive.py RECORDINGS [MODEL]
 
@@ -24,11 +24,12 @@ from pondear.recordings.audio.discovery import audio_files
 
 RATE = 48_000
 REPEATS = 3
+SEASON_SECONDS = 5
 # A small process starts the command, since a child's peak memory begins at its parent's.
 LAUNCHER = """
 import json, resource, subprocess, sys, time
 began = time.perf_counter()
-done = subprocess.run(sys.argv[1:], stderr=subprocess.PIPE, text=True)
+done = subprocess.run(sys.argv[1:], capture_output=True, text=True)
 if done.returncode:
     sys.exit(done.stderr)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -59,21 +60,31 @@ def linked(folder: Path, files: list[Path], count: int) -> Path:
     return folder
 
 
-def classify(model: str, source: Path, output: Path, jobs: int, repeats: int) -> Cost:
+def measured(arguments: list[object], repeats: int) -> Cost:
     """The quickest of the runs."""
-    command = [
-        sys.executable,
-        "-m",
-        "pondear",
-        "classify",
-        model,
-        str(source),
-        "-o",
-        str(output),
-        f"--jobs={jobs}",
-    ]
-    runs = (subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]) for _ in range(repeats))
-    return min(Cost(*json.loads(run)) for run in runs)
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "pondear", *map(str, arguments)]
+    return min(Cost(*json.loads(subprocess.check_output(command))) for _ in range(repeats))
+
+
+def annotated(folder: Path, sound: NDArray[np.int16], rate: int, count: int) -> Path:
+    """A season of `count` excerpts at ten sites, all of one length, each with an Audacity track."""
+    starts = np.random.default_rng(0).choice(len(sound) - SEASON_SECONDS * rate, count, replace=False)
+    for number, start in enumerate(starts):
+        path = folder / f"site {number % 10}" / f"{number:05}.wav"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_wav(path, sound[start : start + SEASON_SECONDS * rate], rate, SEASON_SECONDS)
+        path.with_suffix(".txt").write_text(f"0.5\t2\tspecies {number % 7}\n1.5\t4\tspecies {number % 5}\n")
+    return folder
+
+
+def time_inspect(work: Path, sound: NDArray[np.int16], rate: int) -> None:
+    """On one core, since workers' time and memory would not be counted."""
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+    print("\n| `inspect` | Wall, s | CPU, s | Peak MB |\n|---|---|---|---|")
+    for count in (10, 1000, 10_000):
+        cost = measured(["inspect", annotated(work / f"season {count}", sound, rate, count)], 1)
+        figures = f"{cost.wall_seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.megabytes:.0f}"
+        print(f"| {count:,} annotated WAVs of {SEASON_SECONDS} s | {figures} |", flush=True)
 
 
 def main() -> None:
@@ -92,7 +103,9 @@ def main() -> None:
         work = Path(name)
 
         def row(title: str, source: Path, seconds: float, jobs: int = 1, repeats: int = REPEATS) -> Cost:
-            cost = classify(options.model, source, work / "out.csv", jobs, repeats)
+            cost = measured(
+                ["classify", options.model, source, "-o", work / "out.csv", "--jobs", jobs], repeats
+            )
             one_process = f"{seconds / cost.cpu_seconds:,.0f} | {cost.megabytes:.0f}" if jobs == 1 else " | "
             speed = f"{cost.wall_seconds:.2f} | {seconds / cost.wall_seconds:,.0f}"
             print(f"| {title} | {jobs} | {speed} | {one_process} |", flush=True)
@@ -115,6 +128,7 @@ def main() -> None:
         native.unlink()
         for count in (1000, 10_000):
             row(f"{count:,} WAVs of 3 s", linked(work / str(count), short, count), 3 * count, repeats=1)
+        time_inspect(work, sound[model_rate], model_rate)
 
 
 if __name__ == "__main__":

@@ -95,8 +95,13 @@ class AudioIndex:
         return index
 
     @cached_property
-    def _folders(self) -> set[Path]:
-        return {file.parent for file in self.files}
+    def _by_folder(self) -> dict[Path, dict[str, list[Path]]]:
+        """Every card repeats the same names."""
+        index: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+        for name, files in self._by_name.items():
+            for file in files:
+                index[file.parent][name].append(file)
+        return index
 
     def find(self, written: str, beside: Path) -> list[Path]:
         """The files that a table in the folder `beside` may mean. More than one is a tie."""
@@ -121,13 +126,10 @@ class AudioIndex:
     def named_by(self, annotation: Path) -> list[Path]:
         """The files whose name starts the annotation's: `a.wav` for `a.Table.1.selections.txt`."""
         name, folder = annotation.name, annotation.parent
+        # Among recordings, it is not about one of the same name at another site.
+        by_name = self._by_folder.get(folder, self._by_name)
         for ending in reversed(list(_ENDING.finditer(name))):
-            found = self._by_name.get(_folded(name[: ending.start()]), [])
-            if (
-                folder in self._folders
-            ):  # among recordings, it is not about one of the same name at another site
-                found = [file for file in found if file.parent == folder]
-            if found:
+            if found := by_name.get(_folded(name[: ending.start()])):
                 scores = {file: self._nearness(file.parent, folder) for file in found}
                 return _best(scores)
         return []
