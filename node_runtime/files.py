@@ -14,10 +14,11 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yields a temporary path to write, which takes the place of `path` if the block succeeds.
 
     It is for pondear's own state. What a user names is written through `outputs.Outputs`.
+    Without `durable` it does not wait for the disk, which suits many files that can be made again.
     """
     if is_stream(path) or path.is_dir():
         yield path
@@ -27,8 +28,9 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         if str(error.filename) == str(partial):  # a name that the user never gave

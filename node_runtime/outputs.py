@@ -21,6 +21,7 @@ from pondear.node_runtime.files import is_stream, replacing
 
 LEDGER = ".pondear-written"
 _MANIFEST = ".pondear-export.json"  # the list of files in an export of 0.1.0
+_EMPTY = hashlib.sha256().hexdigest()  # as a power cut may leave a file
 _MOST_NAMED = 5
 
 
@@ -177,7 +178,7 @@ class Outputs:
         theirs = {
             name
             for name, digest in present.items()
-            if digest != new.get(name) and not ledger.holds(name, kind, digest)
+            if digest not in (new.get(name), _EMPTY) and not ledger.holds(name, kind, digest)
         }
         kept = theirs & set(editable) & old & set(new)
         wanted = sorted(set(new) - kept)
@@ -188,7 +189,7 @@ class Outputs:
         folder.mkdir(parents=True, exist_ok=True)
         ledger.add(kind, new)
         for name in wanted:
-            with replacing(folder / name) as partial:
+            with replacing(folder / name, durable=False) as partial:
                 shutil.copy(draft / name, partial)
         for name in old - set(new) - theirs:
             (folder / name).unlink()

@@ -85,9 +85,8 @@ class Decoder:
             return sum(len(block.samples) / block.rate for block in self.blocks(channel, start))
 
         stated = self.info.seconds
-        return (
-            stated if 0 < seconds_from(max(stated - _END_SECONDS, 0)) < 3 * _END_SECONDS else seconds_from(0)
-        )
+        tail = seconds_from(max(stated - _END_SECONDS, 0))
+        return stated if 0 < tail < 3 * _END_SECONDS else seconds_from(0)
 
     @cached_property
     def _sndfile_info(self) -> AudioInfo | None:

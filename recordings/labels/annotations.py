@@ -150,7 +150,8 @@ def _confidences(table: Table, rows: Rows, at: int | None) -> dict[int, float]:
     from_model = has_two_names or is_named_as_results(table.path)
     found = columns.read_confidences(table.path, {line: cells[at] for line, cells in rows}, from_model)
     if found and len(found) < len(rows):
-        if "view" not in table.keys:  # in Raven, a selection that a person adds has an empty cell
+        # A row that a person adds has an empty cell, but nobody adds rows to BirdNET's CSV.
+        if has_two_names and "view" not in table.keys:
             return {line: found.get(line, math.nan) for line, _ in rows}
         table.notes.append("rows with an empty confidence are taken as a person's")
     return found

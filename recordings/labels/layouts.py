@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from pondear.node_runtime.clip_tag import CLIPS_MARKER
+from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX
 from pondear.node_runtime.outputs import Ledger, file_digest
@@ -133,6 +134,11 @@ def _holds_features(table: Table, index: AudioIndex) -> bool:
 
 
 def _read_folder(root: Path, label: str | None, group: str | None) -> Layout | Table:
+    if _has_checked_clips(root):
+        checked = _read_audio_folder(AudioIndex(root / CHECKED), [], label, group)
+        remark = f"only the clips in {CHECKED}/ are read, since nobody has judged the others"
+        checked.remarks[remark].append(root)
+        return checked
     index = AudioIndex(root)
     others = [file for file in walk(root) if not is_audio(file)]
     loose = [file for file in others if file.parent == root]
@@ -199,21 +205,34 @@ def _read_audio_folder(index: AudioIndex, others: list[Path], label: str | None,
             "name others. If they are classes, move the results away"
         )
         layout.remarks[remark].append(index.root)
-    _add_the_rest(
-        layout,
-        index,
-        "it has no annotation file." if layout.marks and not layout.folder_labels else _UNLABELLED,
-    )
+    is_annotated = layout.marks and not layout.folder_labels
+    _add_the_rest(layout, index, "it has no annotation file." if is_annotated else _UNLABELLED)
     return layout
 
 
+def _has_checked_clips(folder: Path) -> bool:
+    """Whether it is a folder of clips, or a survey, that someone has reviewed."""
+    return (folder / CHECKED).is_dir() and any(
+        (place / CLIPS_MARKER).exists() for place in (folder, folder / CHECKED)
+    )
+
+
 def _class_folders(index: AudioIndex) -> dict[Path, str]:
-    """Each file's top folder, or the one below if that is a folder of clips that was put among the classes."""
-    places = {file: file.parts[len(index.root.parts) : -1] for file in index.files}
-    tops = {parts[0] for parts in places.values() if parts}
-    clips = {top for top in tops if (index.root / top / CLIPS_MARKER).exists()}
-    below = {file: parts[1:] if parts and parts[0] in clips else parts for file, parts in places.items()}
-    return {file: parts[0] for file, parts in below.items() if parts}
+    """Each file's top folder. Clips that were put among the classes have their own classes further down."""
+
+    @cache
+    def above_classes(top: str) -> tuple[str, ...]:
+        if _has_checked_clips(index.root / top):
+            return top, CHECKED
+        return (top,) if (index.root / top / CLIPS_MARKER).exists() else ()
+
+    folders = {}
+    for file in index.files:
+        parts = file.parts[len(index.root.parts) : -1]
+        above = above_classes(parts[0]) if parts else ()
+        if len(parts) > len(above) and parts[: len(above)] == above:
+            folders[file] = parts[len(above)]
+    return folders
 
 
 def _listings_to_read(layout: Layout, listings: list[Listing], classes: set[str]) -> list[Listing]:
@@ -224,9 +243,8 @@ def _listings_to_read(layout: Layout, listings: list[Listing], classes: set[str]
         path = listing.table.path
         if layout.by_person or (agree and not listing.says_more_than_folders):
             source = "annotation files" if layout.by_person else "folders"
-            layout.remarks[f"not read, since the {source} give the labels. Give it as DATA to use it"].append(
-                path
-            )
+            remark = f"not read, since the {source} give the labels. Give it as DATA to use it"
+            layout.remarks[remark].append(path)
         elif (first := chosen.setdefault(path.parent, listing)) is not listing:
             raise PondearError(
                 f"Both {first.table.path} and {path} label these recordings. Give one as DATA."

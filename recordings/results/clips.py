@@ -8,7 +8,15 @@ from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
 
-from pondear.node_runtime.clip_tag import CLIPS_MARKER, ClipTag, clip_bytes, clip_tag, folder_name
+from pondear.node_runtime.clip_tag import (
+    CLIPS_MARKER,
+    LEAD_SECONDS,
+    TAIL_SECONDS,
+    ClipTag,
+    clip_bytes,
+    clip_tag,
+    folder_name,
+)
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.recordings.audio import reader
@@ -18,8 +26,6 @@ from pondear.recordings.parallel import progress
 from pondear.recordings.results.detections import Detection, FileResult
 
 _BINS = 20  # of confidence
-_LEAD_SECONDS = 1.5  # gives the gate a noise floor, and the ear a context
-_TAIL_SECONDS = 0.5
 _IDENTITY = re.compile(r"\d+\.\d\ds_[0-9a-f]{8}(?=\.wav$)")
 
 
@@ -102,11 +108,11 @@ def cut_clip(
 
     It is 16-bit mono at the source's own rate, so that a later model may use any band.
     """
-    info, first = reader.probe(source), max(start - _LEAD_SECONDS, 0)
-    samples = reader.read(source, info.rate, channel=channel, start=first, end=end + _TAIL_SECONDS)
+    info, first = reader.probe(source), max(start - LEAD_SECONDS, 0)
+    samples = reader.read(source, info.rate, channel=channel, start=first, end=end + TAIL_SECONDS)
     # A clip of a clip belongs with the first recording.
     origin = clip_tag(info.comment) or ClipTag(content_id(source), 0, 0)
     tag = ClipTag(origin.source, start - first, end - first, site or origin.site)
-    with replacing(path) as partial:
+    with replacing(path, durable=False) as partial:
         partial.write_bytes(clip_bytes(samples.astype("<i2").tobytes(), info.rate, tag))
     return tag

@@ -91,20 +91,27 @@ def test_a_place_that_cannot_be_written_fails_the_check():
         Outputs("results", overwrite=True).check(".")
 
 
-@pytest.mark.parametrize("step", range(7))
-def test_a_run_that_dies_at_any_step_can_be_repeated(monkeypatch, step):
+@pytest.mark.parametrize("is_first_run", [True, False])
+@pytest.mark.parametrize("step", range(3))
+@pytest.mark.parametrize("file_is_moved", [True, False])
+def test_a_run_that_dies_at_any_step_can_be_repeated(monkeypatch, is_first_run, step, file_is_moved):
     def run(text):
         write("out/single", text)
         export(a=text, b=text)
 
-    def fsync(_, steps=iter(range(100))):  # noqa: B008
-        if next(steps) == step % 5:
+    steps, real = iter(range(100)), Path.replace
+
+    def replace(partial, path):
+        dies = next(steps) == step
+        if file_is_moved or not dies:
+            real(partial, path)
+        if dies:
             raise KeyboardInterrupt
 
-    if step < 5:
+    if not is_first_run:
         run("1")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(os, "fsync", fsync)
+        patch.setattr(Path, "replace", replace)
         run("2")
     run("3")
     assert visible("out") == {"single": "3", "a": "3", "b": "3"}

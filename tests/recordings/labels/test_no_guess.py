@@ -119,6 +119,11 @@ def test_missing_confidences_and_percentages(data_of, scores, name):
     assert "1 row(s) have no confidence" in said(found)
 
 
+def test_a_row_that_a_person_added_to_results_is_used(data_of):
+    table = "file,start,end,label,confidence\na.wav,0,1,newt,0.2\na.wav,1,2,toad,"
+    assert data_of("a.wav", {"labels.csv": table}).classes == ["toad"]
+
+
 def test_a_slip_in_a_confidence_gets_its_line(data_of):
     with pytest.raises(PondearError, match='line 4: the confidence is "7"'):
         data_of("a.wav", {"a.csv": BIRDNET + "0,1,X,a,0.9\n1,2,X,a,0.3\n2,3,X,a,7"})
@@ -235,3 +240,11 @@ def test_background_alone(tmp_path, save, calls):
     save(tmp_path / "20240412_200000.wav", calls())
     (recording,) = load([], background=[tmp_path]).recordings
     assert (recording.label, recording.start.hour) == ("background", 20)
+
+
+def test_of_reviewed_clips_only_the_checked_are_read(data_of, tmp_path):
+    names = "frog/a.wav|clips/newt/b.wav|clips/checked/toad/c.wav"
+    found = data_of(names, {"clips/checked/.pondear-clips": ""})
+    assert found.classes == ["frog", "toad"] and "b.wav" in said(found)
+    found = load([tmp_path / "clips"])
+    assert found.classes == ["toad"] and "only the clips in checked/" in said(found)
