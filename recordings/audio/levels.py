@@ -43,6 +43,12 @@ def to_int16(samples: NDArray[np.floating]) -> NDArray[np.int16]:
     return rounded.clip(-FULL_SCALE, FULL_SCALE - 1, out=rounded).astype(np.int16)
 
 
+def large_offset(samples: Floats) -> np.float32:
+    """Their mean if it dwarfs the sound, or else 0."""
+    mean = samples.mean()
+    return np.float32(mean if abs(mean) > 4 * samples.std() else 0)
+
+
 class Clipping:
     """Counts the source's samples that are at full scale."""
 
@@ -100,7 +106,7 @@ def fit_to_int16(
     first = next(windows, None)
     if first is None:
         return
-    offset = first.mean() if abs(first.mean()) > 4 * first.std() else np.float32(0)  # DC would cap the gain
+    offset = large_offset(first)  # DC would cap the gain
     centred = (window - offset for window in chain([first], windows))
     measured = ((window, float(max(window.max(), -window.min()))) for window in centred)
     gain = 0.0

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pondear.node_runtime.model.front_end import missing_band
 from pondear.recordings.audio.channels import one_channel
 from pondear.recordings.audio.decoder import Decoder
-from pondear.recordings.audio.levels import Clipping, Floats, GainLimit, fit_to_int16, to_int16
+from pondear.recordings.audio.levels import Clipping, Floats, GainLimit, fit_to_int16, large_offset, to_int16
 from pondear.recordings.audio.source import AudioInfo, Block, UnreadableAudio
 
 __all__ = ["AudioInfo", "UnreadableAudio", "missing_band", "probe", "read", "stream"]
@@ -93,9 +93,17 @@ def _resampled(blocks: Iterable[Block], rate: int, limit: GainLimit | None = Non
         mono = one_channel((block.samples for block in run), source_rate)
         if limit:
             mono = limit.watch(mono)
-        if source_rate == rate:
-            yield from mono
-            continue
-        resampler = soxr.ResampleStream(source_rate, rate, 1, dtype="float32")
-        yield from (resampler.resample_chunk(block) for block in mono)
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        yield from mono if source_rate == rate else _at_rate(mono, source_rate, rate)
+
+
+def _at_rate(blocks: Iterator[Floats], source_rate: int, rate: int) -> Iterator[Floats]:
+    first = next(blocks)
+    source: Iterable[Floats] = chain([first], blocks)
+    # The resampler takes all before and after the audio for zero, so an offset would click at both ends.
+    if offset := large_offset(first):
+        source = (block - offset for block in source)
+    resampler = soxr.ResampleStream(source_rate, rate, 1, dtype="float32")
+    for block in source:
+        resampled = resampler.resample_chunk(block)
+        yield resampled + offset if offset else resampled
+    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True) + offset

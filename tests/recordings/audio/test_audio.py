@@ -320,6 +320,11 @@ def test_near_blank_audio_gets_no_label(tmp_path, save, make_model, name, codec,
     assert classify_file(make_model(), str(path), tmp_path, None, False).packed == b""
 
 
+@pytest.mark.parametrize("codec", ["pcm_s16le", "pcm_f32le"])
+def test_a_constant_does_not_click_when_it_is_resampled(tmp_path, save, codec):
+    assert np.ptp(reader.read(save(tmp_path / "a.wav", np.full(96000, 0.01), 48000, codec), 16000)) == 0
+
+
 def test_time_without_a_signal_is_found(tmp_path, save, calls, make_model):
     path = save(
         tmp_path / "a.wav", np.r_[calls(17), np.zeros(7 * 16000), calls(2), np.zeros(32000), calls(1)]
