@@ -19,6 +19,7 @@ from pondear.survey.cards.ingest import Intake, ingest, settle
 from pondear.survey.cards.notices import notices
 from pondear.survey.cards.sites import list_cards
 from pondear.survey.cards.species import read_species
+from pondear.survey.clips import cut_evidence
 from pondear.survey.labels import add_models
 from pondear.survey.presence import Presence, Status, expected_species
 from pondear.survey.schema import save_setting, setting, transaction
@@ -72,7 +73,7 @@ def survey(
     expected = None if species in (None, ALL_SPECIES) else read_species(Path(str(species)), labels, report)
     results.check_results(folder, overwrite, expected or labels)
     files = list_cards(as_paths(cards), without=folder)
-    with opened(folder / results.DATABASE, writing=True) as db:
+    with opened(folder / results.DATABASE, writing=True, option="-o") as db:
         with transaction(db):
             add_models(db, [model])
             if zone:
@@ -91,6 +92,7 @@ def survey(
         for notice in notices(db):
             report(notice)
         presences = results.write_results(db, folder, overwrite)
+        cut_evidence(db, folder, presences, report)
     return Survey(folder / results.PRESENCE, folder / results.PAGE, intake, presences)
 
 

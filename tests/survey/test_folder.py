@@ -28,6 +28,8 @@ def test_the_gateway_gives_the_commands_table(record, model, tmp_path, monkeypat
         "site,night,label,status,checked,detections,minutes_listened,calling_share\n'=south,"
     )
     assert capsys.readouterr().out == ""
+    run(monkeypatch, "gateway", "csv", "presence", "--database", "cards/out/pondear.sqlite")
+    assert capsys.readouterr().out == table
 
 
 def test_the_matrices(make_pond, db, tmp_path):
