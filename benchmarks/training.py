@@ -1,6 +1,7 @@
-"""Times `train`, which holds a 5-fold `evaluate`: python benchmarks/training.py [frogs|birds|esc10|digits|tenfold]...
+"""Times `train` and `evaluate MODEL`: python benchmarks/training.py [frogs|birds|esc10|digits|tenfold|saved]...
 
 `tenfold` trains on ten copies of the frogs, each at another speed so that none is taken for a duplicate.
+`saved` tests us-frogs, with its report, on the frogs and on 2 and 20 hours pieced together from them.
 PONDEAR_DATA names the folder of data sets.
 """
 
@@ -22,17 +23,47 @@ DATA = Path(os.environ["PONDEAR_DATA"])
 
 
 def measure(title: str, *arguments: str | Path) -> None:
-    """Prints a command's wall-clock time, and the peak memory of it and its workers together."""
-    began, peak = time.monotonic(), 0
+    """Prints a command's wall-clock time, and the CPU time and peak memory of it and its workers together."""
+    began, peak, cpu_s = time.monotonic(), 0, {}
     command = [sys.executable, "-m", "pondear", *arguments]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(part.memory_info().rss for part in [process, *process.children(True)]))
+            parts = [process, *process.children(True)]
+            peak = max(peak, sum(part.memory_info().rss for part in parts))
+            cpu_s |= {part.pid: sum(part.cpu_times()[:2]) for part in parts}
         time.sleep(0.2)
     if process.returncode:
         sys.exit(f"{title} failed")
-    print(f"{title}: {time.monotonic() - began:.0f} s, {peak / 1e6:.0f} MB", flush=True)
+    wall_s = time.monotonic() - began
+    print(f"{title}: {wall_s:.0f} s, {sum(cpu_s.values()):.0f} s of CPU, {peak / 1e6:.0f} MB", flush=True)
+
+
+def nights_of_frogs(folder: Path, hours: int) -> Path:
+    """Files of ten minutes at 16 kHz, with a timed label for each recording in them."""
+    folder.mkdir()
+    frogs = [(path.parent.name, reader.read(path, 16000)) for path in sorted((DATA / "frogs").glob("*/*"))]
+    rng, lines = np.random.default_rng(0), ["file,start,end,label"]
+    for number in range(6 * hours):
+        parts, seconds = [], 0.0
+        while seconds < 600:
+            label, samples = frogs[rng.integers(len(frogs))]
+            parts.append(
+                np.roll(samples, rng.integers(len(samples)))[::-1]
+            )  # backwards, so as not to be known
+            start, seconds = seconds, seconds + len(samples) / 16000
+            lines.append(f"{number}.wav,{start:.3f},{min(seconds, 600):.3f},{label}")
+        wavfile.write(folder / f"{number}.wav", 16000, np.concatenate(parts)[: 600 * 16000])
+    (folder / "labels.csv").write_text("\n".join(lines))
+    return folder
+
+
+def time_saved(scratch: Path) -> None:
+    sets = {"frogs": DATA / "frogs"} | {f"{n} h": nights_of_frogs(scratch / f"{n}h", n) for n in (2, 20)}
+    for title, data in sets.items():
+        measure(
+            f"evaluate us-frogs, {title}", "evaluate", "us-frogs", data, "--report", scratch / "test.html"
+        )
 
 
 def copies_of_frogs(folder: Path, count: int) -> Path:
@@ -49,6 +80,9 @@ def copies_of_frogs(folder: Path, count: int) -> Path:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        for which in sys.argv[1:] or ["frogs", "birds", "esc10", "digits", "tenfold"]:
+        for which in sys.argv[1:] or ["frogs", "birds", "esc10", "digits", "tenfold", "saved"]:
+            if which == "saved":
+                time_saved(scratch)
+                continue
             data = copies_of_frogs(scratch / which, 10) if which == "tenfold" else DATA / which
             measure(f"train {which}", "train", data, "-o", scratch / "model.pondear")

@@ -1,4 +1,5 @@
 import json
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,6 +39,7 @@ def command(
     from pondear.train import trainer
     from pondear.train.evaluate import summary
 
+    say_once = cache(say)  # a warning is also among the notes
     scores = trainer.evaluate(
         arguments,
         split=split,
@@ -45,7 +47,7 @@ def command(
         repeats=repeats,
         report=report,
         overwrite=overwrite,
-        say=say,
+        say=say_once,
         **choices,
     )
     if as_json:
@@ -55,5 +57,6 @@ def command(
     else:
         print(*summary.headline(scores), *summary.tables(scores), *summary.remarks(scores), sep="\n")
     if as_json or "difference" in scores:
-        for note in dict.fromkeys(note for each in scores.get("models", [scores]) for note in each["notes"]):
-            say(note)
+        for each in scores.get("models", [scores]):
+            for note in each["notes"]:
+                say_once(note)
