@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.uplinks.airtime import airtime_s
+from pondear.node_runtime.link.radio import airtime_s
 
 BATTERY_MAH = 2500.0  # a pair of AA cells, roughly
 BLOCK_SAMPLES = 64  # in each of the firmware's two audio buffers

@@ -1,72 +1,85 @@
-"""Gathers the figures of a heartbeat, which tell a deaf node from a quiet night."""
+"""Feeds the core's monitor, which makes the heartbeats, and reads the battery."""
 
 import math
-from collections import Counter
-from itertools import accumulate
+from contextlib import suppress
+from ctypes import byref, c_int64
+from pathlib import Path
 
-from pondear.node_runtime.sources.blocks import Block
-from pondear.node_runtime.wire.packets import DEAF, NO_AUDIO, Flag
-from pondear.node_runtime.wire.sender import Health
+from pondear.node_runtime.link.structs import BlockFigures, MonitorState
+from pondear.node_runtime.model.binding import library
+from pondear.node_runtime.sources.blocks import PAUSED, Block
+from pondear.node_runtime.wire.packets import NO_AUDIO, Flag
+from pondear.node_runtime.wire.sender import Health, HeartbeatState
 
-_FIRST_S = 10  # the first heartbeat comes early, for whoever is setting the node up
-_SOONEST_S = 60  # after another, when the node goes deaf or hears again
-_SILENT_S = 5
-_QUIET_SHARE = 0.1  # the noise floor is the level that this share of the audio stays under
+_POWER_SUPPLIES = Path("/sys/class/power_supply")
 _MOST = 2**32 - 1
+_MOST_MV = 2**16 - 1
 
 
 class Monitor:
     """Times are in samples since boot."""
 
     def __init__(self, rate: int, interval_s: float) -> None:
-        self._rate, self._interval_s = rate, interval_s
-        self._began = False
-        self._last = round((min(_FIRST_S, interval_s) - interval_s) * rate)
-        self._state = self._reported = Flag(0)
-        self._unchanged = 0
-        self._clear()
+        self._state = MonitorState()
+        library().pondear_monitor_init(byref(self._state), rate, round(1000 * interval_s), c_int64(0))
 
-    def _clear(self) -> None:
-        self._levels: Counter[int] = Counter()
-        self._flags, self._clipped, self._lag_s, self._dropped_s = self._state, 0, 0.0, 0.0
+    def use_rate(self, rate: int) -> None:
+        self._state.rate = rate
+
+    def _ms(self, now: int) -> c_int64:
+        return c_int64(1000 * now // self._state.rate)
 
     def hear(self, block: Block) -> None:
-        count = len(block.samples) // 2
-        self._clipped += block.level.clipped
-        self._lag_s = max(self._lag_s, block.lag_s)
-        self._dropped_s += block.dropped_s
-        if block.level.silent:
-            self._unchanged += count
-            if self._unchanged >= _SILENT_S * self._rate:
-                self.note(Flag.SILENT)
-        else:
-            self._levels[min(round(-block.level.rms_db), NO_AUDIO - 1)] += count
-            self._state, self._unchanged = Flag(0), 0
+        level = block.level
+        figures = BlockFigures(
+            samples=len(block.samples) // 2,
+            clipped=level.clipped,
+            lag_ms=min(math.ceil(1000 * block.lag_s), _MOST),
+            dropped_ms=min(math.ceil(1000 * block.dropped_s), _MOST),
+            level_db=0 if level.silent else max(0, min(round(-level.rms_db), NO_AUDIO)),
+            silent=level.silent,
+        )
+        library().pondear_monitor_hear(byref(self._state), byref(figures))
 
     def note(self, state: Flag) -> None:
         """Records why no audio is coming."""
-        self._state = state
-        self._flags |= state
+        library().pondear_monitor_note(byref(self._state), 0 if state == PAUSED else int(state))
 
     def due(self, now: int) -> bool:
-        self._last = min(self._last, now)  # a pipe's time steps back after a stall
-        changed = bool(self._state & DEAF) != bool(self._reported & DEAF)
-        since_s = (now - self._last) / self._rate
-        return since_s >= self._interval_s or (changed and since_s >= _SOONEST_S and self._began)
+        return not library().pondear_monitor_wait_ms(byref(self._state), self._ms(now))
 
-    def beat(self, now: int, flags: Flag, queued: int, lost: int) -> Health:
+    def beat(self, now: int, flags: Flag, queued: int, lost: int, battery_mv: int | None = None) -> Health:
         """Sums up the time since the last heartbeat, and starts afresh."""
-        levels = sorted(self._levels, reverse=True)
-        below = zip(levels, accumulate(self._levels[level] for level in levels), strict=True)
-        enough = _QUIET_SHARE * self._levels.total()
-        floor_db = next((level for level, count in below if count >= enough), NO_AUDIO)
-        flags |= self._flags | (Flag.SILENT if self._unchanged and not levels and not self._flags else 0)
-        figures = self._clipped, self._lag_s * 1000, self._dropped_s, queued, lost, self._interval_s
-        self._last, self._reported, self._began = now, flags, True
-        self._clear()
-        return Health._make(
-            [now, *(min(math.ceil(figure), _MOST) for figure in figures), int(flags), floor_db, None, None]
+        beat = HeartbeatState()
+        library().pondear_monitor_beat(byref(self._state), self._ms(now), byref(beat))
+        return beat.health()._replace(
+            time=now,
+            flags=beat.flags | int(flags),
+            queued=min(queued, _MOST),
+            lost=min(lost, _MOST),
+            battery_mv=battery_mv,
         )
+
+
+def find_battery() -> Path | None:
+    """The voltage of the first battery that Linux knows, other than a mouse's or a keyboard's."""
+    for voltage in sorted(_POWER_SUPPLIES.glob("*/voltage_now")):
+        with suppress(OSError):
+            described = voltage.with_name("uevent").read_text().split()
+            if "POWER_SUPPLY_TYPE=Battery" in described and "POWER_SUPPLY_SCOPE=Device" not in described:
+                return voltage
+    return None
+
+
+def read_battery_mv(path: Path | None) -> int | None:
+    """From a file with a number of volts, millivolts or microvolts. Its size tells which."""
+    if path:
+        with suppress(OSError, ValueError), path.open("rb") as file:
+            number = float(file.read(64).replace(b",", b"."))
+            for millivolts in (number * 1000, number, number / 1000):
+                if 500 <= millivolts <= _MOST_MV:
+                    return round(millivolts)
+    return None
 
 
 def describe(health: Health) -> dict[str, object]:

@@ -1,21 +1,24 @@
 """A node's settings: defined once, for the command line and the configuration file."""
 
+import configparser
 import hashlib
 import os
 import re
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.hours import Hours, Place
+from pondear.node_runtime.link.hours import Hours, Place
 from pondear.node_runtime.sources.input_stage import ENCODINGS, MAX_CHANNELS, MAX_GAIN_DB, MAX_RATE, MIN_RATE
 from pondear.node_runtime.wire.frames import NODE_NAME
 
 _SERIAL_NUMBERS = ("/sys/firmware/devicetree/base/serial-number", "/etc/machine-id")
 _UPDATE_KEY = "update.key"
+_QUOTED = re.compile(r"""^(["'])(.*)\1$""")
 _MAX_FILE_BYTES = 1 << 20
 
 
@@ -74,6 +77,8 @@ class Settings:
     state: Path | None = _setting(None, _path, "DIR", "the folder of the queue and the log")  # noqa: RUF009
     name: str | None = _setting(None, _name, "NAME", "the node's name at the gateway")
     hours: str = _setting("always", str, "HOURS", 'when to listen: "19:00 to 02:00", "sunset to sunrise"')
+    duty: str = _setting("always", str, "SHARE", 'how much of that time: "1/10" is one minute in ten')
+    timezone: str | None = _setting(None, str, "ZONE", "of the hours, if not the machine's: Europe/Lisbon")
     latitude: float | None = _setting(None, _number(-90, 90), "DEGREES", "for sunset; north is positive")
     longitude: float | None = _setting(None, _number(-180, 180), "DEGREES", "for sunset; east is positive")
     clock: str = _setting(
@@ -87,8 +92,10 @@ class Settings:
     )
     device_channels: int | None = _setting(None, _number(1, MAX_CHANNELS, True), "N", "channels to capture")
     heartbeat: float = _setting(600, _number(0.1, 86400), "SECONDS", "the time between heartbeats")
+    battery: Path | None = _setting(None, _path, "FILE", "a file that gives the battery's voltage")  # noqa: RUF009
     queue_mb: float = _setting(100, _number(0.1, 4000), "MB", "the size limit of the queue and log")
     write_interval: float = _setting(15, _number(0, 3600), "SECONDS", "the least time between disk writes")
+    clips_mb: float = _setting(0, _number(0, 1e6), "MB", "keep the best clips on the card, within this size")
     update_key: Path | None = _setting(  # noqa: RUF009
         None, _path_or_none, "FILE", "the key of `pondear gateway send`; without one, no model is taken"
     )
@@ -115,8 +122,8 @@ class Settings:
 
     def listening_hours(self) -> Hours:
         if self.latitude is None or self.longitude is None:
-            return Hours(self.hours, None)
-        return Hours(self.hours, Place(self.latitude, self.longitude))
+            return Hours(self.hours, None, self.duty, self.timezone)
+        return Hours(self.hours, Place(self.latitude, self.longitude), self.duty, self.timezone)
 
 
 SETTINGS = {member.name: member for member in fields(Settings)}
@@ -132,31 +139,71 @@ def _value(name: str, text: str, where: str) -> Any:
         raise PondearError(f"{where}{name} is {text!r}. {error}") from None
 
 
+def read_conf(path: Path, names: Collection[str]) -> dict[str, tuple[str, str]]:
+    """The text of each `name = value` line, and its place as the start of a message.
+
+    No message quotes a line, in case a secret was put in it. Bytes that are not UTF-8 stay as they are.
+    """
+    lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
+    places: dict[str, str] = {}
+    place = ""
+
+    def no_setting() -> PondearError:
+        return PondearError(
+            f"{place}this is no setting. Write NAME = VALUE, with one of: {', '.join(names)}."
+        )
+
+    def feed() -> Iterator[str]:
+        nonlocal place
+        yield f"[{configparser.DEFAULTSECT}]"
+        for number, line in enumerate(lines, 1):
+            place, known = f"{path}, line {number}: ", len(places)
+            if "\0" in line:
+                raise PondearError(f"{place}this is not plain text. Save the file as UTF-8.")
+            yield (line := line.strip())  # an indented line continues nothing
+            if line and line[0] not in "#;" and len(places) == known:
+                raise no_setting()
+
+    class Parser(configparser.RawConfigParser):
+        def optionxform(self, optionstr: str) -> str:
+            if (name := re.sub(r"[-\s]+", "_", optionstr.lower())) not in names:
+                raise no_setting()
+            places[name] = place
+            return name
+
+    parser = Parser(delimiters="=", inline_comment_prefixes="#", empty_lines_in_values=False)
+    try:
+        parser.read_file(feed())
+    except configparser.DuplicateOptionError as error:
+        raise PondearError(f"{place}{error.option} is set a second time. Remove one of the lines.") from None
+    return {name: (_QUOTED.sub(r"\2", text), places[name]) for name, text in parser.defaults().items()}
+
+
+def _files_beside(url: str, folder: Path) -> str:
+    """Finds the files that a URL's options name, if they lie in this folder."""
+
+    def found(option: re.Match[str]) -> str:
+        name = unquote(option[0])
+        beside = not Path(name).is_absolute() and os.access(folder / name, os.F_OK)
+        return quote(str(folder / name), errors="surrogateescape") if beside else option[0]
+
+    return re.sub(r"(?i)(?<=[-_]file=)[^&]+", found, url)
+
+
 def _read_file(path: Path) -> dict[str, Any]:
-    """`name = value` lines. No message quotes a line, in case a secret was put in it."""
     if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
         raise PondearError(
             f"{path} is not a configuration file. `pondear node config` prints one to start from."
         )
-    values: dict[str, Any] = {}
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
-        if not (line := re.sub(r"^\s*[#;].*|\s#.*", "", line).strip()):
-            continue
-        key, equals, text = line.partition("=")
-        name, where = re.sub(r"[-\s]+", "_", key.strip().lower()), f"{path}, line {number}: "
-        if not equals or name not in SETTINGS or "\0" in text:
-            raise PondearError(
-                f"{where}this is no setting. Write NAME = VALUE, with one of: {', '.join(SETTINGS)}."
-            )
-        if name in values:
-            raise PondearError(f"{where}{name} is set a second time. Remove one of the lines.")
-        values[name] = _value(name, re.sub(r"""^(["'])(.*)\1$""", r"\2", text.strip()), where)
+    values = {name: _value(name, *given) for name, given in read_conf(path, SETTINGS).items()}
+    if "uplink" in values:
+        values["uplink"] = _files_beside(values["uplink"], path.parent)
     for name in ("model", "source"):
         if values.get(name) and (beside := path.parent / values[name]).is_file():
             values[name] = str(beside)
     if "update_key" not in values and (path.parent / _UPDATE_KEY).is_file():
         values["update_key"] = _UPDATE_KEY
-    for name in ("state", "update_key"):
+    for name in ("state", "battery", "update_key"):
         if values.get(name):
             values[name] = path.parent / values[name]
     return values

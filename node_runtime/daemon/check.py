@@ -12,10 +12,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from pondear.node_runtime.clock import Clock
-from pondear.node_runtime.daemon.delivery import keeps_state
 from pondear.node_runtime.daemon.node import node_model
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.health import Monitor
+from pondear.node_runtime.health import Monitor, find_battery, read_battery_mv
+from pondear.node_runtime.link.radio import MODEM_BAUDS
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.front_end import FrontEnd, missing_band
@@ -25,9 +25,11 @@ from pondear.node_runtime.sources.blocks import Block
 from pondear.node_runtime.sources.input_stage import InputStage
 from pondear.node_runtime.sources.microphone import silence
 from pondear.node_runtime.sources.recorded import Decoder, open_recorded
+from pondear.node_runtime.storage.models import keeps_state
 from pondear.node_runtime.storage.outbox import new_boot_id
-from pondear.node_runtime.storage.store import read_mark
+from pondear.node_runtime.storage.store import check_folder
 from pondear.node_runtime.uplinks.choice import choose_uplink
+from pondear.node_runtime.wire.keys import read_key
 from pondear.node_runtime.wire.packets import Flag
 from pondear.node_runtime.wire.sender import Sender
 
@@ -104,10 +106,12 @@ class _Trial:
             return (
                 f"{now}, {'within' if hours.include(self._clock.wall()) else 'outside'} the listening hours"
             )
-        if hours.always:
+        if hours.around_the_clock:
             return f"{now}, not synchronised; the gateway will date the detections"
+        if self._settings.uplink.strip().lower().startswith(tuple(MODEM_BAUDS)):
+            return f"{now}, not synchronised; the node will ask the LoRaWAN network for the time"
         raise PondearError(
-            f"The clock says {now} but is not synchronised, so the node will listen all the time. "
+            f"The clock says {now} but is not synchronised, so the node will listen around the clock. "
             "Connect it to a network, or fit a clock with a battery and set clock = trusted."
         )
 
@@ -123,7 +127,7 @@ class _Trial:
             raise PondearError(
                 f"{folder} cannot be written ({error.strerror}). Run as the node's user, or choose another."
             ) from None
-        read_mark(folder)
+        check_folder(folder)
         free_mb = shutil.disk_usage(nearest).free // 10**6
         return f"{folder}, limited to {self._settings.queue_mb:g} MB, with {free_mb} MB free"
 
@@ -131,18 +135,39 @@ class _Trial:
         name = self._settings.node_name()
         if not (uplink := choose_uplink(self._settings.uplink, name)):
             return "standard output"
+        flags = Flag(0) if self._blocks or self._settings.source == "-" else Flag.NO_MICROPHONE
         monitor = Monitor(self._front_end.rate, self._settings.heartbeat)
         for block in self._blocks:
             monitor.hear(block)
-        flags = Flag(0) if self._blocks or self._settings.source == "-" else Flag.NO_MICROPHONE
+        # No detection of this audio is sent, so it is no effort.
+        health = monitor.beat(0, flags, 0, 0, self._battery_mv())._replace(listened_s=0)
         sender = Sender(self._model.id if self._model else "0", self._front_end.rate, new_boot_id())
-        return f"node {name}: {uplink.check(sender, monitor.beat(0, flags, 0, 0))}"
+        text = f"node {name}: {uplink.check(sender, health)}"
+        if not uplink.takes_models:
+            return text
+        if not self._settings.update_key:
+            return f"{text}; it has no update key, so it takes no models"
+        read_key(self._settings.update_key)
+        return f"{text}; it takes models"
+
+    def _battery_mv(self) -> int | None:
+        return read_battery_mv(self._settings.battery or find_battery())
+
+    def power(self) -> str:
+        if not (millivolts := self._battery_mv()):
+            raise PondearError(
+                f"{self._settings.battery} gives no voltage. Name a file that holds a number of volts, "
+                "millivolts or microvolts."
+            )
+        return f"the battery gives {millivolts / 1000:.2f} V"
 
 
 def check(settings: Settings, decoder: Decoder | None = None) -> Iterator[Finding]:
     """Goes on after a failure, so that one run shows every fault."""
     trial = _Trial(settings, decoder)
     parts: list[Callable[[], str]] = [trial.model, trial.source, trial.clock, trial.queue, trial.uplink]
+    if settings.battery:
+        parts.insert(-1, trial.power)
     for part in parts:
         try:
             yield Finding(part.__name__, True, part())

@@ -6,7 +6,7 @@ import logging
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 from pondear.node_runtime.settings import SETTINGS, Settings, load_settings
@@ -44,7 +44,9 @@ def _parser() -> argparse.ArgumentParser:
     log = add("log", "Write the node's own log as CSV.")
     _add_settings(log, ["state", "name"])
     log.add_argument("--heartbeats", action="store_true", help="list heartbeats in place of detections")
+    log.add_argument("--all", action="store_true", help="list both, for `pondear gateway import`")
     log.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here, not to standard output")
+    log.add_argument("--overwrite", action="store_true", help="replace FILE even if it is not pondear's own")
     decoder = add("decoder", "Print the payload decoder for The Things Stack and ChirpStack.")
     decoder.add_argument("models", nargs="*", metavar="MODEL", help="the models whose labels it should know")
     add("config", "Print a commented configuration file.")
@@ -72,16 +74,15 @@ def _check(settings: Settings, decoder: Decoder | None) -> int:
     return int(failed)
 
 
-def _log(settings: Settings, output: Path | None, heartbeats: bool) -> None:
+def _log(settings: Settings, given: argparse.Namespace) -> None:
     from pondear.node_runtime.clock import Clock
-    from pondear.node_runtime.files import replacing
+    from pondear.node_runtime.outputs import Outputs
     from pondear.node_runtime.storage.table import write_csv
 
-    with ExitStack() as stack:
-        file = sys.stdout
-        if output:
-            file = stack.enter_context(stack.enter_context(replacing(output)).open("w", encoding="utf-8"))
-        write_csv(settings.state_folder(), file, Clock(1), heartbeats)
+    outputs = Outputs("log", overwrite=given.overwrite)
+    outputs.check(given.output)
+    with outputs.text(given.output, encoding="utf-8") if given.output else nullcontext(sys.stdout) as file:
+        write_csv(settings.state_folder(), file, Clock(1), given.heartbeats, both=given.all)
 
 
 def main(arguments: Sequence[str], decoder: Decoder | None = None) -> int:
@@ -102,7 +103,7 @@ def main(arguments: Sequence[str], decoder: Decoder | None = None) -> int:
         if given.command == "run":
             _run(settings, decoder)
         elif given.command == "log":
-            _log(settings, given.output, given.heartbeats)
+            _log(settings, given)
         elif given.command == "decoder":
             from pondear.node_runtime.wire.payload_decoder import decoder_source
 

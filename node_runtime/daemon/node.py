@@ -3,12 +3,13 @@
 import logging
 import time
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.daemon.delivery import Delivery
 from pondear.node_runtime.daemon.systemd import Supervisor
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.health import Monitor
+from pondear.node_runtime.health import Monitor, find_battery, read_battery_mv
 from pondear.node_runtime.model.binding import Event, Stream
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.settings import Settings
@@ -16,20 +17,25 @@ from pondear.node_runtime.sources.alsa import is_device
 from pondear.node_runtime.sources.blocks import Block, Source
 from pondear.node_runtime.sources.microphone import Microphone
 from pondear.node_runtime.sources.recorded import Decoder, open_recorded
+from pondear.node_runtime.storage.models import current_model
 from pondear.node_runtime.wire.packets import Flag
 from pondear.node_runtime.wire.sender import DetectedEvent
 
+if TYPE_CHECKING:
+    from pondear.node_runtime.storage.clips import ClipKeeper
+
 _POLL_S = 0.01
+_SWAP_S = 10.0  # the longest that a new model waits for an event to end
 log = logging.getLogger("pondear")
 
 
 def node_model(settings: Settings) -> Model:
-    """A model that can hear."""
+    """A model that can hear: the one that is configured, or a later one from the gateway."""
     if not settings.model:
         raise PondearError("The node has no model. Give a model file or a shipped model's name.")
     model = load_model(settings.model)
     model.require_front_end()
-    return model
+    return current_model(settings, model) if settings.state_folder().is_dir() else model
 
 
 class Node:
@@ -52,11 +58,21 @@ class Node:
             self._clock.origin -= lead_s or 0  # a file is dated as if it had just been heard to its end
             self._file = lead_s is not None
             if not settings.listening_hours().always:
-                log.warning("Listening hours apply only to a microphone, so all of this source is heard.")
+                log.warning(
+                    "Hours and duty cycles apply only to a microphone, so all of this source is heard."
+                )
         self._stream, self._monitor = Stream(self._model), Monitor(front_end.rate, settings.heartbeat)
         self._supervisor = Supervisor()
         self._position = self._pushed = 0  # the end of the last block, on the node's clock and the stream's
         self._lost = 0
+        self._battery = settings.battery or find_battery()
+        self._between_events = True
+        self._swap_by: float | None = None
+        self._clips: ClipKeeper | None = None
+        if settings.clips_mb:
+            from pondear.node_runtime.storage import clips
+
+            self._clips = clips.ClipKeeper(settings, self._clock, settings.clips_mb)
         self._delivery = Delivery(settings, self._model, self._clock)
 
     def run(self) -> None:
@@ -64,15 +80,17 @@ class Node:
         self._supervisor.tell("READY=1")
         log.info(f"Node {self._settings.node_name()} runs model {self._model.id}.")
         with closing(self._delivery):
-            with closing(self._source):
+            try:
                 self._listen()
+            finally:
+                self._source.close()
             self._end_audio()
             self._beat()
             self._drain()
             self._supervisor.tell("STOPPING=1")
 
     def _listen(self) -> None:
-        for item in self._source:
+        while (item := next(self._source, None)) is not None:  # a new model can replace the source
             if isinstance(item, Block):
                 self._hear(item)
             elif item:
@@ -81,6 +99,8 @@ class Node:
                     self._end_audio()
             if self._monitor.due(self._now()):
                 self._beat()
+            if offered := self._delivery.offered:
+                self._consider(offered)
             self._attend()
             while not self._live and self._delivery.crowded and not self.stopping:
                 self._attend(_POLL_S)
@@ -105,28 +125,59 @@ class Node:
         self._position = block.position + count
         self._pushed += count
         self._monitor.hear(block)
-        self._report(self._stream.push(block.samples))
+        if self._clips:
+            self._clips.hear(block, self._model)
+        events = self._stream.push(block.samples)
+        self._between_events = bool(events) or not self._stream.node.gate.length
+        self._report(events)
 
     def _end_audio(self) -> None:
         if self._pushed:
             self._report(self._stream.flush())
-            self._pushed = 0
+            self._pushed, self._between_events = 0, True
+
+    def _consider(self, model: Model) -> None:
+        """Swaps the model once no call is cut by it. A heartbeat on each side keeps effort with its model."""
+        self._swap_by = self._swap_by or time.monotonic() + _SWAP_S
+        if not self._between_events and time.monotonic() < self._swap_by:
+            return
+        self._swap_by = None
+        front_end = model.require_front_end()
+        new_rate = front_end.rate != self._clock.rate
+        if new_rate and not self._live:
+            self._delivery.refuse(
+                f"The model takes {front_end.rate} Hz, and this node's file or pipe gives {self._clock.rate} Hz."
+            )
+            return
+        self._end_audio()
+        self._beat()
+        if new_rate:
+            self._source.close()
+            self._clock.rate = front_end.rate
+            self._monitor.use_rate(front_end.rate)
+            self._source = Microphone(self._settings, front_end, self._clock).blocks()
+        self._model, self._stream = model, Stream(model)
+        self._delivery.use(model)
+        self._beat()
 
     def _report(self, events: list[Event]) -> None:
         for event in events:
             if event.accepted:
                 start = max(0, event.start + self._position - self._pushed)
-                self._delivery.add(
-                    DetectedEvent(start, start + event.end - event.start, event.label, event.confidence)
+                detected = DetectedEvent(
+                    start, start + event.end - event.start, event.label, event.confidence
                 )
+                self._delivery.add(detected)
+                if self._clips:
+                    self._clips.offer(detected, self._model)
 
     def _beat(self) -> None:
         delivery = self._delivery
         flags = Flag(
             Flag.DISK_FULL * delivery.disk_full | Flag.CLOCK_UNSET * (not self._clock.synchronised())
         )
-        lost = delivery.lost
-        delivery.add(self._monitor.beat(self._now(), flags, delivery.queued, lost - self._lost))
+        lost, battery_mv = delivery.lost, read_battery_mv(self._battery)
+        delivery.add(self._monitor.beat(self._now(), flags, delivery.queued, lost - self._lost, battery_mv))
         if delivery.lost == lost:  # otherwise the heartbeat was lost too, and the next one must tell
             self._lost = lost
 

@@ -7,10 +7,11 @@ from contextlib import closing
 from typing import NamedTuple
 
 from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.link.structs import Turn
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.sources import alsa
-from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, Source
+from pondear.node_runtime.sources.blocks import PATIENCE_S, PAUSED, WAITING, Block, Source
 from pondear.node_runtime.sources.input_stage import InputStage
 from pondear.node_runtime.sources.recorded import warn_of_missing_band
 from pondear.node_runtime.wire.packets import Flag
@@ -47,6 +48,7 @@ class Microphone:
         self._state, self._taken_at = WAITING, clock.steady()
         self._capture: alsa.Capture | None = None
         self._backoff = Backoff(0.5, 30)
+        self._announced = ""
 
     def blocks(self) -> Source:
         worker = Worker(self._keep_capturing)
@@ -81,17 +83,26 @@ class Microphone:
             self._blocks.append(block)
             self._changed.notify()
 
-    def _on_duty(self) -> bool:
-        return self._hours.always or not self._clock.synchronised() or self._hours.include(self._clock.wall())
+    def _turn(self) -> tuple[Turn, float]:
+        """What to do now, and the seconds until that is reviewed. The clock may be set at any time."""
+        clock = self._clock
+        date = clock.wall() if not self._hours.always and clock.synchronised() else None
+        turn, holds_s = self._hours.turn(date, clock.steady() - clock.origin)
+        return turn, min(holds_s, _HOURS_CHECK_S)
 
     def _keep_capturing(self) -> None:
         while not self._stop.is_set():
-            if not self._on_duty():
-                if self._state != Flag.RESTING:
+            turn, holds_s = self._turn()
+            if turn != Turn.LISTEN:
+                if turn == Turn.REST and self._state != Flag.RESTING:
                     log.info("Resting until the next listening hours.")
-                self._state = Flag.RESTING
-                self._stop.wait(_HOURS_CHECK_S)
+                    self._announced = ""
+                self._state = Flag.RESTING if turn == Turn.REST else PAUSED
+                self._stop.wait(holds_s)
                 continue
+            if self._state in (Flag.RESTING, PAUSED):
+                self._taken_at = self._clock.steady()
+                self._state = WAITING
             try:
                 device = alsa.find_device(self._settings.source)
                 format = alsa.choose_format(device, self._settings, self._clock.rate)
@@ -99,18 +110,18 @@ class Microphone:
                     self._listen(self._capture)
             except alsa.DeviceError as error:
                 if not self._stop.is_set():
-                    self._state = error.flag
+                    self._state, self._announced = error.flag, ""
                     wait_s = self._backoff.failed(error)
                     if error.flag != Flag.SILENT:  # a microphone that mutes itself in quiet must miss no call
                         self._stop.wait(wait_s)
 
     def _listen(self, capture: alsa.Capture) -> None:
-        """Returns when the listening hours end."""
+        """Returns when the listening hours end, or the duty cycle pauses."""
         clock, settings = self._clock, self._settings
         data, arrival = capture.read(), clock.steady()
         stage = InputStage(capture.format, clock.rate, settings.channel, settings.gain)
-        timed, first, announced = Timed(arrival, 0.0), True, False
-        changed = checked = arrival
+        timed, first = Timed(arrival, 0.0), True
+        changed = review = arrival
         while not self._stop.is_set():
             samples, level = stage.convert(data)
             position = max(0, round((timed.end - clock.origin) * clock.rate) - len(samples) // 2)
@@ -118,18 +129,19 @@ class Microphone:
             self._offer(Block(samples, position, level, dropped_s=timed.dropped_s, follows_on=follows_on))
             if not level.silent:
                 changed, self._state = arrival, WAITING
-                if not announced:
-                    log.info(f"Listening to {capture.device}: {capture.format}.")
+                if self._announced != (news := f"Listening to {capture.device}: {capture.format}."):
+                    log.info(news)
                     warn_of_missing_band(capture.format.rate, self._front_end)
-                    announced = True
+                    self._announced = news
             elif arrival - changed > SILENCE_S:
                 raise silence(capture.device)
-            if arrival - checked > _HOURS_CHECK_S:
-                checked = arrival
-                if changed == arrival:
+            if arrival >= review:
+                if changed == arrival and not first:
                     self._backoff.succeeded()
-                if not self._on_duty():
+                turn, holds_s = self._turn()
+                if turn != Turn.LISTEN:
                     return
+                review = arrival + holds_s
             if (early := timed.end - arrival - _SLACK_S) > 0:  # a virtual device has no clock of its own
                 self._stop.wait(early)
             seconds = len(data := capture.read()) / capture.format.stride / capture.format.rate

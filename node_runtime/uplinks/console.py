@@ -56,7 +56,8 @@ class Console:
 
     def _print(self, record: DetectedEvent | Health) -> None:
         if isinstance(record, Health):
-            log.info("Heartbeat: " + json.dumps({**describe(record), "model": self._model.id}))
+            effort = {"listened_s": record.listened_s, "battery_mv": record.battery_mv}
+            log.info("Heartbeat: " + json.dumps({**describe(record), **effort, "model": self._model.id}))
             return
         detection = {
             "start": round(record.start / self._rate, 4),

@@ -1,164 +1,262 @@
-"""The LoRaWAN uplink. Frames are unconfirmed, so each is sent at most once, and the log keeps everything."""
+"""The LoRaWAN uplink. The core decides what is sent and talks to the modem; this adds the port and the disk.
+
+Frames are unconfirmed, so each is sent at most once, and the log keeps everything.
+"""
 
 import logging
+import math
+import os
 import re
 import threading
-from contextlib import closing
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Protocol
 
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.link.binding import Transmitter, payload_in
+from pondear.node_runtime.link.radio import Radio, parse_radio
+from pondear.node_runtime.link.structs import FILLING_MS, Calls, Job, LoRaWANState, Outcome
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.uplinks.airtime import REGIONS, Allowance, airtime_s
+from pondear.node_runtime.storage.segments import Entry
+from pondear.node_runtime.uplinks import lorawan_note
 from pondear.node_runtime.uplinks.base import Uplink
-from pondear.node_runtime.uplinks.modems import MODEMS, Modem, NotJoined, Radio, Refused, TooLong
-from pondear.node_runtime.uplinks.schedule import Frame, Schedule
-from pondear.node_runtime.wire.ports import parse_port
 from pondear.node_runtime.wire.sender import Health, Sender
-from pondear.node_runtime.wire.urls import number_option, read_secret
 from pondear.node_runtime.workers import Backoff
 
-_OPTIONS = ("region", "sf", "sub_band", "budget", "join_eui", "dev_eui", "key_file")
-_JOIN_BYTES = 10  # a join request is as long as an uplink with this payload
+_RECORDS = 400
 _IDLE_S = 60.0
+_POLL_S = 0.02  # while the modem may speak
+_CHECK_WAITS_MS = 60_000  # the longest duty cycle that `check` waits out
+_DEV_EUI = re.compile(rb"(?:DevEui, |DEVEUI=|^)((?:[0-9A-F]{2}:?){8})\r", re.IGNORECASE | re.MULTILINE)
 log = logging.getLogger("pondear")
 
 
-def _hex(text: str | None, digits: int, what: str) -> str | None:
-    if text is None:
-        return None
-    if not re.fullmatch(f"[0-9A-F]{{{digits}}}", bare := re.sub(r"0X|[\s:,{}-]", "", text.upper())):
-        raise PondearError(f"The {what} is not {digits} hex digits. Copy it again from the network server.")
-    return bare
+class Line(Protocol):
+    """A serial port whose reads never wait."""
+
+    def read(self, size: int, /) -> bytes: ...
+
+    def write(self, data: bytes, /) -> object: ...
+
+    def close(self) -> None: ...
 
 
-def parse_radio(url: str, baud: int) -> Radio:
-    port = parse_port(url, baud, _OPTIONS)
-    options = port.options
-    if (region := options.get("region", "").upper()) not in REGIONS:
-        raise PondearError(
-            f"The law decides a radio's band. Add ?region= to the URL, with {', '.join(REGIONS)}."
-        )
-    slowest = max(REGIONS[region].rates)
-    key = read_secret(options["key_file"], "key_file") if "key_file" in options else None
-    radio = Radio(
-        port,
-        region,
-        spreading_factor=int(number_option(options, "sf", 9, 7, slowest)),
-        sub_band=int(number_option(options, "sub_band", 2, 1, 8)),
-        budget_s=number_option(options, "budget", 30, 1, 86400),
-        join_eui=_hex(options.get("join_eui"), 16, "join_eui"),
-        dev_eui=_hex(options.get("dev_eui"), 16, "dev_eui"),
-        key=_hex(key, 32, "key in key_file"),
-    )
-    if (least := airtime_s(11, slowest) / Allowance(1, 1, 0).size_s) > radio.budget_s:
-        raise PondearError(
-            f"A daily budget of {radio.budget_s:g} s allows no join. Choose {least + 1:.0f} or more."
-        )
-    return radio
+def _explain(radio: Radio, transmitter: Transmitter, command: bytes) -> str:
+    """No message holds a command's argument or the modem's reply, since either may be the key."""
+    name, port = command.decode().strip().partition("=")[0], radio.port
+    return {
+        Outcome.SILENT: f"The modem on {port.device} does not answer {name}. "
+        f"Check its wiring, its kind, and its baud rate (the node uses {port.baud}).",
+        Outcome.REJECTED: f"The modem rejects {name}. Check its firmware and its band.",
+        Outcome.JOIN_FAILED: f"The modem cannot join the network in {radio.region}. Check the antenna, the "
+        "region, the sub-band, that a gateway is in range, and that the EUIs, the key and the LoRaWAN version "
+        "match the network server's.",
+        Outcome.BUSY: "The modem is busy.",
+        Outcome.DUTY_CYCLE: "The modem is keeping to its duty cycle.",
+        Outcome.NOT_JOINED: "The modem has left the network.",
+        Outcome.TOO_LONG: "The payload is too long for the modem just now.",
+        Outcome.REFUSED: "The modem did not send. It may have found no free channel.",
+    }[Outcome(transmitter.state.fault)]
+
+
+def _lost(radio: Radio) -> str:
+    return f"The modem on {radio.port.device} was lost. Check its plug."
+
+
+class Session:
+    """The uplink between one start of the node and its end. It takes its time from the outbox, and never waits."""
+
+    def __init__(self, radio: Radio, outbox: Outbox, open_line: Callable[[], Line]) -> None:
+        self._radio, self._outbox, self._clock, self._open_line = radio, outbox, outbox.clock, open_line
+        self._line: Line | None = None
+        self._command = b""  # the last that was written
+        self._backoff = Backoff(2, _IDLE_S)
+        self._paused_until_ms = now_ms = self._now_ms()
+        self.transmitter = Transmitter(radio.config, os.urandom(1)[0], _RECORDS, now_ms)
+        self._held: deque[Calls] = deque()
+        if note := outbox.resume_once():
+            self._held += lorawan_note.restore(self.transmitter, note, outbox.run.model, self._clock)
+        elif outbox.passed_over:  # what it has spent is unknown
+            self.transmitter.state.allowance.full_ms = now_ms + FILLING_MS
+        self._saved_revision = self.transmitter.state.revision
+
+    def _now_ms(self) -> int:
+        return math.floor(1000 * self._clock.steady())
+
+    @property
+    def holding(self) -> int:
+        beating = bool(self.transmitter.state.beat_due_ms <= self._now_ms())
+        return self.transmitter.detections + sum(calls.detections for calls in self._held) + beating
+
+    @property
+    def pausing(self) -> bool:
+        """Whether it works, and is only waiting for the modem or for the end of a duty cycle's quiet."""
+        state = self.transmitter.state
+        soon = self.transmitter.job != Job.NONE or state.next_ms <= state.allowance.quiet_ms
+        return bool(state.joined and not state.fault and soon and self._paused_until_ms <= self._now_ms())
+
+    def step(self) -> float:
+        """Does what is due. Returns the seconds until there is more, unless a record or a reply comes first."""
+        now_ms = self._now_ms()
+        self._gather(now_ms)
+        if now_ms >= self._paused_until_ms:
+            try:
+                self._talk(now_ms)
+            except (PondearError, OSError) as error:
+                self._close_line()
+                self.transmitter.abandon(True, now_ms)
+                self._pause(_lost(self._radio) if isinstance(error, OSError) else str(error), now_ms)
+        return max(0, max(self.transmitter.state.next_ms, self._paused_until_ms) - now_ms) / 1000
+
+    def close(self) -> None:
+        with suppress(OSError):  # the state that was saved last is still whole
+            self._save()
+        self._close_line()
+
+    def _close_line(self) -> None:
+        if self._line:
+            self._line.close()
+        self._line = None
+
+    def _pause(self, fault: str, now_ms: int) -> None:
+        self._paused_until_ms = now_ms + round(1000 * self._backoff.failed(fault))
+
+    def _gather(self, now_ms: int) -> None:
+        """Moves what is in the queue to the backlog."""
+        while self._held and self.transmitter.add(self._held[0], now_ms):
+            self._held.popleft()
+        while entries := self._outbox.peek(100):
+            taken = 0
+            while taken < len(entries) and self._take(entries[taken], now_ms):
+                taken += 1
+            if not taken:
+                return
+            self._outbox.settle(taken)
+
+    def _take(self, entry: Entry, now_ms: int) -> bool:
+        record, run = entry.record, entry.run
+        if isinstance(record, Health):
+            return self.transmitter.add_heartbeat(record, lorawan_note.model_number(run.model), now_ms)
+        origin, exact = self._outbox.origin(entry)
+        start = origin + record.start / run.rate
+        calls = lorawan_note.to_calls(run.model, exact, record.label, start, start, 1, record.confidence)
+        return self.transmitter.add(calls, now_ms)
+
+    def _talk(self, now_ms: int) -> None:
+        transmitter, state = self.transmitter, self.transmitter.state
+        before = LoRaWANState.from_buffer_copy(state)
+        if self._line:
+            transmitter.receive(self._line.read(4096), now_ms)
+        command = transmitter.step(now_ms)
+        if state.modem.time_offset_ms != before.modem.time_offset_ms:
+            self._clock.set_from_network((now_ms + state.modem.time_offset_ms) / 1000)
+        self._report(before)
+        if state.revision != self._saved_revision and not self._saved_before(command, now_ms):
+            return
+        if command:
+            self._line = self._line or self._open_line()
+            self._command = command
+            self._line.write(command)
+
+    def _saved_before(self, command: bytes, now_ms: int) -> bool:
+        """The disk comes first, so that a crash leaves a gap, which shows, and not a double."""
+        job = self.transmitter.job
+        try:
+            self._save(payload_in(command) if command and job == Job.SEND else b"")
+        except OSError as error:
+            if command and job in (Job.SEND, Job.JOIN):
+                self.transmitter.abandon(False, now_ms)
+                folder = self._outbox.store.folder
+                self._pause(f"Nothing is sent while {folder} cannot be written ({error.strerror}).", now_ms)
+                return False
+        return True
+
+    def _save(self, frame: bytes = b"") -> None:
+        """In one write with the queue's mark, so that no detection is counted twice or passed over."""
+        self._saved_revision = self.transmitter.state.revision
+        self._outbox.commit(lorawan_note.describe(self.transmitter, self._held, self._clock), frame)
+
+    def _report(self, before: LoRaWANState) -> None:
+        state = self.transmitter.state
+        if state.fault and state.retry_ms != before.retry_ms:
+            self._backoff.failed(_explain(self._radio, self.transmitter, self._command))
+        elif before.booked_records and state.modem.job != Job.SEND and not state.fault:
+            self._backoff.succeeded("The modem is sending again.")
+        if state.joined and not before.joined:
+            log.info(f"Joined the LoRaWAN network in {self._radio.region}.")
+        elif before.joined and not state.joined and not state.fault:
+            log.warning("The LoRaWAN network has stopped answering, so the node joins again.")
+        if state.spreading_factor > before.spreading_factor:
+            log.warning(
+                f"The modem's data rate cannot be set, so airtime is booked at SF{state.spreading_factor}."
+            )
 
 
 class LoRaWAN(Uplink):
-    def __init__(self, kind: str, url: str) -> None:
-        self._kind = MODEMS[kind]
-        self.radio = parse_radio(url, self._kind.baud)
-        self._slowest = max(REGIONS[self.radio.region].rates)
-        self._modem: Modem | None = None
-        self._joined = False
-        self._holding = 0
-        self._backoff = Backoff(2, 3600)
+    def __init__(self, modem: str, url: str) -> None:
+        self.radio = parse_radio(modem, url)
+        self._holding = 1  # until it has read what the last start left
 
     def holding(self) -> int:
         return self._holding
 
     def save(self, outbox: Outbox) -> None:
-        """Only the schedule saves the mark, since its backlog must be saved with it."""
+        """Only the session saves the mark, since its backlog must be saved with it."""
+
+    def _open_line(self) -> Line:
+        line: Line = self.radio.port.open(timeout=0)
+        return line
 
     def run(self, outbox: Outbox, stop: threading.Event) -> None:
-        schedule = Schedule(self.radio, outbox)
-        try:
+        with closing(Session(self.radio, outbox, self._open_line)) as session:
             while not stop.is_set():
-                try:
-                    outbox.wait(min(self.step(schedule, outbox.clock.steady()), _IDLE_S))
-                except Refused as refusal:
-                    stop.wait(max(self._backoff.failed(refusal), min(refusal.wait_s, 86400)))
-                except (PondearError, OSError) as error:
-                    self.close()
-                    lost = f"The modem on {self.radio.port.device} was lost. Check its plug."
-                    stop.wait(
-                        min(self._backoff.failed(lost if isinstance(error, OSError) else error), _IDLE_S)
-                    )
-        finally:
-            schedule.save()
-            self.close()
-
-    def step(self, schedule: Schedule, now: float) -> float:
-        """Joins or sends, if it may. Returns the seconds until there may be more to do."""
-        self._holding += 1  # so that it never looks done while records move to the backlog
-        self.pausing = False
-        schedule.gather()
-        self._holding = schedule.waiting
-        if not (frame := schedule.next_frame()):
-            return _IDLE_S
-        self._holding += not frame.calls
-        if not self._modem:
-            self._modem = self._kind(self.radio)
-            self._modem.set_up()
-            self._fix_data_rate(self._modem, schedule)
-        # Only EU868 lets a device choose the rate of its joins.
-        joining = schedule.spreading_factor if self.radio.region == "EU868" else self._slowest
-        airtime = frame.airtime if self._joined else airtime_s(_JOIN_BYTES, joining)
-        if wait_s := schedule.allowance.wait_s(airtime, now):
-            self.pausing = self._joined and now + wait_s <= schedule.allowance.quiet_until + 1
-            return wait_s
-        if self._joined:
-            self._send(self._modem, schedule, frame, now)
-            return 0.0
-        schedule.allowance.spend(airtime, now)
-        schedule.save()
-        self._modem.join()
-        self._joined = True
-        log.info(f"Joined the LoRaWAN network in {self.radio.region}.")
-        self._fix_data_rate(self._modem, schedule)  # a join can change it
-        return 0.0
-
-    def _fix_data_rate(self, modem: Modem, schedule: Schedule) -> None:
-        if not modem.fix_data_rate() and schedule.spreading_factor != self._slowest:
-            log.warning(f"The modem's data rate cannot be set, so airtime is booked at SF{self._slowest}.")
-            schedule.use(self._slowest)
-
-    def _send(self, modem: Modem, schedule: Schedule, frame: Frame, now: float) -> None:
-        before = schedule.describe()
-        payload = schedule.take(frame)
-        schedule.save()  # first, so that a crash leaves a gap, which shows, and not a double
-        try:
-            modem.send(payload)
-        except (PondearError, OSError) as error:
-            schedule.restore(before)
-            self._joined = not isinstance(error, NotJoined)
-            if isinstance(error, TooLong):
-                schedule.allowance.spend(airtime_s(15, schedule.spreading_factor), now)
-                schedule.room = max(1, len(frame.calls) // 2)
-            schedule.save()
-            raise
-        schedule.use(schedule.spreading_factor)
-        self._backoff.succeeded("The modem is sending again.")
-
-    def close(self) -> None:
-        if self._modem:
-            self._modem.close()
-        self._modem, self._joined = None, False
+                self._holding += (
+                    outbox.queued > 0
+                )  # so that it never looks done while records move to the backlog
+                wait_s = session.step()
+                self._holding, self.pausing = session.holding, session.pausing
+                outbox.wait(min(wait_s, _IDLE_S if session.transmitter.job == Job.NONE else _POLL_S))
 
     def check(self, sender: Sender, health: Health) -> str:
         """Joins, which proves both directions. A record would break the numbering, so none is sent."""
-        with closing(self._kind(self.radio)) as modem:
-            modem.set_up()
-            device = f"DevEUI {modem.dev_eui() or 'unknown'}"
-            try:
-                modem.join()
-            except Refused as refusal:
-                raise PondearError(f"{refusal} The modem has {device}.") from None
-        frames = int(
-            Allowance(self.radio.budget_s, 1, 0).refill * 86400 / airtime_s(11, self.radio.spreading_factor)
-        )
+        transmitter, began = Transmitter(self.radio.config, 0, 1, 0), time.monotonic()
+        transmitter.add_heartbeat(health, 0, 0)
+        try:
+            with closing(self._open_line()) as line:
+                said, command = _try_to_join(transmitter, line)
+        except OSError:
+            raise PondearError(_lost(self.radio)) from None
+        found = _DEV_EUI.search(said)
+        device = f"DevEUI {found[1].decode().replace(':', '').upper() if found else 'unknown'}"
+        if not transmitter.state.joined:
+            advice = f" The modem has {device}." if found else ""
+            if transmitter.state.fault == Outcome.DUTY_CYCLE:
+                wait_s = transmitter.state.retry_ms / 1000 - (time.monotonic() - began)
+                advice = f" Try again in {math.ceil(wait_s)} s.{advice}"
+            raise PondearError(_explain(self.radio, transmitter, command) + advice)
         return (
-            f"joined in {self.radio.region} with {device}; the budget allows {frames} one-record frames a day"
+            f"joined in {self.radio.region} with {device}; "
+            f"the budget allows {self.radio.frames_a_day} one-record frames a day"
         )
+
+
+def _try_to_join(transmitter: Transmitter, line: Line) -> tuple[bytes, bytes]:
+    """Until it has joined or met a fault. Returns all that the modem said, and the last command."""
+    state, began = transmitter.state, time.monotonic()
+    said, command, retry_ms = b"", b"", 0
+    while True:
+        now_ms = round(1000 * (time.monotonic() - began))
+        said += (data := line.read(4096))
+        transmitter.receive(data, now_ms)
+        following = transmitter.step(now_ms)
+        if state.joined:
+            return said, command
+        if state.retry_ms != retry_ms:
+            if retry_ms or state.fault != Outcome.DUTY_CYCLE or state.retry_ms > now_ms + _CHECK_WAITS_MS:
+                return said, command
+            retry_ms = state.retry_ms
+        if following:
+            line.write(command := following)
+        time.sleep(_POLL_S)

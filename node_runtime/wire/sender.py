@@ -46,7 +46,7 @@ class Tally(NamedTuple):
     label: int
 
 
-class _Sender(ctypes.Structure):
+class SenderState(ctypes.Structure):
     _fields_ = (
         *((name, c_uint64) for name in ("now", "epoch_ms")),
         *((name, c_uint32) for name in ("model", "rate", "boot", "sequence")),
@@ -93,7 +93,7 @@ class Sender:
     """Numbers the records of one boot and packs them."""
 
     def __init__(self, model_id: str, rate: int, boot: int, sequence: int = 0) -> None:
-        self._state = _Sender(model=int(model_id[:8], 16), rate=rate, boot=boot, sequence=sequence)
+        self._state = SenderState(model=int(model_id[:8], 16), rate=rate, boot=boot, sequence=sequence)
 
     def pack(
         self,

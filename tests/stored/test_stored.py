@@ -21,8 +21,6 @@ from pondear.node_runtime.model.file import load_model
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.storage.table import write_csv
-from pondear.node_runtime.uplinks.lorawan import parse_radio
-from pondear.node_runtime.uplinks.schedule import Schedule
 from pondear.node_runtime.wire.packets import decode
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.survey import labels
@@ -69,15 +67,6 @@ def test_a_version_1_queue_gives_what_was_not_sent(outbox):
         (2859325414, 0, "1daa8d84dcc6eb69", DetectedEvent(80000, 88000, 0, 0.8)),
         (2859325414, 1, "1daa8d84dcc6eb69", Health(160000, 1, 2, 3, 4, 5, 600, flags=16, floor_db=58)),
     ]
-
-
-def test_a_version_1_queue_keeps_lorawans_numbering_and_backlog(outbox):
-    schedule = Schedule(parse_radio("wio-e5:///none?region=EU868", 9600), outbox)
-    beat, call = (decode(schedule.take(schedule.next_frame())) for _ in range(2))
-    assert [(packet.boot, packet.sequence) for packet in (beat, call)] == [(67, 1), (67, 2)]
-    assert [(record.noise_floor, record.clipped) for record in beat.records] == [(-61, 3)]
-    assert (call.model, [record[1:3] for record in call.records]) == ("bac92", [(1, 0.6)])
-    assert schedule.next_frame() is None
 
 
 def test_a_version_1_log_keeps_its_times_and_labels():

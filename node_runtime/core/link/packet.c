@@ -3,7 +3,7 @@
 
 #include "scale.h"
 
-enum { FORMAT_1 = 0x10, FORMAT_2 = 0x20, INEXACT = 0x08 };
+enum { FORMAT_1 = 0x10, FORMAT_2 = 0x20 };
 enum { DETECTIONS = 0, HEARTBEATS = 1, SHORT_DETECTIONS = 4, SHORT_HEARTBEATS = 5, SHORT_COUNTS = 6 };
 enum { FIGURES = 6, UNKNOWN = 255 };
 enum { FLOOR_NO_AUDIO = 30, FLOOR_NO_MODEL = 31 };
@@ -47,7 +47,7 @@ static uint8_t *put48(uint8_t *at, uint64_t value) {
 }
 
 static uint8_t *put_kind(const pondear_sender *sender, uint8_t *packet, int kind) {
-    *packet = (uint8_t)((sender->inexact ? INEXACT : 0) | kind);
+    *packet = (uint8_t)((sender->inexact ? PONDEAR_INEXACT : 0) | kind);
     return packet + 1;
 }
 
@@ -101,7 +101,7 @@ size_t pondear_pack_heartbeat(pondear_sender *sender, uint8_t *packet, size_t si
 static uint32_t age_s(const pondear_sender *sender, uint8_t *packet, uint64_t time, uint32_t most) {
     uint64_t age = sender->now > time ? pondear_scale(sender->now - time, 1, sender->rate) : 0;
     if (age <= most) return (uint32_t)age;
-    *packet |= INEXACT;
+    *packet |= PONDEAR_INEXACT;
     return most;
 }
 

@@ -23,6 +23,7 @@ enum {
     PONDEAR_SHORT_RECORD_BYTES = 5,
     PONDEAR_SHORT_PACKET_BYTES = 11,  // a header and one record, which fits every LoRaWAN data rate
     PONDEAR_MOST_COUNTED = 4095,
+    PONDEAR_INEXACT = 8,     // a bit of the first byte
     PONDEAR_NO_AUDIO = 255,  // in place of a noise floor
     PONDEAR_LORAWAN_PORT = 8
 };

@@ -1,8 +1,13 @@
-// Wide arithmetic for chips with no divider, and with no help from the compiler's library.
+// What the link would otherwise take from the compiler's library: wide arithmetic, division and copying.
 #ifndef PONDEAR_SCALE_H
 #define PONDEAR_SCALE_H
 
+#include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 // value * times / over, rounded down. The product must fit 64 bits, and `over` 31. It is defined in packet.c,
 // which builds alone.
@@ -16,4 +21,20 @@ static inline uint32_t pondear_remainder(uint32_t value, uint32_t over) {
 
 static inline uint32_t pondear_add_saturated(uint32_t a, uint32_t b) { return a + b < a ? UINT32_MAX : a + b; }
 
+static inline int64_t pondear_later(int64_t a, int64_t b) { return a > b ? a : b; }
+
+static inline int64_t pondear_earlier(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// These stand in for memset and for the assignment of a struct, which can call memcpy.
+static inline void pondear_clear_bytes(void *bytes, size_t size) {
+    while (size--) ((uint8_t *)bytes)[size] = 0;
+}
+
+static inline void pondear_copy_bytes(void *to, const void *from, size_t size) {
+    while (size--) ((uint8_t *)to)[size] = ((const uint8_t *)from)[size];
+}
+
+#ifdef __cplusplus
+}
+#endif
 #endif

@@ -225,7 +225,7 @@ def test_the_commented_file_and_the_manual_match_the_settings(tmp_path):
         reversed(re.findall(r"^# (\w+) = (.*)", (TEMPLATES / "node.conf").read_text(), re.MULTILINE))
     )
     assert SETTINGS.keys() - shown.keys() == {"speed", "linger"}  # these are for files
-    examples = ("model", "name", "latitude", "longitude", "state", "update_key")
+    examples = ("model", "name", "latitude", "longitude", "state", "update_key", "timezone")
     assert load_settings({name: text for name, text in shown.items() if name not in examples}) == Settings()
     manual = (ROOT / "docs/node.md").read_text()
     assert [name for name in SETTINGS if f"| `{name}`" not in manual] == []

@@ -87,7 +87,8 @@ def test_a_device_is_heard_through_the_input_stage(
     node.finish(stop=True)
     stage, step = InputStage(format, 16000), format.rate // 4 * format.stride
     samples = b"".join(stage.convert(data[at : at + step])[0] for at in range(0, len(data), step))
-    for heard, event in zip(node.detections()[:2], Stream(node_model).push(samples)[:2], strict=True):
+    accepted = [event for event in Stream(node_model).push(samples) if event.accepted]
+    for heard, event in zip(node.detections()[:2], accepted[:2], strict=True):
         assert (heard["label"], float(heard["confidence"])) == (
             node_model.labels[event.label],
             round(event.confidence, 4),

@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.hours import Hours, Place
+from pondear.node_runtime.link.hours import Hours, Place
 
 LONDON, SYDNEY, TROMSO = Place(51.507, -0.128), Place(-33.868, 151.209), Place(69.65, 18.96)
 

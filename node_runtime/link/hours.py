@@ -1,0 +1,186 @@
+"""Reads listening hours, such as "sunset-30m to 02:00", and duty cycles, such as "1/10". The core keeps them."""
+
+import re
+from bisect import bisect_left
+from ctypes import byref, c_uint32
+from datetime import UTC, datetime, tzinfo
+from typing import NamedTuple
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.link.structs import (
+    MOST_WINDOWS,
+    MOST_ZONE_CHANGES,
+    HoursConfig,
+    TimeOfDay,
+    Turn,
+    WindowOfDay,
+    ZoneChange,
+)
+from pondear.node_runtime.model.binding import library
+
+_DAY_MIN = 1440
+_HALF_DAY_MIN = 720
+_DAY_S = 86400
+_ZONE_YEARS = 4
+_EVENTS = ("", "sunrise", "sunset")
+_POINT = r"(?:(sunrise|sunset)(?:([+-]\d+(?:\.\d+)?)(h|min|m))?|(\d\d?)(?:[:.h]?([0-5]\d))?(am|pm)?)"
+_WINDOW = re.compile(f"{_POINT}(?:to|until|-|–|—){_POINT}")
+_SPELLINGS = {"a.m.": "am", "p.m.": "pm", "a.m": "am", "p.m": "pm", "noon": "12pm", "midnight": "12am"}
+_LENGTH = r"(\d+(?:\.\d+)?|\.\d+)(?:([smh])(?:ec|econd|in|inute|our|r)?s?)?"
+_DUTY = re.compile(f"{_LENGTH}(?:/|in|of|every){_LENGTH}")
+_UNIT_S = {"s": 1, "m": 60, "h": 3600}
+
+
+class Place(NamedTuple):
+    latitude: float
+    longitude: float  # east is positive
+
+
+class _Point(NamedTuple):
+    sun: str  # empty for a time by the clock
+    minutes: int  # after that event, or after local midnight
+    half: bool = False  # it was given with am or pm
+    loose: bool = False  # it could be in either half of the day, as "7" and "10:30" could, and "07:00" not
+
+    @property
+    def usual(self) -> int:
+        """Its time of day at an equinox."""
+        return self.minutes + {"sunrise": 360, "sunset": 1080, "": 0}[self.sun]
+
+    def other_half(self) -> "_Point":
+        return self._replace(minutes=(self.minutes + _HALF_DAY_MIN) % _DAY_MIN)
+
+
+def _point(sun: str | None, shift: str, unit: str, hour: str, minute: str, half: str) -> _Point:
+    if sun:
+        minutes = float(shift or 0) * (60 if unit == "h" else 1)
+        if abs(minutes) > _HALF_DAY_MIN:
+            raise ValueError
+        return _Point(sun, round(minutes))
+    minutes = 60 * (int(hour) % 12 + 12 * (half == "pm") if half else int(hour)) + int(minute or 0)
+    if minutes > _DAY_MIN or (half and int(hour) > 12):
+        raise ValueError
+    return _Point("", minutes, bool(half), not half and hour[0] != "0" and int(hour) <= 12)
+
+
+def _length(start: _Point, end: _Point) -> int:
+    return (end.usual - start.usual) % _DAY_MIN or _DAY_MIN
+
+
+def _window(text: str) -> WindowOfDay:
+    """Beside a time with am or pm, one without takes the half of the day that makes the window shorter."""
+    if not (match := _WINDOW.fullmatch(text)):
+        raise ValueError
+    start, end = _point(*match.groups()[:6]), _point(*match.groups()[6:])
+    if _length(start, end) > _HALF_DAY_MIN:
+        if start.loose and end.half:
+            start = start.other_half()
+        elif end.loose and start.half:
+            end = end.other_half()
+        elif all(point.loose or point.sun for point in (start, end)) and _has_short_time(match):
+            raise PondearError(
+                "The hours could mean morning or evening. Add am or pm, or write them as in 07:00 and 19:00."
+            )
+    return WindowOfDay(*(TimeOfDay(point.minutes, _EVENTS.index(point.sun)) for point in (start, end)))
+
+
+def _has_short_time(window: re.Match[str]) -> bool:
+    """Whether a time has fewer digits than the 24-hour clock's four."""
+    return any(0 < len((window[at] or "") + (window[at + 1] or "")) < 4 for at in (4, 10))
+
+
+def _windows(text: str) -> list[WindowOfDay]:
+    compact = "".join(text.lower().split())
+    for spelling, plain in _SPELLINGS.items():
+        compact = compact.replace(spelling, plain)
+    try:
+        windows = [] if compact == "always" else [_window(part) for part in re.split("[,;]|and", compact)]
+    except ValueError:
+        raise PondearError(
+            f"The hours {text!r} cannot be read. "
+            'Write "always", "19:00 to 02:00" or "sunset-30m to sunrise+1h", with commas between windows.'
+        ) from None
+    if len(windows) > MOST_WINDOWS:
+        raise PondearError(
+            f"The hours have more than {MOST_WINDOWS} windows. Use a duty cycle, such as 1/10."
+        )
+    return windows
+
+
+def _duty(text: str) -> tuple[int, int]:
+    """The seconds of listening, and of the whole cycle. A number with no unit takes the other's, or minutes."""
+    compact = "".join(text.lower().split()).replace(",", ".")
+    if compact == "always":
+        return 0, 0
+    if match := _DUTY.fullmatch(compact):
+        listen, listen_unit, period, period_unit = match.groups()
+        listen_s = float(listen) * _UNIT_S[listen_unit or period_unit or "m"]
+        period_s = float(period) * _UNIT_S[period_unit or listen_unit or "m"]
+        if 1 <= listen_s <= period_s <= _DAY_S:
+            return round(listen_s), round(period_s)
+    raise PondearError(
+        f'The duty cycle {text!r} cannot be read. Write "always", "1/10" for one minute in ten, or "30s/5m". '
+        "It listens for a second or more, in a cycle of up to a day."
+    )
+
+
+def _zone(name: str | None) -> tzinfo | None:
+    if not name:
+        return None
+    from zoneinfo import ZoneInfo, available_timezones
+
+    wanted = name.strip().replace(" ", "_")
+    try:
+        return ZoneInfo(wanted)
+    except (KeyError, ValueError, OSError):
+        for known in available_timezones():
+            if known.lower() == wanted.lower():
+                return ZoneInfo(known)
+    raise PondearError(f"The time zone {name!r} is unknown. Write it as in Europe/Lisbon or UTC.")
+
+
+class Hours:
+    """Windows separated by commas, and a duty cycle within them. The zone is the machine's, unless one is named."""
+
+    def __init__(self, text: str, place: Place | None, duty: str = "always", zone: str | None = None) -> None:
+        windows, (listen_s, period_s) = _windows(text), _duty(duty)
+        if not place and any(window.start.after or window.end.after for window in windows):
+            raise PondearError(
+                "Sunset and sunrise depend on the place. Give latitude and longitude in degrees."
+            )
+        latitude, longitude = (round(degrees * 65536 / 360) for degrees in place or (0, 0))
+        self._config = HoursConfig(listen_s, period_s, latitude, longitude, window_count=len(windows))
+        self._config.windows[: len(windows)] = windows
+        self._zone = _zone(zone)
+        self.around_the_clock = not windows
+        self.always = not windows and listen_s == period_s
+
+    def turn(self, unix_s: float | None, uptime_s: float = 0) -> tuple[Turn, float]:
+        """What the node does at this time, which is None if unknown, and for how many seconds at least."""
+        self._config.utc_offset_s = self._utc_offset_s(unix_s or 0)
+        times, holds_s = (c_uint32(int(unix_s or 0)), c_uint32(int(uptime_s))), c_uint32()
+        turn = library().pondear_hours_at(byref(self._config), *times, byref(holds_s))
+        return Turn(turn), holds_s.value - (unix_s or uptime_s) % 1
+
+    def include(self, unix_s: float) -> bool:
+        return self.turn(unix_s)[0] != Turn.REST
+
+    def config(self, unix_s: float) -> HoursConfig:
+        """For a chip, which has no table of zones: with the changes of summer time that follow this time."""
+        config, today = HoursConfig.from_buffer_copy(self._config), int(unix_s) // _DAY_S * _DAY_S
+        config.utc_offset_s = self._utc_offset_s(today)
+        days = range(today, today + 366 * _ZONE_YEARS * _DAY_S, _DAY_S)
+        changes = [change for day in days if (change := self._change_on(day))][:MOST_ZONE_CHANGES]
+        config.changes[: len(changes)] = changes
+        return config
+
+    def _change_on(self, day: int) -> ZoneChange | None:
+        before, after = self._utc_offset_s(day), self._utc_offset_s(day + _DAY_S)
+        if before == after:
+            return None
+        second = bisect_left(range(_DAY_S), True, key=lambda at: self._utc_offset_s(day + at) == after)
+        return ZoneChange(day + second, after)
+
+    def _utc_offset_s(self, unix_s: float) -> int:
+        offset = datetime.fromtimestamp(unix_s, UTC).astimezone(self._zone).utcoffset()
+        return round(offset.total_seconds()) if offset else 0
