@@ -88,6 +88,26 @@ def _check(settings: Settings) -> None:
             )
 
 
+def _use_database(given: argparse.Namespace, settings: Settings) -> None:
+    if not settings.database.exists():  # one that root made would be closed to the service
+        raise PondearError("The gateway has no database yet. Start it: sudo systemctl start pondear-gateway")
+    if not os.access(settings.database, os.W_OK):
+        if given.command != "csv":
+            raise PondearError("This changes the gateway's database. Run it with sudo.")
+        if not Path(
+            f"{settings.database}-shm"
+        ).exists():  # SQLite's readers need it, and would have to make it
+            raise PondearError("The gateway is not running. Start it, or run this with sudo.")
+    if given.command == "send":
+        commands.send(settings.database, given.model, given.node, key=given.key or settings.folder / KEY_FILE)
+    elif given.command == "import":
+        commands.import_logs(settings.database, given.logs, node=given.node, trust_clock=given.trust_clock)
+    else:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader such as `head` may have had enough
+        options = {name: getattr(given, name) for name in ("node", "species", "first", "last", "output")}
+        commands.write_csv(settings.database, given.table, overwrite=given.overwrite, **options)
+
+
 def main(arguments: Sequence[str]) -> None:
     given = _parser().parse_args(arguments or ["--help"])
     settings = load_settings(given.config)
@@ -99,15 +119,5 @@ def main(arguments: Sequence[str]) -> None:
         print(back_up(settings.database, settings.backups, _UPGRADES_KEPT, "before-upgrade"))
     elif given.command == "backup":
         print(back_up(settings.database, settings.backups, settings.keep_backups))
-    elif not settings.database.exists():  # one that root made would be closed to the service
-        raise PondearError("The gateway has no database yet. Start it: sudo systemctl start pondear-gateway")
-    elif given.command != "csv" and not os.access(settings.database, os.W_OK):
-        raise PondearError("This changes the gateway's database. Run it with sudo.")
-    elif given.command == "send":
-        commands.send(settings.database, given.model, given.node, key=given.key or settings.folder / KEY_FILE)
-    elif given.command == "import":
-        commands.import_logs(settings.database, given.logs, node=given.node, trust_clock=given.trust_clock)
     else:
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader such as `head` may have had enough
-        options = {name: getattr(given, name) for name in ("node", "species", "first", "last", "output")}
-        commands.write_csv(settings.database, given.table, overwrite=given.overwrite, **options)
+        _use_database(given, settings)
