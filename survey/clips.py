@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -26,11 +25,11 @@ class CardMissing(PondearError):
 
 
 def evidence_path(folder: Path, presence: Presence, clip: Clip) -> Path:
-    when = datetime.fromtimestamp(clip.time, UTC)
+    """Its name has no clock time, which a change of zone would move."""
     parts = (
         folder_name(presence.site[:16]),
-        f"{when:%Y%m%dT%H%M%S}Z",
-        clip.channel and f"channel{clip.channel}",
+        folder_name(clip.file.stem[:32]) if clip.file else "",
+        f"channel{clip.channel}" if clip.channel else "",
         f"{clip.offset:.2f}s",
         (clip.content or "")[:8],
     )
@@ -70,7 +69,7 @@ def _wanted(db: sqlite3.Connection, rows: Iterable[Presence]) -> Iterator[tuple[
     rows = list(rows)
     listened_s = 60 * sum({(row.node, row.night): row.minutes_listened for row in rows}.values())
     spares, shown = max(listened_s // _SECONDS_A_SPARE, _FEWEST_SPARES), set()
-    unchecked = (row for row in rows if row.detections and not row.checked)
+    unchecked = (row for row in rows if row.status in (Status.PRESENT, Status.TO_CHECK) and not row.checked)
     for row in sorted(unchecked, key=lambda row: (row.status != Status.TO_CHECK, -row.strength)):
         is_doubtful = row.status == Status.TO_CHECK
         needed = int(is_doubtful or (row.node, row.label) not in shown)

@@ -10,10 +10,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from pondear.gateway.review.items import NO
-from pondear.node_runtime.clip_tag import CLIPS_MARKER, folder_name
+from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER, folder_name
 from pondear.node_runtime.files import replacing
-
-CHECKED = "checked"
 
 
 class CheckedClips:

@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import unquote
 
-from pondear.gateway.review.checked import CHECKED, CheckedClips, copy_clip
+from pondear.gateway.review.checked import CheckedClips, copy_clip
 from pondear.gateway.review.items import Clip, Entry, Item, Pile
-from pondear.node_runtime.clip_tag import CLIPS_MARKER, folder_name
+from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER, folder_name
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.storage.clips import NAME as NODE_CLIP

@@ -9,11 +9,10 @@ import numpy as np
 from matplotlib.image import imsave
 from numpy.typing import NDArray
 
-from pondear.node_runtime.clip_tag import clip_tag
+from pondear.node_runtime.clip_tag import LEAD_SECONDS, TAIL_SECONDS, clip_tag
 from pondear.recordings.audio import reader
 
 _LONGEST_S = 20.0  # that is played
-_CONTEXT_S = 1.0  # on each side of a marked call
 _SEARCHED_S, _TYPICAL_S = 60, 5  # of a recording without marks, for its loudest seconds
 _SEARCH_RATE = 16_000
 _PLAYED_RATE = 48_000
@@ -49,8 +48,8 @@ def whole_clip(path: Path) -> Excerpt:
 
 
 def excerpt_around(path: Path, start: float, end: float) -> Excerpt:
-    first = max(start - _CONTEXT_S, 0)
-    return _measured(path, first, end + _CONTEXT_S - first, (start - first, end - first))
+    first = max(start - LEAD_SECONDS, 0)
+    return _measured(path, first, end + TAIL_SECONDS - first, (start - first, end - first))
 
 
 def loudest_excerpt(path: Path) -> Excerpt:

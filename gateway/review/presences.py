@@ -36,8 +36,8 @@ class SurveyEvidence:
     def _take(self, rows: Iterable[Presence]) -> None:
         """The strongest evidence leads those to check, and the weakest those that count as present."""
         for row in rows:
-            if row.detections:
-                key = f"{row.node}:{row.night}:{row.label}"
+            key = f"{row.node}:{row.night}:{row.label}"
+            if row.detections and (row.checked or row.status in (Status.TO_CHECK, Status.PRESENT)):
                 pile = Pile.CHECKED if row.checked else Pile(row.status)
                 rank = row.strength if pile == Pile.PRESENT else -row.strength
                 self._rows[key], self.entries[key] = row, Entry(pile, rank, row.label, row.site)

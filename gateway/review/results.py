@@ -62,7 +62,7 @@ class ResultsWriter:
 
     def _write(self, write: Callable[[sqlite3.Connection, Path, bool], object]) -> bool:
         try:
-            with opened(self._folder / DATABASE) as db:
+            with opened(self._folder / DATABASE, option="DIR") as db:
                 write(db, self._folder, self._overwrite)
         except (PondearError, OSError) as error:
             cause = last_words(error).removeprefix("pondear: ")

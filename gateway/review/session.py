@@ -60,7 +60,7 @@ class Review:
     def _open(self, checked: CheckedClips, stack: ExitStack) -> Evidence:
         if self.is_survey:
             check_results(self.folder, self._overwrite)
-            db = stack.enter_context(opened(self.folder / DATABASE, writing=True))
+            db = stack.enter_context(opened(self.folder / DATABASE, writing=True, option="DIR"))
             results = stack.enter_context(ResultsWriter(self.folder, self._overwrite))
             return SurveyEvidence(db, self.folder, checked, results)
         if self._database is None:

@@ -11,7 +11,14 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.node_runtime.clip_tag import CLIPS_MARKER, ClipTag, clip_bytes, folder_name
+from pondear.node_runtime.clip_tag import (
+    CLIPS_MARKER,
+    LEAD_SECONDS,
+    TAIL_SECONDS,
+    ClipTag,
+    clip_bytes,
+    folder_name,
+)
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.file import Model
@@ -22,7 +29,6 @@ from pondear.node_runtime.wire.sender import DetectedEvent
 FOLDER = "clips"  # in the state folder
 A_NIGHT = 3  # clips of one species
 _APART_S = 60  # false labels come in bursts, so a minute gives one clip
-_LEAD_S, _TAIL_S = 1.5, 0.5
 _THINNED_TO = 0.9  # of the limit, so that the folder is not read for every new clip
 _SPARE_MB = 50  # left free on the card, besides room for a full queue
 NAME = re.compile(
@@ -72,7 +78,7 @@ class ClipKeeper:
 
     def hear(self, block: Block, model: Model) -> None:
         front_end = model.require_front_end()
-        held_s = _LEAD_S + front_end.longest_s + front_end.hangover_s + _TAIL_S
+        held_s = LEAD_SECONDS + front_end.longest_s + front_end.hangover_s + TAIL_SECONDS
         del self._audio[: -2 * round(held_s * front_end.rate) if block.follows_on else None]
         self._audio += block.samples
         self._end = block.position + len(block.samples) // 2
@@ -119,8 +125,8 @@ class ClipKeeper:
     def _cut(self, event: DetectedEvent, moment: float) -> bytes:
         """A node's clips of one night share a source, so that training keeps them in one fold."""
         rate, held_from = self._clock.rate, self._end - len(self._audio) // 2
-        first = max(event.start - round(_LEAD_S * rate), held_from)
-        last = event.end + round(_TAIL_S * rate)
+        first = max(event.start - round(LEAD_SECONDS * rate), held_from)
+        last = event.end + round(TAIL_SECONDS * rate)
         source = f"{zlib.crc32(self._node.encode()):08x}{_night(moment).toordinal():08x}"
         tag = ClipTag(source, max(event.start - first, 0) / rate, (event.end - first) / rate, self._node)
         return clip_bytes(bytes(self._audio[2 * (first - held_from) : 2 * (last - held_from)]), rate, tag)

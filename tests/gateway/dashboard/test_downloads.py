@@ -1,13 +1,17 @@
 """Each download is fetched by its page's own link, and must say what the page says."""
 
 import random
+import sqlite3
 import time
 from collections import Counter
+from contextlib import closing
 from datetime import date, datetime, timedelta
 
 import pytest
 
+from pondear import api
 from pondear.node_runtime.wire.packets import Count, Detection, Flag
+from pondear.recordings.audio import reader
 
 NOON = datetime.fromisoformat("2026-04-30T12:00-04:00").timestamp()
 HOUR, DAY = 3600, 86_400
@@ -97,6 +101,22 @@ def test_a_nodes_tables_agree_with_its_page(season, get, download):
     newest = download(page, "/heartbeats.csv")[::-1][:24]
     shown = [(row["local_time"][:16], f"{int(row['listened_s']):,} s") for row in newest]
     assert [(when, row[1]) for when, row in page.rows("heartbeats").items()][1:] == shown
+
+
+def test_a_surveys_cards_show_as_nodes_do(db, get, model, data, write_pcm16, tmp_path):
+    (tmp_path / "cards/old pond").mkdir(parents=True)
+    for day, file in zip((1, 3), sorted((data / "frogs/spring-peeper").iterdir()), strict=False):
+        write_pcm16(tmp_path / f"cards/old pond/2026050{day}_200000.wav", reader.read(file, 16000, end=6))
+    done = api.survey(model, tmp_path / "cards", tmp_path / "out", timezone="UTC", jobs=1, report=print)
+    with closing(sqlite3.connect(tmp_path / "out/pondear.sqlite")) as surveyed:
+        surveyed.backup(db)
+
+    page = get("/presence")
+    assert get(page.link("/presence.csv")) == "\ufeff" + done.table.read_text(encoding="utf-8")
+    assert page.styles("old pond")["toad"][1] == "not-listened"
+    assert get("/").figure("total") == sum(row.detections for row in done.presences) > 0
+    assert get("/nodes").rows("cards")["old pond"][:3] == ["2026-05-01 20:00", "2026-05-03 20:00", "2"]
+    assert "to check" not in get("/nodes")
 
 
 def test_a_download_is_named_after_what_it_holds(client, send):

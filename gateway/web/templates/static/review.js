@@ -15,7 +15,7 @@ let clip = 0;
 let example = 0;
 let species = [];
 let answered = []; // keys, for undoing
-let busy = false;
+let running = null; // the action in hand
 
 async function ask(path, query, options) {
   const response = await fetch(`${path}?${new URLSearchParams(query)}`, options).catch(() => {
@@ -165,14 +165,12 @@ const ACTIONS = {
 
 // A key that comes while the next item loads is dropped, since it would judge a clip that nobody has heard.
 async function act(action) {
-  if (busy) return;
-  document.body.ariaBusy = busy = true;
-  try {
-    await action();
-  } catch (error) {
-    showProblem(error.message);
-  }
-  document.body.ariaBusy = busy = false;
+  if (running) return;
+  document.body.ariaBusy = true;
+  running = (async () => action())().catch((error) => showProblem(error.message));
+  await running;
+  running = null;
+  document.body.ariaBusy = false;
 }
 
 document.addEventListener("keydown", (event) => {
@@ -186,8 +184,9 @@ document.addEventListener("click", (event) => {
   if (button) act(ACTIONS[button.dataset.key]);
   if (button && event.detail) button.blur(); // or Space would press it again
 });
-byId("choice").addEventListener("change", (event) => {
+byId("choice").addEventListener("change", async (event) => {
   event.target.blur();
+  while (running) await running;
   act(event.target === choice.top ? () => item && showClip(clip) : choosePile);
 });
 
