@@ -1,6 +1,5 @@
 """Reads gateway.conf."""
 
-import configparser
 import os
 import re
 from dataclasses import dataclass
@@ -8,9 +7,11 @@ from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import SUFFIX
+from pondear.node_runtime.settings import read_conf
 
 TEMPLATE = Path(__file__).with_name("templates") / "gateway.conf"
-_NAMES = ("timezone", "host", "port", "backups", "keep_backups")
+_SOURCES = ("from", "from_broker", "from_serial", "from_things_stack", "from_chirpstack")
+_NAMES = (*_SOURCES, "timezone", "host", "port", "backups", "keep_backups")
 
 
 @dataclass(frozen=True)
@@ -30,41 +31,23 @@ class Settings:
         return sorted(str(file) for pattern in patterns for file in self.folder.glob(pattern))
 
 
-def _read(path: Path) -> dict[str, str]:
-    """No message quotes a line, in case a secret was put in it."""
-    parser = configparser.ConfigParser(delimiters="=", inline_comment_prefixes="#", interpolation=None)
-    try:
-        lines = map(str.strip, path.read_text(encoding="utf-8-sig").splitlines())
-        parser.read_file(["[DEFAULT]", *lines])
-    except UnicodeDecodeError:
-        raise PondearError(f"{path} is not UTF-8 text. Save it as that.") from None
-    except configparser.DuplicateOptionError as error:
-        raise PondearError(
-            f"{path}, line {(error.lineno or 0) - 1}: this is set a second time. Remove one of the lines, or "
-            "give each source a name of its own, such as from_2."
-        ) from None
-    except configparser.Error:
-        raise PondearError(f"{path} has a line that is no setting. Write NAME = VALUE.") from None
-    values = {re.sub(r"[-\s]+", "_", name): text.strip("\"'") for name, text in parser.defaults().items()}
-    if parser.sections() or any(name not in _NAMES and not name.startswith("from") for name in values):
-        raise PondearError(f"{path} has an unknown setting. It takes from, {', '.join(_NAMES)}.")
-    return {name: text for name, text in values.items() if text}
-
-
 def load_settings(path: Path) -> Settings:
     """The database lies in systemd's folder for the service, or else in the current one."""
-    values, state = _read(path), Path(os.environ.get("STATE_DIRECTORY", ".").partition(":")[0])
+    lines, state = read_conf(path, _NAMES), Path(os.environ.get("STATE_DIRECTORY", ".").partition(":")[0])
+    values = {name: text for name, (text, _) in lines.items() if text}
 
     def number(name: str, default: int, low: int, high: int) -> int:
         text = values.get(name, str(default))
         if not re.fullmatch("[0-9]{1,9}", text) or not low <= int(text) <= high:
-            raise PondearError(f"{path}: {name} is {text!r}. Choose a whole number from {low} to {high}.")
+            raise PondearError(
+                f"{lines[name][1]}{name} is {text!r}. Choose a whole number from {low} to {high}."
+            )
         return int(text)
 
     return Settings(
         folder=path.parent,
         database=state / "pondear.sqlite",
-        sources=[text for name, text in values.items() if name.startswith("from")],
+        sources=[url for name in _SOURCES for url in values.get(name, "").split()],
         timezone=values.get("timezone"),
         host=values.get("host", "127.0.0.1"),
         port=number("port", 8470, 0, 65535),

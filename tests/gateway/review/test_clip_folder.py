@@ -1,7 +1,10 @@
 """Reviewing a folder of clips."""
 
 import shutil
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 
 from pondear import api
@@ -60,3 +63,28 @@ def test_other_peoples_clips_stay_where_they_are(cards, listener, tmp_path):
             page.say(key, "toad")
         assert "cut off.wav" in page.about("excerpt", bad, status=409)["problem"]
     assert before.items() <= files(tmp_path / "mine").items() and len(files(tmp_path / "mine/checked")) == 4
+
+
+def test_a_nodes_clips_are_off_by_default_and_settle_its_presences(
+    path, db, table, model, peepers, write_pcm16, listener, tmp_path
+):
+    model.save(tmp_path / "model.pondear")
+    recording = write_pcm16(tmp_path / "night.wav", np.concatenate(peepers))
+    pondear = [sys.executable, "-m", "pondear"]
+    node = [*pondear, "node", "run", tmp_path / "model.pondear", "--source", recording, "--clock=trusted"]
+    subprocess.run([*node, "--name=pond", "--state", tmp_path / "plain"], check=True)
+    assert not files(tmp_path / "plain")
+    subprocess.run([*node, "--name=pond", "--state", tmp_path / "state", "--clips-mb=5"], check=True)
+
+    with Review(tmp_path / "state/clips", database=path) as review:
+        page = listener(review)
+        key = page.queue(site="pond")[0]
+        label = page.item(key)["label"]
+        assert "no node 'pond'" in page.say(key, label, status=409)["problem"]
+        subprocess.run([*pondear, "gateway", "import", tmp_path / "state", "--database", path], check=True)
+        page.say(key, label)
+        assert [(row["label"], row["status"]) for row in table("presence") if row["checked"] == "TRUE"] == [
+            (label, "present")
+        ]
+    (clip,) = load([tmp_path / "state/clips/checked"]).recordings
+    assert (clip.site, clip.labels) == ("pond", [label])
