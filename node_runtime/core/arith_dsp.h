@@ -25,6 +25,7 @@ TWO_OPERANDS(times_low, "smulwb %0, %1, %2")
 TWO_OPERANDS(times_high, "smulwt %0, %1, %2")
 THREE_OPERANDS(add_byte_distances, "usada8 %0, %1, %2, %3")
 THREE_OPERANDS(dot, "smlad %0, %1, %2, %3")
+THREE_OPERANDS(cross, "smlsdx %0, %1, %2, %3")
 THREE_OPERANDS(scale_low, "smlabb %0, %1, %2, %3")
 THREE_OPERANDS(scale_high, "smlatb %0, %1, %2, %3")
 

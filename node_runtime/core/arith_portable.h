@@ -71,13 +71,16 @@ INLINE pair half_product(pair a, pair b) {
 #endif
 }
 
+// The sum wraps, as it does in the DSP instructions.
 INLINE int32_t multiply_add(int32_t a, int32_t b, int32_t sum) {
-    sum += a * b;
+    sum = (int32_t)((uint32_t)sum + (uint32_t)(a * b));
     HOLD(sum);
     return sum;
 }
 
 INLINE int32_t dot(pair a, pair b, int32_t sum) { return multiply_add(a.im, b.im, multiply_add(a.re, b.re, sum)); }
+
+INLINE int32_t cross(pair a, pair b, int32_t sum) { return multiply_add(-a.im, b.re, multiply_add(a.re, b.im, sum)); }
 
 INLINE void add_column(int32_t input, const uint8_t *weights, int32_t *a, int32_t *b, int32_t *c, int32_t *d) {
     *a = multiply_add(input, weights[0], *a);

@@ -9,6 +9,8 @@
 extern "C" {
 #endif
 
+#define PONDEAR_MOST_POINTS 1024
+
 typedef struct {
     uint16_t frame;   // samples: even, from 64 to 2,048
     uint16_t points;  // complex points in the FFT: the power of two at or above frame / 2
@@ -47,8 +49,8 @@ void pondear_copy_samples(int16_t *to, const int16_t *from, size_t count);
 uint32_t pondear_change_energy(const int16_t *samples, int count, int lag);
 
 // 256 log2 of each band's power, from 0 to 16,383, after DC removal, a Hann window and pre-emphasis. The frame
-// is 4-byte aligned, and `work` holds config->points words. Returns the gain that brought the frame's peak to
-// 65,535, or 0 if it is flat.
+// is 4-byte aligned, and `work` holds config->points words, and is left with the bins. Returns the gain that brought
+// the frame's peak to 65,535, or 0 if it is flat.
 uint32_t pondear_spectrum(const pondear_spectrum_config *config, const int16_t *frame, uint32_t *work,
                           int16_t *bands_q8);
 

@@ -8,7 +8,6 @@
 #define MAGIC 0x52444E50u  // "PNDR"
 #define VERSION 1
 #define CHECKSUM_BYTES 4
-#define MOST_POINTS 1024
 #define WINDOW_PEAK 32700
 #define MOST_BIAS (1 << 30)
 
@@ -24,8 +23,8 @@ typedef struct ANY_TYPE {
 static const struct {
     uint16_t offset, lowest, highest;
 } SETTINGS[] = {
-    SETTING(front_end.frame, 64, 2 * MOST_POINTS),
-    SETTING(front_end.hop, 16, 2 * MOST_POINTS),
+    SETTING(front_end.frame, 64, 2 * PONDEAR_MOST_POINTS),
+    SETTING(front_end.hop, 16, 2 * PONDEAR_MOST_POINTS),
     SETTING(front_end.bands, 8, 64),
     SETTING(front_end.coefficients, 2, 64),
     SETTING(front_end.blocks, 1, UINT16_MAX),
@@ -123,7 +122,7 @@ static int twiddles_fit(const pondear_spectrum_config *spectrum) {
 
 // A slope must take each of its bins once, at a share of less than 1.
 static int slope_fits(const uint16_t *slope, const uint16_t *places, int points) {
-    volatile uint8_t taken[MOST_POINTS / 8];  // volatile, or clearing it may become a call into a C library
+    volatile uint8_t taken[PONDEAR_MOST_POINTS / 8];  // volatile, or clearing it may become a call into a C library
     uint32_t bins = slope[0];
     if (!bins || slope[1] + slope[2] * (bins - 1) > UINT16_MAX) return 0;
     for (size_t i = 0; i < sizeof taken; i++) taken[i] = 0;

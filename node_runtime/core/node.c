@@ -25,7 +25,8 @@ static size_t lay_out(pondear_node *node, const pondear_model *model, uint32_t *
     // Once an event has closed, the network works in the pool's memory.
     node->pool = take(arena, &used, 4 * larger(pondear_pool_words(front_end), decision->work_words));
     // The rest serves in turn the FFT, what is made of one frame, and an event's results.
-    size_t work_end = used + front_end->work_words, frame_end = used;
+    size_t work_end = used + front_end->work_words;
+    size_t frame_end = pondear_pool_reads_bins(front_end) ? work_end : used;
     node->work = take(arena, &used, 0);
     node->coefficients = take(arena, &frame_end, 2u * front_end->coefficients);
     node->denoiser.clean_q8 = take(arena, &frame_end, 2 * bands);

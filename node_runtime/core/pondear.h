@@ -123,6 +123,8 @@ typedef struct {
     int top, amplitude;
     int active;  // whether it is part of the sound, rather than of the quiet that closes the event
     int index;   // how many frames came before it
+    const pondear_spectrum_config *spectrum;
+    const uint32_t *bins;  // the FFT's output, at the spectrum's `places`; intact only if the model has the beats block
 } pondear_frame;
 
 // Is shown each frame of an event, which begins at sample `start`. The frame lasts until it returns.

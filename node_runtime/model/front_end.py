@@ -7,7 +7,7 @@ from pondear.node_runtime.errors import PondearError
 # The pooling blocks, in the order of the table in core/pool/pool.c.
 BLOCKS = (
     *("mean", "peaks", "crest", "profile", "texture", "spread", "course"),
-    *("pulse", "pitch", "envelope", "buzz", "rhythm"),
+    *("pulse", "pitch", "envelope", "buzz", "rhythm", "modulation", "beats"),
 )
 # All of them would not fit 24 KiB of flash, at 84 bytes a feature. These suit windows on a chorus, and single calls.
 # In a deep call the buzz is the voice's pitch, which tells callers apart rather than their kinds.

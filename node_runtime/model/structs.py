@@ -146,6 +146,7 @@ class FrameState(Structure):
         *_members(c_int, "length hop bands coefficients"),
         *_members(c_void_p, "samples raw_q8 cepstrum clean_q8 level previous"),
         *_members(c_int, "top amplitude active index"),
+        *_members(c_void_p, "spectrum bins"),
     )
 
 

@@ -37,12 +37,15 @@ INLINE uint32_t sum_slope(const word *bins, const uint16_t **places, int count, 
 // The bins between two band centres lie under one band's rising slope and another's falling one. A slope is a
 // straight line, so a running sum of the running sum weights the bins. By Parseval's theorem, the power of all
 // bins together fits 30 bits.
-OUT_OF_LINE void filter(const pondear_spectrum_config *config, word *bins, int32_t gain_q8, int16_t *band) {
+OUT_OF_LINE void filter(const pondear_spectrum_config *config, const word *bins, int32_t gain_q8, int16_t *band) {
     const uint16_t *place = config->places, *slope = config->slopes;
     const int16_t *end = band + config->bands;
     uint32_t below = 0;  // what the previous slope gave to this band, plus 1 so that it has a logarithm
-    if (HAS_VECTORS)     // the powers come cheaper all at once
-        for (int i = 0, count = config->points; i < count; i++) bins[i] = add_power(bins[i], 0);
+#if HAS_VECTORS          // the powers come cheaper all at once, and there is stack to spare
+    word powers[PONDEAR_MOST_POINTS];
+    for (int i = 0, count = config->points; i < count; i++) powers[i] = add_power(bins[i], 0);
+    bins = powers;
+#endif
     do {
         ramp weighted = start_ramp(slope[2]);
         uint32_t total = sum_slope(bins, &place, slope[0], &weighted);

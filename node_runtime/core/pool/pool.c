@@ -2,8 +2,9 @@
 #include "pool.h"
 
 static const pondear_block *const BLOCKS[] = {
-    &pondear_mean,   &pondear_peaks, &pondear_crest, &pondear_profile,  &pondear_texture, &pondear_spread,
-    &pondear_course, &pondear_pulse, &pondear_pitch, &pondear_envelope, &pondear_buzz,    &pondear_rhythm,
+    &pondear_mean,   &pondear_peaks,  &pondear_crest,      &pondear_profile, &pondear_texture,
+    &pondear_spread, &pondear_course, &pondear_pulse,      &pondear_pitch,   &pondear_envelope,
+    &pondear_buzz,   &pondear_rhythm, &pondear_modulation, &pondear_beats,
 };
 
 #define EACH_BLOCK(block, front_end)                                              \
@@ -21,6 +22,13 @@ size_t pondear_feature_count(const pondear_front_end *front_end) {
     size_t count = 0;
     EACH_BLOCK (block, front_end) count += block->features ? block->features : front_end->coefficients - 1u;
     return count;
+}
+
+int pondear_pool_reads_bins(const pondear_front_end *front_end) {
+    const pondear_block *block;
+    EACH_BLOCK (block, front_end)
+        if (block == &pondear_beats) return 1;
+    return 0;
 }
 
 size_t pondear_pool_words(const pondear_front_end *front_end) {
@@ -51,6 +59,8 @@ int pondear_pool_add(pondear_node *node) {
         denoiser->amplitude,
         !node->gate.quiet || denoiser->amplitude >= front_end->active_amplitude,
         index,
+        &front_end->spectrum,
+        node->work,
     };
 
     if (!index) {
@@ -100,6 +110,14 @@ void pondear_emit_dct(pondear_summary *summary, int count) {
     int known = pondear_min(count, summary->bands);
     pondear_dct(summary->dct, summary->scratch, known, summary->out);
     for (summary->out += known; known < count; known++) *summary->out++ = 0;
+}
+
+int32_t pondear_remove_mean(pondear_summary *summary, int count) {
+    int16_t *last = summary->out - count;
+    int32_t total = 0;
+    for (int i = 0; i < count; i++) total += last[i];
+    for (int i = 0; i < count; i++) last[i] = (int16_t)(last[i] - total / count);
+    return total / count;
 }
 
 int32_t pondear_root_ratio(int32_t a, int32_t b) {

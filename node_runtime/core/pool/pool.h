@@ -25,7 +25,8 @@ typedef struct {
 } pondear_block;
 
 extern const pondear_block pondear_mean, pondear_peaks, pondear_crest, pondear_profile, pondear_texture, pondear_spread,
-    pondear_course, pondear_pulse, pondear_pitch, pondear_envelope, pondear_buzz, pondear_rhythm;
+    pondear_course, pondear_pulse, pondear_pitch, pondear_envelope, pondear_buzz, pondear_rhythm, pondear_modulation,
+    pondear_beats;
 
 // Each of these appends to the features.
 void pondear_emit(pondear_summary *summary, int32_t value);
@@ -37,6 +38,9 @@ void pondear_emit_log_ratio(pondear_summary *summary, int32_t a, int32_t b);
 void pondear_emit_log_mean(pondear_summary *summary, int32_t weighted_sum);
 // The first coefficients of the scratch, with zeros for any that the front end lacks.
 void pondear_emit_dct(pondear_summary *summary, int count);
+
+// Takes their mean off the last features, so that they give a shape, and returns it.
+int32_t pondear_remove_mean(pondear_summary *summary, int count);
 
 // 4096 times the square root of a / b, for a from 0 to b.
 int32_t pondear_root_ratio(int32_t a, int32_t b);

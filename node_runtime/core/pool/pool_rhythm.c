@@ -12,15 +12,6 @@ typedef struct {
     uint8_t history[HISTORY];
 } pulse;
 
-// Takes their mean off the last features, so that they give a shape, and returns it.
-static int32_t remove_mean(pondear_summary *summary, int count) {
-    int16_t *last = summary->out - count;
-    int32_t total = 0;
-    for (int i = 0; i < count; i++) total += last[i];
-    for (int i = 0; i < count; i++) last[i] = (int16_t)(last[i] - total / count);
-    return total / count;
-}
-
 static void pulse_add(void *memory, const pondear_frame *frame) {
     pulse *sums = memory;
     for (unsigned i = 0; i < sizeof LAGS && LAGS[i] <= frame->index; i++) {
@@ -39,7 +30,7 @@ static void pulse_finish(void *memory, pondear_summary *summary) {
         if (lag_outlasts_event) pondear_emit(summary, summary->out[-1]);
         else pondear_emit_log_ratio(summary, 128 * change + size, size);
     }
-    pondear_emit(summary, remove_mean(summary, sizeof LAGS));
+    pondear_emit(summary, pondear_remove_mean(summary, sizeof LAGS));
 }
 
 const pondear_block pondear_pulse = {sizeof(pulse), 0, sizeof LAGS + 1, pulse_add, pulse_finish};
@@ -87,7 +78,7 @@ static void buzz_add(void *memory, const pondear_frame *frame) {
 static void buzz_finish(void *memory, pondear_summary *summary) {
     const buzz *sums = memory;
     for (unsigned i = 0; i < sizeof SLICE_LAGS; i++) pondear_emit_log_mean(summary, sums->change[i]);
-    pondear_emit(summary, remove_mean(summary, sizeof SLICE_LAGS));
+    pondear_emit(summary, pondear_remove_mean(summary, sizeof SLICE_LAGS));
 }
 
 const pondear_block pondear_buzz = {sizeof(buzz), 0, sizeof SLICE_LAGS + 1, buzz_add, buzz_finish};
@@ -129,7 +120,7 @@ static void rhythm_finish(void *memory, pondear_summary *summary) {
     for (int quarter = 0; quarter < QUARTERS; quarter++) {
         for (int speed = 0; speed < SPEEDS; speed++)
             pondear_emit_log_ratio(summary, sums->moved[quarter][speed] + 64 * summary->frames, summary->frames);
-        remove_mean(summary, SPEEDS);
+        pondear_remove_mean(summary, SPEEDS);
     }
 }
 

@@ -19,6 +19,7 @@ def front_ends(draw):
         "hop": draw(st.sampled_from([16, 17, frame // 2, frame])),
         "bands": bands,
         "coefficients": draw(st.integers(8, bands)),
+        "corner_hz": draw(st.sampled_from([1, 700])),  # at 1, many bands share the lowest bins
         "gate_lag": draw(st.sampled_from([1, 2, 4, 8])),
         "longest_s": draw(st.sampled_from([0.0, 2.0, 60.0])),
     }

@@ -67,7 +67,7 @@ def assert_same(loaded, expected, arrays):
 @settings(max_examples=40)
 @given(front_ends(), st.integers(0, 7000), st.integers(1, 10**6), st.booleans())
 def test_a_loaded_model_is_the_one_that_the_host_runs(make_model, front_end, low_hz, corner_hz, independent):
-    model = make_model(**front_end, low_hz=low_hz, corner_hz=corner_hz)
+    model = make_model(**front_end | {"low_hz": low_hz, "corner_hz": corner_hz})
     model = several_labels(model) if independent else model
     status, loaded, _held = load(pack_model(model))
     assert status == "LOADED"

@@ -3,6 +3,7 @@
 import ctypes
 import subprocess
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -14,7 +15,10 @@ from pondear.node_runtime.model import structs
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.config import front_end_config
 from pondear.node_runtime.model.front_end import BLOCKS, FrontEnd
+from pondear.node_runtime.model.tables import band_edges_hz
 from pondear.train.demo_pond import pond_call
+
+from .float_reference import frames_of
 
 RATE = 16000
 DB = 256 / (10 * np.log10(2))
@@ -113,6 +117,43 @@ def test_the_denoiser_follows_its_formula(traced):
     assert np.abs(255 * 10 ** (below.max(axis=1) / 20) - trace["amplitude"]).max() < 12
 
 
+GROUPS = list(pairwise(round(group * 3.2) for group in range(11)))  # of 32 bands
+
+
+def modulation(raw, level):
+    features = []
+    for low, high in GROUPS:
+        amplitude, loudest = 2 ** (raw[:, low:high].max(axis=1) / 512), level[:, low:high].max(axis=1)
+        least, moved = amplitude.sum() / 256, []
+        for octave in range(7):
+            moved.append(256 * np.log2(np.abs(np.diff(amplitude)).sum() * 2**octave / least + 1))
+            amplitude = amplitude[: len(amplitude) // 2 * 2].reshape(-1, 2).mean(axis=1)
+        rise, fall = ((np.maximum(sign * np.diff(loudest), 0) ** 2).sum() + len(level) for sign in (1, -1))
+        features += [
+            *(moved - np.mean(moved)),
+            8 * loudest.mean(),
+            8 * loudest.max(),
+            256 * np.log2(rise / fall),
+        ]
+    return np.array(features)
+
+
+def beats(sound, level):
+    frames, time = frames_of(sound, 256, 128)[::2], np.arange(256) + 0.5
+    windowed = (frames - frames.mean(axis=1, keepdims=True)) * np.sin(np.pi * time / 256) ** 2
+    bins = np.fft.fft(windowed * np.exp(-1j * np.pi * time / 256))[:, :128]
+    edges = band_edges_hz(32, PLAIN.low_hz, PLAIN.high_hz, PLAIN.corner_hz)[1:]
+    starts, features = np.ceil(np.array(edges) / 62.5 - 0.5).astype(int), []
+    bins[:, : starts[0]] = 0
+    for low, high in GROUPS:
+        now, first, second, third = (bins[:, np.arange(starts[low], starts[high]) - lag] for lag in range(4))
+        power, weight = (abs(first) ** 2).sum(axis=1), 1 + level[::2, low:high].max(axis=1) ** 4 / 2**21
+        for a, b, window in ((first, second, -2 / 3), (now, second, 1 / 6), (now, third, 0)):
+            depth = np.minimum(abs((a * b.conj()).sum(axis=1) / power - window), 2)
+            features.append(256 * np.log2(256 * np.average(depth, weights=weight) + 8))
+    return np.array(features)
+
+
 def reference(block, sound, raw, cepstrum, clean, level, top, amplitude, active):
     def first(values, count):
         return dct(values, norm="ortho")[:count] / 4
@@ -179,6 +220,10 @@ def reference(block, sound, raw, cepstrum, clean, level, top, amplitude, active)
             stages.append(lfilter([share], [1, share - 1], stages[-1] - stages[0][0], axis=0) + stages[0][0])
         moved = log(np.abs(np.diff(stages, axis=0)).mean(axis=1) + 64)
         return (moved - moved.mean(axis=0)).T.ravel()
+    if block == "modulation":
+        return modulation(raw, level)
+    if block == "beats":
+        return beats(sound, level)
     assert block == "envelope"
     depths = np.bincount(np.minimum((255 - loudest) // 32, 3).astype(int), minlength=4) / len(level)
     sizes = amplitude.sum() + 128, len(level), mean(level.sum(axis=1)) / 16 + 1
@@ -201,6 +246,13 @@ def test_the_buzz_dips_at_a_period_shorter_than_a_frame(period_ms):
     (event,) = events(noise(1, 3000) * pulses + noise(1, seed=1), replace(PLAIN, blocks=("buzz",)))
     lags = (*range(1, 9), 10, 12, 16, 24)
     assert lags[np.frombuffer(event.features, np.int16)[:-1].argmin()] % period_ms == 0
+
+
+def test_slopes_that_share_a_bin_give_the_beats_of_slopes_that_do_not():
+    sound, even = noise(1, 3000), replace(PLAIN, low_hz=0, high_hz=2200, corner_hz=10**6, blocks=("beats",))
+    (wide,), (narrow,) = (events(sound, replace(even, bands=bands)) for bands in (30, 60))
+    depths = [np.frombuffer(event.features, np.int16)[3:] for event in (wide, narrow)]
+    assert np.abs(depths[0] - depths[1]).mean() < 50
 
 
 def test_the_ctypes_mirrors_agree_with_the_headers(tmp_path):
