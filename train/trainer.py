@@ -157,6 +157,8 @@ def _test(
     try:
         loaded = _load(data, options, say, **choices)
     except PondearError as error:
+        if not models[-1].front_end:
+            raise
         raise PondearError(
             f"{error}\nFor recordings without labels: pondear classify {names[-1]} AUDIO"
         ) from None

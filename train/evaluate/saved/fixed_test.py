@@ -195,7 +195,9 @@ def _model_columns(model: Model, table: FeatureTable) -> FeatureTable:
     found = [place.get(name, place.get(column_key(name))) for name in wanted]
     if not wanted or None in found:
         missing = ", ".join([name for name, index in zip(wanted, found, strict=True) if index is None][:5])
-        raise PondearError(f"The table lacks columns that the model was trained on: {missing}.")
+        raise PondearError(
+            f"The table lacks columns of plain numbers that the model was trained on: {missing}."
+        )
     return replace(table, columns=wanted, values=table.values[:, np.array(found)])
 
 

@@ -103,7 +103,9 @@ def test_a_table_is_matched_by_its_column_names(tmp_path):
     assert (scores["accuracy"], scores["trained_on"], scores["field"]) == (1, [], None)
     with pytest.warns(UserWarning, match="20 of these 20 rows"):
         api.evaluate(model, write("again.csv", ["label", "y", "x"], 0))
-    with pytest.raises(api.PondearError, match="lacks columns that the model was trained on: y"):
+    with pytest.raises(
+        api.PondearError, match="lacks columns of plain numbers that the model was trained on: y"
+    ):
         api.evaluate(model, write("short.csv", ["label", "x"], 1))
 
 
