@@ -5,9 +5,9 @@ Fitting needs torch and the report needs Matplotlib, so each is imported only wh
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model, load_model
@@ -21,6 +21,9 @@ from pondear.train.evaluate.saved.scan import scan
 from pondear.train.features import settings
 from pondear.train.features.corpus import Corpus
 from pondear.train.options import Options, Split
+
+if TYPE_CHECKING:
+    from pondear.train.evaluate.cross_validation import Evaluation
 
 Say = Callable[[str], None]
 _FOR_A_SAVED_MODEL = ("seed", "precision", "channel")  # the members of `Options` that do more than fit
@@ -80,16 +83,11 @@ def train_on(
     """The report opens with `notice`, and calls the model `model_name` in the commands that it suggests."""
     from pondear.train.evaluate.cross_validation import train_and_validate
 
+    fingerprints, faults = scan(corpus.data, corpus.options.channel, corpus.scheduler)
     model, evaluation = train_and_validate(corpus)
     if model.front_end:
         corpus.say(f"Chosen: {settings.describe(model.front_end)}.")
-    held_out, summary = None, {"advice": advice.on_data(corpus)}
-    if evaluation:
-        held_out = results.cross_validated(evaluation)
-        summary = scores.of_results(
-            held_out, field.cross_validated(evaluation) if corpus.recordings else None
-        )
-    fingerprints, faults = scan(corpus.data, corpus.options.channel, corpus.scheduler)
+    held_out, summary = _score(evaluation) if evaluation else (None, {"advice": advice.on_data(corpus)})
     if report:
         shown = held_out or fixed_test.run(model, corpus.data, corpus.options, corpus.scheduler).results
         contents = {"faults": faults, "model": model, "model_name": model_name, "notice": notice}
@@ -132,13 +130,17 @@ def _cross_validate(
 ) -> dict[str, Any]:
     from pondear.train.evaluate.cross_validation import cross_validate
 
-    evaluation = cross_validate(corpus, split, folds, repeats)
-    held_out = results.cross_validated(evaluation)
-    summary = scores.of_results(held_out, field.cross_validated(evaluation) if corpus.recordings else None)
+    held_out, summary = _score(cross_validate(corpus, split, folds, repeats))
     if report:
         faults = scan(corpus.data, corpus.options.channel, corpus.scheduler).faults
         _report(report, overwrite, corpus.say, results=held_out, summary=summary, faults=faults)
     return summary
+
+
+def _score(evaluation: "Evaluation") -> tuple[results.Results, dict[str, Any]]:
+    held_out = results.cross_validated(evaluation)
+    measured = field.cross_validated(evaluation) if held_out.recordings else None
+    return held_out, scores.of_results(held_out, measured)
 
 
 def _test(
@@ -184,13 +186,11 @@ def _test(
 
 
 def _refuse_fitting_options(options: Options) -> None:
-    usual = Options()
-    for member in fields(Options):
-        if member.name not in _FOR_A_SAVED_MODEL and getattr(options, member.name) != getattr(
-            usual, member.name
-        ):
+    usual = asdict(Options())
+    for name, value in asdict(options).items():
+        if name not in _FOR_A_SAVED_MODEL and value != usual[name]:
             raise PondearError(
-                f"A saved model keeps the {member.name} that it was trained with. Leave that option out."
+                f"A saved model keeps the {name} that it was trained with. Leave that option out."
             )
 
 

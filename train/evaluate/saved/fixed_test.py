@@ -143,9 +143,8 @@ def _stored_fingerprints(model: Model) -> Fingerprints | None:
 
 
 def _spelled_as(model: Model, data: AudioSet | FeatureTable) -> AudioSet | FeatureTable:
-    """The data with the model's spelling of each label that differs only in case or spacing."""
-    own = {name_key(label): label for label in model.labels}
-    spelling = {label: own.get(name_key(label), label) for label in data.classes}
+    """The data with the model's spelling of each label that differs only in case, spacing or punctuation."""
+    spelling = {label: _closest(label, model.labels) for label in data.classes}
     if isinstance(data, FeatureTable):
         return replace(data, labels=tuple(spelling[label] for label in data.labels))
     recordings = (
@@ -153,12 +152,21 @@ def _spelled_as(model: Model, data: AudioSet | FeatureTable) -> AudioSet | Featu
             recording,
             label=recording.label and spelling[recording.label],
             further_labels=tuple(spelling[label] for label in recording.further_labels),
-            absent=tuple(own.get(name_key(label), label) for label in recording.absent),
+            absent=tuple(_closest(label, model.labels) for label in recording.absent),
             spans=tuple(replace(span, label=spelling[span.label]) for span in recording.spans),
         )
         for recording in data.recordings
     )
     return replace(data, recordings=tuple(recordings))
+
+
+def _closest(label: str, known: Sequence[str]) -> str:
+    """`Spring Peeper` is the model's `spring-peeper`, unless it could be two of them."""
+    for key in name_key, column_key:
+        matches = [name for name in known if key(name) == key(label)]
+        if len(matches) == 1 and key(label):
+            return matches[0]
+    return label
 
 
 def _run_recording(

@@ -47,6 +47,12 @@ def test_a_saved_model_is_scored_on_what_classify_reports(trained, fresh):
     assert scores["precision"] == pytest.approx(np.mean([truth == label for truth, label in sent]))
 
 
+def test_a_label_is_matched_across_hyphens(make_model, fresh, tmp_path):
+    shutil.copytree(fresh / "Peeper", tmp_path / "Spring Peeper")
+    scores = api.evaluate(make_model(["toad", "spring-peeper"]), tmp_path)
+    assert [figures["items"] for figures in scores["classes"].values()] == [0, 6]
+
+
 def test_it_does_without_torch(trained, fresh):
     script = (
         "import sys; from pondear import api; api.evaluate(*sys.argv[1:]); sys.exit('torch' in sys.modules)"
