@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pondear.export import board
 from pondear.export.c_source import write_sources
 from pondear.export.templating import copy_templates
 from pondear.node_runtime.model.file import Model
@@ -15,10 +16,25 @@ def _columns(model: Model) -> list[tuple[str, float, float]]:
     return list(zip(names, map(float, scaling.centre), map(float, scaling.gain), strict=True))
 
 
-def write(model: Model, output: Path, *, overwrite: bool = False) -> None:
-    with Outputs("export", overwrite=overwrite).folder(output, editable=["example.c"]) as draft:
-        sources = write_sources(model, draft)
-        copy_templates("c/library", draft, sources=[source.name for source in sources])
+def write(
+    model: Model,
+    output: Path,
+    *,
+    config: Path | str | None = None,
+    microphone_rate: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    with Outputs("export", overwrite=overwrite).folder(
+        output, editable=["example.c", board.SETTINGS]
+    ) as draft:
+        write_sources(model, draft)
+        if model.front_end or config or microphone_rate is not None:
+            front_end = model.require_front_end()
+            rate = front_end.rate if microphone_rate is None else microphone_rate
+            microphone = board.design_microphone(front_end, rate)
+            board.write_built_in(draft, microphone, board.read_settings(output, config))
+            board.offer_settings(draft, output, config, takes_key=False)
+        copy_templates("c/library", draft, sources=sorted(source.name for source in draft.glob("*.c")))
         if model.front_end:
             copy_templates("c/audio", draft)
         else:

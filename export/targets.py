@@ -8,10 +8,17 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import SUFFIX, Model, load_model, shipped_models
 
 # A target's module is imported only when it is asked for. Each has write(model, folder, overwrite=).
-FOLDER_TARGETS = {"rpi": "rpi", "gateway": "gateway", "arduino": "arduino", "c": "c_library"}
+FOLDER_TARGETS = {
+    "rpi": "rpi",
+    "gateway": "gateway",
+    "pico": "pico.project",
+    "arduino": "arduino",
+    "c": "c_library",
+}
 FILE_TARGETS = ("tflite", "onnx")
+_BOARDS = ("pico", "arduino", "c")
 # The options that only some targets take.
-OPTIONS = {"host": ("rpi", "gateway"), "microphone_rate": ("arduino",)}
+OPTIONS = {"host": ("rpi", "gateway"), "config": _BOARDS, "microphone_rate": _BOARDS}
 
 
 def _only_model(*, needed: bool) -> Path | None:
@@ -46,17 +53,18 @@ def export(
     output: Path | str | None = None,
     *,
     host: str | None = None,
+    config: Path | str | None = None,
     microphone_rate: int | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Writes a model for `target`: rpi, gateway, arduino, c, tflite or onnx. Returns the folder or file.
+    """Writes a model for `target`: rpi, gateway, pico, arduino, c, tflite or onnx. Returns the path.
 
     With no model it takes the only one in the current folder; a gateway needs none. The default output is
     named after the model. With `host`, as USER@PI, a Pi's bundle is also installed there over ssh.
-    `microphone_rate` is the rate in hertz that a microcontroller samples at. `overwrite` also replaces files
-    that an export did not write, or that were edited since.
+    A microcontroller samples at `microphone_rate`, and takes its settings from `config`, or else from the
+    node.conf in `output`. `overwrite` also replaces files that an export did not write, or that were edited.
     """
-    options = {"host": host, "microphone_rate": microphone_rate}
+    options = {"host": host, "config": config, "microphone_rate": microphone_rate}
     given: dict[str, object] = {name: value for name, value in options.items() if value is not None}
     _check_options(target, given)
     if host is not None:

@@ -6,10 +6,13 @@ from typing import Annotated
 
 import typer
 
+from pondear.commands.data_options import Overwrite
+
 
 class Target(StrEnum):
     rpi = "rpi"
     gateway = "gateway"
+    pico = "pico"
     arduino = "arduino"
     c = "c"
     tflite = "tflite"
@@ -30,23 +33,35 @@ def command(
         str | None,
         typer.Option(metavar="USER@PI", help="Also copy a Pi's bundle there and install it, over ssh."),
     ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="A microcontroller's settings.", show_default="the output's node.conf"
+        ),
+    ] = None,
     microphone_rate: Annotated[
         int | None,
         typer.Option(
             metavar="HZ",
-            help="The rate that an arduino board samples at.",
-            show_default="16000, if it holds the model's band",
+            help="The rate that a microcontroller samples at.",
+            show_default="the model's; for arduino, 16000 if it holds the band",
         ),
     ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Also replace files that are not an unedited export.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Write a model as a Raspberry Pi bundle, C, an Arduino library, TFLite or ONNX."""
+    """Write a model as a Raspberry Pi bundle, Pico firmware, an Arduino library, C, TFLite or ONNX."""
     from pondear.export.targets import export
 
     print(
-        export(model, target.value, output, host=host, microphone_rate=microphone_rate, overwrite=overwrite)
+        export(
+            model,
+            target.value,
+            output,
+            host=host,
+            config=config,
+            microphone_rate=microphone_rate,
+            overwrite=overwrite,
+        )
     )
     if target in (Target.rpi, Target.gateway) and host is None:
         print("Copy this folder to the Pi, and run there: sudo sh install.sh", file=sys.stderr)

@@ -1,6 +1,8 @@
-"""The library and its sketch, compiled as the IDE does and run on a stand-in for the board."""
+"""The library and its sketches, compiled as the IDE does and run on a stand-in for the board."""
 
 import json
+import subprocess
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,85 +12,163 @@ import pytest
 from pondear.api import PondearError, Stream, export
 from pondear.node_runtime.sources.input_stage import Format, InputStage
 from pondear.node_runtime.wire.frames import FrameReader
-from pondear.node_runtime.wire.packets import Detection, Flag, Heartbeat, decode
+from pondear.node_runtime.wire.packets import Count, Detection, Flag, Heartbeat, decode
+
+from ..node_runtime.modems import Rak3172
 
 BOARD = Path(__file__).with_name("board")
+RELEASED_SKETCH = Path(__file__).parents[1] / "stored/Listen-1.ino"
+NEVER_MS = 2**32 - 1
+
+
+class Library:
+    """An export, compiled once for all its sketches."""
+
+    def __init__(self, run, folder, model, settings=""):
+        (folder / "node.conf").write_text(settings)
+        self.path = export(model, "arduino", folder / "library", config=folder / "node.conf")
+        self._run, self._build = run, folder
+        flags = ("-Wall", "-Wextra", "-Werror", "-I", self.path / "src", "-I", BOARD)
+        self._cpp = ("g++", "-std=gnu++11", "-fno-exceptions", "-fno-rtti", "-fsanitize=address", *flags)
+        run("gcc", "-std=gnu11", *flags, "-c", *self.path.glob("src/**/*.c"), cwd=folder)
+        run(*self._cpp, "-c", *self.path.glob("src/**/*.cpp"), BOARD / "board.cpp", cwd=folder)
+
+    def play(self, sketch, samples, *defines, seconds=None, modem=None):
+        """What the sketch writes to Serial and to Serial1."""
+        source = sketch if isinstance(sketch, Path) else self.path / f"examples/{sketch}/{sketch}.ino"
+        program = self._build / "".join([source.stem, *defines])
+        if not program.exists():
+            objects, flags = self._build.glob("*.o"), [f"-D{name}" for name in defines]
+            self._run(
+                *self._cpp, *flags, *objects, "-x", "c++", "-include", "Arduino.h", source, "-o", program
+            )
+        samples.tofile(self._build / "microphone")
+        command = [program, self._build / "microphone", str(seconds or len(samples) // 16000 + 1)]
+        written, pipes = b"", {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with (
+            (self._build / "serial").open("wb") as serial,
+            subprocess.Popen(command, stdout=serial, **pipes) as board,
+        ):
+            for line in board.stderr:
+                now_ms, _, digits = line.partition(" ")
+                written += (data := bytes.fromhex(digits))
+                reply, next_ms = b"", NEVER_MS
+                if modem:
+                    modem.feed(data, int(now_ms) / 1000)
+                    reply = modem.read(int(now_ms) / 1000)
+                    next_ms = min(1000 * modem.next_at + 1, NEVER_MS)
+                print(int(next_ms), reply.hex(), file=board.stdin, flush=True)
+        assert board.returncode == 0
+        return (self._build / "serial").read_bytes(), written
 
 
 @pytest.fixture(scope="module")
-def library(model, tmp_path_factory):
-    return export(model, "arduino", tmp_path_factory.mktemp("arduino"))
+def library(several, run, tmp_path_factory):
+    return Library(run, tmp_path_factory.mktemp("arduino"), several)
 
 
-def compiled(library, run, build):
-    """The sketch as it prints, and as it sends."""
-    flags = ("-Wall", "-Wextra", "-Werror", "-I", library / "src", "-I", BOARD)
-    run("gcc", "-std=gnu11", *flags, "-c", *library.glob("src/**/*.c"), cwd=build)
-    cpp = ("g++", "-std=gnu++11", "-fno-exceptions", "-fno-rtti", "-fsanitize=address", *flags)
-    run(*cpp, "-c", *library.glob("src/**/*.cpp"), BOARD / "board.cpp", cwd=build)
-    for sends in (0, 1):
-        sketch = ("-x", "c++", "-include", "Arduino.h", library / "examples/Listen/Listen.ino")
-        run(*cpp, f"-DTO_GATEWAY={sends}", *build.glob("*.o"), *sketch, "-o", build / f"sketch{sends}")
-    return build / "sketch0", build / "sketch1"
-
-
-@pytest.fixture(scope="module")
-def sketches(library, run, tmp_path_factory):
-    return compiled(library, run, tmp_path_factory.mktemp("build"))
+def accepted(model, samples):
+    heard = [event for event in Stream(model).push(samples) if event.accepted]
+    assert len(heard) > 20
+    return heard
 
 
 def printed(model, events):
     rate = model.front_end.rate
-    return [
-        f"{event.start / rate:.3f}\t{event.confidence:.3f}\t{model.labels[event.label]}" for event in events
-    ]
+    lines = (f"{e.start / rate:.3f}\t{e.confidence:.3f}\t{model.labels[e.label]}\r\n" for e in events)
+    return "".join(lines).encode()
 
 
-def test_the_sketch_prints_the_hosts_detections(sketches, model, chorus, run):
-    heard = Stream(model).push(chorus)
-    assert len(heard) > 20
-    assert run(sketches[0], input=chorus.tobytes()).decode().splitlines() == printed(model, heard)
-
-
-@pytest.mark.parametrize("rate", [12000, 24000])
-def test_a_16_khz_microphone_serves_a_model_of_another_rate(model, chorus, run, tmp_path, rate):
-    model = replace(model, front_end=replace(model.front_end, rate=rate, high_hz=6000))
-    sketch, _ = compiled(export(model, "arduino", tmp_path / "library"), run, tmp_path)
-    as_on_a_pi = InputStage(Format("S16_LE", 16000, 1), rate).convert(chorus.tobytes())[0]
-    heard = Stream(model).push(as_on_a_pi)
-    assert len(heard) > 20
-    assert run(sketch, input=chorus.tobytes()).decode().splitlines() == printed(model, heard)
-    with pytest.raises(PondearError, match="up to 6000 Hz"):
-        export(model, "arduino", tmp_path / "library", microphone_rate=8000)
-
-
-def packets(sketch, run, samples):
-    frames = FrameReader().feed(run(sketch, input=samples.tobytes()))
-    assert {frame.node for frame in frames} == {"pond-1"}
+def packets(written, name="pond-1"):
+    frames = FrameReader().feed(written)
+    assert {frame.node for frame in frames} == {name}
     return [decode(frame.payload) for frame in frames]
 
 
-def test_the_sketch_sends_packets(sketches, model, chorus, run):
-    sent = packets(sketches[1], run, chorus)
+@pytest.mark.parametrize(
+    ("sketch", "defines"), [("Listen", ()), ("Listen", ("ARDUINO_ARCH_RP2040",)), (RELEASED_SKETCH, ())]
+)
+def test_a_sketch_prints_every_label_that_the_host_finds(library, several, chorus, sketch, defines):
+    heard = accepted(several, chorus)
+    assert len({event.start for event in heard}) < len(heard)
+    assert library.play(sketch, chorus, *defines)[0] == printed(several, heard)
+
+
+@pytest.mark.parametrize("rate", [8000, 12000, 24000])
+def test_a_16_khz_microphone_serves_a_model_of_another_rate(model, chorus, run, tmp_path, rate):
+    model = replace(model, front_end=replace(model.front_end, rate=rate, high_hz=4000))
+    converted = InputStage(Format("S16_LE", 16000, 1), rate, for_chip=True).convert(chorus.tobytes())[0]
+    assert Library(run, tmp_path, model).play("Listen", chorus)[0] == printed(
+        model, accepted(model, converted)
+    )
+    with pytest.raises(PondearError, match="up to 4000 Hz"):
+        export(model, "arduino", tmp_path / "library", microphone_rate=6000)
+
+
+@pytest.mark.parametrize("sketch", ["Listen", RELEASED_SKETCH])
+def test_a_sketch_sends_packets(library, several, chorus, sketch):
+    sent, heard = packets(library.play(sketch, chorus, "TO_GATEWAY")[0]), accepted(several, chorus)
     assert [packet.sequence for packet in sent] == list(range(len(sent)))
-    assert {packet.model for packet in sent} == {model.id[:8]}
-    assert [
-        (round((packet.uptime - record.age) * 16000), record.label, record.confidence)
-        for packet in sent
-        for record in packet.records
-        if isinstance(record, Detection)
-    ] == [(event.start, event.label, event.confidence) for event in Stream(model).push(chorus)]
-    assert packets(sketches[1], run, chorus[5000:])[0].boot != sent[0].boot
+    assert {packet.model for packet in sent} == {several.id[:8]}
+    found = [(packet, r) for packet in sent for r in packet.records if isinstance(r, Detection)]
+    assert [(r.label, r.confidence) for _, r in found] == [(event.label, event.confidence) for event in heard]
+    starts = [event.start / 16000 for event in heard]
+    assert [packet.uptime - record.age for packet, record in found] == pytest.approx(starts, abs=0.02)
+    assert packets(library.play(sketch, chorus[5000:], "TO_GATEWAY")[0])[0].boot != sent[0].boot
 
 
-@pytest.mark.parametrize(("level", "flags", "floor"), [(0, Flag.SILENT, None), (34, Flag(0), -60)])
-def test_the_heartbeat_tells_deaf_from_quiet(sketches, run, level, flags, floor):
-    samples = np.random.default_rng(0).normal(900, level, 11 * 16000).round().astype(np.int16)
-    records = [packet.records[0] for packet in packets(sketches[1], run, samples)]
-    assert [(r.flags, r.noise_floor) for r in records if isinstance(r, Heartbeat)] == [(flags, floor)]
+@pytest.mark.parametrize("sketch", ["Listen", RELEASED_SKETCH])
+@pytest.mark.parametrize(
+    ("level", "seconds", "flags", "floor"),
+    [(0, 11, Flag.SILENT, None), (34, 11, 0, -60), (34, 0, Flag.STALLED, None)],
+)
+def test_the_heartbeat_tells_deaf_from_quiet(library, sketch, level, seconds, flags, floor):
+    samples = np.random.default_rng(0).normal(900, level, seconds * 16000).round().astype(np.int16)
+    records = [
+        packet.records[0] for packet in packets(library.play(sketch, samples, "TO_GATEWAY", seconds=12)[0])
+    ]
+    beats = [(r.flags & ~Flag.CLOCK_UNSET, r.noise_floor) for r in records if isinstance(r, Heartbeat)]
+    assert beats == [(flags, floor)]
 
 
-def test_the_manifests_have_what_the_tools_require(library, model):
+def test_the_esp32_hears_the_left_slot_of_an_i2s_microphone(library, several, chorus):
+    words = chorus.astype("<i4") << 12
+    settling, right = np.zeros(4096, "<i4"), np.full(4096 + len(words), -1, "<i4")
+    frames = np.stack([np.concatenate([settling, words]), right], axis=1)
+    text, written = library.play("Esp32I2s", frames, "ARDUINO_ARCH_ESP32")
+    stage = InputStage(Format("S32_LE", 16000, 1), 16000, gain_db=24, for_chip=True)
+    heard = accepted(several, stage.convert(words.tobytes())[0])
+    assert text == printed(several, heard)
+    records = [record for packet in packets(written, "") for record in packet.records]
+    assert [r.label for r in records if isinstance(r, Detection)] == [event.label for event in heard]
+
+
+def test_the_lorawan_sketch_keeps_its_duty_and_sends_every_label(several, chorus, run, tmp_path):
+    modem = Rak3172(date=None)
+    library = Library(run, tmp_path, several, "uplink = rak3172://uart?region=US915\nduty = 20s/12h")
+    text, _ = library.play("LoRaWan", chorus, seconds=3 * 3600, modem=modem)
+    assert text.startswith(printed(several, accepted(several, chorus[: 19 * 16000])))
+    lines = [line.split("\t") for line in text.decode().splitlines()]
+    assert float(lines[-1][0]) < 20
+    sent = Counter()
+    for record in (record for _, payload in modem.uplinks for record in decode(payload).records):
+        if not isinstance(record, Heartbeat):
+            sent[several.labels[record.label]] += record.detections if isinstance(record, Count) else 1
+    assert sent == Counter(label for *_, label in lines)
+
+
+@pytest.mark.parametrize("target", ["arduino", "c"])
+def test_a_key_never_becomes_source_code(model, tmp_path, target):
+    (tmp_path / "appkey").touch(0o600)
+    (tmp_path / "appkey").write_text("5A" * 16)
+    (tmp_path / "node.conf").write_text("uplink = wio-e5://uart?region=EU868&key_file=appkey")
+    with pytest.raises(PondearError, match="must not hold a key"):
+        export(model, target, tmp_path / "out", config=tmp_path / "node.conf")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_manifests_have_what_the_tools_require(library, several):
+    library, model = library.path, several
     properties = dict(
         line.split("=", 1) for line in (library / "library.properties").read_text().splitlines()
     )

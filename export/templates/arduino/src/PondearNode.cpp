@@ -1,41 +1,51 @@
 #include "PondearNode.h"
 
-#include <math.h>
+#include <string.h>
 
 namespace {
 
-const int32_t STRETCH = 2048;  // samples over which a level is measured
-const uint32_t FIRST_HEARTBEAT_S = 10;
+// The boot id waits for this much of the microphone's noise, or for this long.
+const uint32_t NOISE_SAMPLES = 2048, NOISE_WAIT_MS = 5000;
 
-Print *output;  // the core's writer takes no context
-void put(uint8_t byte) { output->write(byte); }
+pondear_output writingTo(Print &out) {
+    return {[](void *context, uint8_t byte) { static_cast<Print *>(context)->write(byte); }, &out};
+}
 
 }  // namespace
 
-PondearNode::PondearNode(const char *name) : name_(name) { pondear_init(&node_, &pondear_trained_model, arena_); }
-
-void PondearNode::measure(const int16_t *samples, size_t count) {
-    if (!numbered_ && node_.clock < PONDEAR_RATE) noise_ = pondear_crc32(noise_, samples, 2 * count);
-    for (size_t i = 0; i < count; i++) {
-        int32_t sample = samples[i];
-        heard_ = true;
-        clipped_ += sample >= 32767 || sample <= -32767;
-        sum_ += sample;
-        squares_ += (uint32_t)(sample * sample);
-        if (++length_ < STRETCH) continue;
-        float variance = (float)(squares_ * STRETCH - (uint64_t)((int64_t)sum_ * sum_)) / (STRETCH * STRETCH);
-        if (variance > 0 && (quietest_ == 0 || variance < quietest_)) quietest_ = variance;
-        squares_ = 0;
-        sum_ = length_ = 0;
-    }
+PondearNode::PondearNode(const char *name) : settings_(*pondear_board_settings) {
+    if (*name) strncpy(settings_.link.name, name, sizeof settings_.link.name - 1);
+    listener_.model = &pondear_trained_model;
+    listener_.microphone = &pondear_board_microphone;
+    listener_.settings = &settings_;
+    listener_.arena = arena_;
+    listener_.history = history_;
+    pondear_listener_init(&listener_, 0);
 }
 
-// The boot id is fixed at the first packet, by when the microphone's noise has made it unique.
-pondear_sender *PondearNode::sender() {
-    if (!numbered_) pondear_sender_init(&sender_, &pondear_trained_model, noise_ ^ (uint32_t)micros());
-    numbered_ = true;
-    sender_.now = node_.clock + node_.filled;
-    return &sender_;
+// millis() wraps after 49 days, which is less than a season.
+int64_t PondearNode::now() { return nowMs_ += (uint32_t)(millis() - (uint32_t)nowMs_); }
+
+// The link starts when it is first needed.
+pondear_link *PondearNode::link() {
+    if (!listener_.link) {
+        uint32_t boot = noise_ ^ (uint32_t)micros();
+        pondear_link_init(&link_, &settings_.link, listener_.model, boot, calls_, sizeof calls_ / sizeof *calls_, 0);
+        listener_.link = &link_;
+    }
+    link_.battery_mv = batteryMv_;
+    return &link_;
+}
+
+bool PondearNode::ready() { return noiseSamples_ >= NOISE_SAMPLES || now() >= NOISE_WAIT_MS; }
+
+void PondearNode::take(const void *samples, size_t width, size_t count) {
+    if (noiseSamples_ < NOISE_SAMPLES) {
+        noise_ = pondear_crc32(noise_, samples, width * count);
+        noiseSamples_ += count;
+    }
+    if (ready()) link();
+    pondear_listener_hear(&listener_, samples, width, count, 0, now());
 }
 
 void PondearNode::print(Print &out, const pondear_event &event) const {
@@ -46,35 +56,36 @@ void PondearNode::print(Print &out, const pondear_event &event) const {
     out.println(label(event));
 }
 
+void PondearNode::begin(Stream &port) {
+    port_ = &port;
+    listener_.output = writingTo(port);
+}
+
+uint32_t PondearNode::update() {
+    if (!port_ || !ready()) return 10;
+    link();
+    while (port_->available() > 0) pondear_link_receive(&link_, (uint8_t)port_->read(), now());
+    return pondear_listener_step(&listener_, now());
+}
+
+void PondearNode::setTime(uint32_t unixSeconds) { pondear_link_set_time(link(), unixSeconds, now()); }
+
 void PondearNode::send(Print &out, const pondear_event &event) {
-    pondear_sender *numbering = sender();
-    output = &out;
-    pondear_send_detection(numbering, &event, numbering->now, name_, put);
+    const pondear_output output = writingTo(out);
+    pondear_link_event(link(), &event, listener_.origin_ms, now(), &output);
 }
 
 void PondearNode::sendHeartbeat(Print &out, uint32_t everySeconds) {
-    uint32_t now = millis();
-    if ((now - beatMs_) / 1000 < (beaten_ ? everySeconds : FIRST_HEARTBEAT_S)) return;
-
-    pondear_heartbeat beat = {};
-    beat.time = sender()->now;
-    beat.clipped = clipped_;
-    beat.dropped_s = (missed_ + PONDEAR_MICROPHONE_RATE - 1) / PONDEAR_MICROPHONE_RATE;
-    beat.interval_s = everySeconds;
-    beat.flags = !heard_ ? PONDEAR_STALLED : quietest_ == 0 ? PONDEAR_SILENT : 0;
-    beat.floor_db = PONDEAR_NO_AUDIO;
-    if (quietest_ > 0) beat.floor_db = (uint8_t)(0.5f - 10 * log10f(quietest_ / (32768.0f * 32768.0f)));
-    uint8_t packet[PONDEAR_HEADER_BYTES + PONDEAR_HEARTBEAT_BYTES];
-    output = &out;
-    pondear_send_frame(name_, packet, pondear_pack_heartbeat(&sender_, packet, 0, &beat), put);
-
-    beatMs_ = now;
-    beaten_ = true;
-    heard_ = false;
-    clipped_ = missed_ = 0;
-    quietest_ = 0;
+    if (!ready()) return;
+    settings_.link.heartbeat_ms = 1000 * everySeconds;
+    link();
+    listener_.output = writingTo(out);
+    pondear_listener_step(&listener_, now());
+    listener_.output = port_ ? writingTo(*port_) : pondear_output();
 }
 
 size_t PondearNode::packForLoRaWan(const pondear_event &event, uint8_t (&payload)[PONDEAR_SHORT_PACKET_BYTES]) {
-    return pondear_pack_short_detection(sender(), payload, 0, &event);
+    pondear_sender *sender = &link()->sender;
+    sender->now = listener_.node.clock + listener_.node.filled;
+    return pondear_pack_short_detection(sender, payload, 0, &event);
 }

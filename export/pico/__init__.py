@@ -1,0 +1,1 @@
+"""The `pico` target: a whole node on a Raspberry Pi Pico."""

@@ -1,0 +1,46 @@
+#include "watch.h"
+
+#include <string.h>
+
+#include "hardware/watchdog.h"
+#include "pico/platform.h"
+
+#define TIMEOUT_MS 8000  // about the longest that it can count
+
+typedef struct {
+    link_state state;
+    uint32_t crc;
+} checked_state;
+
+static checked_state __uninitialized_ram(kept);
+
+// The SDK leaves the first four scratch registers alone, and a reset does too.
+#define FED_MS (watchdog_hw->scratch[0])
+
+static size_t used_bytes(const link_state *state) {
+    size_t records = MIN(state->link.lorawan.backlog.capacity, count_of(state->calls));
+    return offsetof(link_state, calls) + records * sizeof *state->calls;
+}
+
+static uint32_t checksum(void) { return pondear_crc32(0, &kept.state, used_bytes(&kept.state)); }
+
+bool watch_start(link_state *state, int64_t *off_ms) {
+    bool resumed = watchdog_enable_caused_reboot() && kept.crc == checksum();
+    if (resumed) {
+        *state = kept.state;
+        *off_ms = (uint32_t)(FED_MS - (uint32_t)state->link.stepped_ms) + (int64_t)TIMEOUT_MS;
+    }
+    kept.crc = ~checksum();  // a state that hangs the node at once is tried only once
+    watchdog_enable(TIMEOUT_MS, true);
+    return resumed;
+}
+
+void watch_feed(int64_t now_ms) {
+    watchdog_update();
+    FED_MS = (uint32_t)now_ms;
+}
+
+void watch_keep(const link_state *state) {
+    memcpy(&kept.state, state, used_bytes(state));
+    kept.crc = checksum();
+}
