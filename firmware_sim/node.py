@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from pondear.export.board import write_built_in
 from pondear.export.c_source import model_header, model_source
-from pondear.export.toolchain import core_sources
+from pondear.export.toolchain import CORE, core_sources
 from pondear.firmware_sim.chips import Chip
 from pondear.firmware_sim.dma import Dma
+from pondear.firmware_sim.feed import Wiring
 from pondear.firmware_sim.image import FIRMWARE, Image, build_image
 from pondear.firmware_sim.machine import Machine
 from pondear.node_runtime.model import structs
@@ -23,6 +25,7 @@ _RANDOM = 1  # what its generator gives
 # Each stage's source files and tables.
 STAGES = {
     "firmware": "startup main",
+    "input": "listener input .taps_q14",
     "framing": "node copy",
     "gate": "gate change",
     "window": "window .spectrum_window",
@@ -34,6 +37,9 @@ STAGES = {
     "network": "dense .network_*",
     "decision": "decide .decision_*",
     "packet": "packet",
+    "link": " ".join(
+        [*sorted({file.stem for file in CORE.glob("link/*.c")} - {"packet"}), ".settings_stored"]
+    ),
 }
 
 
@@ -52,30 +58,35 @@ class Closing(NamedTuple):
     flushed: bool  # the audio's end closed it, and not the gate
 
 
-def build_firmware(model: Model, chip: Chip, block: int) -> Image:
+def build_firmware(model: Model, chip: Chip, block: int, wiring: Wiring | None) -> Image:
+    """With `wiring` it is the whole node, as exported to a board."""
+    sizes = f"#define BLOCK_SAMPLES {block}\n#define SAMPLE_BYTES {wiring.sample_bytes if wiring else 2}\n"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "pondear_model.h").write_text(f"#define BLOCK_SAMPLES {block}\n{model_header(model)}")
+        (folder / "pondear_model.h").write_text(sizes + model_header(model))
         (folder / "pondear_model.c").write_text(model_source(model))
         # No flag depends on the model, so that the core's objects come from the compiler's cache.
-        for file in ("main.c", "board.h"):
-            shutil.copyfile(FIRMWARE / file, folder / file)
-        sources = [*core_sources(), *folder.glob("*.c")]
-        return build_image(chip, sources, STAGES)
+        shutil.copyfile(FIRMWARE / ("whole.c" if wiring else "bare.c"), folder / "main.c")
+        shutil.copyfile(FIRMWARE / "board.h", folder / "board.h")
+        if wiring:
+            write_built_in(folder, wiring.microphone, wiring.settings)
+        return build_image(chip, [*core_sources(), *folder.glob("*.c")], STAGES)
 
 
 class NodeRun:
     """One run of the firmware over pieces of audio, or over rows of inputs if the model has no front end."""
 
-    def __init__(self, model: Model, chip: Chip, block: int, pieces: Iterable[bytes]) -> None:
-        self.machine = Machine(build_firmware(model, chip, block))
+    def __init__(
+        self, model: Model, chip: Chip, block: int, pieces: Iterable[bytes], wiring: Wiring | None = None
+    ) -> None:
+        self.machine = Machine(build_firmware(model, chip, block, wiring))
         self.block = block
         self.events: list[Event] = []
         self.closings: list[Closing] = []
         self.uart = bytearray()
         self._model = model
         if model.front_end:
-            self.dma = Dma(self.machine, pieces, block, sample_bytes=2)
+            self.dma = Dma(self.machine, pieces, block, wiring.sample_bytes if wiring else 2)
         else:
             self.dma = Dma(self.machine, pieces, model.network.inputs, sample_bytes=1)
         self.machine.attach(lambda register: _RANDOM, self._write)

@@ -4,24 +4,29 @@ import math
 import random
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from ctypes import c_void_p
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from pondear.firmware_sim.boards import BATTERY_MAH, BLOCK_SAMPLES, Load, estimate, find_board
-from pondear.firmware_sim.chips import find_chip
+from pondear.export.board import board_settings, design_microphone, i2s_rate, pdm_rate
+from pondear.firmware_sim.boards import BATTERY_MAH, BLOCK_SAMPLES, BOARDS, Board, Load, find_board
+from pondear.firmware_sim.budget import audio_budget, day_budget, fit
+from pondear.firmware_sim.chips import Chip, find_chip
+from pondear.firmware_sim.feed import Wiring, feed, read_audio
 from pondear.firmware_sim.image import SHARED
-from pondear.firmware_sim.node import NodeRun
+from pondear.firmware_sim.node import Closing, NodeRun
+from pondear.firmware_sim.season import Day, Plan, make_plan, rehearse_day
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binding import Event, Stream, arena_words
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.wire.frames import FrameReader
-from pondear.node_runtime.wire.packets import decode
+from pondear.node_runtime.wire.packets import Detection, decode
 
-MAX_SECONDS = 3600
 MAX_BLOCK = 16384
 ASSUMED_MHZ = 64  # without a board, unless the node needs more
 TEST_ROWS = 16
@@ -35,6 +40,7 @@ BUFFERS = {
     "denoiser": "denoising",
     "pool": "pooling",
 }
+STATICS = {"link": "link", "calls": "link", "history": "input"}  # of firmware/whole.c
 
 
 def simulate(
@@ -43,29 +49,35 @@ def simulate(
     *,
     chip: str | None = None,
     board: str | None = None,
+    hours: str | float | None = None,
+    duty: str | None = None,
+    region: str | None = None,
+    sf: int | None = None,
+    microphone_rate: int | None = None,
     battery_mah: float = BATTERY_MAH,
     block: int = BLOCK_SAMPLES,
 ) -> dict[str, Any]:
     """Measures a node on a recording, on int16 samples at the model's rate, or on a built-in test sound.
 
-    The chip is the board's, or else a Cortex-M4. docs/simulate.md lists the keys of the result.
+    The chip is the board's, or else a Cortex-M4. A board runs the whole node, and its season is estimated for
+    listening `hours`, a `duty` cycle, and LoRaWAN in a `region` at the spreading factor `sf`.
+    docs/simulate.md lists the keys of the result.
     """
     model, part = load_model(model), find_board(board) if board else None
     core = find_chip(chip or (part.chip if part else "cortex-m4"))
-    if part and part.chip != core.name:
-        raise PondearError(f"The {part.name} is a {part.chip}, not a {core.name}. Leave out the chip.")
-    if not 0 < battery_mah < 1e9:
-        raise PondearError(
-            f"A battery of {battery_mah} mAh holds no charge. Give its capacity, such as 2500."
-        )
-    if not 2 <= block <= MAX_BLOCK or block % 2:
-        raise PondearError(
-            f"A block of {block} samples will not do. Choose an even number up to {MAX_BLOCK}."
-        )
+    _check(core, part, battery_mah, block)
+    if any(option is not None for option in (hours, duty, region, sf, microphone_rate)):
+        model.require_front_end()
+        if not part:
+            raise PondearError(f"A plan or a microphone needs a --board. Choose from {', '.join(BOARDS)}.")
+    plan = make_plan(hours, duty, region, sf)
     host, expected, notes = Stream(model), list[Event](), list[str]()
     if model.front_end or audio is not None:
-        pieces = _audio(audio, model.require_front_end(), notes)
-        run = NodeRun(model, core, block, _also_to_host(pieces, host, expected))
+        front_end = model.require_front_end()
+        wiring = _wiring(part, front_end, microphone_rate) if part else None
+        microphone_rate = wiring.microphone.rate if wiring else front_end.rate
+        pieces = read_audio(audio, front_end, microphone_rate, notes)
+        run = NodeRun(model, core, block, feed(pieces, wiring, host, front_end.rate, expected), wiring)
         if not run.dma.samples:
             raise PondearError("The audio is empty. Give a recording, or none for the built-in test sound.")
     else:
@@ -90,41 +102,62 @@ def simulate(
         "notes": notes,
     }
     load = None
-    if model.front_end:
-        result |= _listening(run, model, model.front_end)
-        packets_per_second = len(result["detections"]) / result["seconds"]
-        load = Load(
-            model.front_end.rate, result["cycles_per_second"], result["lowest_clock_mhz"], packets_per_second
-        )
+    if model.front_end and microphone_rate:
+        result |= _listening(run, model, model.front_end.rate, microphone_rate)
+        load = Load(microphone_rate, result["cycles_per_second"], result["lowest_clock_mhz"])
     mhz = part.clock_mhz(load) if part else max(ASSUMED_MHZ, math.ceil(result.get("lowest_clock_mhz", 0)))
-    result |= {"clock_mhz": mhz, **_latency(run, model, mhz)}
+    result |= {"clock_mhz": mhz, **_latency(run, model, microphone_rate, mhz)}
     if part:
-        result["board"] = estimate(part, result["ram_bytes"], result["flash_bytes"], load, battery_mah)
+        result["board"] = fit(part, result["ram_bytes"], result["flash_bytes"], load)
+    if part and load:
+        heard = [
+            (event.start / front_end.rate, event.label, event.confidence)
+            for event in run.events
+            if event.accepted
+        ]
+        rehearse = cache(partial(rehearse_day, model, heard, result["seconds"]))
+        result["board"] |= _budgets(part, load, plan, rehearse, battery_mah, result["board"]["problems"])
     return result
 
 
-def _audio(audio: Any, front_end: FrontEnd, notes: list[str]) -> Iterable[Any]:
-    if audio is None:
-        from pondear.firmware_sim.sound import built_in_sound
+def _budgets(
+    part: Board,
+    load: Load,
+    plan: Plan,
+    rehearse: Callable[[Plan], Day],
+    battery_mah: float,
+    problems: list[str],
+) -> dict[str, Any]:
+    lawful, always = plan.lawful(), plan.lawful()._replace(hours="always", duty="always")
+    problems = [*problems, *plan.problems(), *rehearse(lawful).problems]
+    return {
+        "fits": not problems,
+        "problems": problems,
+        "battery_mah": battery_mah,
+        "season": day_budget(part, load, lawful, rehearse(lawful), battery_mah),
+        "sending_labels": day_budget(part, load, always, rehearse(always), battery_mah),
+        "sending_audio": audio_budget(part, load, plan, battery_mah),
+    }
 
-        notes.append("the audio is the built-in synthetic test sound")
-        return [built_in_sound(front_end)]
-    if not isinstance(audio, str | Path):
-        return [audio]
-    from pondear.recordings.audio.reader import probe, stream
 
-    if (probe(Path(audio)).seconds or 0) > MAX_SECONDS:
+def _check(core: Chip, part: Board | None, battery_mah: float, block: int) -> None:
+    if part and part.chip != core.name:
+        raise PondearError(f"The {part.name} is a {part.chip}, not a {core.name}. Leave out the chip.")
+    if not 0 < battery_mah < 1e9:
         raise PondearError(
-            f"{audio} is longer than the hour that can be simulated. Cut a typical part from it."
+            f"A battery of {battery_mah} mAh holds no charge. Give its capacity, such as 2500."
         )
-    return stream(Path(audio), front_end.rate, notes=notes, high_hz=front_end.high_hz)
+    if not 2 <= block <= MAX_BLOCK or block % 2:
+        raise PondearError(
+            f"A block of {block} samples will not do. Choose an even number up to {MAX_BLOCK}."
+        )
 
 
-def _also_to_host(pieces: Iterable[Any], host: Stream, expected: list[Event]) -> Iterator[bytes]:
-    for piece in pieces:
-        expected += host.push(piece)
-        yield memoryview(piece).tobytes()
-    expected += host.flush()
+def _wiring(part: Board, front_end: FrontEnd, rate: int | None) -> Wiring:
+    """As the export for that board would have it, but with a serial link, whose packets can be checked."""
+    if rate is None:
+        rate = pdm_rate(front_end) if part.pdm else i2s_rate(front_end)
+    return Wiring(design_microphone(front_end, rate), 2 if part.pdm else 4, board_settings(Settings()))
 
 
 def _sent(run: NodeRun, expected: list[Event]) -> bool:
@@ -132,20 +165,17 @@ def _sent(run: NodeRun, expected: list[Event]) -> bool:
     records = [
         record for frame in FrameReader().feed(bytes(run.uart)) for record in decode(frame.payload).records
     ]
-    return [record[1:3] for record in records] == [(e.label, e.confidence) for e in expected if e.accepted]
+    sent = [(record.label, record.confidence) for record in records if isinstance(record, Detection)]
+    return sent == [(event.label, event.confidence) for event in expected if event.accepted]
 
 
 def _mean(total: float, count: float) -> int | None:
     return round(total / count) if count else None
 
 
-def _listening(run: NodeRun, model: Model, front_end: FrontEnd) -> dict[str, Any]:
-    machine, rate = run.machine, front_end.rate
-    seconds, hops, frames = (
-        run.dma.samples / rate,
-        machine.calls("pondear_gate_hear"),
-        machine.calls("pondear_spectrum"),
-    )
+def _listening(run: NodeRun, model: Model, rate: int, microphone_rate: int) -> dict[str, Any]:
+    machine, seconds = run.machine, run.dma.samples / microphone_rate
+    hops, frames = machine.calls("pondear_gate_hear"), machine.calls("pondear_spectrum")
 
     def per_frame(cost: dict[str, int]) -> int | None:
         hop, frame = (sum(cost.get(stage, 0) for stage in stages) for stages in (EVERY_HOP, EVERY_FRAME))
@@ -153,15 +183,16 @@ def _listening(run: NodeRun, model: Model, front_end: FrontEnd) -> dict[str, Any
 
     return {
         "seconds": seconds,
+        "microphone_rate": microphone_rate,
         "hops": hops,
         "frames": frames,
         "instructions_per_frame": per_frame(machine.instructions),
         "cycles_per_frame": per_frame(machine.cycles),
         "instructions_per_second": _mean(sum(machine.instructions.values()), seconds),
         "cycles_per_second": _mean(machine.clock, seconds),
-        "block_ms": 1000 * run.block / rate,
+        "block_ms": 1000 * run.block / microphone_rate,
         "worst_block_cycles": run.dma.worst_block_cycles,
-        "lowest_clock_mhz": run.dma.worst_block_cycles * rate / run.block / 1e6,
+        "lowest_clock_mhz": run.dma.worst_block_cycles * microphone_rate / run.block / 1e6,
         "uart_bytes": len(run.uart),
         "detections": [
             {
@@ -176,15 +207,18 @@ def _listening(run: NodeRun, model: Model, front_end: FrontEnd) -> dict[str, Any
     }
 
 
-def _latency(run: NodeRun, model: Model, mhz: float) -> dict[str, float | None]:
+def _latency(run: NodeRun, model: Model, microphone_rate: int | None, mhz: float) -> dict[str, float | None]:
     """From an event's last loud sample until its packet is written. The gate's hangover is most of it."""
+
+    def delay_ms(event: Event, closing: Closing) -> float:
+        waited_s = 0.0
+        if model.front_end and microphone_rate:
+            waited_s = closing.samples / microphone_rate - event.end / model.front_end.rate
+        return 1000 * waited_s + closing.cycles / mhz / 1000
+
     closed = list(zip(run.events, run.closings, strict=True))
     natural = [(event, closing) for event, closing in closed if not closing.flushed]
-    delays_ms = [
-        closing.cycles / mhz / 1000
-        + (1000 * (closing.samples - event.end) / model.front_end.rate if model.front_end else 0)
-        for event, closing in natural or closed
-    ]
+    delays_ms = [delay_ms(event, closing) for event, closing in natural or closed]
     if not delays_ms:
         return {"latency_ms": None, "worst_latency_ms": None}
     return {"latency_ms": round(statistics.mean(delays_ms), 3), "worst_latency_ms": round(max(delays_ms), 3)}
@@ -208,6 +242,8 @@ def _stages(run: NodeRun, model: Model, host: Stream) -> dict[str, dict[str, int
     ram: Counter[str] = Counter()
     for (start, stage), (end, _) in pairwise([*starts, (starts[0][0] + 4 * arena_words(model), "")]):
         ram[stage if model.front_end else "network"] += end - start
+    for symbol, stage in STATICS.items():
+        ram[stage] += len(image.symbols.get(symbol, ()))
     ram["firmware"] = image.static_bytes - ram.total()
     ram[SHARED] = machine.stack_bytes
     return {

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pondear.firmware_sim.boards import BOARDS
 from pondear.firmware_sim.image import SHARED
 
 
@@ -14,8 +15,8 @@ def summary(result: dict[str, Any]) -> str:
 
 def _figures(result: dict[str, Any]) -> list[str]:
     if "seconds" in result:
-        packets = len(result["detections"])
-        heard = f"{result['seconds']:.1f} s of audio, {result['events']} events, {packets} packets"
+        labels = len(result["detections"])
+        heard = f"{result['seconds']:.1f} s of audio, {result['events']} events, {labels} labels sent"
     else:
         heard = f"the network alone, on {result['events']} rows of random inputs"
     rows = {
@@ -28,7 +29,7 @@ def _figures(result: dict[str, Any]) -> list[str]:
             rows[f"Instructions per {unit}"] = (
                 f"{count:,} (an estimated {result[f'cycles_per_{unit}']:,} cycles)"
             )
-    if "seconds" in result:
+    if "seconds" in result and not ("board" in result and BOARDS[result["board"]["name"]].ring):
         rows["Lowest clock, estimated"] = (
             f"{result['lowest_clock_mhz']:.1f} MHz: the worst block takes "
             f"{result['worst_block_cycles']:,} cycles and has {result['block_ms']:.3g} ms"
@@ -55,26 +56,34 @@ def _stages(result: dict[str, Any]) -> list[str]:
 
 
 def _board(board: dict[str, Any], mhz: float) -> list[str]:
-    lines = [
-        f"{board['name']}: "
-        + ("it fits" if board["fits"] else f"it does NOT fit: {'; '.join(board['problems'])}")
-    ]
-    if "sending_labels" not in board:
+    verdict = "it fits" if board["fits"] else f"it does NOT fit: {'; '.join(board['problems'])}"
+    lines = [f"{board['name']}: {verdict}"]
+    if "season" not in board:
         return lines
-    labels, audio = board["sending_labels"], board["sending_audio"]
-    lines.append(f"{f'Estimates at {mhz} MHz':<28}{'Sending labels':>16}{'Sending audio':>16}")
+    season = board["season"]
+    columns = {"This plan": season}
+    if (season["hours"], season["duty"]) != ("always", "always"):
+        columns["Always on"] = board["sending_labels"]
+    lines.append(
+        f"Plan: hours {season['hours']}, duty {season['duty']}, {season['region']} at SF{season['sf']}"
+    )
+    lines.append(f"{f'A night and its day, at {mhz} MHz':<34}" + "".join(f"{title:>12}" for title in columns))
     for title, key, style in (
-        ("Microphone, mA", "microphone_ma", ",.2f"),
-        ("Processor, mA", "processor_ma", ",.2f"),
-        ("LoRa radio, mA", "radio_ma", ",.2f"),
-        ("Mean current, mA", "mean_ma", ",.2f"),
-        (f"Days on {board['battery_mah']:,.0f} mAh", "battery_days", ",.2f"),
-        ("Time on air", "airtime_share", ",.1%"),
+        ("Minutes listened", "minutes_listened_per_day", ",.0f"),
+        ("Detections", "detections_per_day", ","),
+        ("Frames that carry them", "frames_per_day", ","),
+        (f"Seconds on air, of {season['airtime_budget_s']}", "airtime_s_per_day", ",.1f"),
+        ("Microphone, mA", "microphone_ma", ",.3f"),
+        ("Processor, mA", "processor_ma", ",.3f"),
+        ("LoRa modem, mA", "radio_ma", ",.3f"),
+        ("Mean current, mA", "mean_ma", ",.3f"),
+        (f"Days on {board['battery_mah']:,.0f} mAh", "battery_days", ",.0f"),
     ):
-        lines.append(f"{title:<28}{labels[key]:>16{style}}{audio[key]:>16{style}}")
+        lines.append(f"{title:<34}" + "".join(f"{column[key]:>12{style}}" for column in columns.values()))
+    minutes = 1440 * board["sending_audio"]["battery_days"]
     return [
         *lines,
-        "These hold if every hour sounds like this audio and each detection is a packet of its own.",
-        "Above 100% on air, one radio could not keep up: the figures are then the charge that it would take.",
+        "These are estimates, for a season in which every hour sounds like this audio.",
+        f"Sending the audio itself would take the battery's whole charge every {minutes:,.0f} minutes.",
         f"Source: {board['source']}",
     ]

@@ -2,8 +2,6 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,14 +9,18 @@ from typing import Annotated
 import typer
 
 from pondear.commands import build_app, say
-from pondear.commands.data_options import Group, Label
-from pondear.export.folder import exported_files, file_digest, list_exported
+from pondear.commands.data_options import Group, Label, Overwrite
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model.file import BACKGROUND, SUFFIX
+from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, load_model, model_outputs
+from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.labels.records import AudioSet, Recording
 
 BOARD = "nrf52840"
-RECORD = ".pondear-demo.json"  # the SHA-256 of each file as the demo left it
+PLAN = ("--hours", "sunset to sunrise", "--duty", "1/10")
+SYNTHETIC = (
+    "These are synthetic calls of invented species. They are far easier than real ones, "
+    "so the scores say nothing about a real site."
+)
 POND, DETECTIONS = "synthetic-pond", "detections.csv"
 EXPORTS = {"c": "-c", "tflite": ".tflite", "onnx": ".onnx"}
 _SHOWN_DETECTIONS = 8
@@ -35,6 +37,7 @@ def command(
     ] = Path("pondear-demo"),
     label: Label = None,
     group: Group = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train, report, classify, export and simulate, and show the command for each step."""
     from pondear.recordings.labels.layouts import check_data
@@ -43,34 +46,42 @@ def command(
         check_data(data)
     stem = "model" if data else POND
     model, report = output / f"{stem}{SUFFIX}", output / f"{stem}.html"
-    written = [model.name, report.name, DETECTIONS, *(stem + ending for ending in EXPORTS.values())]
-    with _claiming(output, written if data else [*written, POND]):
-        if data is None:
-            from pondear.train.demo_pond import write_pond
+    _check_outputs(output, stem, overwrite)
+    notice, force = "" if data else SYNTHETIC, ["--overwrite"] * overwrite
+    if data is None:
+        from pondear.train.demo_pond import write_pond
 
-            data = write_pond(output / POND)
-            print(f"No DATA was given, so {data} holds synthetic calls of invented species.")
-            print("They are far easier than real ones: the scores below say nothing about a real site.")
-        unheard = _train(data, model, report, label, group)
-        if unheard:
-            _classify(model, unheard, output / DETECTIONS)
-        _heading("Export")
-        for target, ending in EXPORTS.items():
-            _run("export", model, "--target", target, "-o", output / f"{stem}{ending}")
-        _heading("Run it on an emulated Cortex-M4")
-        _run(
-            "simulate",
-            model,
-            *[_short(unheard.path)] if unheard else [],
-            "--chip",
-            "cortex-m4",
-            "--board",
-            BOARD,
-        )
+        data = output / POND
+        with Outputs("demo", overwrite=overwrite).folder(data) as draft:
+            write_pond(draft)
+        print(f"No DATA was given, so the demo wrote {data}.\n{notice}")
+    unheard = _train(data, model, report, label, group, notice, overwrite)
+    if unheard:
+        _classify(model, unheard, output / DETECTIONS, force)
+    _heading("Export")
+    for target, ending in EXPORTS.items():
+        _run("export", model, "--target", target, "-o", output / f"{stem}{ending}", *force)
+    _heading("Run it on an emulated Cortex-M4")
+    audio, plan = [_short(unheard.path)] if unheard else [], PLAN if load_model(model).front_end else ()
+    _run("simulate", model, *audio, "--board", BOARD, *plan)
     _heading("Next")
     if report.exists():
         print(f"Open {report} in a browser: it says what to record next.")
     print("`pondear gateway demo` shows nodes sending labels to a dashboard.")
+
+
+def _check_outputs(folder: Path, stem: str, overwrite: bool) -> None:
+    """Each step guards its own files. This asks them all first, so that no step is refused after the training."""
+    from pondear.recordings.results.formats import KIND
+    from pondear.train.trainer import report_outputs
+
+    if folder.exists() and not folder.is_dir():
+        raise PondearError(f"{folder} is a file, and the demo writes a folder. Choose another with -o.")
+    model_outputs(overwrite).check(folder / f"{stem}{SUFFIX}")
+    report_outputs(overwrite).check(folder / f"{stem}.html")
+    Outputs(KIND, overwrite=overwrite).check(folder / DETECTIONS)
+    for target in ("tflite", "onnx"):
+        Outputs(target, overwrite=overwrite).check(folder / f"{stem}{EXPORTS[target]}")
 
 
 def _short(path: Path) -> Path:
@@ -96,11 +107,13 @@ def _run(*arguments: Path | str) -> None:
     sys.stdout.flush()
 
 
-def _train(data: Path, output: Path, report: Path, label: str | None, group: str | None) -> Recording | None:
+def _train(
+    data: Path, output: Path, report: Path, label: str | None, group: str | None, notice: str, overwrite: bool
+) -> Recording | None:
     """Returns the recording that was kept out of training, if one could be spared."""
     _heading("Train")
     columns = [word for pair in (("--label", label), ("--group", group)) if pair[1] for word in pair if word]
-    _show("train", data, "-o", output, *columns)
+    _show("train", data, "-o", output, *columns, *["--overwrite"] * overwrite)
     from pondear.train import trainer
     from pondear.train.evaluate import summary
 
@@ -119,9 +132,9 @@ def _train(data: Path, output: Path, report: Path, label: str | None, group: str
     else:
         print("Every recording is needed for training, so none is left to classify.")
     sys.stdout.flush()
-    model = trainer.train_on(corpus, report)
-    model.save(output)
-    print(*summary.headline(model.evaluation), *model.evaluation.get("notes", ()), sep="\n")
+    model = trainer.train_on(corpus, report, overwrite=overwrite, model_name=str(output), notice=notice)
+    model.save(output, overwrite=overwrite)
+    print(*summary.headline(model.evaluation), *summary.remarks(model.evaluation), sep="\n")
     return unheard
 
 
@@ -141,9 +154,9 @@ def _spare(data: AudioSet) -> Recording | None:
     return max(spare, key=merit, default=None)
 
 
-def _classify(model: Path, recording: Recording, detections: Path) -> None:
+def _classify(model: Path, recording: Recording, detections: Path, force: list[str]) -> None:
     _heading(f"Classify a recording that it has not heard, labelled {', '.join(sorted({*recording.labels}))}")
-    _run("classify", model, _short(recording.path), "-o", detections)
+    _run("classify", model, _short(recording.path), "-o", detections, *force)
     header, *rows = detections.read_text(encoding="utf-8-sig").splitlines()
     if not rows:
         print("No label was sure enough, so a node would stay silent.")
@@ -151,26 +164,3 @@ def _classify(model: Path, recording: Recording, detections: Path) -> None:
     print(header, *rows[:_SHOWN_DETECTIONS], sep="\n")
     if rows[_SHOWN_DETECTIONS:]:
         print(f"... {detections} has all {len(rows):,}.")
-
-
-@contextmanager
-def _claiming(folder: Path, names: list[str]) -> Iterator[None]:
-    """Refuses files under these names that are not as an earlier demo left them, and records the new ones."""
-
-    def present() -> dict[str, str | None]:
-        paths = (path for name in names for path in (folder / name, *(folder / name).rglob("*")))
-        return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths if path.is_file()}
-
-    if folder.exists() and not folder.is_dir():
-        raise PondearError(f"{folder} is a file, and the demo writes a folder. Choose another with -o.")
-    earlier = exported_files(folder, RECORD)
-    if theirs := [name for name, of in present().items() if earlier.get(name) != of]:
-        raise PondearError(
-            f"{folder} holds your own {', '.join(theirs[:5])}, where the demo would write. "
-            "Choose another folder with -o."
-        )
-    try:
-        yield
-    finally:
-        if written := present():
-            list_exported(folder, earlier | written, RECORD)

@@ -20,7 +20,23 @@ def command(
         typer.Option(help="cortex-m4, cortex-m0plus or rv32.", show_default="the board's, or cortex-m4"),
     ] = None,
     board: Annotated[
-        str | None, typer.Option(help=f"Estimate battery life on one of {', '.join(BOARDS)}.")
+        str | None, typer.Option(help=f"Estimate a season on one of {', '.join(BOARDS)}.")
+    ] = None,
+    hours: Annotated[
+        str | None,
+        typer.Option(
+            help='When to listen, such as "19:00 to 02:00" or "sunset to sunrise".', show_default="always"
+        ),
+    ] = None,
+    duty: Annotated[
+        str | None, typer.Option(help="How much of those hours: 1/10 is a minute in ten.", show_default="all")
+    ] = None,
+    region: Annotated[str | None, typer.Option(help="The LoRaWAN region.", show_default="EU868")] = None,
+    sf: Annotated[
+        int | None, typer.Option(help="The spreading factor, from 7 to 12.", show_default="9")
+    ] = None,
+    microphone_rate: Annotated[
+        int | None, typer.Option(metavar="HZ", help="As for `export`.", show_default="the export's")
     ] = None,
     battery_mah: Annotated[float, typer.Option(help="The battery's usable capacity.")] = BATTERY_MAH,
     block: Annotated[
@@ -32,7 +48,19 @@ def command(
     from pondear.firmware_sim.simulate import simulate
     from pondear.firmware_sim.summary import summary
 
-    result = simulate(model, audio, chip=chip, board=board, battery_mah=battery_mah, block=block)
+    result = simulate(
+        model,
+        audio,
+        chip=chip,
+        board=board,
+        hours=hours,
+        duty=duty,
+        region=region,
+        sf=sf,
+        microphone_rate=microphone_rate,
+        battery_mah=battery_mah,
+        block=block,
+    )
     for note in result["notes"]:
         print(f"Note: {note}.", file=sys.stderr)
     print(json.dumps(result, indent=2) if as_json else summary(result))

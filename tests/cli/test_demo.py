@@ -1,4 +1,5 @@
 import csv
+import re
 import shlex
 import subprocess
 import sys
@@ -22,7 +23,9 @@ def test_the_demo_needs_nothing_but_the_install(tmp_path):
     commands = [shlex.split(line)[2:] for line in run.stdout.splitlines() if line.startswith("$ ")]
     assert [words[0] for words in commands] == ["train", "classify", "export", "export", "export", "simulate"]
     assert "synthetic calls" in run.stdout
-    assert "Days on" in run.stdout
+    assert "Days on" in run.stdout and "nrf52840: it fits" in run.stdout
+    assert 0 < float(re.search(r"Seconds on air, of 30 +([\d.]+)", run.stdout)[1]) <= 30
+    assert "synthetic calls" in (folder / "synthetic-pond.html").read_text(encoding="utf-8")
     assert all((folder / f"synthetic-pond{ending}").exists() for ending in ("-c", ".tflite", ".onnx"))
 
     unheard, model = Path(commands[1][2]), load_model(folder / "synthetic-pond.pondear")
@@ -47,8 +50,11 @@ def test_it_runs_again_on_a_table_but_not_over_a_users_file(tmp_path):
     (tmp_path / "model.pondear").write_text("mine")
     run = pondear(tmp_path, *arguments)
     assert run.returncode == 1
-    assert "your own model.pondear" in run.stderr
+    assert "model.pondear" in run.stderr and "--overwrite" in run.stderr and not run.stdout
     assert (tmp_path / "model.pondear").read_text() == "mine"
+    (tmp_path / "model.onnx").write_text("mine")
+    assert pondear(tmp_path, *arguments, "--overwrite").returncode == 0
+    assert load_model(tmp_path / "model.pondear").labels == ("x", "y")
 
 
 def test_no_class_loses_its_only_group():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pondear.firmware_sim import node
-from pondear.firmware_sim.boards import BOARDS, Load, estimate
+from pondear.firmware_sim.boards import find_board
 from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.simulate import simulate
 from pondear.firmware_sim.sound import built_in_sound
@@ -69,6 +69,13 @@ def test_audio_with_little_or_nothing_to_hear(make_model, samples):
         ({"chip": "z80"}, "Choose from cortex-m4"),
         ({"board": "uno"}, "Choose from nrf52840"),
         ({"board": "rp2040", "chip": "rv32"}, "is a cortex-m0plus"),
+        ({"duty": "1/10"}, "needs a --board"),
+        ({"board": "rp2040", "hours": "all night"}, "cannot be read"),
+        ({"board": "rp2040", "hours": "30"}, "no 30 hours"),
+        ({"board": "rp2040", "duty": "11/10"}, "duty"),
+        ({"board": "rp2040", "region": "Europe"}, "Choose from EU868"),
+        ({"board": "rp2040", "sf": 6}, "from 7 to 12"),
+        ({"board": "rp2040", "microphone_rate": 8000}, "microphone rate from 16000"),
         ({"block": 33}, "even number"),
         ({"battery_mah": 0}, "holds no charge"),
         ({"audio": "missing.wav"}, "missing.wav"),
@@ -81,21 +88,28 @@ def test_bad_input_is_refused_with_its_cause(make_model, options, message):
         simulate(make_model(), **options)
 
 
-def test_the_estimate_adds_up():
-    load = Load(rate=16000, cycles_per_second=2e6, lowest_clock_mhz=8, packets_per_second=0.01)
-    result = estimate(BOARDS["stm32l476"], 4000, 20000, load, 2400)
-    labels = result["sending_labels"]
-    assert labels["processor_ma"] == pytest.approx((2 * 100 + 8 * 37) / 1000)  # at 10 MHz
-    assert labels["radio_ma"] == pytest.approx(0.01 * 0.205824 * 45)
-    assert labels["battery_days"] == pytest.approx(100 / (0.23 + 0.496 + 0.09262), rel=1e-4)
-    assert result["sending_audio"]["airtime_share"] == pytest.approx(32000 / 242 * 0.399616)
-
-
-def test_a_node_that_does_not_fit_is_told_why():
-    result = estimate(BOARDS["stm32wle5"], 70_000, 20_000, Load(48000, 1e6, 60, 0), 2500)
-    assert not result["fits"]
-    assert "70,000 bytes of RAM" in result["problems"][0]
-    assert "60 MHz" in result["problems"][1]
+@pytest.mark.parametrize(
+    ("board", "rate", "microphone_rate"),
+    [
+        ("nrf52840", 16000, 16000),
+        ("nrf52840", 8000, 16000),
+        ("stm32l476", 22050, 44100),
+        ("pico", 16000, 16000),
+    ],
+)
+def test_a_board_runs_the_input_stage_and_the_link_of_its_export(make_model, board, rate, microphone_rate):
+    model = make_model(rate=rate, high_hz=4000)
+    bare, whole = simulate(model, chip=find_board(board).chip), simulate(model, board=board, duty="1/100")
+    assert whole["matches_host"] and len(whole["detections"]) == len(bare["detections"]) >= 3
+    assert whole["microphone_rate"] == microphone_rate
+    assert whole["seconds"] == pytest.approx(bare["seconds"], abs=0.001)
+    assert whole["latency_ms"] == pytest.approx(bare["latency_ms"], abs=20)
+    converts = board != "nrf52840" or rate != microphone_rate
+    assert (whole["stages"]["input"]["instructions"] > 10 * rate * whole["seconds"]) == converts
+    assert "input" not in bare["stages"] and "link" not in bare["stages"]
+    link = whole["stages"]["link"]
+    assert 500 < link["ram_bytes"] <= 1536 and 4096 < link["flash_bytes"] <= 12_288
+    assert sum(stage["ram_bytes"] for stage in whole["stages"].values()) == whole["ram_bytes"]
 
 
 def test_the_command_on_a_file(make_model, tmp_path):

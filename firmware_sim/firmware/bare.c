@@ -1,4 +1,4 @@
-// A whole node: audio arrives in blocks by DMA, and each accepted event leaves as a packet on the UART.
+// The least node: blocks of samples at the model's rate, and a packet on the UART for each accepted event.
 #include "board.h"
 #include "packet.h"
 #include "pondear_model.h"

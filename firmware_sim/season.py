@@ -1,0 +1,128 @@
+"""What a plan of listening would send in a day, by running the node's own link code."""
+
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.link.config import link_config
+from pondear.node_runtime.link.radio import REGIONS, region_number
+from pondear.node_runtime.link.rehearsal import Frame, rehearse
+from pondear.node_runtime.link.structs import LINK_RECORDS, LinkConfig
+from pondear.node_runtime.model.binding import library
+from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.settings import load_settings
+
+DAY_S = 86400
+FAIR_USE_S = 30  # a day, on The Things Network. It is the link's default budget.
+_LEGAL_S = 36  # an hour, where the law allows 1%
+_EQUINOX_NOON = 1_742_472_000  # 20 March 2025, when a night has about twelve hours everywhere
+_DAYS = 2  # the first fills the queue and empties the bucket of airtime, and the last is measured
+_NUMBER_OF_HOURS = re.compile(r"\s*(\d+(?:\.\d+)?)\s*h?\s*")
+
+Detection = tuple[float, int, float]  # its start in seconds, its class and its confidence
+
+
+class Plan(NamedTuple):
+    hours: str = "always"
+    duty: str = "always"
+    region: str = "EU868"
+    sf: int = 9
+
+    def lawful(self) -> "Plan":
+        """With the nearest spreading factor that its region allows."""
+        return self._replace(sf=min(self.sf, library().pondear_slowest_factor(region_number(self.region))))
+
+    def problems(self) -> list[str]:
+        if (slowest := self.lawful().sf) == self.sf:
+            return []
+        return [
+            f"{self.region} allows a frame 400 ms, which SF{self.sf} passes; the figures are for SF{slowest}"
+        ]
+
+    def config(self) -> LinkConfig:
+        uplink = f"wio-e5://uart?region={self.region}&sf={self.sf}&budget={FAIR_USE_S}"
+        place = {"latitude": "0", "longitude": "0", "timezone": "UTC"}
+        settings = load_settings({"uplink": uplink, "hours": self.hours, "duty": self.duty, **place})
+        return link_config(settings, _EQUINOX_NOON)
+
+
+class Day(NamedTuple):
+    """Of a season in which every hour sounds the same."""
+
+    listened_s: float
+    detections: int
+    frames: int
+    airtime_s: float
+    busiest_hour_s: float  # on air
+    problems: list[str]
+
+
+def make_plan(hours: str | float | None, duty: str | None, region: str | None, sf: int | None) -> Plan:
+    """Checks each part. A bare number of hours is so many around midnight."""
+    plan = Plan()
+    if hours is not None:
+        number = _NUMBER_OF_HOURS.fullmatch(str(hours))
+        plan = plan._replace(hours=_around_midnight(float(number[1])) if number else str(hours))
+    if duty is not None:
+        plan = plan._replace(duty=duty)
+    if region is not None:
+        try:
+            plan = plan._replace(region=REGIONS[region_number(region)])
+        except PondearError:
+            raise PondearError(f"There is no region {region!r}. Choose from {', '.join(REGIONS)}.") from None
+    if sf is not None:
+        if sf not in range(7, 13):
+            raise PondearError(f"There is no spreading factor {sf}. Choose from 7 to 12.")
+        plan = plan._replace(sf=int(sf))
+    plan.lawful().config()
+    return plan
+
+
+def _around_midnight(hours: float) -> str:
+    minutes = round(30 * min(hours, 25))  # on either side
+    if not 0 < minutes <= 720:
+        raise PondearError(f'A day has no {hours:g} hours to listen in. Write them as "19:00 to 02:00".')
+    start, end = (f"{minute // 60:02}:{minute % 60:02}" for minute in (1440 - minutes, minutes))
+    return "always" if minutes == 720 else f"{start} to {end}"
+
+
+def _repeated(detections: Sequence[Detection], seconds: float) -> Iterator[Detection]:
+    for turn in range(math.ceil(_DAYS * DAY_S / seconds) if detections else 0):
+        for start, label, confidence in detections:
+            yield turn * seconds + start, label, confidence
+
+
+def _most_airtime_s(frames: Sequence[Frame], span_s: float) -> float:
+    """In any stretch of this length."""
+    times, before = (
+        [frame.time_s for frame in frames],
+        [0.0, *accumulate(frame.airtime_s for frame in frames)],
+    )
+    return max(
+        (before[bisect_left(times, time + span_s)] - before[at] for at, time in enumerate(times)), default=0
+    )
+
+
+def rehearse_day(model: Model, detections: Sequence[Detection], seconds: float, plan: Plan) -> Day:
+    """`detections` are those of a recording of so many `seconds`, which plays again and again."""
+    records = max(LINK_RECORDS, len(model.labels) + 8)  # PONDEAR_RECORDS_FOR
+    days = rehearse(
+        plan.config(), model, _repeated(detections, seconds), _DAYS * DAY_S, _EQUINOX_NOON, records
+    )
+    last = [frame for frame in days.frames if frame.time_s >= (_DAYS - 1) * DAY_S]
+    heard, hour_s, day_s = (
+        days.heard // _DAYS,
+        *(_most_airtime_s(days.frames, span) for span in (3600, DAY_S)),
+    )
+    limits = {
+        f"it would be on air for {hour_s:.0f} s in an hour, and the law allows {_LEGAL_S}": hour_s > _LEGAL_S,
+        f"it would be on air for {day_s:.0f} s in a day, and fair use is {FAIR_USE_S}": day_s > FAIR_USE_S,
+        f"its queue would lose {days.lost // _DAYS:,} of {heard:,} detections a day": days.lost > 0,
+        "its detections would fall more than a day behind, for want of airtime": days.waiting > heard,
+    }
+    problems = [problem for problem, broken in limits.items() if broken]
+    return Day(days.listened_s / _DAYS, heard, len(last), sum(f.airtime_s for f in last), hour_s, problems)
