@@ -1,4 +1,5 @@
 // Lays out a node's memory, cuts the samples into frames, and passes each frame through the stages.
+#include "arith.h"
 #include "stages.h"
 
 // Hands out the next `bytes` of the arena, or only counts them if there is no arena.
@@ -66,39 +67,54 @@ static const pondear_event *close_event(pondear_node *node) {
     return &node->event;
 }
 
-// Hears the full frame, of which `heard` samples are real.
-static void hear_frame(pondear_node *node, int heard) {
+// Transforms the frame, of which `heard` samples are real, and pools it if the gate is open.
+OUT_OF_LINE void analyse_frame(pondear_node *node, int heard) {
     const pondear_front_end *front_end = &node->model->front_end;
-    int open = pondear_gate_hear(&node->gate, front_end, node->frame);
-    if (!open && (!node->denoiser.peak_q8 || node->denoiser.idle < front_end->gate.idle)) {
-        node->denoiser.idle += node->denoiser.peak_q8 != 0;
-        return;
-    }
     uint32_t gain = pondear_spectrum(&front_end->spectrum, node->frame, node->work, node->bands);
     node->frames++;
     pondear_denoise(node);
-    if (!open) return;
+    if (!node->gate.length) return;
     pondear_dct(&front_end->dct, node->bands, front_end->coefficients, node->coefficients);
     if (node->gate.length == 1) node->event.start = node->clock;
     if (gain && gain <= front_end->audible_gain) node->audible = 1;
     if (pondear_pool_add(node)) node->event.end = node->clock + (unsigned)heard;
 }
 
+// While the gate is closed, only a few frames are analysed, to keep the noise floors current.
+INLINE void hear_frame(pondear_node *node, const pondear_front_end *front_end, int heard) {
+    pondear_gate_hear(&node->gate, front_end, node->frame);
+    if (!node->gate.length) {
+        if (!node->denoiser.peak_q8) return;  // there has been only digital silence
+        if (node->denoiser.idle < front_end->gate.idle) {
+            node->denoiser.idle++;
+            return;
+        }
+    }
+    analyse_frame(node, heard);
+}
+
+INLINE void take_samples(int16_t *to, const int16_t **samples, size_t *count, size_t taken) {
+    const int16_t *from = *samples;
+    *samples = from + taken;
+    *count -= taken;
+    pondear_copy_samples(to, from, taken);
+}
+
 const pondear_event *pondear_push(pondear_node *node, const int16_t **samples, size_t *count) {
     const pondear_front_end *front_end = &node->model->front_end;
     if (node->further_labels) return pondear_next_label(node);
     while (*count) {
-        size_t room = (size_t)(front_end->frame - node->filled), taken = *count < room ? *count : room;
-        pondear_copy_samples(node->frame + node->filled, *samples, taken);
-        *samples += taken;
-        *count -= taken;
-        node->filled = (uint16_t)(node->filled + taken);
-        if (taken < room) break;
-
-        hear_frame(node, front_end->frame);
+        size_t filled = node->filled, room = front_end->frame - filled;
+        if (*count < room) {
+            node->filled = (uint16_t)(filled + *count);
+            take_samples(node->frame + filled, samples, count, *count);
+            break;
+        }
+        take_samples(node->frame + filled, samples, count, room);
+        hear_frame(node, front_end, front_end->frame);
+        node->clock += front_end->hop;
         node->filled = (uint16_t)(front_end->frame - front_end->hop);
         pondear_copy_samples(node->frame, node->frame + front_end->hop, node->filled);
-        node->clock += front_end->hop;
         if (node->gate.length && pondear_gate_closes(&node->gate, &front_end->gate)) return close_event(node);
     }
     return NULL;
@@ -109,7 +125,7 @@ const pondear_event *pondear_flush(pondear_node *node) {
     if (!node->clock && node->filled) {  // audio shorter than a frame: repeat it
         for (int i = node->filled; i < node->model->front_end.frame; i++)
             node->frame[i] = node->frame[i - node->filled];
-        hear_frame(node, node->filled);
+        hear_frame(node, &node->model->front_end, node->filled);
     }
     node->filled = 0;
     return node->gate.length ? close_event(node) : NULL;

@@ -8,8 +8,8 @@
 #define NOISE_CUTS 16   // the length of pondear_denoise_config.cuts_q8
 #define POOLED_ROWS 16  // the most coefficients that a pooling block takes
 
-// Hears a full frame. Returns whether it belongs to an event; gate->quiet is then 0 if it was loud.
-int pondear_gate_hear(pondear_gate *gate, const pondear_front_end *front_end, const int16_t *frame);
+// Hears a full frame. It belongs to an event unless gate->length is then 0, and was loud if gate->quiet is 0.
+void pondear_gate_hear(pondear_gate *gate, const pondear_front_end *front_end, const int16_t *frame);
 
 // Whether the open event ends with the frame just heard.
 static inline int pondear_gate_closes(const pondear_gate *gate, const pondear_gate_config *config) {

@@ -20,7 +20,7 @@ from typing import Any
 CERTAIN = 255  # the core's confidence of 1
 
 
-def _members(kind: Any, names: str) -> list[tuple[str, Any]]:
+def members(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
 
 
@@ -63,14 +63,14 @@ class NetworkConfig(_Config):
 
 
 class GateConfig(_Config):
-    _fields_ = _members(
+    _fields_ = members(
         c_uint16, "lag open_q8 rise_q16 hangover longest patience smoothing_bits fall_bits idle"
     )
 
 
 class DenoiseConfig(_Config):
     _fields_ = (
-        *_members(c_uint16, "smoothing_q12 rise_q8 decay_q8 start_q8"),
+        *members(c_uint16, "smoothing_q12 rise_q8 decay_q8 start_q8"),
         ("cuts_q8", POINTER(c_uint16)),
     )
 
@@ -78,7 +78,7 @@ class DenoiseConfig(_Config):
 class FrontEndConfig(_Config):
     _fields_ = (
         ("rate", c_uint32),
-        *_members(c_uint16, "frame hop bands coefficients work_words blocks active_amplitude audible_gain"),
+        *members(c_uint16, "frame hop bands coefficients work_words blocks active_amplitude audible_gain"),
         ("gate", GateConfig),
         ("spectrum", SpectrumConfig),
         ("dct", DctConfig),
@@ -88,13 +88,13 @@ class FrontEndConfig(_Config):
 
 class DecisionConfig(_Config):
     _fields_ = (
-        *_members(c_uint16, "features classes work_words"),
-        *_members(POINTER(c_int16), "centre gain"),
+        *members(c_uint16, "features classes work_words"),
+        *members(POINTER(c_int16), "centre gain"),
         ("sharpness", c_uint16),
         ("threshold", POINTER(c_uint16)),
-        *_members(c_uint16, "activity stickiness"),
+        *members(c_uint16, "activity stickiness"),
         ("half_life", c_uint32),
-        *_members(c_uint16, "independent carry_q8 carry_cap_q8"),
+        *members(c_uint16, "independent carry_q8 carry_cap_q8"),
         ("carry_gap", c_uint32),
         ("offsets_q8", POINTER(c_int16)),
     )
@@ -123,30 +123,30 @@ def _arrays_in(held: Any) -> dict[int, Any]:
 
 class EventState(Structure):
     _fields_ = (
-        *_members(c_uint64, "start end"),
-        *_members(c_void_p, "features inputs logits beliefs"),
-        *_members(c_uint8, "label confidence accepted"),
+        *members(c_uint64, "start end"),
+        *members(c_void_p, "features inputs logits beliefs"),
+        *members(c_uint8, "label confidence accepted"),
     )
 
 
 class GateState(Structure):
-    _fields_ = (*_members(c_int32, "floor_q16 smooth_q16"), *_members(c_uint16, "quiet length"))
+    _fields_ = (*members(c_int32, "floor_q16 smooth_q16"), *members(c_uint16, "quiet length"))
 
 
 class DenoiserState(Structure):
     _fields_ = (
-        *_members(c_void_p, "smooth_q8 floor_q8 clean_q8 level previous"),
+        *members(c_void_p, "smooth_q8 floor_q8 clean_q8 level previous"),
         ("peak_q8", c_int16),
-        *_members(c_uint8, "idle top amplitude"),
+        *members(c_uint8, "idle top amplitude"),
     )
 
 
 class FrameState(Structure):
     _fields_ = (
-        *_members(c_int, "length hop bands coefficients"),
-        *_members(c_void_p, "samples raw_q8 cepstrum clean_q8 level previous"),
-        *_members(c_int, "top amplitude active index"),
-        *_members(c_void_p, "spectrum bins"),
+        *members(c_int, "length hop bands coefficients"),
+        *members(c_void_p, "samples raw_q8 cepstrum clean_q8 level previous"),
+        *members(c_int, "top amplitude active index"),
+        *members(c_void_p, "spectrum bins"),
     )
 
 
@@ -156,14 +156,14 @@ FrameListener = CFUNCTYPE(None, POINTER(FrameState), c_uint64)
 class NodeState(Structure):
     _fields_ = (
         ("event", EventState),
-        *_members(c_uint64, "clock last_end"),
+        *members(c_uint64, "clock last_end"),
         ("model", c_void_p),
         ("listener", FrameListener),
-        *_members(c_void_p, "frame bands coefficients work pool scores_q8"),
+        *members(c_void_p, "frame bands coefficients work pool scores_q8"),
         ("denoiser", DenoiserState),
         ("gate", GateState),
         ("weight", c_int32),
         ("frames", c_uint32),
         ("filled", c_uint16),
-        *_members(c_uint8, "further_labels audible"),
+        *members(c_uint8, "further_labels audible"),
     )

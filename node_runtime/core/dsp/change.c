@@ -3,6 +3,8 @@
 #include "arith.h"
 #include "kernels.h"
 
+enum { UNROLL = HAS_DSP ? 8 : 4 };
+
 uint32_t pondear_change_energy(const int16_t *samples, int count, int lag) {
     int eights = (count - lag) >> 3;
     const word *now = (const word *)(samples + count - 8 * eights), *end = now + 4 * eights;
@@ -10,8 +12,8 @@ uint32_t pondear_change_energy(const int16_t *samples, int count, int lag) {
     if (lag == 2 && HAS_VECTORS) {
         while (now != end) add_near_changes(&now, &sum);
     } else if (lag == 2) {
-        for (const word *last = now + 4 * (eights & ~3); now != last;) {
-            UNROLLED for (int i = 0; i < 4; i++) add_near_changes(&now, &sum);
+        for (const word *last = now + 4 * (eights & -UNROLL); now != last;) {
+            UNROLLED for (int i = 0; i < UNROLL; i++) add_near_changes(&now, &sum);
         }
     }
     for (; now != end; now += 4) {

@@ -3,15 +3,15 @@
 #include "kernels.h"
 
 void pondear_copy_samples(int16_t *to, const int16_t *from, size_t count) {
-    const int16_t *end = from + count;
-    if (!HAS_VECTORS && !(((uintptr_t)to | (uintptr_t)from) & 3)) {
+    if (!HAS_VECTORS && LIKELY(!(((uintptr_t)to | (uintptr_t)from) & 3))) {
         for (size_t turns = count / 64; turns; turns--) {
             UNROLLED for (int i = 0; i < 4; i++) copy_sixteen(&to, &from);
         }
-        if (from == end) return;
+        if (LIKELY(count % 64 == 0)) return;
         for (size_t turns = count / 8 % 8; turns; turns--) copy_eight(&to, &from);
+        count %= 8;
     }
-    while (from != end) {
+    for (const int16_t *end = from + count; from != end;) {
         *to++ = *from++;
         HOLD(to);  // or the loop may become a call into a C library
     }

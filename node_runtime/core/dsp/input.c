@@ -38,7 +38,9 @@ static inline int32_t within(int32_t value, int32_t limit) { return clamp(value,
 INLINE int32_t amplify(int32_t sample_q4, int32_t gain_q7) { return (sample_q4 * gain_q7 + 1024) >> 11; }
 
 INLINE int16_t clip(pondear_input *input, int32_t sample) {
-    if (LIKELY(sample == (int16_t)sample)) return (int16_t)sample;
+    int32_t narrowed = (int16_t)sample;
+    HOLD(narrowed);
+    if (LIKELY(narrowed == sample)) return (int16_t)sample;
     input->clipped++;
     return sample < 0 ? INT16_MIN : INT16_MAX;
 }

@@ -10,7 +10,10 @@ static int first_band(int group, int bands) { return (group * bands * 6554 + 327
 
 static int32_t highest_level(const uint8_t *level, int from, int to) {
     int32_t highest = 0;
-    for (int b = from; b < to; b++) highest = pondear_max(highest, level[b]);
+    for (int b = from; b < to; b++) {
+        KEEP_SCALAR(b);
+        highest = pondear_max(highest, level[b]);
+    }
     return highest;
 }
 
@@ -27,7 +30,7 @@ typedef struct {
 } modulation;
 
 // Raises the full scale until it holds this power, and rescales what was measured against it.
-static void widen(modulation *sums, int32_t power_q8) {
+OUT_OF_LINE void widen(modulation *sums, int32_t power_q8) {
     int halvings = (power_q8 - sums->full_scale_q8 + HALVING_Q8 - 1) / HALVING_Q8, shift = pondear_min(halvings, 31);
     sums->full_scale_q8 = (int16_t)(sums->full_scale_q8 + halvings * HALVING_Q8);
     sums->amplitude >>= shift;
@@ -48,8 +51,8 @@ static void add_amplitude(modulation *sums, int32_t amplitude, int index) {
     }
 }
 
-static void add_level(modulation *sums, int32_t level, int index) {
-    int32_t change = index ? level - sums->last : 0;
+static void add_level(modulation *sums, int32_t level) {
+    int32_t change = level - sums->last;
     if (change > 0) sums->rise += change * change;
     else sums->fall += change * change;
     sums->level += level;
@@ -58,16 +61,24 @@ static void add_level(modulation *sums, int32_t level, int index) {
 }
 
 static void modulation_add(void *memory, const pondear_frame *frame) {
+    const int16_t *raw_q8 = frame->raw_q8;
+    const uint8_t *levels = frame->level;
+    const int bands = frame->bands, index = frame->index;
     modulation *sums = memory;
-    for (int group = 0, from = 0; group < GROUPS; group++, sums++) {
-        int to = first_band(group + 1, frame->bands);
-        int32_t power_q8 = 0;
-        for (int b = from; b < to; b++) power_q8 = pondear_max(power_q8, frame->raw_q8[b]);
-        if (!frame->index) sums->full_scale_q8 = (int16_t)power_q8;
+    for (int group = 0, b = 0; group < GROUPS; group++, sums++) {
+        int32_t power_q8 = 0, level = 0;
+        for (int end = first_band(group + 1, bands); b < end; b++) {
+            KEEP_SCALAR(b);
+            power_q8 = pondear_max(power_q8, raw_q8[b]);
+            level = pondear_max(level, levels[b]);
+        }
+        if (!index) {
+            sums->full_scale_q8 = (int16_t)power_q8;
+            sums->last = (uint8_t)level;
+        }
+        add_level(sums, level);
         if (power_q8 > sums->full_scale_q8) widen(sums, power_q8);
-        add_amplitude(sums, pondear_exp2_neg_q15((sums->full_scale_q8 - power_q8) >> 1) >> 3, frame->index);
-        add_level(sums, highest_level(frame->level, from, to), frame->index);
-        from = to;
+        add_amplitude(sums, pondear_exp2_neg_q15((sums->full_scale_q8 - power_q8) >> 1) >> 3, index);
     }
 }
 
@@ -92,7 +103,8 @@ const pondear_block pondear_modulation = {GROUPS * sizeof(modulation), 0, (OCTAV
 // Beats: how deeply a group pulses within a frame, at one, two and three times the bins' spacing. The products of
 // bins that far apart add up to the spectrum of the group's envelope. Every other frame is enough, as they overlap.
 #define SPACINGS 3
-#define DEEPEST_Q8 511
+#define DEPTH_BITS 9
+#define DEEPEST_Q8 ((1 << DEPTH_BITS) - 1)
 typedef struct {
     int32_t weight, depth_q8[SPACINGS];
 } beats;
@@ -101,12 +113,15 @@ typedef struct {
     int32_t re, im;
 } phasor;
 
-// A walk up the spectrum. By Parseval's theorem its sums fit 30 bits, since it takes no bin twice.
+// A walk up the spectrum, which lines the bins up in batches. By Parseval's theorem its sums fit 30 bits, since it
+// takes no bin twice.
+#define BATCH 16
 typedef struct {
-    pair first, second, third;  // the last three bins, the newest first
-    int32_t sign;               // the FFT leaves every other bin conjugated
-    int32_t power;
+    int32_t power;  // of the group so far
     phasor products[SPACINGS];
+    const uint16_t *slope, *places;  // the last slope that was taken, and the next one's places
+    int32_t sign;                    // the FFT leaves every other bin conjugated
+    pair line[SPACINGS + BATCH];     // it begins with the last bins of the batch before
 } bin_walk;
 
 // Adds a times the conjugate of b.
@@ -115,27 +130,100 @@ INLINE void correlate(phasor *sum, pair a, pair b) {
     sum->im = cross(b, a, sum->im);
 }
 
-// Takes the bins at the places from `end` back to `start`, which is upwards in pitch.
-OUT_OF_LINE void walk_slope(bin_walk *state, const uint32_t *bins, const uint16_t *start, const uint16_t *end) {
-    bin_walk walk = *state;
-    while (end != start) {
-        pair stored = unpack(*(const word *)((const char *)bins + *--end));
-        pair bin = make_pair(real(stored), walk.sign * imaginary(stored));
-        walk.power = dot(walk.first, walk.first, walk.power);
-        correlate(&walk.products[0], walk.first, walk.second);
-        correlate(&walk.products[1], bin, walk.second);
-        correlate(&walk.products[2], bin, walk.third);
-        walk.third = walk.second, walk.second = walk.first, walk.first = bin;
-        walk.sign = -walk.sign;
-        KEEP_SCALAR(end);
+#if HAS_DSP || HAS_VECTORS
+
+INLINE void correlate_line(bin_walk *walk, const pair *end) {
+    pair third = walk->line[0], second = walk->line[1], first = walk->line[2];
+    phasor near = walk->products[0], middle = walk->products[1], far = walk->products[2];
+    int32_t power = walk->power;
+    for (const pair *next = walk->line + SPACINGS; next != end; next++) {
+        KEEP_SCALAR(next);
+        power = dot(first, first, power);
+        correlate(&near, first, second);
+        correlate(&middle, *next, second);
+        correlate(&far, *next, third);
+        third = second, second = first, first = *next;
     }
-    *state = walk;
+    walk->products[0] = near, walk->products[1] = middle, walk->products[2] = far;
+    walk->power = power;
 }
 
-static uint32_t size_of(uint32_t wrapped) { return wrapped >> 31 ? -wrapped : wrapped; }
+#else  // too few registers for more than one sum at a time
+
+#if THUMB1_ASSEMBLY
+#include "beats_thumb1.h"
+#else
+OUT_OF_LINE void correlate_at(phasor *product, const pair *next, const pair *end, int spacing) {
+    phasor sum = *product;
+    for (const pair *earlier = next - spacing; next != end; next++, earlier++) {
+        HOLD(next);
+        HOLD(earlier);
+        correlate(&sum, *next, *earlier);
+    }
+    *product = sum;
+}
+#endif
+
+INLINE void correlate_line(bin_walk *walk, const pair *end) {
+    const pair *start = walk->line + SPACINGS;
+    int32_t power = walk->power;
+    for (const pair *next = start - 1; next != end - 1; next++) power = dot(*next, *next, power);
+    walk->power = power;
+    correlate_at(&walk->products[0], start - 1, end - 1, 1);
+    correlate_at(&walk->products[1], start, end, 2);
+    correlate_at(&walk->products[2], start, end, 3);
+}
+
+#endif
+
+// Sums the line up to `end`, and starts the next batch.
+OUT_OF_LINE pair *take_batch(bin_walk *walk, const pair *end) {
+    correlate_line(walk, end);
+    UNROLLED for (int i = 0; i < SPACINGS; i++) walk->line[i] = end[i - SPACINGS];
+    return walk->line + SPACINGS;
+}
+
+// Takes a group of this many bands. Each slope lists its bins from the highest down.
+OUT_OF_LINE void walk_group(bin_walk *walk, const uint32_t *bins, int bands) {
+    pair *end = walk->line + SPACINGS;
+    int32_t sign = walk->sign;
+    walk->power = 0;
+    UNROLLED for (int d = 0; d < SPACINGS; d++) walk->products[d].re = walk->products[d].im = 0;
+    while (bands--) {
+        const uint16_t *start = walk->places, *last_taken = start - *walk->slope;
+        walk->slope += 4;
+        const uint16_t *next = walk->places = start + *walk->slope;
+        if (next[-1] == *last_taken && --next == start) continue;  // a slope narrower than a bin borrows one
+        do {
+            if (!LIKELY(end != walk->line + SPACINGS + BATCH)) end = take_batch(walk, end);
+            pair stored = unpack(*(const word *)((const char *)bins + *--next));
+            *end++ = make_pair(real(stored), sign * imaginary(stored));
+            sign = -sign;
+            KEEP_SCALAR(next);
+        } while (next != start);
+    }
+    walk->sign = sign;
+    take_batch(walk, end);
+}
+
+// The lower of a / b and DEEPEST_Q8. The Cortex-M0+ cannot divide, and needs only nine bits.
+INLINE int32_t depth_of(uint32_t a, uint32_t b) {
+    if (a >> DEPTH_BITS >= b) return DEEPEST_Q8;
+    if (!IS_THUMB1) return (int32_t)(a / b);
+    int32_t quotient = 0;
+    UNROLLED for (int bit = DEPTH_BITS - 1; bit >= 0; bit--) {
+        if (a >> bit < b) continue;
+        a -= b << bit;
+        quotient += 1 << bit;
+        HOLD(a);
+    }
+    return quotient;
+}
+
+INLINE uint32_t size_of(uint32_t wrapped) { return wrapped >> 31 ? -wrapped : wrapped; }
 
 // The magnitude of a product with `offset` added, to within 7%.
-static uint32_t magnitude(phasor a, int32_t offset) {
+INLINE uint32_t magnitude(phasor a, int32_t offset) {
     uint32_t re = size_of((uint32_t)a.re + (uint32_t)offset), im = size_of((uint32_t)a.im);
     uint32_t smaller = re < im ? re : im, larger = re < im ? im : re;
     return larger + (smaller >> 2) + (smaller >> 3);
@@ -146,35 +234,25 @@ static void add_depths(beats *sums, const bin_walk *walk, int32_t level) {
     static const int8_t UNDO_WINDOW_Q6[SPACINGS] = {43, -11, 0};  // a Hann window's own envelope gives -2/3 and 1/6
     int32_t square = multiply_floor(level, level, 2), weight = 1 + multiply_floor(square, square, 17);
     uint32_t power_unit = ((uint32_t)walk->power >> 8) + 1;
-    for (int d = 0; d < SPACINGS; d++) {
-        uint32_t depth_q8 = magnitude(walk->products[d], (walk->power >> 6) * UNDO_WINDOW_Q6[d]) / power_unit;
-        sums->depth_q8[d] += weight * (int32_t)(depth_q8 < DEEPEST_Q8 ? depth_q8 : DEEPEST_Q8);
+    UNROLLED for (int d = 0; d < SPACINGS; d++) {
+        uint32_t product = magnitude(walk->products[d], (walk->power >> 6) * UNDO_WINDOW_Q6[d]);
+        sums->depth_q8[d] += weight * depth_of(product, power_unit);
     }
     sums->weight += weight;
 }
 
 static void beats_add(void *memory, const pondear_frame *frame) {
-    const uint16_t *slope = frame->spectrum->slopes;
-    const uint16_t *places = frame->spectrum->places + *slope;  // the lowest slope lies under the first band's centre
-    int last_place = -1;
     beats *sums = memory;
     bin_walk walk;
     if (frame->index & 1) return;
 
-    walk.first = walk.second = walk.third = unpack(0);
+    walk.slope = frame->spectrum->slopes;  // the lowest lies under the first band's centre, and is left out
+    walk.places = frame->spectrum->places + *walk.slope;
+    walk.line[0] = walk.line[1] = walk.line[2] = unpack(0);
     walk.sign = 1;
     for (int group = 0, from = 0, to; group < GROUPS; group++, sums++, from = to) {
         to = first_band(group + 1, frame->bands);
-        walk.power = 0;
-        UNROLLED for (int d = 0; d < SPACINGS; d++) walk.products[d].re = walk.products[d].im = 0;
-        for (int b = from; b < to; b++) {
-            slope += 4;
-            const uint16_t *end = places + *slope;
-            int repeats = end[-1] == last_place;  // a slope narrower than a bin borrows its neighbour's
-            walk_slope(&walk, frame->bins, places, end - repeats);
-            last_place = *places;
-            places = end;
-        }
+        walk_group(&walk, frame->bins, to - from);
         add_depths(sums, &walk, highest_level(frame->level, from, to));
     }
 }
