@@ -63,11 +63,13 @@ def python_mfccs() -> dict[str, Callable[[NDArray[np.float32]], Any]]:
     }
 
 
-def mfcc_race(samples: NDArray[np.int16]) -> None:
+def mfcc_race(samples: NDArray[np.int16], name: str) -> None:
     always_open = replace(whole_node(FRAME, HOP).require_front_end(), patience_s=0.0, hangover_s=60.0)
+    blocks = load_model(name).require_front_end().blocks
     streams = {
         "pondear, mean MFCC": Stream(replace(always_open, blocks=("mean",))),
         "pondear, default pooling blocks": Stream(always_open),
+        f"pondear, the blocks of {name}": Stream(replace(always_open, blocks=blocks)),
     }
     rivals = python_mfccs()
 
@@ -81,8 +83,10 @@ def mfcc_race(samples: NDArray[np.int16]) -> None:
         sound = np.resize(samples, seconds * RATE)
         jobs = {name: partial(hear, stream, sound) for name, stream in streams.items()}
         jobs |= {name: partial(mfcc, (sound / 32768).astype(np.float32)) for name, mfcc in rivals.items()}
-        for name, job in jobs.items():
-            speeds[name][seconds] = max(speeds[name][seconds], seconds / least_time(job, 1 + 120 // seconds))
+        for contender, job in jobs.items():
+            speeds[contender][seconds] = max(
+                speeds[contender][seconds], seconds / least_time(job, 1 + 120 // seconds)
+            )
     rows = {name: [f"{speed:,.0f}" for speed in row.values()] for name, row in speeds.items()}
     table("Times real time", [f"{seconds} s" for seconds in SECONDS], rows)
 
@@ -118,7 +122,9 @@ def main() -> None:
     files = audio_files(arguments.recordings)
     files = files[:: max(1, len(files) // 12)]
     if arguments.only != "simulate":
-        mfcc_race(np.concatenate([reader.read(path, RATE, start=1, end=6) for path in files]))
+        mfcc_race(
+            np.concatenate([reader.read(path, RATE, start=1, end=6) for path in files]), arguments.model
+        )
     if arguments.only != "mfcc":
         simulator(arguments.model, files)
 

@@ -130,7 +130,27 @@ INLINE void correlate(phasor *sum, pair a, pair b) {
     sum->im = cross(b, a, sum->im);
 }
 
-#if HAS_DSP || HAS_VECTORS
+#if HAS_VECTORS
+
+// A loop of fixed length vectorises, so it takes a whole batch and masks what lies past the end.
+INLINE void correlate_line(bin_walk *walk, const pair *end) {
+    phasor near = walk->products[0], middle = walk->products[1], far = walk->products[2];
+    int32_t power = walk->power;
+    int count = (int)(end - walk->line) - SPACINGS;
+    for (int i = 0; i < BATCH; i++) {
+        pair third = walk->line[i], second = walk->line[i + 1], first = walk->line[i + 2], bin = walk->line[i + 3];
+        int32_t mask = -(i < count);
+        first.re &= mask, first.im &= mask, bin.re &= mask, bin.im &= mask;
+        power = dot(first, first, power);
+        correlate(&near, first, second);
+        correlate(&middle, bin, second);
+        correlate(&far, bin, third);
+    }
+    walk->products[0] = near, walk->products[1] = middle, walk->products[2] = far;
+    walk->power = power;
+}
+
+#elif HAS_DSP
 
 INLINE void correlate_line(bin_walk *walk, const pair *end) {
     pair third = walk->line[0], second = walk->line[1], first = walk->line[2];
@@ -248,7 +268,7 @@ static void beats_add(void *memory, const pondear_frame *frame) {
 
     walk.slope = frame->spectrum->slopes;  // the lowest lies under the first band's centre, and is left out
     walk.places = frame->spectrum->places + *walk.slope;
-    walk.line[0] = walk.line[1] = walk.line[2] = unpack(0);
+    UNROLLED for (int i = 0; i < SPACINGS + (HAS_VECTORS ? BATCH : 0); i++) walk.line[i] = unpack(0);
     walk.sign = 1;
     for (int group = 0, from = 0, to; group < GROUPS; group++, sums++, from = to) {
         to = first_band(group + 1, frame->bands);
