@@ -11,6 +11,8 @@ from pondear.gateway.dashboard.selection import Selection
 from pondear.survey.nights import night_of, span
 from pondear.survey.totals import UNDATED, count_times
 
+_LONGEST_COUNT_S = 511 * 8192  # that a packet can state
+
 
 class Detection(NamedTuple):
     time: float  # for an undated one, the latest possible
@@ -28,18 +30,16 @@ def _stored(
     """In order of time. Each class is read along its index, so nothing has to be sorted."""
     query = f"""
         SELECT time, dated, node, class, duration, confidence, count FROM detections
-        WHERE {f"node = {chosen.node} AND" if chosen.node else ""} class = ? AND time >= ? AND time < ?
+        WHERE {f"node = {chosen.node} AND" if chosen.node else ""} class = ?1 AND time >= ?2 AND time < ?3
         AND {condition} ORDER BY time {"DESC" if newest_first else ""}"""
     cursors = [chosen.db.execute(query, (kind, start, end)) for kind in chosen.classes]
     return heapq.merge(*cursors, key=itemgetter(0), reverse=newest_first)
 
 
 def _counts_across(chosen: Selection, moment: float) -> list[sqlite3.Row]:
-    query = f"""
-        SELECT time, dated, node, class, duration, confidence, count FROM detections INDEXED BY counts_by_class
-        WHERE class IN ({", ".join(map(str, chosen.classes))}) AND confidence IS NULL
-        AND time < ?1 AND time + duration >= ?1 AND dated AND ?2 IN (0, node) ORDER BY time"""
-    return chosen.db.execute(query, (moment, chosen.node)).fetchall() if chosen.classes else []
+    """Counts have no confidence, and an index of their own."""
+    condition = "confidence IS NULL AND dated AND time + duration >= ?3"
+    return list(_stored(chosen, moment - _LONGEST_COUNT_S, moment, condition))
 
 
 def _by_night(chosen: Selection, rows: Iterable[sqlite3.Row]) -> Iterator[Detection]:
@@ -75,6 +75,6 @@ def latest(chosen: Selection, first: int, last: int, most: int) -> list[Detectio
     start, end = span(first, last, chosen.zone)
     rows = [*islice(_stored(chosen, start, end, "dated", newest_first=True), most)]
     if len(rows) < most:
-        rows += _counts_across(chosen, start)
+        rows += reversed(_counts_across(chosen, start))
     found = [each for each in _by_night(chosen, reversed(rows)) if first <= each.night <= last]
     return sorted(found, key=lambda each: each.time, reverse=True)[:most]

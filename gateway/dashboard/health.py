@@ -65,6 +65,11 @@ _FLAGS = {
         Level.NOTE, "Clock not set", "It listens at all hours. The gateway dates what it hears."
     ),
 }
+_AUDIO_MISSED = Finding(
+    Level.WARNING, "Audio missed", "It fell behind or lost audio. Check its power and load."
+)
+_CLIPPING = Finding(Level.WARNING, "Clipping", "The sound is too loud. Lower the gain, or fit a windscreen.")
+_RECORDS_LOST = Finding(Level.WARNING, "Records lost", "Its queue or disk was full. Check its link.")
 _LISTENING = Finding(Level.FINE, "Listening", "Its microphone gives a signal.")
 _RESTING = Finding(Level.FINE, "Resting", "It has been outside its listening times.")
 # A heartbeat that says something of the microphone. Format 1 has no seconds listened, and no duty cycle.
@@ -93,40 +98,40 @@ def _worst_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: finding.level)
 
 
-def heartbeat_findings(beat: sqlite3.Row) -> list[Finding]:
-    found = [finding for flag, finding in _FLAGS.items() if beat["flags"] & flag]
+def _hearing(beat: sqlite3.Row) -> Iterator[Finding]:
+    """What can only show while a node tries to listen."""
+    yield from (_FLAGS[flag] for flag in Flag(beat["flags"]) & DEAF)
+    if beat["dropped_s"] or beat["lag_ms"] >= SLOW_MS:
+        yield _AUDIO_MISSED
+    if beat["clipped"] > min(CLIPPED_A_SECOND * max(beat["interval_s"], 1), MOST_CLIPPED):
+        yield _CLIPPING
+
+
+def heartbeat_findings(beat: sqlite3.Row, last_try: sqlite3.Row | None = None) -> list[Finding]:
+    """A resting node does not try its microphone, so what was wrong at its `last_try` stands."""
+    found = [*_hearing(last_try or beat)]
+    found += [finding for flag, finding in _FLAGS.items() if beat["flags"] & flag and not flag & DEAF]
     if beat["lost"]:
-        found.append(Finding(Level.WARNING, "Records lost", "Its queue or disk was full. Check its link."))
+        found.append(_RECORDS_LOST)
     if beat["queued"] >= LONG_QUEUE:
         advice = (
             f"{beat['queued']:,} records or more wait on the node, so its link does not keep up. Mend the link, "
             "shorten the listening hours, or collect the node's log."
         )
         found.append(Finding(Level.WARNING, "Backlog", advice))
-    if beat["dropped_s"] or beat["lag_ms"] >= SLOW_MS:
-        found.append(
-            Finding(Level.WARNING, "Audio missed", "It fell behind or lost audio. Check its power and load.")
-        )
-    if beat["clipped"] > min(CLIPPED_A_SECOND * max(beat["interval_s"], 1), MOST_CLIPPED):
-        found.append(
-            Finding(Level.WARNING, "Clipping", "The sound is too loud. Lower the gain, or fit a windscreen.")
-        )
     if all(finding.level != Level.FAULT for finding in found):
         rested = beat["flags"] & Flag.RESTING or beat["listened_s"] == 0
         found.append(_RESTING if rested else _LISTENING)
     return _worst_first(found)
 
 
-def _faults_before_rest(db: sqlite3.Connection, node: int) -> list[Finding]:
-    """A resting node does not try its microphone, so a fault stands until it has heard again."""
-    query = (
-        f"SELECT flags FROM heartbeats WHERE node = ? AND dated = 1 AND ({_TRIED}) ORDER BY time DESC LIMIT 1"
-    )
-    (flags,) = db.execute(query, (node,)).fetchone() or (0,)
-    faults = (_FLAGS[flag] for flag in Flag(flags) & DEAF)
-    return [
-        fault._replace(advice=f"{fault.advice} It is resting, and has not heard since.") for fault in faults
-    ]
+def _latest_findings(db: sqlite3.Connection, node: int, beat: sqlite3.Row) -> list[Finding]:
+    """Those of the latest heartbeat, and those that the quiet of the day must not hide."""
+    beats = "FROM heartbeats WHERE node = ? AND dated = 1"
+    last_try = db.execute(f"SELECT * {beats} AND ({_TRIED}) ORDER BY time DESC LIMIT 1", (node,)).fetchone()
+    found = heartbeat_findings(beat, last_try)
+    lost = db.execute(f"SELECT 1 {beats} AND time > ? AND lost", (node, beat["time"] - DAY_S)).fetchone()
+    return [*found, _RECORDS_LOST] if lost and not beat["lost"] else found
 
 
 def _interval_s(db: sqlite3.Connection, node: sqlite3.Row, beat: sqlite3.Row | None) -> float:
@@ -143,7 +148,8 @@ def _state(
     db: sqlite3.Connection, node: sqlite3.Row, beat: sqlite3.Row | None, now: float, receiving: bool
 ) -> list[Finding]:
     if node["link"] == LOG:
-        return [_COLLECTED]
+        found = _latest_findings(db, node["id"], beat) if beat else []
+        return [_COLLECTED, *(finding for finding in found if finding.level <= Level.WARNING)]
     overdue = now - node["seen"] > 2 * _interval_s(db, node, beat) + GRACE_S
     if overdue and not receiving:
         return [_NOT_RECEIVED]
@@ -152,11 +158,7 @@ def _state(
         return [Finding(Level.WARNING if overdue else Level.NOTE, "No heartbeat", advice)]
     if overdue:
         return [_OUT_OF_CONTACT]
-    found = heartbeat_findings(beat)
-    if _RESTING in found and (faults := _faults_before_rest(db, node["id"])):
-        found.remove(_RESTING)
-        found += faults
-    return found
+    return _latest_findings(db, node["id"], beat)
 
 
 def _losses(db: sqlite3.Connection, node: int) -> Iterator[Finding]:

@@ -69,6 +69,16 @@ def test_a_broken_microphone_stays_to_check_until_it_has_heard_again(get, send, 
     assert states() == {"pond": "Resting"}
 
 
+def test_the_nights_trouble_shows_by_day(send, beat, states, now):
+    send("pond", now - 9 * HOUR, beat(lost=500))
+    send("pond", now - 8 * HOUR, beat(clipped=10**6, dropped_s=60))
+    send("mended", now - 30 * HOUR, beat(lost=500, clipped=10**6))
+    send("mended", now - 8 * HOUR, beat())
+    for node in ("pond", "mended"):
+        send(node, now, beat(Flag.RESTING))
+    assert states() == {"pond": "Audio missed Clipping Records lost Resting", "mended": "Resting"}
+
+
 def test_a_node_that_loses_most_of_its_records_is_to_check(get, send, beat, states, now):
     for hours in range(20, -1, -1):
         send("far", now - hours * HOUR, beat(), lorawan=True, skip=7)
