@@ -89,11 +89,11 @@ class BlockFigures(Structure):
 
 class MonitorState(Structure):
     _fields_ = (
+        *members(c_uint8, "state flags reported began shift"),
         ("last_ms", c_int64),
         *members(c_uint32, "rate interval_ms clipped lag_ms dropped_ms listened_s"),
         *members(c_uint32, "part_second unchanged unweighed"),
         ("levels", c_uint16 * LEVELS),
-        *members(c_uint8, "shift state flags reported began"),
     )
 
 
@@ -126,30 +126,27 @@ class ModemState(Structure):
 
 class LoRaWANState(Structure):
     _fields_ = (
+        *members(c_uint8, "awake set_up rate_fixed spreading_factor room joined asking unanswered fault"),
+        *members(c_uint8, "revision booked_records beat_waits beat_sending sent_state state boot"),
+        ("sequence", c_uint16),
+        *members(c_uint32, "booked_us backoff_ms beat_model unreported_s"),
+        ("radio", c_void_p),
+        ("backlog", BacklogState),
+        *members(c_int64, "next_ms retry_ms ask_ms beat_sent_ms beat_due_ms"),
         ("allowance", AllowanceState),
         ("beat", HeartbeatState),
-        *members(c_int64, "beat_sent_ms beat_due_ms"),
-        *members(c_uint32, "beat_model unreported_s"),
-        ("sequence", c_uint16),
-        *members(c_uint8, "boot beat_waits beat_sending sent_state state"),
-        ("backlog", BacklogState),
         ("modem", ModemState),
-        *members(c_int64, "next_ms retry_ms ask_ms"),
-        ("radio", c_void_p),
-        *members(c_uint32, "backoff_ms booked_us"),
-        *members(c_uint8, "booked_records spreading_factor room awake set_up rate_fixed joined"),
-        *members(c_uint8, "asking unanswered fault revision"),
     )
 
 
 class LinkState(Structure):
     _fields_ = (
+        *members(c_uint8, "listening has_model"),
+        ("battery_mv", c_uint16),
+        ("lost", c_uint32),
+        ("config", c_void_p),
+        *members(c_int64, "began_ms stepped_ms review_ms"),
+        ("sender", SenderState),
         ("lorawan", LoRaWANState),
         ("monitor", MonitorState),
-        ("sender", SenderState),
-        *members(c_int64, "began_ms stepped_ms review_ms"),
-        ("config", c_void_p),
-        ("lost", c_uint32),
-        ("battery_mv", c_uint16),
-        *members(c_uint8, "listening has_model"),
     )

@@ -8,41 +8,41 @@ static int share_a_packet(const pondear_calls *a, const pondear_calls *b) {
     return a->model == b->model && a->inexact == b->inexact;
 }
 
-static int same_kind(const pondear_calls *a, const pondear_calls *b) {
+PONDEAR_APART int same_kind(const pondear_calls *a, const pondear_calls *b) {
     return a->label == b->label && share_a_packet(a, b);
 }
 
 // The index after the last record of the kind that begins at `start`.
-static int kind_end(const pondear_backlog *backlog, int start) {
+PONDEAR_APART int kind_end(const pondear_backlog *backlog, int start) {
     int end = start + 1;
     while (end < backlog->used && same_kind(&backlog->calls[start], &backlog->calls[end])) end++;
     return end;
 }
 
-static void insert(pondear_backlog *backlog, int at, const pondear_calls *calls) {
+PONDEAR_APART void insert(pondear_backlog *backlog, int at, const pondear_calls *calls) {
     for (int i = backlog->used++; i > at; i--)
         pondear_copy_bytes(&backlog->calls[i], &backlog->calls[i - 1], sizeof *calls);
     pondear_copy_bytes(&backlog->calls[at], calls, sizeof *calls);
 }
 
-static void take_out(pondear_backlog *backlog, int at) {
+PONDEAR_APART void take_out(pondear_backlog *backlog, int at) {
     backlog->used--;
     for (int i = at; i < backlog->used; i++)
         pondear_copy_bytes(&backlog->calls[i], &backlog->calls[i + 1], sizeof(pondear_calls));
 }
 
-static uint32_t joined_ticks(const pondear_calls *a, const pondear_calls *b) {
+PONDEAR_APART uint32_t joined_ticks(const pondear_calls *a, const pondear_calls *b) {
     return (uint32_t)(a->last > b->last ? a->last : b->last) - (uint32_t)(a->first < b->first ? a->first : b->first);
 }
 
-static int can_join(const pondear_calls *a, const pondear_calls *b, int by_the_hour) {
+PONDEAR_APART int can_join(const pondear_calls *a, const pondear_calls *b, int by_the_hour) {
     int detections = a->detections + b->detections;
     if (a->sending || b->sending) return 0;
     if (by_the_hour) return detections <= PONDEAR_MOST_COUNTED && joined_ticks(a, b) <= HOUR_TICKS;
     return detections <= UINT16_MAX;
 }
 
-static void join(pondear_calls *into, const pondear_calls *other) {
+PONDEAR_APART void join(pondear_calls *into, const pondear_calls *other) {
     if (other->first < into->first) into->first = other->first;
     if (other->last > into->last) into->last = other->last;
     into->detections = (uint16_t)(into->detections + other->detections);

@@ -21,6 +21,11 @@ typedef struct {
 } pondear_block;
 
 typedef struct {
+    uint8_t state;     // why no audio comes now, as flags
+    uint8_t flags;     // every state since the previous heartbeat
+    uint8_t reported;  // the previous heartbeat's deafness, and whether the node was resting as it was made
+    uint8_t began;     // whether there was one
+    uint8_t shift;
     int64_t last_ms;  // of the previous heartbeat
     uint32_t rate, interval_ms;
     uint32_t clipped, lag_ms, dropped_ms, listened_s;
@@ -28,11 +33,6 @@ typedef struct {
     uint32_t unchanged;               // samples since the last signal
     uint32_t unweighed;               // samples that are not yet in `levels`
     uint16_t levels[PONDEAR_LEVELS];  // the samples at each level, shifted right by `shift`
-    uint8_t shift;
-    uint8_t state;     // why no audio comes now, as flags
-    uint8_t flags;     // every state since the previous heartbeat
-    uint8_t reported;  // the previous heartbeat's deafness, and whether the node was resting as it was made
-    uint8_t began;     // whether there was one
 } pondear_monitor;
 
 void pondear_monitor_init(pondear_monitor *monitor, uint32_t rate, uint32_t interval_ms, int64_t now_ms);

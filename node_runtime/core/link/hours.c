@@ -18,7 +18,7 @@ typedef struct {
 } moment;
 
 // An odd polynomial of degree 5, within 0.0002.
-static int32_t sine_q15(uint32_t angle) {
+PONDEAR_APART int32_t sine_q15(uint32_t angle) {
     int32_t x = (int32_t)(angle >> 15 & 0xFFFF);
     if (x > ONE_Q15) x = 2 * ONE_Q15 - x;
     int32_t square = x * x >> 15;

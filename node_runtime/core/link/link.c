@@ -35,11 +35,11 @@ void pondear_link_resume(pondear_link *link, const pondear_link_config *config, 
     link->monitor.listened_s = listened_s;
 }
 
-static uint64_t samples_since_start(const pondear_link *link, int64_t time_ms) {
+PONDEAR_APART uint64_t samples_since_start(const pondear_link *link, int64_t time_ms) {
     return pondear_scale((uint64_t)pondear_later(0, time_ms - link->began_ms), link->sender.rate, 1000);
 }
 
-static void set_sender_time(pondear_link *link, int64_t now_ms) {
+PONDEAR_APART void set_sender_time(pondear_link *link, int64_t now_ms) {
     int64_t offset_ms = link->lorawan.modem.time_offset_ms;
     link->sender.now = samples_since_start(link, now_ms);
     link->sender.epoch_ms = offset_ms ? (uint64_t)(link->began_ms + offset_ms) : 0;
@@ -55,7 +55,7 @@ static void review_hours(pondear_link *link, int64_t now_ms) {
     pondear_monitor_note(&link->monitor, state == PONDEAR_REST ? PONDEAR_RESTING : 0);
 }
 
-static void make_heartbeat(pondear_link *link, int64_t now_ms, const pondear_output *output) {
+PONDEAR_APART void make_heartbeat(pondear_link *link, int64_t now_ms, const pondear_output *output) {
     pondear_heartbeat beat;
     pondear_monitor_beat(&link->monitor, now_ms, &beat);
     if (!link->has_model) beat.flags |= PONDEAR_NO_MODEL;

@@ -37,16 +37,16 @@ typedef struct {
 } pondear_link_config;
 
 typedef struct {
-    pondear_lorawan lorawan;
-    pondear_monitor monitor;
-    pondear_sender sender;
+    uint8_t listening;  // after pondear_link_step: whether the microphone should be on
+    uint8_t has_model;
+    uint16_t battery_mv;  // the caller keeps it up to date; 0 if unknown
+    uint32_t lost;        // detections that found no room, since the last heartbeat
+    const pondear_link_config *config;
     int64_t began_ms, stepped_ms;
     int64_t review_ms;  // when `listening` may next change
-    const pondear_link_config *config;
-    uint32_t lost;        // detections that found no room, since the last heartbeat
-    uint16_t battery_mv;  // the caller keeps it up to date; 0 if unknown
-    uint8_t listening;    // after pondear_link_step: whether the microphone should be on
-    uint8_t has_model;
+    pondear_sender sender;
+    pondear_lorawan lorawan;
+    pondear_monitor monitor;
 } pondear_link;
 
 // `config` and `calls` must outlive the link. `boot` must differ at every start: see pondear_sender_init.

@@ -31,7 +31,7 @@ static uint32_t payload_bytes(uint32_t records) {
     return PONDEAR_SHORT_HEADER_BYTES + PONDEAR_SHORT_RECORD_BYTES * records;
 }
 
-static uint32_t refill_ms(const pondear_lorawan *lorawan, uint32_t bytes) {
+PONDEAR_APART uint32_t refill_ms(const pondear_lorawan *lorawan, uint32_t bytes) {
     return pondear_refill_ms(lorawan->radio, pondear_airtime_us(bytes, lorawan->spreading_factor));
 }
 
@@ -65,7 +65,7 @@ int pondear_lorawan_add(pondear_lorawan *lorawan, const pondear_calls *calls, in
     return added;
 }
 
-static uint32_t heartbeat_ms(const pondear_lorawan *lorawan) {
+PONDEAR_APART uint32_t heartbeat_ms(const pondear_lorawan *lorawan) {
     uint64_t ms = pondear_scale(refill_ms(lorawan, payload_bytes(1)), 100, HEARTBEAT_PERCENT);
     return ms < RAREST_HEARTBEAT_MS ? (uint32_t)ms : RAREST_HEARTBEAT_MS;
 }
@@ -123,7 +123,7 @@ static void settle_frame(pondear_lorawan *lorawan, int sent, int64_t now_ms) {
     lorawan->beat_sending = lorawan->booked_records = 0;
 }
 
-static void forget_modem(pondear_lorawan *lorawan) {
+PONDEAR_APART void forget_modem(pondear_lorawan *lorawan) {
     lorawan->awake = lorawan->set_up = lorawan->rate_fixed = lorawan->joined = lorawan->asking = 0;
     pondear_modem_begin(&lorawan->modem, PONDEAR_JOB_NONE);
 }
@@ -158,13 +158,13 @@ void pondear_lorawan_resume(pondear_lorawan *lorawan, const pondear_radio *radio
     forget_modem(lorawan);
 }
 
-static void book(pondear_lorawan *lorawan, uint32_t airtime_us, int64_t now_ms) {
+PONDEAR_APART void book(pondear_lorawan *lorawan, uint32_t airtime_us, int64_t now_ms) {
     lorawan->booked_us = airtime_us;
     lorawan->revision++;
     pondear_spend(&lorawan->allowance, lorawan->radio, airtime_us, now_ms);
 }
 
-static void unbook(pondear_lorawan *lorawan, int64_t now_ms) {
+PONDEAR_APART void unbook(pondear_lorawan *lorawan, int64_t now_ms) {
     lorawan->revision++;
     pondear_refund(&lorawan->allowance, lorawan->radio, lorawan->booked_us, now_ms);
     settle_frame(lorawan, 0, now_ms);
@@ -191,8 +191,11 @@ static void pack_calls(const pondear_calls *calls, int singly, pondear_sender *s
         event.confidence = calls->confidence;
         pondear_pack_short_detection(sender, packet, 0, &event);
     } else {
-        pondear_count count = {biased_ms(calls->first), biased_ms(calls->last) + PONDEAR_TICK_MS, calls->sending,
-                               calls->label};
+        pondear_count count;
+        count.first = biased_ms(calls->first);
+        count.last = biased_ms(calls->last) + PONDEAR_TICK_MS;
+        count.count = calls->sending;
+        count.label = calls->label;
         pondear_pack_short_count(sender, packet, 0, &count);
     }
 }
@@ -222,7 +225,7 @@ static void write_calls(const pondear_backlog *backlog, pondear_sender *sender, 
     }
 }
 
-static void write_payload(const pondear_lorawan *lorawan, int64_t now_ms, const pondear_output *output) {
+PONDEAR_APART void write_payload(const pondear_lorawan *lorawan, int64_t now_ms, const pondear_output *output) {
     uint8_t packet[PONDEAR_SHORT_PACKET_BYTES];
     pondear_sender sender;
     sender.now = (uint64_t)(TIME_BIAS_MS + now_ms);

@@ -15,35 +15,37 @@ extern "C" {
 
 #define PONDEAR_NEVER INT64_C(0x4000000000000000)
 
+// The small members come first, where Thumb's short instructions reach them.
 typedef struct {
-    // What outlasts a restart.
-    pondear_allowance allowance;
-    pondear_heartbeat beat;  // all the heartbeats since the last that was sent, merged
-    int64_t beat_sent_ms;
-    int64_t beat_due_ms;  // PONDEAR_NEVER while `beat` is empty, or waits for more
-    uint32_t beat_model;
-    uint32_t unreported_s;  // time listened that rounding took from the heartbeats sent
-    uint16_t sequence;      // of the next record, once a frame that is with the modem has gone
-    uint8_t boot;
-    uint8_t beat_waits, beat_sending;
-    uint8_t sent_state, state;  // the flags of the newest heartbeat at the last send, and now
-    pondear_backlog backlog;
-
-    pondear_modem modem;
-    int64_t next_ms;   // when a step next has work
-    int64_t retry_ms;  // after a fault
-    int64_t ask_ms;    // when the next check of the link is due
-    const pondear_radio *radio;
-    uint32_t backoff_ms;
-    uint32_t booked_us;  // the airtime of the join or frame that is with the modem
-    uint8_t booked_records;
+    uint8_t awake, set_up, rate_fixed;
     uint8_t spreading_factor;  // at which airtime is booked
     uint8_t room;              // a limit on records, after a frame was too long; 0 for none
-    uint8_t awake, set_up, rate_fixed, joined;
+    uint8_t joined;
     uint8_t asking;      // the next frame carries a check of the link
     uint8_t unanswered;  // checks in a row
     uint8_t fault;       // the outcome of the job that failed last, until a join or a send works
     uint8_t revision;
+    uint8_t booked_records;  // in the frame that is with the modem
+    uint8_t beat_waits, beat_sending;
+    uint8_t sent_state, state;  // the flags of the newest heartbeat at the last send, and now
+    uint8_t boot;
+    uint16_t sequence;  // of the next record, once a frame that is with the modem has gone
+
+    uint32_t booked_us;  // the airtime of that frame, or of a join
+    uint32_t backoff_ms;
+    uint32_t beat_model;
+    uint32_t unreported_s;  // time listened that rounding took from the heartbeats sent
+    const pondear_radio *radio;
+    pondear_backlog backlog;
+
+    int64_t next_ms;   // when a step next has work
+    int64_t retry_ms;  // after a fault
+    int64_t ask_ms;    // when the next check of the link is due
+    int64_t beat_sent_ms;
+    int64_t beat_due_ms;  // PONDEAR_NEVER while `beat` is empty, or waits for more
+    pondear_allowance allowance;
+    pondear_heartbeat beat;  // all the heartbeats since the last that was sent, merged
+    pondear_modem modem;
 } pondear_lorawan;
 
 // `radio` and `calls` must outlive it.

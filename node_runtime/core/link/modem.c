@@ -49,16 +49,15 @@ static const char *commands(const pondear_modem *modem, const pondear_radio *rad
     return (radio->modem == PONDEAR_WIO_E5 ? WIO_E5_JOBS : RAK3172_JOBS)[modem->job];
 }
 
-static void write_text(const char *text, const pondear_output *output) {
+PONDEAR_APART void write_text(const char *text, const pondear_output *output) {
     while (*text) output->write(output->context, (uint8_t)*text++);
 }
 
 // A number below 100.
-static void write_number(int number, const pondear_output *output) {
-    uint8_t tens = 0;
-    for (; number >= 10; number -= 10) tens++;
+PONDEAR_APART void write_number(int number, const pondear_output *output) {
+    uint32_t tens = pondear_divide((uint32_t)number, 10);
     if (tens) output->write(output->context, (uint8_t)('0' + tens));
-    output->write(output->context, (uint8_t)('0' + number));
+    output->write(output->context, (uint8_t)('0' + (uint32_t)number - 10 * tens));
 }
 
 void pondear_write_hex(const uint8_t *bytes, size_t size, const pondear_output *output) {
@@ -155,20 +154,82 @@ void pondear_modem_end_payload(const pondear_radio *radio, const pondear_output 
     write_text(radio->modem == PONDEAR_WIO_E5 ? "\"\r\n" : "\r\n", output);
 }
 
-// What follows `words` in the line, or NULL. Words can stand anywhere, since noise may precede them.
-static const char *after(const char *line, const char *words) {
-    for (; *line; line++) {
-        int i = 0;
-        while (words[i] && line[i] == words[i]) i++;
-        if (!words[i]) return line + i;
-    }
-    return NULL;
+// What a line from either modem can say. Words may stand anywhere in it, since noise may precede them.
+enum {
+    SAYS_ERROR = 1 << 0,
+    SAYS_START = 1 << 1,
+    SAYS_END = 1 << 2,
+    SAYS_JOINED = 1 << 3,
+    SAYS_JOIN_FAILED = 1 << 4,
+    SAYS_WAIT = 1 << 5,
+    SAYS_BUSY = 1 << 6,
+    SAYS_NOT_JOINED = 1 << 7,
+    SAYS_TOO_LONG = 1 << 8,
+    SAYS_REFUSED = 1 << 9,
+    SAYS_DOWNLINK = 1 << 10,
+    SAYS_TIME = 1 << 11,
+    SAYS_LORAWAN_MODE = 1 << 12
+};
+
+typedef struct {
+    const char *words;
+    uint16_t meaning;
+} phrase;
+
+static const phrase WIO_E5_PHRASES[] = {
+    {"ERROR", SAYS_ERROR},
+    {"Joined already", SAYS_ERROR},
+    {": Start", SAYS_START},
+    {": Done", SAYS_END},
+    {"Network joined", SAYS_JOINED},
+    {"NetID", SAYS_JOINED},
+    {"No band in", SAYS_WAIT},
+    {"busy", SAYS_BUSY},
+    {"Please join", SAYS_NOT_JOINED},
+    {"Length error", SAYS_TOO_LONG},
+    {"No free channel", SAYS_REFUSED},
+    {"DR error", SAYS_REFUSED},
+    {": Link ", SAYS_DOWNLINK},
+    {": RXWIN", SAYS_DOWNLINK},
+    {"+RTC:", SAYS_TIME},
+    {NULL, 0},
+};
+
+static const phrase RAK3172_PHRASES[] = {
+    {"AT_", SAYS_ERROR},
+    {":TX_DONE", SAYS_END},
+    {":JOINED", SAYS_JOINED},
+    {":JOIN_FAILED", SAYS_JOIN_FAILED},
+    {"Restricted_Wait", SAYS_WAIT},
+    {"AT_BUSY", SAYS_BUSY},
+    {"AT_NO_NETWORK", SAYS_NOT_JOINED},
+    {"AT_PARAM", SAYS_TOO_LONG},
+    {"LINKCHECK:0", SAYS_DOWNLINK},
+    {"TIMEREQ_OK", SAYS_DOWNLINK},
+    {"s on ", SAYS_TIME},
+    {"NWM=1", SAYS_LORAWAN_MODE},
+    {NULL, 0},
+};
+
+// How many characters of `text` are the beginning of `words`.
+PONDEAR_APART int common_length(const char *text, const char *words) {
+    int length = 0;
+    while (words[length] && text[length] == words[length]) length++;
+    return length;
+}
+
+static unsigned meanings(const char *line, const phrase *phrases) {
+    unsigned found = 0;
+    for (; phrases->words; phrases++)
+        for (const char *at = line; *at; at++)
+            if (!phrases->words[common_length(at, phrases->words)]) found |= phrases->meaning;
+    return found;
 }
 
 static int is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Reads the next number, and moves past it.
-static uint32_t read_number(const char **text) {
+PONDEAR_APART uint32_t read_number(const char **text) {
     uint32_t number = 0;
     while (**text && !is_digit(**text)) ++*text;
     for (; is_digit(**text); ++*text) number = 10 * number + (uint32_t)(**text - '0');
@@ -195,77 +256,70 @@ static void read_time(pondear_modem *modem, const char *text, int year_first, in
 static int answers(const char *line, const char *command) {
     const char *name = command + (*command != 'A');
     if (name[2] == '+') name += 3;
-    while ((line = after(line, "+"))) {
-        int i = 0;
-        while (line[i] && line[i] == name[i]) i++;
-        if (line[i] == ':' && (name[i] == '=' || name[i] == ' ')) return 1;
+    for (; *line; line++) {
+        int length = common_length(line + 1, name);
+        if (*line == '+' && line[1 + length] == ':' && (name[length] == '=' || name[length] == ' ')) return 1;
     }
     return 0;
 }
 
 // "Done" also follows a join that failed, and a refusal has no "Done".
-static int read_wio_e5(pondear_modem *modem, const char *line, const char *command) {
+static int read_wio_e5(pondear_modem *modem, unsigned says, const char *command) {
     int joining = modem->job == PONDEAR_JOB_JOIN;
     if (!joining && modem->job != PONDEAR_JOB_SEND && modem->job != PONDEAR_JOB_FLUSH) {
-        if (after(line, "ERROR")) return PONDEAR_MODEM_REJECTED;
-        return answers(line, command) ? PONDEAR_MODEM_DONE : PONDEAR_MODEM_PENDING;
+        if (says & SAYS_ERROR) return PONDEAR_MODEM_REJECTED;
+        return answers(modem->line, command) ? PONDEAR_MODEM_DONE : PONDEAR_MODEM_PENDING;
     }
-    const char *wait = after(line, "No band in");
-    if (wait) {
-        modem->wait_ms = read_number(&wait);
-        return PONDEAR_MODEM_DUTY_CYCLE;
-    }
-    if (after(line, "busy")) return PONDEAR_MODEM_BUSY;
-    if (after(line, "Please join")) return PONDEAR_MODEM_NOT_JOINED;
-    if (after(line, "Length error")) return PONDEAR_MODEM_TOO_LONG;
-    if (after(line, "No free channel") || after(line, "DR error")) return PONDEAR_MODEM_REFUSED;
-    if (after(line, "ERROR") || after(line, "Joined already"))
+    if (says & SAYS_WAIT) return PONDEAR_MODEM_DUTY_CYCLE;
+    if (says & SAYS_BUSY) return PONDEAR_MODEM_BUSY;
+    if (says & SAYS_NOT_JOINED) return PONDEAR_MODEM_NOT_JOINED;
+    if (says & SAYS_TOO_LONG) return PONDEAR_MODEM_TOO_LONG;
+    if (says & SAYS_REFUSED) return PONDEAR_MODEM_REFUSED;
+    if (says & SAYS_ERROR && modem->so_far == PONDEAR_MODEM_SILENT)  // after a start, it answers noise on the line
         return joining ? PONDEAR_MODEM_REJECTED : PONDEAR_MODEM_REFUSED;
-    if (after(line, ": Start")) modem->so_far = joining ? PONDEAR_MODEM_JOIN_FAILED : PONDEAR_MODEM_DONE;
-    if (after(line, "Network joined") || after(line, "NetID")) modem->so_far = PONDEAR_MODEM_DONE;
-    if (!after(line, ": Done")) return PONDEAR_MODEM_PENDING;
-    return joining && modem->so_far != PONDEAR_MODEM_DONE ? PONDEAR_MODEM_JOIN_FAILED : PONDEAR_MODEM_DONE;
+    if (says & (SAYS_START | SAYS_END) && modem->so_far == PONDEAR_MODEM_SILENT)
+        modem->so_far = joining ? PONDEAR_MODEM_JOIN_FAILED : PONDEAR_MODEM_DONE;
+    if (says & SAYS_JOINED) modem->so_far = PONDEAR_MODEM_DONE;
+    return says & SAYS_END ? modem->so_far : PONDEAR_MODEM_PENDING;
 }
 
 // Every command gets "OK" or an error at once. The end of a join or a send comes later, as an event.
-static int read_rak3172(pondear_modem *modem, const char *line) {
+static int read_rak3172(pondear_modem *modem, unsigned says) {
+    const char *line = modem->line;
     int joining = modem->job == PONDEAR_JOB_JOIN, sending = modem->job == PONDEAR_JOB_SEND;
     int ok = line[0] == 'O' && line[1] == 'K' && !line[2];
-    const char *wait = after(line, "Restricted_Wait");
-    if (wait) modem->wait_ms = read_number(&wait);
-    if (after(line, "NWM=1") || (line[0] == '1' && !line[1])) modem->lorawan_mode = 1;
+    if (says & SAYS_LORAWAN_MODE || (line[0] == '1' && !line[1])) modem->lorawan_mode = 1;
     if (ok && !joining && !sending) return PONDEAR_MODEM_DONE;
     if (ok) modem->so_far = joining ? PONDEAR_MODEM_JOIN_FAILED : PONDEAR_MODEM_DONE;
-    if (joining && after(line, "+EVT:JOINED")) return PONDEAR_MODEM_DONE;
-    if (joining && after(line, "+EVT:JOIN_FAILED")) return PONDEAR_MODEM_JOIN_FAILED;
+    if (joining && says & SAYS_JOINED) return PONDEAR_MODEM_DONE;
+    if (joining && says & SAYS_JOIN_FAILED) return PONDEAR_MODEM_JOIN_FAILED;
     if (modem->so_far != PONDEAR_MODEM_SILENT)
-        return sending && after(line, "+EVT:TX_DONE") ? modem->so_far : PONDEAR_MODEM_PENDING;
+        return sending && says & SAYS_END ? modem->so_far : PONDEAR_MODEM_PENDING;
 
-    if (!after(line, "AT_")) return PONDEAR_MODEM_PENDING;
-    if (after(line, "BUSY")) return modem->wait_ms ? PONDEAR_MODEM_DUTY_CYCLE : PONDEAR_MODEM_BUSY;
+    if (!(says & SAYS_ERROR)) return PONDEAR_MODEM_PENDING;
+    if (says & SAYS_BUSY) return modem->wait_ms ? PONDEAR_MODEM_DUTY_CYCLE : PONDEAR_MODEM_BUSY;
     if (!sending) return PONDEAR_MODEM_REJECTED;
-    if (after(line, "NO_NETWORK")) return PONDEAR_MODEM_NOT_JOINED;
-    if (!after(line, "PARAM")) return PONDEAR_MODEM_REFUSED;
+    if (says & SAYS_NOT_JOINED) return PONDEAR_MODEM_NOT_JOINED;
+    if (!(says & SAYS_TOO_LONG)) return PONDEAR_MODEM_REFUSED;
     modem->so_far = PONDEAR_MODEM_TOO_LONG;  // the TX_DONE that follows is of an empty frame
     return PONDEAR_MODEM_PENDING;
 }
 
 void pondear_modem_receive(pondear_modem *modem, const pondear_radio *radio, uint8_t byte, int64_t now_ms) {
     if (byte != '\r' && byte != '\n') {
-        if (byte >= ' ' && byte <= '~' && modem->filled < sizeof modem->line - 1)
-            modem->line[modem->filled++] = (char)byte;
+        int printable = byte >= ' ' && byte <= '~';
+        if (printable && modem->filled < sizeof modem->line - 1) modem->line[modem->filled++] = (char)byte;
         return;
     }
-    const char *line = modem->line, *command = commands(modem, radio) + modem->command;
-    int wio = radio->modem == PONDEAR_WIO_E5;
     modem->line[modem->filled] = 0;
     modem->filled = 0;
+    const char *line = modem->line, *command = commands(modem, radio) + modem->command;
+    int wio = radio->modem == PONDEAR_WIO_E5;
+    unsigned says = meanings(line, wio ? WIO_E5_PHRASES : RAK3172_PHRASES);
 
-    // The RAK3172 tells of the network's answer after the send has ended.
-    if (after(line, ": Link ") || after(line, ": RXWIN") || after(line, "LINKCHECK:0") || after(line, "TIMEREQ_OK"))
-        modem->downlink = 1;
+    if (says & SAYS_DOWNLINK) modem->downlink = 1;  // the RAK3172 tells of it after the send has ended
     if (modem->outcome != PONDEAR_MODEM_PENDING || is_unheeded(*command)) return;
-    if (modem->job == PONDEAR_JOB_READ_TIME && after(line, wio ? "+RTC:" : "s on "))
-        read_time(modem, line, wio, now_ms);
-    modem->outcome = (uint8_t)(wio ? read_wio_e5(modem, line, command) : read_rak3172(modem, line));
+    if (says & SAYS_TIME && modem->job == PONDEAR_JOB_READ_TIME) read_time(modem, line, wio, now_ms);
+    if (says & SAYS_WAIT) modem->wait_ms = read_number(&line);
+    modem->outcome = (uint8_t)(wio ? read_wio_e5(modem, says, command) : read_rak3172(modem, says));
 }

@@ -37,12 +37,12 @@ uint64_t pondear_scale(uint64_t value, uint32_t times, uint32_t over) {
 }
 
 // Writes the low `width` bytes of a value, the most significant first.
-static uint8_t *put32(uint8_t *at, uint32_t value, int width) {
+PONDEAR_APART uint8_t *put32(uint8_t *at, uint32_t value, int width) {
     for (int i = width; i--; value >>= 8) at[i] = (uint8_t)value;
     return at + width;
 }
 
-static uint8_t *put48(uint8_t *at, uint64_t value) {
+PONDEAR_APART uint8_t *put48(uint8_t *at, uint64_t value) {
     return put32(put32(at, (uint32_t)(value >> 32), 2), (uint32_t)value, 4);
 }
 
@@ -98,7 +98,7 @@ size_t pondear_pack_heartbeat(pondear_sender *sender, uint8_t *packet, size_t si
 }
 
 // Whole seconds since `time`. An age above `most` is cut to it, and marks the packet inexact.
-static uint32_t age_s(const pondear_sender *sender, uint8_t *packet, uint64_t time, uint32_t most) {
+PONDEAR_APART uint32_t age_s(const pondear_sender *sender, uint8_t *packet, uint64_t time, uint32_t most) {
     uint64_t age = sender->now > time ? pondear_scale(sender->now - time, 1, sender->rate) : 0;
     if (age <= most) return (uint32_t)age;
     *packet |= PONDEAR_INEXACT;

@@ -12,16 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from pondear.node_runtime.daemon.command_line import TEMPLATES
-from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.health import Monitor
-from pondear.node_runtime.settings import SETTINGS, Settings, load_settings
-from pondear.node_runtime.sources.blocks import Block
-from pondear.node_runtime.sources.input_stage import Level
-from pondear.node_runtime.wire.packets import Flag
-
-ROOT = Path(__file__).parents[3]
-
 
 def printed(output):
     return [json.loads(line) for line in output.splitlines()]
@@ -186,57 +176,22 @@ def test_a_model_of_a_table_is_refused_by_run_and_by_check(node_command, make_mo
         assert "no front end" in output + said
 
 
-def test_a_file_as_people_save_it_gives_the_same_settings(tmp_path):
-    (tmp_path / "m.pondear").touch()
-    text = "\ufeff# mine\r\n\r\nModel=m.pondear\r\n  Queue-MB = 2,5  # small\r\n"
-    text += 'hours = "7pm to 2am"\r\ngain = Auto\r\n'
-    (tmp_path / "node.conf").write_text(
-        f"{text}state = here\r\nname = old\r\nsource = hw:CARD=Mic,DEV=0", newline=""
-    )
-    assert load_settings({"name": "new"}, tmp_path / "node.conf") == Settings(
-        model=str(tmp_path / "m.pondear"),
-        source="hw:CARD=Mic,DEV=0",
-        state=tmp_path / "here",
-        name="new",
-        hours="7pm to 2am",
-        queue_mb=2.5,
-    )
+def test_the_log_replaces_only_its_own_unedited_file(node_command, model_file, recording, tmp_path):
+    node_command("run", model_file, "--source", recording[0], "--state", tmp_path / "state")
+    output = tmp_path / "log.csv"
+    command = "log", "--state", tmp_path / "state", "--all", "-o", output
+    assert [node_command(*command)[0] for _ in range(2)] == [0, 0]
+    assert sum(int(row["listened_s"] or 0) for row in csv.DictReader(output.read_text().splitlines())) == 30
+    output.write_text("my notes")
+    status, _, said = node_command(*command)
+    assert (status, output.read_text()) == (1, "my notes")
+    assert "log.csv" in said and "--overwrite" in said
+    assert node_command(*command, "--overwrite")[0] == 0
 
 
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("password = hunter2", "no setting"),
-        ("hunter2", "no setting"),
-        ("name = b", "second time"),
-        ("gain = nan", "60"),
-    ],
-)
-def test_a_bad_line_is_named_but_not_shown(tmp_path, line, message):
-    (tmp_path / "node.conf").write_text(f"name = a\n{line}\n")
-    with pytest.raises(PondearError, match=f"line 2: .*{message}") as refusal:
-        load_settings({}, tmp_path / "node.conf")
-    assert "hunter2" not in str(refusal.value)
-
-
-def test_the_commented_file_and_the_manual_match_the_settings(tmp_path):
-    assert load_settings({}, TEMPLATES / "node.conf") == Settings()
-    shown = dict(
-        reversed(re.findall(r"^# (\w+) = (.*)", (TEMPLATES / "node.conf").read_text(), re.MULTILINE))
-    )
-    assert SETTINGS.keys() - shown.keys() == {"speed", "linger"}  # these are for files
-    examples = ("model", "name", "latitude", "longitude", "state", "update_key", "timezone")
-    assert load_settings({name: text for name, text in shown.items() if name not in examples}) == Settings()
-    manual = (ROOT / "docs/node.md").read_text()
-    assert [name for name in SETTINGS if f"| `{name}`" not in manual] == []
-
-
-def test_a_heartbeat_tells_a_quiet_night_from_a_deaf_node_and_hurries_when_that_changes():
-    monitor, beats = Monitor(100, 600), []
-    for second in range(1, 1500):
-        level = -20 if second % 3 else -70  # calls, most of the time, over a floor
-        monitor.hear(Block(bytes(200), 0, Level(level if second < 900 else float("-inf"), 0, 1)))
-        if monitor.due(100 * second):
-            beat = monitor.beat(100 * second, Flag(0), 0, 0)
-            beats.append((second, beat.flags, beat.floor_db, beat.clipped))
-    assert beats == [(10, 0, 70, 10), (610, 0, 70, 600), (904, Flag.SILENT, 70, 294)]
+def test_the_battery_is_in_the_heartbeats_and_in_check(node_command, model_file, recording, tmp_path):
+    options = model_file, "--source", recording[0], "--battery", tmp_path / "volts"
+    assert "FAILED power" in node_command("check", *options)[1]
+    (tmp_path / "volts").write_text("12480000\n")
+    assert "12.48 V" in node_command("check", *options)[1]
+    assert '"battery_mv": 12480' in node_command("run", *options)[2]

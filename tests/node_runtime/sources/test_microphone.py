@@ -12,6 +12,7 @@ import pytest
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.daemon.check import check
+from pondear.node_runtime.daemon.delivery import Delivery
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.sources import alsa, microphone
@@ -209,6 +210,42 @@ def test_hours_are_kept_only_once_the_clock_is_set(plug_in, listen, until, chirp
     until(lambda: node.latest()["flags"] == "resting" and not node.latest()["noise_floor"])
     clock.date = noon + 12 * 3600
     until(lambda: node.latest()["flags"] == "" and node.latest()["noise_floor"])
+
+
+def test_a_duty_cycle_closes_the_device_and_counts_only_what_was_heard(
+    plug_in, listen, until, chirps, monkeypatch
+):
+    opened, open_capture = [], alsa.Capture
+    monkeypatch.setattr(alsa, "Capture", lambda *how: opened.append(open_capture(*how)) or opened[-1])
+    monkeypatch.setattr(microphone, "_SLACK_S", 0.1)
+    monkeypatch.setattr(microphone, "PATIENCE_S", 1)
+    plug_in(as_i2s(chirps(30, 48000)))
+    node = listen(duty="1s/3s", **I2S)
+    until(lambda: sum(int(beat["listened_s"]) for beat in node.heartbeats()) >= 3)
+    node.finish(stop=True)
+    beats = node.heartbeats()
+    assert len(opened) >= 2 and all(capture._process.poll() is not None for capture in opened)
+    assert float(beats[-1]["start"]) > 4
+    assert {beat["flags"] for beat in beats} <= {"", "clock_unset"}
+
+
+def test_a_model_with_another_rate_reopens_the_device(
+    plug_in, listen, until, chirps, make_model, monkeypatch
+):
+    plug_in(as_i2s(chirps(30, 48000)))
+    model, node = make_model(rate=24000, seed=1), listen(**I2S)
+    offers = [model]
+    monkeypatch.setattr(Delivery, "use", lambda delivery, model: delivery._outbox.use(offers.pop()))
+    until(node.detections)
+    monkeypatch.setattr(Delivery, "offered", property(lambda _: offers[0] if offers else None))
+    until(
+        lambda: sum(int(beat["listened_s"]) for beat in node.heartbeats() if beat["model"] == model.id) >= 2
+    )
+    node.finish(stop=True)
+    beats = node.heartbeats()
+    starts = [float(beat["start"]) for beat in beats]
+    assert all(0 <= later - earlier + 0.001 < 5 for earlier, later in pairwise(starts))
+    assert [beat["model"] for beat in beats] == sorted((beat["model"] for beat in beats), key=model.id.__eq__)
 
 
 @pytest.mark.parametrize(
