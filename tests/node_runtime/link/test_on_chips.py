@@ -85,9 +85,11 @@ def test_a_chip_gives_the_hosts_bytes_within_the_links_share_of_memory(node_mode
 
     if CHIPS[chip].is_arm:
         state_bytes = len(image.symbols["link"]) + len(image.symbols["calls"])
-        print(f"{chip}: flash {len(image.stages['link'])}, state {state_bytes}, stack {machine.stack_bytes}")
-        assert len(image.stages["link"]) <= 12 * 1024
-        assert state_bytes + max(0, machine.stack_bytes - core_stack_bytes(chip)) <= 1536
+        added_bytes = state_bytes + max(0, machine.stack_bytes - core_stack_bytes(chip))
+        flash_bytes = len(image.stages["link"])
+        print(f"{chip}: {flash_bytes=} {state_bytes=} {machine.stack_bytes=} {added_bytes=}")
+        assert flash_bytes <= 12 * 1024
+        assert added_bytes <= 1536
 
 
 def test_the_link_has_no_undefined_behaviour(node_model, tmp_path):
