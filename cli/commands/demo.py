@@ -71,7 +71,7 @@ def command(
 
 
 def _check_outputs(folder: Path, stem: str, overwrite: bool) -> None:
-    """Each step guards its own files. This asks them all first, so that no step is refused after the training."""
+    """Each step guards its own files. This asks for them first, so that a refusal comes before the training."""
     from pondear.recordings.results.formats import KIND
     from pondear.train.trainer import report_outputs
 

@@ -34,6 +34,7 @@ struct Stream : Print {
 
 struct HardwareSerial : Stream {
     void begin(unsigned long) {}
+    void end() {}
 #ifdef ARDUINO_ARCH_ESP32
     void begin(unsigned long, uint32_t, int8_t, int8_t) {}
     size_t setTxBufferSize(size_t size) { return size; }

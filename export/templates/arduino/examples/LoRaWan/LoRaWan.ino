@@ -37,5 +37,11 @@ void loop() {
     microphone.feed(node, onDetection);  // if it does not start, the heartbeats say so
     // node.setBattery(millivolts), if your board can measure them
     uint32_t waitMs = node.update(onDetection);
-    delay(node.listening() || node.awaitsReply() ? 2 : waitMs);
+    if (node.listening() || node.awaitsReply()) {
+        delay(2);
+    } else {
+        Serial1.end();  // an open UART keeps the chip's fast clock running
+        delay(waitMs);
+        Serial1.begin(node.baud());
+    }
 }
