@@ -44,7 +44,7 @@ def _check_options(target: str, given: dict[str, object]) -> None:
     for name in given:
         if target not in OPTIONS[name]:
             option = name.replace("_", "-")
-            raise PondearError(f"--{option} is for --target {' or '.join(OPTIONS[name])}. Leave it out.")
+            raise PondearError(f"--{option} is only for --target {', '.join(OPTIONS[name])}. Leave it out.")
 
 
 def export(

@@ -21,6 +21,7 @@ FAIR_USE_S = 30  # a day, on The Things Network. It is the link's default budget
 _LEGAL_S = 36  # an hour, where the law allows 1%
 _EQUINOX_NOON = 1_742_472_000  # 20 March 2025, when a night has about twelve hours everywhere
 _DAYS = 2  # the first fills the queue and empties the bucket of airtime, and the last is measured
+_SHORTEST_TURN_S = 1  # a clip of one call does not stand for dozens a second
 _NUMBER_OF_HOURS = re.compile(r"\s*(\d+(?:\.\d+)?)\s*h?\s*")
 
 Detection = tuple[float, int, float]  # its start in seconds, its class and its confidence
@@ -64,10 +65,10 @@ class Day(NamedTuple):
 def make_plan(hours: str | float | None, duty: str | None, region: str | None, sf: int | None) -> Plan:
     """Checks each part. A bare number of hours is so many around midnight."""
     plan = Plan()
-    if hours is not None:
+    if hours not in (None, ""):
         number = _NUMBER_OF_HOURS.fullmatch(str(hours))
         plan = plan._replace(hours=_around_midnight(float(number[1])) if number else str(hours))
-    if duty is not None:
+    if duty:
         plan = plan._replace(duty=duty)
     if region is not None:
         try:
@@ -91,6 +92,7 @@ def _around_midnight(hours: float) -> str:
 
 
 def _repeated(detections: Sequence[Detection], seconds: float) -> Iterator[Detection]:
+    seconds = max(seconds, _SHORTEST_TURN_S)
     for turn in range(math.ceil(_DAYS * DAY_S / seconds) if detections else 0):
         for start, label, confidence in detections:
             yield turn * seconds + start, label, confidence

@@ -79,4 +79,4 @@ def write(
         )
     else:
         advice = f"Hold BOOTSEL as you plug the Pico in, and copy {output / 'node.uf2'} to its drive."
-    print(f"{settings.describe()}\n{advice}", file=sys.stderr)
+    print(f"{settings.describe()} It samples at {rate} Hz.\n{advice}", file=sys.stderr)

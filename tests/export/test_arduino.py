@@ -159,10 +159,14 @@ def test_the_lorawan_sketch_keeps_its_duty_and_sends_every_label(several, chorus
 
 def test_a_sketch_with_a_lorawan_stack_of_its_own_gets_short_packets(library, several, chorus, tmp_path):
     packing = "uint8_t p[11]; node.packForLoRaWan(event, p); for (uint8_t each : p) Serial.write(each);"
-    (tmp_path / "Pack.ino").write_text(RELEASED_SKETCH.read_text().replace("node.print(Serial, event);", f"{{{packing}}}"))
+    (tmp_path / "Pack.ino").write_text(
+        RELEASED_SKETCH.read_text().replace("node.print(Serial, event);", f"{{{packing}}}")
+    )
     written = library.play(tmp_path / "Pack.ino", chorus)[0]
     sent = [decode(written[at : at + 11]) for at in range(0, len(written), 11)]
-    assert [packet.records[0].label for packet in sent] == [event.label for event in accepted(several, chorus)]
+    assert [packet.records[0].label for packet in sent] == [
+        event.label for event in accepted(several, chorus)
+    ]
     assert [packet.sequence for packet in sent] == list(range(len(sent)))
 
 

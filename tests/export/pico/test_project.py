@@ -7,7 +7,7 @@ import pytest
 
 from pondear.api import PondearError, export
 from pondear.export.board import i2s_rate
-from pondear.export.pico import flash
+from pondear.export.pico import build, flash
 from pondear.export.templating import TEMPLATES
 from pondear.node_runtime.model.front_end import FrontEnd
 
@@ -102,3 +102,12 @@ def test_the_firmware_and_the_export_agree_on_the_flash():
     header = (TEMPLATES / "pico/src/stored.h").read_text()
     for name in ("SETTINGS_ADDRESS", "MODEL_ADDRESS", "MODEL_SLOT_BYTES", "ARENA_WORDS"):
         assert int(re.search(rf"{name} (?:= )?(\w+)", header)[1], 0) == getattr(flash, name)
+
+
+def test_the_firmware_is_built_with_the_users_own_pins(make_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "missing_tools", list)
+    monkeypatch.setattr(build, "firmware", lambda project: (project / "pins.h").read_bytes())
+    folder = export(make_model(), "pico", tmp_path / "node")
+    (folder / "pins.h").write_text("my own pins")
+    export(make_model(), "pico", folder)
+    assert (folder / "pins.h").read_bytes() == b"my own pins" == (folder / "node.uf2").read_bytes()[32:43]
