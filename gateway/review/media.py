@@ -82,5 +82,8 @@ def spectrogram(excerpt: Excerpt, top_hz: int) -> bytes:
     low = float(np.median(sounding))
     high = max(float(np.percentile(sounding, 99.95)), low + _LEAST_RANGE_DB)
     image = io.BytesIO()
-    imsave(image, level_db, low, high, "magma", "png", "lower", pil_kwargs={"compress_level": 1})
+    quickly = {"compress_level": 1}
+    imsave(
+        image, level_db, vmin=low, vmax=high, cmap="magma", origin="lower", format="png", pil_kwargs=quickly
+    )
     return image.getvalue()

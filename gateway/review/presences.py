@@ -2,7 +2,9 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime
+from itertools import islice
 from pathlib import Path
 
 from pondear.gateway.review.checked import CheckedClips
@@ -93,13 +95,14 @@ class SurveyEvidence:
         self._results.update()
 
     def best_clips(self, label: str) -> Iterator[Path]:
-        present = [row for row in self._rows.values() if row.label == label and row.status == Status.PRESENT]
-        for row in sorted(present, key=lambda row: -row.strength):
-            for clip in list(self._clips(row).values())[: not row.checked]:
-                try:
+        """From the presences that the rule is sure of, as far as their cards allow."""
+        keys = [
+            key for key, entry in self.entries.items() if (entry.pile, entry.label) == (Pile.PRESENT, label)
+        ]
+        for row in sorted((self._rows[key] for key in keys), key=lambda row: -row.strength):
+            for clip in islice(self._clips(row).values(), 1):
+                with suppress(CardMissing):
                     yield evidence_clip(self._folder, row, clip)
-                except CardMissing:
-                    continue
 
     def problems(self) -> list[str]:
         return [self._results.problem] if self._results.problem else []

@@ -16,6 +16,7 @@ from matplotlib.image import imread
 from pondear import api
 from pondear.gateway.review.session import Review
 from pondear.recordings.labels.dataset import load
+from pondear.survey import rule
 
 
 @pytest.fixture
@@ -130,6 +131,17 @@ def test_a_typical_call_comes_from_the_best_source_there_is(out, listener, peepe
         assert origins == ["From your mine.wav", "A clip that you confirmed", "From your mine.wav"]
         samples, _ = soundfile.read(io.BytesIO(page.about("sound", second, example=0)))
         assert np.abs(samples).max() > 0.5
+
+
+def test_a_sure_presence_gives_the_typical_call_until_one_is_checked(out, listener, monkeypatch):
+    strengths = iter([1.0])  # of the first presence that is judged
+    monkeypatch.setattr(rule, "strength", lambda *_: next(strengths, -1.0))
+    with Review(out) as review:
+        page = listener(review)
+        (sure,) = page.queue("present")
+        doubtful = page.queue(label=page.item(sure)["label"])[0]
+        assert "nobody has checked" in page.about("excerpt", doubtful, example=0)["origin"]
+        assert page.about("sound", doubtful, example=0) == page.about("sound", sure)
 
 
 def test_a_clip_that_was_not_cut_needs_its_own_card(out, cards, listener):
