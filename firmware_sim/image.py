@@ -7,6 +7,7 @@ from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from jinja2 import Template
 
 from pondear.export.toolchain import CHIP_FLAGS, INCLUDES, compile_c
 from pondear.firmware_sim.chips import Chip
@@ -28,16 +29,9 @@ class Image:
 
 def build_image(chip: Chip, sources: Sequence[Path], stages: Mapping[str, str]) -> Image:
     """Links sources or objects with the start-up code. `stages` lists each stage's files and .tables."""
-    sections = []
-    for stage, members in stages.items():
-        patterns = (
-            f"*(.rodata{name})" if name.startswith(".") else f"*/{name}.o(.text .text.* .rodata .rodata.*)"
-            for name in members.split()
-        )
-        sections.append(f'"stage {stage}" : {{ {" ".join(patterns)} }} > FLASH')
     with tempfile.TemporaryDirectory() as folder:
         script, elf = Path(folder, "link.ld"), Path(folder, "firmware.elf")
-        script.write_text((FIRMWARE / "link.ld").read_text().replace("/* STAGES */", "\n".join(sections)))
+        script.write_text(Template((FIRMWARE / "link.ld").read_text()).render(stages=stages))
         sources = [FIRMWARE / "startup.c", *sources]
         compile_c(
             [

@@ -97,7 +97,7 @@ def simulate(
         "ram_bytes": machine.image.static_bytes + machine.stack_bytes,
         "stack_bytes": machine.stack_bytes,
         "flash_bytes": len(machine.image.flash),
-        "events": len(run.events),
+        "events": len({event.start for event in run.events}) if model.front_end else len(run.events),
         "stages": _stages(run, model, host),
         "notes": notes,
     }
