@@ -7,14 +7,16 @@ const { RP2040, GPIOPinState, ConsoleLogger, LogLevel } = require('rp2040js');
 const [BIT_CLOCK, WORD_CLOCK, DATA, SUPPLY, LED] = [10, 11, 12, 13, 25];
 const FLASH = 0x10000000;
 const SETTLING_FRAMES = 4096; // an INMP441's, of 2^18 bit clocks
-const SLEEP_EN0 = 0xa8;
+const [SLEEP_EN0, SLEEP_EN1] = [0xa8, 0xac];
+const UART0_CLOCKS = 3 << 6;
 const AUDIO_CLOCKS = (1 << 12) | (1 << 5) | (1 << 4) | (0xf << 28); // PIO0, DMA, bus fabric and SRAM
 
 const image = fs.readFileSync(process.argv[2]);
 const words = new Int32Array(Uint8Array.from(fs.readFileSync(process.argv[3])).buffer);
 
-let chip, bootedAt, pioNanos, sleepClocks, hung;
-let port = [], console_ = [], incoming = [], pause = false;
+let chip, bootedAt, pioNanos, hung;
+const sleepClocks = {};
+let port = [], console_ = [], incoming = [], outgoing = [], pause = false;
 const seen = { played: 0, frames: 0, blinks: 0, resets: 0, faults: [], rate: 0, topHz: 0, busyNanos: 0 };
 const now = () => bootedAt + chip.clock.nanos;
 
@@ -52,6 +54,35 @@ function attachMicrophone() {
   });
 }
 
+// rp2040js sends at once. Here bytes wait in a FIFO of 32, which asks for more when it is down to 4.
+function attachPort() {
+  const uart = chip.uart[0];
+  const [TX_EMPTY, TX_FULL, BUSY, RX_EMPTY, TX_INTERRUPT] = [1 << 7, 1 << 5, 1 << 3, 1 << 4, 1 << 5];
+  outgoing = [];
+  uart.onByte = (byte) => {
+    if (outgoing.push(byte) > 32) fault('the FIFO overflowed');
+  };
+  Object.defineProperty(uart, 'flags', {
+    get: () => (outgoing.length ? BUSY : TX_EMPTY) | (outgoing.length >= 32 ? TX_FULL : 0) | (uart.rxFIFO.empty ? RX_EMPTY : 0),
+  });
+  uart.checkInterrupts = () => {
+    uart.interruptStatus = (uart.interruptStatus & ~TX_INTERRUPT) | (outgoing.length <= 4 ? TX_INTERRUPT : 0);
+    chip.setInterrupt(uart.irq, !!(uart.interruptStatus & uart.interruptMask));
+  };
+}
+
+// One byte's time passes on the port. With no clock, nothing leaves and what comes is lost.
+function shiftByte() {
+  const uart = chip.uart[0], clocked = !chip.core.waiting || !(~sleepClocks[SLEEP_EN1] & UART0_CLOCKS);
+  const byte = incoming.shift();
+  if (!clocked) return outgoing.length && fault('the UART has no clock in sleep');
+  if (byte !== undefined) uart.feedByte(byte);
+  if (!outgoing.length) return;
+  port.push(outgoing.shift());
+  pause ||= port.at(-1) === 10;
+  uart.checkInterrupts();
+}
+
 function boot(before) {
   bootedAt = before ? now() : 0;
   chip = new RP2040();
@@ -76,12 +107,12 @@ function boot(before) {
   // What rp2040js leaves out: the ring oscillator's noise, clocks that stop in sleep, and the PIO's pace.
   chip.peripherals[0x40060].readUint32 = () => (seen.frames + seen.resets + chip.core.cycles) & 1;
   const write = chip.clocks.writeUint32.bind(chip.clocks);
-  chip.clocks.writeUint32 = (offset, value) => (offset === SLEEP_EN0 ? (sleepClocks = value) : write(offset, value));
-  chip.pio[0].run = () => (pioNanos = chip.clock.nanos);
-  chip.uart[0].onByte = (byte) => {
-    port.push(byte);
-    pause ||= byte === 10;
+  chip.clocks.writeUint32 = (offset, value) => {
+    if (offset === SLEEP_EN0 || offset === SLEEP_EN1) sleepClocks[offset] = value;
+    else write(offset, value);
   };
+  chip.pio[0].run = () => (pioNanos = chip.clock.nanos);
+  attachPort();
   chip.uart[1].onByte = (byte) => console_.push(byte);
   chip.gpio[LED].addListener((state) => (seen.blinks += state === GPIOPinState.High));
   attachMicrophone();
@@ -100,7 +131,7 @@ function advance(nanos) {
   seen.busyNanos += spent;
   if (!spent) {
     spent = Math.max(1, Math.min(nanos, clock.nextAlarm ? clock.nanosToNextAlarm : nanos));
-    if (machine.enabled && !hung && ~sleepClocks & AUDIO_CLOCKS) fault('the audio has no clock in sleep');
+    if (machine.enabled && !hung && ~sleepClocks[SLEEP_EN0] & AUDIO_CLOCKS) fault('the audio has no clock in sleep');
   }
   if (machine.enabled) {
     const stepNanos = (machine.clockDivInt + machine.clockDivFrac / 256) * (1e9 / chip.clkSys);
@@ -113,16 +144,18 @@ function advance(nanos) {
   clock.tick(spent);
 }
 
-function run({ until, feed, hang }) {
+function run({ until, feed, mishap }) {
   incoming.push(...Buffer.from(feed, 'hex'));
-  if (hang) hung = true;
+  if (mishap === 'hang') hung = true;
+  if (mishap === 'brown-out') boot(chip);
   let nextByte = now();
   for (pause = false; now() < until * 1e9 && !pause; ) {
-    if (incoming.length && now() >= nextByte) {
-      chip.uart[0].feedByte(incoming.shift());
+    const talking = incoming.length || outgoing.length;
+    if (talking && now() >= nextByte) {
+      shiftByte();
       nextByte = now() + 1e10 / chip.uart[0].baudRate;
     }
-    const busy = chip.pio[0].machines[0].enabled || incoming.length || !(chip.core.waiting || hung);
+    const busy = chip.pio[0].machines[0].enabled || talking || !(chip.core.waiting || hung);
     advance(Math.min(until * 1e9 - now(), busy ? 20e3 : Infinity));
     if (hung === 'reset') boot(chip);
   }

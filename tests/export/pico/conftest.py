@@ -59,18 +59,18 @@ class Pico:
         self._process, self._modem = process, modem
         self.port, self.console, self.seen = b"", b"", SimpleNamespace(time=0.0)
 
-    def run(self, until, hang=False):
-        """Runs to so many seconds after the power came on. With `hang`, the processor stops until it is reset."""
+    def run(self, until, mishap=None):
+        """Runs to so many seconds after the power came on. It begins with the `mishap`, "hang" or "brown-out"."""
         modem = self._modem
         while (now := self.seen.time) < until - 1e-6:
             feed = modem.read(now) if modem else b""
             stop = min(until, max(modem.next_at, now + 1e-3)) if modem else until
             print(
-                json.dumps({"until": stop, "feed": feed.hex(), "hang": hang}),
+                json.dumps({"until": stop, "feed": feed.hex(), "mishap": mishap}),
                 file=self._process.stdin,
                 flush=True,
             )
-            self.seen, hang = SimpleNamespace(**json.loads(self._process.stdout.readline())), False
+            self.seen, mishap = SimpleNamespace(**json.loads(self._process.stdout.readline())), None
             written = bytes.fromhex(self.seen.port)
             self.port += written
             self.console += bytes.fromhex(self.seen.console)

@@ -10,12 +10,13 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 from paho.mqtt import publish
 
-from pondear.api import Gateway, export, load_model
+from pondear.api import Gateway, Stream, export, load_model
 from pondear.export.pico import flash as layout
 from pondear.gateway.database.file import opened
 from pondear.node_runtime.link.radio import airtime_s
@@ -155,6 +156,16 @@ def test_a_model_that_is_too_much_for_the_crystal_gets_a_faster_clock(
     assert [beat.dropped_s for beat in records_in(board.port) if isinstance(beat, Heartbeat)] == [0]
 
 
+def test_audio_that_a_slow_line_holds_up_is_reported_as_dropped(several, chorus, exported, flash_of, pico):
+    brief = replace(several, front_end=replace(several.front_end, longest_s=0.1))
+    settings = "uplink = serial://uart?baud=300\nduty = 3s/1h"
+    board = pico(flash_of(exported(brief, settings) / "node.uf2"), as_words(chorus[16000:])).run(60)
+    records = records_in(board.port)
+    assert sum(isinstance(record, Detection) for record in records) == len(board.labels) > 20
+    assert sum(record.dropped_s for record in records if isinstance(record, Heartbeat)) > 0
+    assert board.seen.resets == 0
+
+
 def test_another_model_and_rate_are_a_drag_and_drop(
     model, several, chorus, exported, flash_of, pico, on_the_host, monkeypatch
 ):
@@ -192,18 +203,35 @@ def test_without_whole_settings_it_never_transmits(model, exported, flash_of, pi
     assert (board.port, board.seen.frames, board.seen.blinks) == (b"", 0, 6)
 
 
-def test_the_watchdog_ends_a_hang_and_what_was_heard_is_still_sent_once(
-    model, chorus, exported, flash_of, pico
+@pytest.mark.parametrize(("mishap", "cause"), [("hang", " by its watchdog"), ("brown-out", "")])
+def test_what_was_heard_before_a_reset_is_still_sent_once(
+    model, chorus, exported, flash_of, pico, mishap, cause
 ):
     modem, words = Rak3172(), as_words(chorus[16000:48000])
     settings = "uplink = rak3172://uart?region=EU868&key_file=appkey\nduty = 2s/12h"
     board = pico(flash_of(exported(model, settings) / "node.uf2"), words, modem).run(3)
     assert len(board.labels) > 1 and not modem.uplinks
-    board.run(900, hang=True)
-    assert board.seen.resets == 1 and "The watchdog restarted the node." in board.lines
+    board.run(900, mishap)
+    assert board.lines.count(f"The node was reset{cause}, and carries on.") == 1
+    assert min(later[0] - frame[0] for frame, later in pairwise(modem.aired)) > 20  # 99 times a join
     labels = [model.labels.index(line.split("\t")[2]) for line in board.labels]
     records = [record for _, payload in modem.uplinks for record in decode(payload).records]
     assert sorted(r.label for r in records if isinstance(r, Detection)) == sorted(labels)
+
+
+def test_a_stored_model_and_stored_settings_run_on_this_firmware(model, chorus, exported, flash_of, pico):
+    """They hold model-2.pondear, `name = stored`, `duty = 1s/1h` and `gain = 30`. Never write them again."""
+    stored = Path(__file__).parents[2] / "stored"
+    flash = flash_of(
+        exported(model) / "node.uf2", stored / "pico-model-1.uf2", stored / "pico-settings-1.uf2"
+    )
+    words, kept = as_words(chorus[16000:]), load_model(stored / "model-2.pondear")
+    board = pico(flash, words).run(11)
+    stage = InputStage(Format("S32_LE", 16000, 1), kept.front_end.rate, gain_db=30, for_chip=True)
+    stream = Stream(kept)
+    heard = stream.push(stage.convert(words[: board.turns[0]].tobytes())[0]) + stream.flush()
+    assert board.labels == printed(kept, [event for event in heard if event.accepted]) != []
+    assert {frame.node for frame in FrameReader().feed(board.port)} == {"stored"}
 
 
 def test_the_boot_rom_would_accept_its_second_stage(model, exported, flash_of):

@@ -45,7 +45,7 @@ static void report(pondear_listener *listener) {
         block->silent = !spread;
         block->level_db = level_db(&listener->input, (uint32_t)(spread >> (2 * METER_BITS - 1)));
     }
-    if (listener->link && block->samples) pondear_link_hear(listener->link, block);
+    if (listener->link && (block->samples || block->dropped_ms)) pondear_link_hear(listener->link, block);
     block->samples = block->clipped = block->lag_ms = block->dropped_ms = 0;
     meter->squares = 0;
     meter->sum = meter->measured = 0;

@@ -88,10 +88,10 @@ static void start(void) {
     gpio_set_dir(LED_PIN, GPIO_OUT);
 
     const pondear_settings *settings = settings_or_halt();
-    int64_t off_ms;
-    bool resumed = watch_start(&state, &off_ms);
-    if (resumed) printf("The watchdog restarted the node.\n");
     model_fault = stored_model(&model, &microphone);
+    int64_t off_ms;
+    bool resumed = watch_start(settings, model_fault ? 0 : model.id, &state, &off_ms);
+    if (resumed) printf("The node was reset%s, and carries on.\n", off_ms < 0 ? "" : " by its watchdog");
     if (!model_fault) {
         printf("pondear node with model %08lx, microphone at %lu Hz.\n", model.id, microphone.rate);
         blink(BLINKS_STARTED);
@@ -116,13 +116,19 @@ static void start(void) {
     pondear_listener_init(&listener, now_ms());
 }
 
-// Hears a block, if one is ready, and returns whether more are.
+static void catch_up(void) {
+    uint32_t missed = microphone_catch_up();
+    if (missed) pondear_listener_missed(&listener, missed);
+}
+
+// Hears a block, if one is ready, and returns whether more are. A slow line can hold it up, or the step before it.
 static bool hear(void) {
+    catch_up();
     microphone_block block = microphone_take();
-    if (block.missed) pondear_listener_missed(&listener, block.missed);
     if (!block.samples) return false;
     pondear_listener_hear(&listener, block.samples, sizeof *block.samples, MICROPHONE_BLOCK, block.waiting, now_ms());
     samples_heard += MICROPHONE_BLOCK;
+    catch_up();
     return block.waiting;
 }
 

@@ -122,20 +122,19 @@ void microphone_stop(void) {
     power_set_speed(0);
 }
 
-microphone_block microphone_take(void) {
-    microphone_block block = {0};
+uint32_t microphone_catch_up(void) {
     int32_t ready = (int32_t)(written - taken);
-    if (ready <= 0) return block;
     if (ready > RING_BLOCKS / 2 + 2 * speed && speed < POWER_SPEEDS - 1) {  // each step takes a longer backlog
         speed++;
         apply_speed();
     }
-    if (ready > RING_BLOCKS - 2) {  // the DMA has reached the oldest block, or would while it is heard
-        block.missed = (uint32_t)(ready - 1) * MICROPHONE_BLOCK;
-        taken += (uint32_t)ready - 1;
-        ready = 1;
-    }
-    block.samples = ring[taken++ % RING_BLOCKS];
-    block.waiting = (uint32_t)(ready - 1) * MICROPHONE_BLOCK;
-    return block;
+    if (ready <= RING_BLOCKS - 2) return 0;
+    taken += (uint32_t)ready - 1;
+    return (uint32_t)(ready - 1) * MICROPHONE_BLOCK;
+}
+
+microphone_block microphone_take(void) {
+    int32_t ready = (int32_t)(written - taken);
+    if (ready <= 0) return (microphone_block){NULL, 0};
+    return (microphone_block){ring[taken++ % RING_BLOCKS], (uint32_t)(ready - 1) * MICROPHONE_BLOCK};
 }

@@ -12,10 +12,12 @@ void microphone_init(uint32_t rate);
 void microphone_start(void);
 void microphone_stop(void);
 
+// Passes over blocks that the DMA has overwritten, or soon would, and returns how many samples they held.
+uint32_t microphone_catch_up(void);
+
 typedef struct {
     const int32_t *samples;  // MICROPHONE_BLOCK of them, with 24 bits at the top of each; NULL if none is ready
-    uint32_t missed;         // samples that were overwritten before these
-    uint32_t waiting;        // and that have come since
+    uint32_t waiting;        // samples that have come since
 } microphone_block;
 
 microphone_block microphone_take(void);

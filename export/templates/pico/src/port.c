@@ -58,7 +58,8 @@ void port_init(uint32_t baud) {
 
 void port_write(uint8_t byte) {
     if (length(&outgoing) == RING_BYTES) {
-        while (length(&outgoing) == RING_BYTES) tight_loop_contents();
+        while (length(&outgoing) == RING_BYTES) power_sleep(10, POWER_UARTS | POWER_AUDIO);
+        power_wake();       // for whatever woke it meanwhile
         watchdog_update();  // a slow line is no hang
     }
     put(&outgoing, byte);

@@ -13,6 +13,9 @@ typedef struct {
 } checked_state;
 
 static checked_state __uninitialized_ram(kept);
+static uint32_t owner;  // a checksum of what the copy is good for
+
+extern char __flash_binary_end;  // it moves when the firmware changes
 
 // The SDK leaves the first four scratch registers alone, and a reset does too.
 #define FED_MS (watchdog_hw->scratch[0])
@@ -22,13 +25,15 @@ static size_t used_bytes(const link_state *state) {
     return offsetof(link_state, calls) + records * sizeof *state->calls;
 }
 
-static uint32_t checksum(void) { return pondear_crc32(0, &kept.state, used_bytes(&kept.state)); }
+static uint32_t checksum(void) { return pondear_crc32(owner, &kept.state, used_bytes(&kept.state)); }
 
-bool watch_start(link_state *state, int64_t *off_ms) {
-    bool resumed = watchdog_enable_caused_reboot() && kept.crc == checksum();
+bool watch_start(const pondear_settings *settings, uint32_t model_id, link_state *state, int64_t *off_ms) {
+    owner = pondear_crc32(model_id ^ (uintptr_t)&__flash_binary_end, settings, sizeof *settings);
+    bool resumed = kept.crc == checksum();
     if (resumed) {
         *state = kept.state;
-        *off_ms = (uint32_t)(FED_MS - (uint32_t)state->link.stepped_ms) + (int64_t)TIMEOUT_MS;
+        uint32_t until_fed_ms = FED_MS - (uint32_t)state->link.stepped_ms;
+        *off_ms = watchdog_enable_caused_reboot() ? (int64_t)until_fed_ms + TIMEOUT_MS : -1;
     }
     kept.crc = ~checksum();  // a state that hangs the node at once is tried only once
     watchdog_enable(TIMEOUT_MS, true);

@@ -1,4 +1,5 @@
-// The watchdog, and a copy of the link that outlasts its reset: the airtime that was spent, and what waits to be sent.
+// The watchdog, and a copy of the link in RAM that outlasts a reset, be it the watchdog's or a weak battery's. So the
+// airtime that was spent stays spent, and what waits is still sent.
 #ifndef WATCH_H
 #define WATCH_H
 
@@ -13,9 +14,9 @@ typedef struct {
     pondear_calls calls[PONDEAR_RECORDS_FOR(UINT8_MAX)];  // the link uses as many as its model needs
 } link_state;
 
-// Starts the watchdog. If it caused this start and the copy is whole, fills `state`, gives the milliseconds since
-// the copy was made, and returns true.
-bool watch_start(link_state *state, int64_t *off_ms);
+// Starts the watchdog. If there is a whole copy that was made with these settings and this model, fills `state`,
+// gives the milliseconds since then, or -1 if they are unknown, and returns true.
+bool watch_start(const pondear_settings *settings, uint32_t model_id, link_state *state, int64_t *off_ms);
 
 void watch_feed(int64_t now_ms);
 void watch_keep(const link_state *state);
