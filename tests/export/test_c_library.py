@@ -1,5 +1,7 @@
+import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +36,15 @@ def test_the_example_gives_the_hosts_detections(model, chorus, events, build, ru
     assert run(program, input=chorus.tobytes()).decode().splitlines() == printed(model, heard)
     refusal = subprocess.run([program], input=b"RIFF" + bytes(4000), capture_output=True)
     assert refusal.returncode == 1 and b"-ar 16000" in refusal.stderr
+
+
+def test_the_example_of_the_first_release_gets_further_labels(several, chorus, run, tmp_path):
+    folder = export(several, "c", tmp_path)
+    shutil.copyfile(Path(__file__).parents[1] / "stored/example-1.c", folder / "example.c")
+    run("gcc", *WARNINGS, *folder.glob("*.c"), "-o", folder / "example")
+    heard = printed(several, Stream(several).push(chorus))
+    assert len({line.split()[0] for line in heard}) < len(heard)
+    assert run(folder / "example", input=chorus.tobytes()).decode().splitlines()[: len(heard)] == heard
 
 
 def test_a_table_model_takes_the_tables_own_numbers(make_model, model, data, build, run):

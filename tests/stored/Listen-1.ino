@@ -26,10 +26,8 @@ void onSamples() {
 }
 
 void onDetection(const pondear_event &event) {
-    if (TO_GATEWAY)
-        node.send(Serial, event);
-    else
-        node.print(Serial, event);
+    if (TO_GATEWAY) node.send(Serial, event);
+    else node.print(Serial, event);
 }
 
 void setup() {
