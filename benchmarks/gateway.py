@@ -1,7 +1,6 @@
 """The gateway under load.
 
     python benchmarks/gateway.py fill DATABASE     store ten million made-up detections from 500 nodes
-    python benchmarks/gateway.py pages DATABASE    time the dashboard's pages and downloads
     python benchmarks/gateway.py intake DATABASE   500 nodes send through Mosquitto, one detection a packet
 
 The nodes are simulated: each has its own connection and waits for each acknowledgement, but hears no audio.
@@ -25,7 +24,6 @@ from urllib.request import urlopen
 
 from fleet import PONDEAR, start_broker
 
-from pondear.api import Gateway
 from pondear.gateway.database import file as database
 from pondear.gateway.database.clocks import DAY_S
 from pondear.gateway.database.store import Arrival, store
@@ -76,26 +74,6 @@ def timed(url: str) -> tuple[float, int]:
     start = time.perf_counter()
     size = len(urlopen(url).read())
     return time.perf_counter() - start, size
-
-
-def pages(path: Path) -> None:
-    with database.opened(path) as db:
-        (rows,) = db.execute("SELECT sum(total) FROM nights WHERE node = 0 AND class").fetchone()
-    print(f"{rows:,} detections")
-    year = f"first={time.strftime('%Y-%m-%d', time.localtime(time.time() - 366 * DAY_S))}"
-    views = ["", f"?{year}", "?species=species+07", f"?species=species+07&{year}", f"?node=node-9&{year}"]
-    with Gateway(path) as gateway:
-        for page in (
-            *views,
-            "nodes",
-            "node?node=node-9",
-            "detections.csv?node=node-9",
-            "nights.csv?node=node-9",
-        ):
-            cpu = time.process_time()
-            worst, size = max(timed(gateway.url + page) for _ in range(3))
-            cpu = (time.process_time() - cpu) / 3
-            print(f"/{page:45} worst of 3 {worst:6.3f} s, CPU {cpu:6.3f} s, {size / 1000:7,.0f} kB")
 
 
 class Node:
@@ -185,14 +163,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["fill", "pages", "intake"])
+    parser.add_argument("what", choices=["fill", "intake"])
     parser.add_argument("database", type=Path)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--seconds", type=float, default=15)
     given = parser.parse_args()
     if given.what == "fill":
         fill(given.database, given.rows)
-    elif given.what == "pages":
-        pages(given.database)
     else:
         intake(given.database, given.seconds)

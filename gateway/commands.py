@@ -138,6 +138,8 @@ def import_logs(
         )
     if missing := [path for path in files if not path.exists()]:
         raise PondearError(f"There is no log {missing[0]}. Check the name.")
+    if not database.exists():
+        _say(f"Making a new database, {database}. To add to a gateway's, give it with --database.")
     with opened(database, writing=True) as db:
         with transaction(db):
             choose_zone(db, timezone)

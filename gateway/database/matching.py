@@ -42,41 +42,36 @@ def logged_class(db: sqlite3.Connection, kind: int) -> str:
     return ", ".join(str(key) for (key,) in rows)
 
 
-def unlogged(db: sqlite3.Connection, node: int, short: Short) -> Short:
-    """What is left of a short record once the log's detections are taken out. It may be none."""
-    end = short.time + (short.duration or 0)
-    free = f"""SELECT boot, sequence, time FROM detections INDEXED BY detections_by_node
-        JOIN imported USING (boot, sequence)
-        WHERE node = :node AND detections.class IN ({logged_class(db, short.kind)}) AND matched = {Match.NONE}
-        AND (:confidence IS NULL OR abs(confidence - :confidence) < 0.001)"""
-    values = {"node": node, "confidence": short.confidence, "most": short.detections, "end": end + SLACK_S}
+def unlogged(db: sqlite3.Connection, node: int, short: Short, slack_s: float = SLACK_S) -> int:
+    """How many of a short record's detections no log has. Those that one has are marked as taken."""
+    kinds = logged_class(db, short.kind)
+    start, end = short.time - slack_s, short.time + (short.duration or 0) + slack_s
     if short.dated:
-        order = "time" if short.confidence is None else f"abs(time - :start - {SLACK_S})"
-        query = f"{free} AND dated AND time BETWEEN :start AND :end ORDER BY {order} LIMIT :most"
-        taken = db.execute(query, values | {"start": short.time - SLACK_S}).fetchall()
+        order = "time" if short.confidence is None else "abs(2 * time - ?2 - ?3)"
+    elif _follows_the_log(db, node, short.kind, kinds, end):
+        return short.detections
     else:  # its time is only the latest possible
-        query = f"{free} AND dated AND time BETWEEN :start AND :end ORDER BY time DESC LIMIT :most"
-        taken = db.execute(query, values | {"start": _sent_until(db, node, short.kind, end)}).fetchall()
-    db.executemany(
-        f"UPDATE imported SET matched = {Match.REPLACES} WHERE boot = ? AND sequence = ?",
-        [(boot, sequence) for boot, sequence, _ in taken],
-    )
-    left = short._replace(detections=short.detections - len(taken))
-    if taken and short.dated and short.duration:  # the rest came after the log's end
-        start = min(max(short.time, taken[-1]["time"]), end)
-        left = left._replace(time=start, duration=end - start)
-    return left
+        start, order = -math.inf, "time DESC"
+    taken = db.execute(
+        f"""SELECT boot, sequence FROM detections INDEXED BY detections_by_node JOIN imported USING (boot, sequence)
+        WHERE node = ?1 AND detections.class IN ({kinds}) AND time BETWEEN ?2 AND ?3 AND dated
+        AND matched = {Match.NONE} AND (?4 IS NULL OR abs(confidence - ?4) < 0.001) ORDER BY {order} LIMIT ?5""",
+        (node, start, end, short.confidence, short.detections),
+    ).fetchall()
+    db.executemany(f"UPDATE imported SET matched = {Match.REPLACES} WHERE boot = ? AND sequence = ?", taken)
+    return short.detections - len(taken)
 
 
-def _sent_until(db: sqlite3.Connection, node: int, kind: int, end: float) -> float:
-    """A node sends each class in order, so a record holds nothing from before the last one that no log has."""
-    query = """SELECT time FROM detections INDEXED BY detections_by_node
-        WHERE node = ? AND class = ? AND time < ? AND dated ORDER BY time DESC LIMIT 1"""
-    row = db.execute(query, (node, kind, end)).fetchone()
-    return row[0] if row else -math.inf
+def _follows_the_log(db: sqlite3.Connection, node: int, kind: int, kinds: str, end: float) -> bool:
+    """A node sends each class in order. So once it has sent one from after its log, the log holds no more."""
+    latest = """SELECT max(time) FROM detections INDEXED BY detections_by_node
+        WHERE node = ? AND class IN ({}) AND time < ? AND dated"""
+    (sent,) = db.execute(latest.format(kind), (node, end)).fetchone()
+    (logged,) = db.execute(latest.format(kinds), (node, math.inf)).fetchone()
+    return bool(sent and logged and sent > logged)
 
 
-def match_stored(db: sqlite3.Connection, node: int) -> None:
+def match_stored(db: sqlite3.Connection, node: int, slack_s: float) -> None:
     """After an import. The most exact records choose first."""
     stored = db.execute(
         """SELECT boot, sequence, class, time, dated, duration, confidence, count FROM detections
@@ -86,16 +81,16 @@ def match_stored(db: sqlite3.Connection, node: int) -> None:
     ).fetchall()
     for boot, sequence, *fields in stored:
         short = Short(*fields)
-        left = unlogged(db, node, short)
-        if not left.detections:
+        left = unlogged(db, node, short, slack_s)
+        if not left:
             db.execute("DELETE FROM detections WHERE boot = ? AND sequence = ?", (boot, sequence))
-        elif left != short:
-            query = "UPDATE detections SET time = ?, duration = ?, count = ? WHERE boot = ? AND sequence = ?"
-            db.execute(query, (left.time, left.duration, left.detections, boot, sequence))
-    _leave_out_undated(db, node)
+        elif left < short.detections:
+            db.execute(
+                "UPDATE detections SET count = ? WHERE boot = ? AND sequence = ?", (left, boot, sequence)
+            )
 
 
-def _leave_out_undated(db: sqlite3.Connection, node: int) -> None:
+def leave_out_undated(db: sqlite3.Connection, node: int) -> None:
     """Logged detections with no date cannot be placed, so only those beyond what came by air are kept."""
     undated = "SELECT 1 FROM detections JOIN imported USING (boot, sequence) WHERE node = ? AND NOT dated"
     if not db.execute(undated, (node,)).fetchone():

@@ -113,9 +113,7 @@ def _insert(
     kind, duration = class_id(db, packet.model, record.label), record.duration
     confidence, count = (None, record.detections) if isinstance(record, Count) else (record.confidence, 1)
     if packet.short:  # its log may have been imported while the record waited for airtime
-        _, moment, _, duration, _, count = unlogged(
-            db, node, Short(kind, moment, dated, duration, confidence, count)
-        )
+        count = unlogged(db, node, Short(kind, moment, dated, duration, confidence, count))
         if not count:
             return True
     new = db.execute(

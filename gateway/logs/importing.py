@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.gateway.database.matching import SHORT_DIGITS, SLACK_S, Match, match_stored
+from pondear.gateway.database.clocks import AGREEMENT_S
+from pondear.gateway.database.matching import SHORT_DIGITS, SLACK_S, Match, leave_out_undated, match_stored
 from pondear.gateway.database.store import LOG, fill_gap
 from pondear.gateway.logs import placing
 from pondear.gateway.logs.reading import FIGURES, read
@@ -49,9 +50,11 @@ def import_logs(
         nodes = placing.nodes_of(db, staged.runs, anchors, node)
         runs_of = defaultdict(list)
         for run in staged.runs:
-            placing.date(db, run, nodes[run.number], anchors.get(run.number, ()), trust_clock, now)
             runs_of[nodes[run.number]].append(run)
-        results = [_import_node(db, key, runs) for key, runs in runs_of.items()]
+        results = []
+        for key, runs in runs_of.items():
+            placing.date_runs(db, runs, key, anchors, trust_clock, now)
+            results.append(_import_node(db, key, runs, sum(run.number in anchors for run in runs)))
         if runs_of:
             recount(db, *runs_of)
     return results
@@ -61,17 +64,22 @@ def _one(db: sqlite3.Connection, query: str, *values: object) -> int:
     return int(db.execute(query, values).fetchone()[0] or 0)
 
 
-def _import_node(db: sqlite3.Connection, node: int, runs: Sequence[Run]) -> Imported:
+def _import_node(db: sqlite3.Connection, node: int, runs: Sequence[Run], anchored: int) -> Imported:
     totals = "SELECT sum(count) FROM detections WHERE node = ?", "SELECT count(*) FROM gaps WHERE node = ?"
     detections_before, gaps_before = (_one(db, query, node) for query in totals)
     ours = rows_of(runs)
     has_sent_short = bool(_one(db, "SELECT count(*) FROM boots WHERE node = ? AND short", node))
-    by_air = has_sent_short or any(run.frames for run in runs)
+    by_air = has_sent_short or bool(
+        _one(db, "SELECT link = ? FROM nodes WHERE id = ?", LOG, node)
+    )  # or yet to be
     _give_classes(db, ours, has_sent_short)
     for run in runs:
-        _add_run(db, node, run, by_air)
-    if by_air:
-        match_stored(db, node)
+        _add_run(db, node, run, by_air, bool(anchored))
+    if has_sent_short:
+        match_stored(db, node, SLACK_S)
+        if anchored < len(runs):  # the node's own clock has dated some, and it drifts
+            match_stored(db, node, AGREEMENT_S)
+        leave_out_undated(db, node)
         _drop_covered(db, node, runs)
     db.execute(
         f"""UPDATE nodes SET (seen, model) = (
@@ -131,8 +139,8 @@ def _class_by_label(db: sqlite3.Connection, model: str, label: str, has_sent_sho
     return _one(db, "INSERT INTO classes VALUES (NULL, ?, ?, ?) RETURNING id", digits, number, label)
 
 
-def _add_run(db: sqlite3.Connection, node: int, run: Run, by_air: bool) -> None:
-    """A record that is there stays as it is, unless the log can date it."""
+def _add_run(db: sqlite3.Connection, node: int, run: Run, by_air: bool, anchored: bool) -> None:
+    """A record that is there stays as it is, unless the log can date it, or is now `anchored` by frames."""
     records = f"""SELECT sequence, time FROM temp.calls WHERE run = {run.number}
         UNION ALL SELECT sequence, time FROM temp.beats WHERE run = {run.number}"""
     last, latest = db.execute(f"SELECT max(sequence), time FROM ({records})").fetchone()
@@ -147,7 +155,8 @@ def _add_run(db: sqlite3.Connection, node: int, run: Run, by_air: bool) -> None:
         last + 1,
         latest,
     )
-    dating = "ON CONFLICT DO UPDATE SET time = excluded.time, dated = 1 WHERE excluded.dated AND NOT dated"
+    dating = f"""ON CONFLICT DO UPDATE SET time = excluded.time, dated = 1
+        WHERE excluded.dated AND ({anchored} OR NOT dated)"""
     db.execute(
         f"""INSERT INTO detections (boot, sequence, node, class, time, dated, duration, confidence, count)
         SELECT ?, sequence, ?, class, time, dated, duration, confidence, 1 FROM temp.calls WHERE run = ? {dating}""",

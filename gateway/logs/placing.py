@@ -4,7 +4,7 @@ import sqlite3
 import statistics
 import zlib
 from bisect import bisect
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from pondear.gateway.database.matching import SHORT_DIGITS, SLACK_S
 from pondear.gateway.database.store import LOG
 from pondear.gateway.logs.staging import Run, rows_of
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.wire.packets import Heartbeat, decode
+from pondear.survey.totals import recount
 
 _MOST_DRIFT_S = 3600  # of a steady clock in a season
 _ENOUGH_SINGLES = 3
@@ -29,19 +31,27 @@ class Anchor(NamedTuple):
 
 
 def anchors_of(db: sqlite3.Connection, runs: Sequence[Run]) -> dict[int, list[Anchor]]:
-    """For each run, in order. Frames that merely have the same checksum are outvoted."""
-    wanted = {frame.checksum for run in runs for frame in run.frames}
-    received = defaultdict(list)
-    for node, packet, time in db.execute("SELECT node, packet, time FROM uplinks") if wanted else ():
-        if (checksum := zlib.crc32(packet)) in wanted:
-            received[checksum].append((node, time))
+    """For each run, in order. Frames that merely have the same checksum are outvoted.
+
+    A heartbeat holds no age, so the same bytes go again if the modem refuses them. It is the last resort.
+    """
+    listed = Counter(frame.checksum for run in runs for frame in run.frames)
+    received: dict[bool, dict[int, list[tuple[int, float]]]] = {True: {}, False: {}}
+    for node, packet, time in db.execute("SELECT node, packet, time FROM uplinks") if listed else ():
+        if listed[checksum := zlib.crc32(packet)] == 1:
+            is_beat = isinstance(decode(packet).records[0], Heartbeat)
+            received[is_beat].setdefault(checksum, []).append((node, time))
     found = {}
     for run in runs:
-        anchors = [
-            Anchor(second, time - second, node)
-            for checksum, second in run.frames
-            for node, time in received[checksum]
-        ]
+        calls, beats = (
+            [
+                Anchor(at, time - at, node)
+                for checksum, at in run.frames
+                for node, time in frames.get(checksum, ())
+            ]
+            for frames in (received[False], received[True])
+        )
+        anchors = calls or beats
         if anchors:
             ((node, _),) = Counter(anchor.node for anchor in anchors).most_common(1)
             ours = [anchor for anchor in anchors if anchor.node == node]
@@ -60,20 +70,30 @@ def nodes_of(
             f"--node names one node, but the logs are of {', '.join(names)}. Give one at a time."
         )
     found: dict[int, int] = {}
-    for name in {run.source.node for run in runs}:
+    for name in dict.fromkeys(run.source.node for run in runs):
         ours = [run for run in runs if run.source.node == name]
-        known = {run.number: _node_with(db, run, anchors) for run in ours}
-        shown = [node for node in known.values() if node]
-        if not (name or named or shown):
+        if radio := next((anchors[run.number][0].node for run in ours if run.number in anchors), None):
+            _adopt(db, name, radio)
+        known = [_node_with(db, run, anchors) for run in ours]
+        node = next(filter(None, reversed(known)), None)
+        if not (name or named or node):
             raise PondearError("Damage has taken the node's name from the log. Give it with --node.")
-        if len(shown) < len(ours) and named:
-            usual = _node_named(db, named)
-        elif shown:
-            usual = statistics.mode(shown)
-        else:
-            usual = _node_by_singles(db, ours) or _node_of_its_own(db, ours)
-        found |= {number: node or usual for number, node in known.items()}
+        if named and not all(known):
+            known = [each or _node_named(db, named) for each in known]
+        elif not node:
+            node = _node_by_singles(db, ours) or _node_of_its_own(db, ours)
+        for run, own in zip(reversed(ours), reversed(known), strict=True):
+            found[run.number] = node = own or node or 0  # what a run left unsent, the next one sent
     return found
+
+
+def _adopt(db: sqlite3.Connection, name: str, radio: int) -> None:
+    """A node that was imported before any frame of it came turns out to be a LoRaWAN node of another name."""
+    for (old,) in db.execute("SELECT id FROM nodes WHERE address = ? AND link = ?", (name, LOG)).fetchall():
+        for table in ("boots", "detections", "heartbeats", "verdicts"):
+            db.execute(f"UPDATE OR IGNORE {table} SET node = ? WHERE node = ?", (radio, old))
+        recount(db, old, radio)
+        db.execute("DELETE FROM nodes WHERE id = ?", (old,))
 
 
 def _node_with(db: sqlite3.Connection, run: Run, anchors: dict[int, list[Anchor]]) -> int | None:
@@ -160,33 +180,65 @@ def _nearest(anchors: Sequence[Anchor]) -> Callable[[float], float]:
     return time_at
 
 
-def date(
-    db: sqlite3.Connection, run: Run, node: int, anchors: Sequence[Anchor], trusted: bool, now: float
+def _clock_error_s(db: sqlite3.Connection, run: Run, anchors: Sequence[Anchor]) -> float | None:
+    """How far the node's clock was ahead of the frames' arrival, if it was set."""
+    for table in _TABLES if anchors else ():
+        query = f"SELECT time, second FROM {table} WHERE run = ? AND dated LIMIT 1"
+        for time, second in db.execute(query, (run.number,)):
+            return float(time - _nearest(anchors)(second))
+    return None
+
+
+def date_runs(
+    db: sqlite3.Connection,
+    runs: Sequence[Run],
+    node: int,
+    anchors: dict[int, list[Anchor]],
+    trusted: bool,
+    now: float,
 ) -> None:
-    """By the frames or packets that the gateway has had, or else by the node's clock, or else at the latest."""
-    query = "SELECT id, epoch FROM boots WHERE node = ? AND NOT short AND number = ?"
-    boot, epoch = db.execute(query, (node, run.source.boot)).fetchone() or (0, None)
-    wrong_by_s = proven_error_s(db, node)
-    db.create_function("time_at", 1, _nearest(anchors))
-    seconds = " UNION ALL ".join(
-        f"SELECT max(second) AS second FROM {table} WHERE run = ?1" for table in _TABLES
+    """Dates one node's runs. A run with no frames of its own takes the clock's error from the next that has some."""
+    errors = [_clock_error_s(db, run, anchors.get(run.number, ())) for run in runs]
+    error_s = next((error for error in reversed(errors) if error is not None), proven_error_s(db, node))
+    for run, measured_s in zip(reversed(runs), reversed(errors), strict=True):
+        error_s = error_s if measured_s is None else measured_s
+        if run.number in anchors:
+            db.create_function("time_at", 1, _nearest(anchors[run.number]))
+            _update(db, run, "time = time_at(second), dated = 1", "1")
+        elif not _date_by_packets(db, run, node, "1" if error_s else "NOT dated"):
+            _update(db, run, "time = time - ?", "dated", error_s)
+            _update(db, run, "dated = 1", "?", trusted)
+        _date_at_the_latest(db, run, now)
+
+
+def _update(db: sqlite3.Connection, run: Run, change: str, condition: str, *values: float) -> None:
+    for table in _TABLES:
+        db.execute(f"UPDATE {table} SET {change} WHERE run = {run.number} AND ({condition})", values)
+
+
+def _date_by_packets(db: sqlite3.Connection, run: Run, node: int, condition: str) -> bool:
+    """False if no packet of the run has shown when it began."""
+    query = "SELECT id, epoch FROM boots WHERE node = ? AND NOT short AND number = ? AND epoch"
+    boot = db.execute(query, (node, run.source.boot)).fetchone()
+    if boot is None:
+        return False
+    for table, stored in _TABLES.items() if is_provisional(db, boot["id"]) else ():
+        db.execute(
+            f"""INSERT OR IGNORE INTO provisional SELECT ?1, sequence, sequence + 1 FROM {table}
+            WHERE run = ?2 AND {condition}
+            AND sequence NOT IN (SELECT sequence FROM {stored} WHERE boot = ?1 AND dated)""",
+            (boot["id"], run.number),
+        )
+    _update(db, run, "time = ? + second, dated = 1", condition, boot["epoch"])
+    return True
+
+
+def _date_at_the_latest(db: sqlite3.Connection, run: Run, now: float) -> None:
+    """What is still undated, or has an impossible date, is placed as if its run had just ended."""
+    ends = (
+        db.execute(f"SELECT max(second) FROM {table} WHERE run = ?", (run.number,)).fetchone()
+        for table in _TABLES
     )
-    (last,) = db.execute(f"SELECT max(second) FROM ({seconds})", (run.number,)).fetchone()
-    for table, stored in _TABLES.items():
-        update = f"UPDATE {table} SET {{}} WHERE run = {run.number} AND ({{}})"
-        if anchors:
-            db.execute(update.format("time = time_at(second), dated = 1", "1"))
-        elif epoch:
-            doubtful = "1" if wrong_by_s else "NOT dated"
-            if is_provisional(db, boot):
-                db.execute(
-                    f"""INSERT OR IGNORE INTO provisional SELECT ?1, sequence, sequence + 1 FROM {table}
-                    WHERE run = ?2 AND {doubtful}
-                    AND sequence NOT IN (SELECT sequence FROM {stored} WHERE boot = ?1 AND dated)""",
-                    (boot, run.number),
-                )
-            db.execute(update.format("time = ? + second, dated = 1", doubtful), (epoch,))
-        elif trusted or wrong_by_s:
-            db.execute(update.format("time = time - ?, dated = 1", "? OR dated"), (wrong_by_s, trusted))
-        impossible = f"NOT dated OR time < {EARLIEST} OR time > ?1 + {MOST_BEHIND_S}"
-        db.execute(update.format("time = ?1 - ?2 + second, dated = 0", impossible), (now, last))
+    began = now - max(second or 0 for (second,) in ends)
+    doubtful = f"NOT dated OR time NOT BETWEEN {EARLIEST} AND ?"
+    _update(db, run, "time = ? + second, dated = 0", doubtful, began, now + MOST_BEHIND_S)

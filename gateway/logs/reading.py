@@ -79,7 +79,10 @@ def read(paths: Sequence[Path]) -> Iterator[Item]:
     for path in paths:
         if path.is_dir():
             found = [segment for segment in map(segments.segment_at, path.rglob("*.log")) if segment]
-            tables = sorted(file for file in path.rglob("[!.]*") if file.suffix.lower() == ".csv")
+            states = {segment.path.parent for segment in found}  # whose tables are those of their clips
+            tables = sorted(
+                file for file in path.rglob("[!.]*.[cC][sS][vV]") if states.isdisjoint(file.parents)
+            )
             if not found and not tables:
                 raise PondearError(f"{path} holds no node's log. {_FIX}")
         elif not path.exists():

@@ -10,8 +10,7 @@ from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.settings import Settings
-from pondear.node_runtime.storage.models import keeps_state as keeps_state
-from pondear.node_runtime.storage.models import shelf_of
+from pondear.node_runtime.storage.models import keeps_state, shelf_of
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.uplinks.choice import choose_uplink

@@ -48,7 +48,7 @@ class Outbox:
         self._lock = threading.Lock()
         self._to_write, self._to_send = threading.Condition(self._lock), threading.Condition(self._lock)
         self._unwritten: list[Entry] = []
-        self._frames: deque[SentFrame] = deque(maxlen=_WRITE_RECORDS)  # they go with the next write
+        self._frames: deque[SentFrame] = deque(maxlen=_WRITE_RECORDS)
         self._sequence, self._stamp = 0, clock.stamp()
         self._closing = self._hurry = self._news = False
         self._ready: deque[Entry] = deque()
@@ -176,6 +176,7 @@ class Outbox:
             second = round(self.clock.steady() - self.clock.origin, 1)
             with self._lock:
                 self._frames.append(SentFrame(zlib.crc32(frame), second))
+                self._to_write.notify()
 
     def origin(self, entry: Entry) -> tuple[float, bool]:
         """When the entry's run began on the steady clock, and whether that is exact."""
@@ -232,7 +233,7 @@ class Outbox:
         earliest = 0.0
         while True:
             with self._lock:
-                self._to_write.wait_for(lambda: self._unwritten or self._closing)
+                self._to_write.wait_for(lambda: self._unwritten or self._frames or self._closing)
                 self._to_write.wait_for(self._urgent, earliest - time.monotonic())
                 closing = self._closing
                 self._hurry &= len(self._unwritten) > _WRITE_RECORDS and not self.failing
@@ -249,7 +250,7 @@ class Outbox:
             waiting, frames = self._unwritten[:_WRITE_RECORDS], list(self._frames)
             run, first = (waiting[0].run, waiting[0].sequence) if waiting else (self.run, self._sequence)
         entries = list(takewhile(lambda entry: entry.run is run, waiting))
-        if not entries and not (frames and self._closing):
+        if not entries and not frames:
             return 0
         self._stamp = self.clock.stamp()
         try:

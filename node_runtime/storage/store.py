@@ -11,8 +11,7 @@ from pathlib import Path
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.lines import encode_line
-from pondear.node_runtime.storage.marks import Mark, write_mark
-from pondear.node_runtime.storage.marks import read_mark as read_mark
+from pondear.node_runtime.storage.marks import Mark, read_mark, write_mark
 from pondear.node_runtime.storage.segments import BLOCK_BYTES, Key, Run, Segment
 
 NOBODY = ("", "")  # the owner of a mark that was lost

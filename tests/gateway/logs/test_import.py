@@ -271,6 +271,7 @@ def test_a_table_that_was_altered_is_refused_and_changes_nothing(db, model, tmp_
 def test_a_folder_of_several_cards_and_a_queue_of_format_1(db, table, model, tmp_path):
     Night(tmp_path / "cards" / "a" / "pondear", model, name="east")
     shutil.copytree(STORED / "queue-1", tmp_path / "cards" / "b")
+    (tmp_path / "cards" / "b" / "clips.csv").write_text("file,label\n")
     with pytest.raises(PondearError, match="one at a time"):
         import_logs(db, [tmp_path / "cards"], LATER, node="west")
     found = import_logs(db, [tmp_path / "cards"], LATER)
