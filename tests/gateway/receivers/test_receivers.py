@@ -7,7 +7,9 @@ import queue
 import select
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
+from datetime import datetime
 
 import pytest
 from hypothesis import given
@@ -15,6 +17,7 @@ from hypothesis import strategies as st
 
 from pondear.api import Gateway, PondearError
 from pondear.gateway.receivers.network_servers import SERVERS
+from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.wire.frames import Frame, FrameReader, encode_frame
 from pondear.node_runtime.wire.mqtt import parse_broker
 from pondear.node_runtime.wire.packets import Ack, PacketError, acknowledge, decode, decode_ack
@@ -67,6 +70,17 @@ def test_nothing_is_acknowledged_while_the_disk_is_full(mosquitto, path, model, 
         gateway._db.execute("PRAGMA max_page_count = 1000000")
         assert acks.get(timeout=60)[1] == Ack(7, 0, 300)
         assert len(table()) == int(table("nights")[0]["detections"]) == 300
+
+
+def test_a_slow_clock_is_overruled_and_shown(mosquitto, path, model, table, until, monkeypatch):
+    monkeypatch.setattr(Clock, "_disciplined", lambda clock: False)
+    monkeypatch.setattr(Clock, "_system_time", lambda clock: time.time() - 3 * 86_400)
+    with Gateway(path, [mosquitto.start().url], [model]) as gateway, connected(mosquitto) as (client, _):
+        until(lambda: not gateway.problems())
+        began = time.time() - 10
+        client.publish("pondear/pond/up", packet(model, epoch=began))
+        assert "The gateway's clock is behind the nodes' by" in until(gateway.problems)[0]
+    assert datetime.fromisoformat(table()[0]["time"]).timestamp() == pytest.approx(began, abs=0.01)
 
 
 def test_tls_and_passwords(mosquitto, path, model, until, monkeypatch, caplog):
