@@ -7,6 +7,7 @@ _HOMES = {
     "Gateway": "gateway.service",
     "Model": "node_runtime.model.file",
     "PondearError": "node_runtime.errors",
+    "Review": "gateway.review.session",
     "Stream": "node_runtime.model.binding",
     "evaluate": "train.trainer",
     "train": "train.trainer",

@@ -74,7 +74,7 @@ def _of_table(table: FeatureTable) -> dict[str, Any]:
 
 
 def _of_audio(data: AudioSet, channel: int | None) -> dict[str, Any]:
-    front_end = choose(data.recordings, Options(channel=channel))
+    front_end = choose(data.recordings, Options(channel=channel)).front_end
     jobs = None if worth_sharing([recording.path for recording in data.recordings]) else 1
     results = run_all(partial(_listen, front_end, channel), data.recordings, jobs=jobs)
     everything = list(zip(data.recordings, progress(results, "Listening", len(data.recordings)), strict=True))
@@ -117,7 +117,9 @@ def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _
     events += [(event.start, event.end) for event in core.flush()]
     labels = event_labels(recording, np.array(events).reshape(-1, 2) / front_end.rate)
     notes = [*decoder.notes(), reader.missing_band(recording.rate, front_end.high_hz)]
-    return _Findings(Counter(filter(None, labels)), clipping.share, list(filter(None, notes)))
+    return _Findings(
+        Counter(label for each in labels for label in each), clipping.share, list(filter(None, notes))
+    )
 
 
 def _classes(heard: list[tuple[Recording, _Findings]]) -> dict[str, dict[str, float]]:

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
-
+from pondear.models.cards import render
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, Model
 from pondear.recordings.audio import reader
@@ -93,13 +92,8 @@ RECIPES = {
 def rebuild(name: str, data: Path, folder: Path, say: Callable[[str], None]) -> None:
     model = train_on(Corpus(RECIPES[name].load(data), RECIPES[name].options, say=say))
     model.save(folder / f"{name}{SUFFIX}")
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("pondear.models"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    card = templates.get_template(f"{name}.md").render(
+    card = render(
+        f"{name}.md",
         name=name,
         model=model,
         front_end=model.front_end and settings.describe(model.front_end),

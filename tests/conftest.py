@@ -34,9 +34,9 @@ PROGRAMS = {
     "cmake": "test_c_library",
     "qemu-system-arm": "test_on_chips",
     "arecord": "test_microphone",
-    "chromium": "test_browser test_dashboard test_folder test_review_page",
+    "chromium": "test_browser test_folder test_review_page",
     "node duk": "test_payload_decoder",
-    "mosquitto openssl": "test_kills test_receivers test_two_way",
+    "mosquitto openssl": "test_fleet test_kills test_receivers test_two_way",
 }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pondear.train.features.augmentation import coloured_noise
 from pondear.train.features.background import Generator, harmonic_tone, log_uniform, with_noise
 
 # Each invented caller's pitch, rise over a call, pulses a second, and the seconds of a call and between calls.
@@ -25,7 +26,7 @@ def pond_call(name: str, rng: Generator, rate: int = 16000, seconds: float = 6) 
     envelope = np.sin(np.pi * place) ** 2 * np.cos(np.pi * pulses * time) ** 4
     return with_noise(
         envelope * harmonic_tone(hz * (1 + rise * place), rate, 4, 1.5),
-        rng,
+        coloured_noise(rng, len(time) + 1)[: len(time)],
         rng.uniform(5, 25),
         log_uniform(rng, 2000, 30000),
     )

@@ -7,11 +7,23 @@ from enum import StrEnum
 from pondear.node_runtime.errors import PondearError
 
 PRECISION = 0.8
+# A chorus holds species that nobody marked. Naming one counts as wrong, and no threshold cures that.
+WINDOW_PRECISION = 0.55
+FALSE_LABELS = 8.0
 
 
 class Recipe(StrEnum):
     DEFAULT = "default"
     THESIS = "thesis"  # the mean of 22 MFCCs, from 44 mel filters and 25 ms frames every 10 ms, as recorded
+
+
+class PresetName(StrEnum):
+    CHORUS = "chorus"
+    DEEP_CHORUS = "deep-chorus"
+    CALLS = "calls"
+    FAINT_CALLS = "faint-calls"
+    DEEP_CALLS = "deep-calls"
+    WORDS = "words"
 
 
 class Split(StrEnum):
@@ -24,7 +36,10 @@ class Options:
     """A front-end setting left as None is chosen from the training data."""
 
     seed: int = 0
-    precision: float = PRECISION  # the share of each class's transmitted labels that should be right
+    precision: float | None = None  # the share of each class's labels that should be right; else the preset's
+    false_labels: float = FALSE_LABELS  # the most an hour on background and wildlife, over all classes
+    wildlife: bool = True  # whether the built-in wildlife is learned
+    preset: PresetName | None = None
     recipe: Recipe = Recipe.DEFAULT
     channel: int | None = None
     rate: int | None = None
@@ -39,9 +54,18 @@ class Options:
     longest_s: float | None = None
     blocks: Sequence[str] | None = None
 
+    @property
+    def wanted_precision(self) -> float:
+        """Under this, a class's labels call for advice."""
+        return PRECISION if self.precision is None else self.precision
+
     def __post_init__(self) -> None:
-        if not 0 <= self.precision <= 1:
+        if self.precision is not None and not 0 <= self.precision <= 1:
             raise PondearError(f"The precision is {self.precision}. Give a fraction, such as {PRECISION}.")
+        if not self.false_labels > 0:
+            raise PondearError(f"The false labels an hour are {self.false_labels}. Give a number above 0.")
+        if self.preset is not None and self.preset not in list(PresetName):
+            raise PondearError(f"There is no preset {self.preset!r}. Choose from {', '.join(PresetName)}.")
         if not 0 <= self.seed < 2**32:
             raise PondearError(f"The seed is {self.seed}. Give a whole number from 0 to {2**32 - 1}.")
         if self.recipe not in list(Recipe):

@@ -8,7 +8,7 @@ import typer
 
 from pondear.commands import data_options as data
 from pondear.node_runtime.model.front_end import BLOCKS
-from pondear.train.options import PRECISION, Recipe
+from pondear.train.options import FALSE_LABELS, PRECISION, WINDOW_PRECISION, PresetName, Recipe
 
 
 def _front_end(*names: str, help: str) -> Any:
@@ -19,8 +19,24 @@ def _shared(
     *,
     seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
     precision: Annotated[
-        float, typer.Option(help="Set each class's threshold so that this share of its labels is right.")
-    ] = PRECISION,
+        float | None,
+        typer.Option(
+            help="Set each class's threshold so that this share of its labels is right: "
+            f"{PRECISION}, or {WINDOW_PRECISION} for a chorus, in which unmarked species count as wrong."
+        ),
+    ] = None,
+    false_labels: Annotated[
+        float,
+        typer.Option(
+            help="Raise thresholds until background and wildlife get at most this many labels an hour."
+        ),
+    ] = FALSE_LABELS,
+    preset: Annotated[
+        PresetName | None, typer.Option(help="The kind of sound. It is chosen from the data unless given.")
+    ] = None,
+    wildlife: Annotated[
+        bool, typer.Option(help="Learn the built-in birds and insects as background.")
+    ] = True,
     recipe: Annotated[
         Recipe, typer.Option(help="`thesis` is the mean of 22 MFCCs, with no augmentation or background.")
     ] = Recipe.DEFAULT,

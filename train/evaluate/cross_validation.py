@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.recordings.parallel import progress, run_all
+from pondear.train.features import settings
 from pondear.train.features.corpus import Corpus, FeatureSet
+from pondear.train.features.wildlife import Wildlife
 from pondear.train.fit import folds, verdicts
 from pondear.train.fit.fitting import fit
 from pondear.train.fit.folds import FOLDS, Indices
@@ -73,31 +75,61 @@ def fold_options(options: Options, number: int) -> Options:
 
 def run_fold(task: tuple[FeatureSet, Indices, Indices, Options]) -> Outcome:
     feature_set, train, test, options = task
-    model, network, factor = fit(feature_set, train, options)
-    heard = feature_set.events
-    rows = verdicts.rows_for(heard, feature_set.items.recording[test])
-    said = verdicts.judge(model, heard, rows)
-    in_float = verdicts.judge_logits(model, heard, rows, factor * network.scores(heard.features[rows]))
-    beliefs = verdicts.item_beliefs(heard, said, test)
-    return Outcome(model, test, said, beliefs, verdicts.item_beliefs(heard, in_float, test))
+    model, network, calibration = fit(feature_set, train, options)
+    events = feature_set.events
+    rows = verdicts.rows_for(events, feature_set.items.recording[test])
+    said = verdicts.judge(model, events, rows)
+    in_float = verdicts.judge_logits(
+        model, events, rows, calibration.apply(network.scores(events.features[rows]))
+    )
+    beliefs = verdicts.item_beliefs(events, said, test)
+    return Outcome(model, test, said, beliefs, verdicts.item_beliefs(events, in_float, test))
 
 
-def _run(corpus: Corpus, plan: list[tuple[Indices, Indices]]) -> list[tuple[FeatureSet, Outcome]]:
-    feature_sets = [corpus.feature_set(train) for train, _ in plan]
+def _false_labels(model: Model, wildlife: Wildlife) -> FalseLabels:
+    said = verdicts.judge(model, verdicts.wildlife_events(wildlife), np.arange(len(wildlife.take)))
+    return FalseLabels(said.sent.sum(axis=0), float(wildlife.seconds.sum()) / 3600, said)
+
+
+def _hold_out_wildlife(feature_set: FeatureSet, fold: int, count: int) -> tuple[FeatureSet, Wildlife | None]:
+    """One of `count` folds does without its share of the subjects, and is tested on their clips as recorded."""
+    wildlife = feature_set.wildlife
+    if not wildlife or not wildlife.exact:
+        return feature_set, None
+    held_out = wildlife.fold(count) == fold
+    unheard = wildlife.only(held_out & wildlife.as_recorded)
+    return replace(feature_set, wildlife=wildlife.only(~held_out)), unheard if len(unheard.seconds) else None
+
+
+def _run(
+    corpus: Corpus, plan: list[tuple[Indices, Indices]], repeats: int = 1
+) -> list[tuple[FeatureSet, Outcome]]:
+    count = sum(len(test) > 0 for _, test in plan) // repeats
+    prepared: list[tuple[FeatureSet, Wildlife | None]] = []
+    for number, (train, test) in enumerate(plan):
+        feature_set = corpus.feature_set(train)
+        prepared.append(
+            _hold_out_wildlife(feature_set, number % count, count) if len(test) else (feature_set, None)
+        )
     tasks = (
         (feature_set, train, test, fold_options(corpus.options, number))
-        for number, (feature_set, (train, test)) in enumerate(zip(feature_sets, plan, strict=True))
+        for number, ((feature_set, _), (train, test)) in enumerate(zip(prepared, plan, strict=True))
     )
+    if chosen := prepared[-1][0].settings:
+        corpus.say(settings.describe_preset(chosen))
     corpus.say(f"Fitting {len(plan)} model(s).")
     outcomes = progress(run_all(run_fold, tasks, scheduler=corpus.scheduler), "Fitting", len(plan))
-    return list(zip(feature_sets, outcomes, strict=True))
+    return [
+        (feature_set, outcome._replace(wildlife=_false_labels(outcome.model, unheard) if unheard else None))
+        for outcome, (feature_set, unheard) in zip(outcomes, prepared, strict=True)
+    ]
 
 
 def cross_validate(
     corpus: Corpus, split: Split = Split.GROUP, count: int | None = None, repeats: int = 1
 ) -> Evaluation:
     plan = splits(corpus, split, count, repeats)
-    return Evaluation(corpus, Split(split), repeats, _run(corpus, plan))
+    return Evaluation(corpus, Split(split), repeats, _run(corpus, plan, repeats))
 
 
 def train_and_validate(corpus: Corpus) -> tuple[Model, Evaluation | None]:

@@ -11,12 +11,15 @@ import soxr
 from numpy.typing import NDArray
 from scipy import signal
 
+from pondear.recordings.audio.levels import to_int16
+
 Floats = NDArray[np.float32]
 SPEED = 0.15  # as a natural logarithm, either way
+BACKGROUND_SPEED = 0.8
 EQUALISER_DB = 4.0  # the deviation of each of two broad peaks or dips
 # A window has its rhythm to go by, so it can lose more of its colour than one call can.
 WINDOW_EQUALISER_DB = 6.0
-CHORUSED = 0.7  # the share of copies with a second caller, where that is allowed
+CHORUSED = 0.4  # the share of copies with a second caller, where that is allowed
 # A copy peaks up to one of these under full scale; the last leaves five bits.
 QUIETEST_DB = (30.0, 30.0, 62.0)
 SNR_DB = (6.0, 45.0)
@@ -31,8 +34,26 @@ class Copy(NamedTuple):
     lead: float  # seconds
 
 
-def to_int16(samples: NDArray[np.floating]) -> NDArray[np.int16]:
-    return np.asarray(np.rint(samples).clip(-32768, 32767), np.int16)
+def decibels(rng: np.random.Generator, low: float, high: float) -> np.float32:
+    """A random gain."""
+    return np.float32(10 ** (rng.uniform(low, high) / 20))
+
+
+def looped(sound: Floats, start: int, count: int) -> Floats:
+    if start + count <= len(sound):
+        return sound[start : start + count]
+    return np.resize(np.roll(sound, -start), count)
+
+
+def slowed(sound: Floats, stretch: float) -> Floats:
+    """`stretch` times as long, and as deep."""
+    return np.asarray(soxr.resample(sound, 1, stretch, "LQ"))
+
+
+def background_stretch(rng: np.random.Generator) -> float:
+    """Background is background at any speed, so one insect can stand for many."""
+    spread = rng.choice([SPEED, BACKGROUND_SPEED])
+    return float(np.exp(rng.uniform(-spread, spread)))
 
 
 def coloured_noise(rng: np.random.Generator, count: int) -> Floats:
@@ -54,7 +75,7 @@ def _noises() -> list[Floats]:
 def stock_noise(rng: np.random.Generator, count: int) -> Floats:
     """Like `coloured_noise`, but cut from loops made once, which is far quicker."""
     loop = _noises()[rng.integers(len(_noises()))]
-    return np.resize(np.roll(loop, rng.integers(len(loop)))[:count], count)
+    return looped(loop, int(rng.integers(len(loop))), count)
 
 
 def _equaliser(rng: np.random.Generator, deviation_db: float) -> NDArray[np.float32]:
@@ -79,28 +100,44 @@ def _echoed(sound: Floats, rate: int, rng: np.random.Generator) -> Floats:
     return np.asarray(signal.oaconvolve(sound, response.astype(np.float32))[: len(sound)])
 
 
+def coloured(sound: Floats, rate: int, rng: np.random.Generator, windowed: bool) -> Floats:
+    """Through a random equaliser, and sometimes with an echo."""
+    if rng.random() < ECHOED:
+        sound = _echoed(sound, rate, rng)
+    equaliser = _equaliser(rng, WINDOW_EQUALISER_DB if windowed else EQUALISER_DB)
+    # A trace of signal keeps the filter's state from decaying into denormal numbers, which are slow.
+    return np.asarray(signal.sosfilt(equaliser, sound + np.float32(1e-3)))
+
+
+def recorded(sound: Floats, rng: np.random.Generator, margin: int = 0) -> NDArray[np.int16]:
+    """At a random level, in noise that starts `margin` samples before it and ends as long after."""
+    noise_level = sound.std() * 10 ** (-rng.uniform(*SNR_DB) / 20)
+    mixed = stock_noise(rng, len(sound) + 2 * margin) * np.float32(noise_level)
+    mixed[margin : margin + len(sound)] += sound
+    peak = 32767 * decibels(rng, -rng.choice(QUIETEST_DB), 0)
+    return to_int16(mixed * np.float32(peak / max(np.abs(mixed).max(), 1e-2)))
+
+
 def augment(
-    samples: NDArray[np.int16], rate: int, rng: np.random.Generator, margin_s: float, windowed: bool
+    samples: NDArray[np.int16],
+    rate: int,
+    rng: np.random.Generator,
+    *,
+    margin_s: float = 0.0,
+    windowed: bool = False,
+    background: bool = False,
 ) -> Copy:
     """A copy at another speed and colour, in noise that starts `margin_s` before it and ends as long after.
 
     `windowed` says that one label holds for a stretch of many calls. Then a slightly deeper copy of the same
     sound may join in at another time, as in a chorus.
     """
-    stretch = float(np.exp(rng.uniform(-SPEED, SPEED)))
+    stretch = background_stretch(rng) if background else float(np.exp(rng.uniform(-SPEED, SPEED)))
     sound = samples.astype(np.float32)
     sound -= sound.mean()
     if windowed and rng.random() < CHORUSED:
-        other = np.resize(soxr.resample(sound, rate, rate * rng.uniform(1, 1.06), "LQ"), len(sound))
-        sound += np.roll(other, rng.integers(len(sound))) * np.float32(rng.uniform(0.2, 1))
-    if rng.random() < ECHOED:
-        sound = _echoed(sound, rate, rng)
-    equaliser = _equaliser(rng, WINDOW_EQUALISER_DB if windowed else EQUALISER_DB)
-    # A trace of noise keeps the filter's state from decaying into denormal numbers, which are slow.
-    sound = signal.sosfilt(equaliser, soxr.resample(sound, rate, rate * stretch, "LQ") + np.float32(1e-3))
-    noise_level = sound.std() * 10 ** (-rng.uniform(*SNR_DB) / 20)
+        other = looped(slowed(sound, rng.uniform(1, 1.06)), int(rng.integers(len(sound))), len(sound))
+        sound += other * np.float32(rng.uniform(0.2, 1))
     margin = round(margin_s * rate)
-    mixed = stock_noise(rng, len(sound) + 2 * margin) * np.float32(noise_level)
-    mixed[margin : margin + len(sound)] += sound
-    peak = 32767 * 10 ** (-rng.uniform(0, rng.choice(QUIETEST_DB)) / 20)
-    return Copy(to_int16(mixed * np.float32(peak / max(np.abs(mixed).max(), 1e-2))), stretch, margin / rate)
+    sound = coloured(slowed(sound, stretch), rate, rng, windowed)
+    return Copy(recorded(sound, rng, margin), stretch, margin / rate)

@@ -7,7 +7,8 @@ import soxr
 from numpy.typing import NDArray
 from scipy import signal
 
-from pondear.train.features.augmentation import stock_noise, to_int16
+from pondear.recordings.audio.levels import to_int16
+from pondear.train.features.augmentation import stock_noise
 
 Sound = NDArray[np.floating]
 Generator = np.random.Generator
@@ -136,8 +137,8 @@ NUISANCES: tuple[Callable[[Generator, Sound, int], Sound], ...] = (
 )
 
 
-def with_noise(sound: Sound, rng: Generator, snr_db: float, peak: float) -> NDArray[np.int16]:
-    mixed = sound + stock_noise(rng, len(sound)) * sound.std() * 10 ** (-snr_db / 20)
+def with_noise(sound: Sound, noise: Sound, snr_db: float, peak: float) -> NDArray[np.int16]:
+    mixed = sound + noise * sound.std() * 10 ** (-snr_db / 20)
     return to_int16(mixed * peak / max(np.abs(mixed).max(), 1e-9))
 
 
@@ -151,5 +152,6 @@ def nuisance(number: int, rate: int, seconds: float, rng: Generator) -> NDArray[
     sound = make(rng, np.arange(round(seconds * made_at)) / made_at, made_at)
     # A deep hum brings its own hiss, which more noise would bury.
     snr_db = rng.uniform(25, 100) if make is _deep_hum else rng.uniform(-15, rng.choice([15, 70]))
-    recorded = with_noise(sound, rng, snr_db, log_uniform(rng, 3, 40000) if rng.random() < 0.5 else 10000)
+    peak = log_uniform(rng, 3, 40000) if rng.random() < 0.5 else 10000
+    recorded = with_noise(sound, stock_noise(rng, len(sound)), snr_db, peak)
     return to_int16(soxr.resample(recorded.astype(np.float32), made_at, rate))

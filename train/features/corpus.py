@@ -1,7 +1,7 @@
 """Recordings and feature tables in the one form that fitting and scoring take."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,8 +14,11 @@ from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.labels.records import AudioSet, FeatureTable, Recording
 from pondear.recordings.parallel import progress, run_all
-from pondear.train.features import extraction, settings
-from pondear.train.features.items import overlaps, spans_of
+from pondear.train.features import extraction, mixtures, settings, wildlife
+from pondear.train.features.items import PRESENT, overlaps, spans_of
+from pondear.train.features.mixtures import Mixtures
+from pondear.train.features.settings import Settings
+from pondear.train.features.wildlife import Wildlife
 from pondear.train.fit.folds import Indices
 from pondear.train.options import Options, Recipe
 
@@ -50,6 +53,7 @@ class Examples(NamedTuple):
     features: NDArray[np.number]
     item: Indices  # or SYNTHETIC
     weight: NDArray[np.float64]
+    targets: NDArray[np.int8]  # [examples, labels]
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,21 @@ class FeatureSet:
 
     labels: tuple[str, ...]
     items: Items
-    front_end: FrontEnd | None
+    settings: Settings | None  # a table has none
     events: EventTable
     examples: Examples
     columns: tuple[str, ...] = ()
+    mixtures: Mixtures | None = None
+    wildlife: Wildlife | None = None
+
+    @property
+    def front_end(self) -> FrontEnd | None:
+        return self.settings.front_end if self.settings else None
+
+    @property
+    def independent(self) -> bool:
+        """Whether each class is judged by itself."""
+        return self.settings is not None and self.settings.preset.independent
 
     @property
     def background(self) -> int:
@@ -105,7 +120,7 @@ class Corpus:
         classes = [label for label in self.data.classes if label != BACKGROUND]
         learns_background = BACKGROUND in self.data.classes or self._synthesises
         self.labels = (*classes, *[BACKGROUND] * learns_background)
-        if len(self.data.classes) < 2:
+        if len(self.labels) < 2 or not classes:
             raise PondearError(
                 f"The data holds a single class, {self.data.classes[0]}, so there is nothing to tell it from. "
                 "Add another class, or give recordings without it as --background DIR."
@@ -115,7 +130,7 @@ class Corpus:
                 f"With background there are {len(self.labels)} classes; the limit is {MAX_CLASSES}."
             )
         self.items = items_of(self.data, self.labels)
-        self._feature_sets: dict[FrontEnd | None, FeatureSet] = {}
+        self._feature_sets: dict[tuple[str, FrontEnd] | None, FeatureSet] = {}
 
     @property
     def recordings(self) -> Sequence[Recording]:
@@ -127,13 +142,16 @@ class Corpus:
 
     def feature_set(self, train: Indices) -> FeatureSet:
         """The whole corpus, through the front end that the items in `train` alone choose."""
-        front_end = None
-        if self.recordings:
-            pairs = [(recording, span) for recording in self.recordings for span in spans_of(recording)]
-            front_end = settings.choose_for_items([pairs[item] for item in train], self.options)
-        if front_end not in self._feature_sets:
-            self._feature_sets[front_end] = self._hear(front_end) if front_end else self._tabulate()
-        return self._feature_sets[front_end]
+        if not self.recordings:
+            if not self._feature_sets:
+                self._feature_sets[None] = self._tabulate()
+            return self._feature_sets[None]
+        pairs = [(recording, span) for recording in self.recordings for span in spans_of(recording)]
+        chosen = settings.choose_for_items([pairs[item] for item in train], self.options)
+        key = chosen.preset.name, chosen.front_end
+        if key not in self._feature_sets:
+            self._feature_sets[key] = self._extract(chosen)
+        return replace(self._feature_sets[key], settings=chosen)
 
     def join_events(self, front_end: FrontEnd, events: Sequence[extraction.Events]) -> EventTable:
         """Joins the events of each recording."""
@@ -146,64 +164,80 @@ class Corpus:
         return EventTable(features, recording, bounds, sparse.csr_array(sparse.block_diag(shared)))
 
     def extractions(
-        self, front_end: FrontEnd, title: str, listen: extraction.Listener = extraction.listen
+        self, chosen: Settings, title: str, listen: extraction.Listener = extraction.listen
     ) -> list[extraction.Extraction]:
         """Each recording and its augmented copies, which are the same whoever listens."""
         assert isinstance(self.data, AudioSet)
         copies = extraction.copies_for(self.data, self.options)
-        hear = partial(extraction.hear, front_end, self.options, listen)
-        done = run_all(hear, enumerate(zip(self.recordings, copies, strict=True)), scheduler=self.scheduler)
+        extract = partial(
+            extraction.extract, chosen.front_end, chosen.preset, self.labels, self.options, listen
+        )
+        done = run_all(
+            extract, enumerate(zip(self.recordings, copies, strict=True)), scheduler=self.scheduler
+        )
         return list(progress(done, title, len(self.recordings)))
 
     def _tabulate(self) -> FeatureSet:
         assert isinstance(self.data, FeatureTable)
         values, rows = self.data.values, self.items.recording
-        heard = EventTable(
-            values, rows, np.zeros((len(rows), 2), np.int64), sparse.eye_array(len(rows), format="csr")
-        )
-        return FeatureSet(
-            self.labels,
-            self.items,
-            None,
-            heard,
-            Examples(values, rows, np.ones(len(rows))),
-            self.data.columns,
-        )
+        shared = sparse.eye_array(len(rows), format="csr")
+        events = EventTable(values, rows, np.zeros((len(rows), 2), np.int64), shared)
+        targets = np.eye(len(self.labels), dtype=np.int8)[self.items.label]
+        examples = Examples(values, rows, np.ones(len(rows)), targets)
+        return FeatureSet(self.labels, self.items, None, events, examples, self.data.columns)
 
-    def _hear(self, front_end: FrontEnd) -> FeatureSet:
+    def _extract(self, chosen: Settings) -> FeatureSet:
+        front_end, preset = chosen.front_end, chosen.preset
         self.say(f"Listening at {settings.describe(front_end)}.")
-        extractions = self.extractions(front_end, "Listening")
+        extractions = self.extractions(chosen, "Listening")
         if not self._feature_sets:
-            notes = [
-                f"{r.path}: {note}."
-                for r, h in zip(self.recordings, extractions, strict=True)
-                for note in h.notes
-            ]
-            for note in notes[:_NOTES_SHOWN] + ["... `pondear inspect` lists the rest."] * (
-                len(notes) > _NOTES_SHOWN
-            ):
-                self.say(note)
-
+            self._say_notes(extractions)
         firsts = np.searchsorted(self.items.recording, np.arange(len(extractions)))
-        parts = [self._examples(first, h.lessons) for first, h in zip(firsts, extractions, strict=True)]
+        parts = [
+            self._examples(first, each.examples) for first, each in zip(firsts, extractions, strict=True)
+        ]
         if self._synthesises:
-            tasks = (
-                range(first, first + _NUISANCES_A_TASK) for first in range(0, _NUISANCES, _NUISANCES_A_TASK)
-            )
-            nuisances = partial(extraction.hear_nuisances, front_end, self.options.seed)
-            for features in run_all(nuisances, tasks, scheduler=self.scheduler):
-                parts.append(Examples(features, np.full(len(features), SYNTHETIC), np.ones(len(features))))
+            parts += self._nuisances(front_end)
         examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+        events = self.join_events(front_end, [each.events for each in extractions])
+
+        mixed = None
+        if self._synthesises and preset.independent:
+            mixed = mixtures.synthesise(
+                self.recordings, self.labels, front_end, preset.windowed, self.options, self.scheduler
+            )
         return FeatureSet(
-            self.labels,
-            self.items,
-            front_end,
-            self.join_events(front_end, [h.events for h in extractions]),
-            examples,
+            self.labels, self.items, chosen, events, examples, (), mixed, self._wildlife(front_end)
         )
 
-    def _examples(self, first_item: int, lessons: extraction.LabelledEvents) -> Examples:
+    def _wildlife(self, front_end: FrontEnd) -> Wildlife | None:
+        if not (self._synthesises and self.options.wildlife):
+            return None
+        found = wildlife.load(front_end, self.labels)
+        if not found and not self._feature_sets:
+            self.say("The built-in wildlife lacks these pooling blocks. Give real sounds as --background.")
+        return found
+
+    def _say_notes(self, extractions: Sequence[extraction.Extraction]) -> None:
+        pairs = zip(self.recordings, extractions, strict=True)
+        notes = [f"{recording.path}: {note}." for recording, each in pairs for note in each.notes]
+        for note in notes[:_NOTES_SHOWN]:
+            self.say(note)
+        if len(notes) > _NOTES_SHOWN:
+            self.say("... `pondear inspect` lists the rest.")
+
+    def _nuisances(self, front_end: FrontEnd) -> Iterator[Examples]:
+        tasks = (range(first, first + _NUISANCES_A_TASK) for first in range(0, _NUISANCES, _NUISANCES_A_TASK))
+        extract = partial(extraction.extract_nuisances, front_end, self.options.seed)
+        for features in run_all(extract, tasks, scheduler=self.scheduler):
+            targets = np.zeros((len(features), len(self.labels)), np.int8)
+            targets[:, self.labels.index(BACKGROUND)] = PRESENT
+            yield Examples(features, np.full(len(features), SYNTHETIC), np.ones(len(features)), targets)
+
+    def _examples(self, first_item: int, events: extraction.LabelledEvents) -> Examples:
         """A long event counts for more than a short one, and a long recording for little more than a short one."""
-        item, weight = first_item + lessons.span, np.sqrt(lessons.seconds)
+        item, weight = first_item + events.span, np.sqrt(events.seconds)
         label = self.items.label[item]
-        return Examples(lessons.features, item, weight / np.bincount(label, weight)[label] ** 0.75)
+        return Examples(
+            events.features, item, weight / np.bincount(label, weight)[label] ** 0.75, events.targets
+        )

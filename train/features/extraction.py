@@ -1,7 +1,7 @@
 """Passes recordings, their augmented copies and synthetic nuisances through the core, for their features."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from pondear.recordings.audio import reader
 from pondear.recordings.labels.records import AudioSet, Recording
 from pondear.train.features import background
 from pondear.train.features.augmentation import augment
-from pondear.train.features.items import NONE, assign_spans, overlaps, spans_of
+from pondear.train.features.items import NONE, spans_of, targets
+from pondear.train.features.presets import Preset
 from pondear.train.options import Options, Recipe
 
 COPIES = (10, 30)  # of a recording one excerpt long; a longer one gets more, by the square root of its length
@@ -31,13 +32,14 @@ class Events(NamedTuple):
 
 class LabelledEvents(NamedTuple):
     features: NDArray[np.int16]
-    span: NDArray[np.intp]  # whose label each learns
+    span: NDArray[np.intp]  # whose item each counts as
+    targets: NDArray[np.int8]  # [events, labels]
     seconds: NDArray[np.float64]
 
 
 class Extraction(NamedTuple):
     events: Events  # of the recording as it is
-    lessons: LabelledEvents  # those of them that have a label, and those of its copies
+    examples: LabelledEvents  # those of them that have a label, and those of its copies
     notes: list[str]
 
 
@@ -65,8 +67,13 @@ def copies_for(data: AudioSet, options: Options) -> list[int]:
     ]
 
 
-def hear(
-    front_end: FrontEnd, options: Options, listen: Listener, task: tuple[int, tuple[Recording, int]]
+def extract(
+    front_end: FrontEnd,
+    preset: Preset,
+    labels: Sequence[str],
+    options: Options,
+    listen: Listener,
+    task: tuple[int, tuple[Recording, int]],
 ) -> Extraction:
     number, (recording, copies) = task
     rate, spans, notes = front_end.rate, spans_of(recording), list[str]()
@@ -76,12 +83,14 @@ def hear(
     whole = np.concatenate([np.zeros(0, np.int16), *blocks]) if recording.seconds <= _HELD_S else None
     events = listen(front_end, blocks if whole is None else [whole])
 
-    def lessons(features: NDArray[np.int16], times: NDArray[np.float64]) -> LabelledEvents:
-        span = assign_spans(spans, overlaps(spans, times))
-        return LabelledEvents(features[span != NONE], span[span != NONE], np.diff(times)[span != NONE, 0])
+    def labelled(features: NDArray[np.int16], times: NDArray[np.float64]) -> LabelledEvents:
+        span, classes, contested = targets(recording, spans, times, labels)
+        kept = (span != NONE) & (preset.independent | ~contested)
+        return LabelledEvents(features[kept], span[kept], classes[kept], np.diff(times)[kept, 0])
 
-    taught = [lessons(events.features, events.bounds / rate)]
+    examples = [labelled(events.features, events.bounds / rate)]
     rng = np.random.default_rng([options.seed, number])
+    no_class = all(span.label == BACKGROUND for span in spans)
     for _ in range(copies):
         span = spans[rng.integers(len(spans))]
         start = max(0, min(rng.uniform(span.start, span.end) - EXCERPT_S / 2, recording.seconds - EXCERPT_S))
@@ -94,17 +103,17 @@ def hear(
         if len(excerpt) < front_end.hop or not np.ptp(excerpt.astype(np.int32)):
             continue
         margin_s = (front_end.hangover_s + 0.2) * (rng.random() < MARGINED)
-        windowed = recording.label is not None and front_end.hangover_s >= 1
-        copy = augment(excerpt, rate, rng, margin_s, windowed)
+        windowed = recording.label is not None and preset.windowed
+        copy = augment(excerpt, rate, rng, margin_s=margin_s, windowed=windowed, background=no_class)
         features, bounds = listen(front_end, [copy.samples])
         times, length = (bounds / rate - copy.lead) / copy.stretch, len(excerpt) / rate
         inside = times.clip(0, length)
         kept = np.diff(inside)[:, 0] >= np.minimum(np.diff(times)[:, 0], length) / 2  # not the margin's noise
-        taught.append(lessons(features[kept], start + inside[kept]))
-    return Extraction(events, LabelledEvents(*map(np.concatenate, zip(*taught, strict=True))), notes)
+        examples.append(labelled(features[kept], start + inside[kept]))
+    return Extraction(events, LabelledEvents(*map(np.concatenate, zip(*examples, strict=True))), notes)
 
 
-def hear_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray[np.int16]:
+def extract_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray[np.int16]:
     """The features of synthetic sounds that belong to no class."""
     features = []
     for number in numbers:

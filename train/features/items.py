@@ -1,5 +1,9 @@
 """Items are what people labelled, and so what is scored: files, spans or rows. Events are what the gate cut."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -9,12 +13,13 @@ from pondear.recordings.labels.records import Recording, Span, gaps
 
 Times = NDArray[np.float64]  # [events, 2]: start and end in seconds
 NONE = -1
+ABSENT, PRESENT, UNKNOWN = 0, 1, -1  # what an event teaches of a class
 
 
 def spans_of(recording: Recording) -> list[Span]:
     """A recording's items."""
     if recording.label is not None:
-        return [Span(0.0, recording.seconds, recording.label)]
+        return [Span(0.0, recording.seconds, label) for label in recording.labels]
     unmarked = gaps(recording.spans, recording.seconds, BACKGROUND) if recording.complete else []
     return [*recording.spans, *unmarked]
 
@@ -31,28 +36,50 @@ def overlaps(spans: list[Span], times: Times) -> sparse.csr_array:
     return sparse.csr_array((seconds[shared], (event[shared], span[shared])), shape=(len(times), len(spans)))
 
 
-def assign_spans(spans: list[Span], shared: sparse.csr_array) -> NDArray[np.intp]:
-    """For each event, the span whose label it learns, or NONE.
+class Targets(NamedTuple):
+    """What each event teaches."""
 
-    That is the longest span of the species that covers most of it. An event in which a second species covers
-    half as much is left out, and one is background only if no species is marked in it.
+    span: NDArray[
+        np.intp
+    ]  # the longest of the class that covers most of it, or NONE if nothing is marked in it
+    classes: NDArray[np.int8]  # [events, labels]: ABSENT, PRESENT or UNKNOWN
+    contested: NDArray[np.bool_]  # a second class covers half as much, so it cannot teach a choice of one
+
+
+def targets(recording: Recording, spans: list[Span], times: Times, labels: Sequence[str]) -> Targets:
+    """A class is present if it covers half as much of an event as any does, or if half of its call is inside.
+
+    One that only grazes the event is unknown, and the event is background only if no class is marked in it.
     """
-    chosen = np.full(shared.shape[0], NONE)
+    shared, column = overlaps(spans, times), {label: index for index, label in enumerate(labels)}
+    found = Targets(
+        np.full(len(times), NONE), np.zeros((len(times), len(labels)), np.int8), np.zeros(len(times), bool)
+    )
     for event in np.flatnonzero(np.diff(shared.indptr)):
         part = slice(shared.indptr[event], shared.indptr[event + 1])
         inside = sorted(zip(shared.data[part], shared.indices[part], strict=True), reverse=True)
         covered: dict[str, float] = {}
         for seconds, span in inside:
             covered[spans[span].label] = covered.get(spans[span].label, 0) + seconds
-        species = sorted(covered.keys() - {BACKGROUND}, key=lambda label: -covered[label]) or [BACKGROUND]
-        if len(species) == 1 or covered[species[1]] < covered[species[0]] / 2:
-            chosen[event] = next(span for _, span in inside if spans[span].label == species[0])
-    return chosen
+        ranked = sorted(covered.keys() - {BACKGROUND}, key=lambda label: (-covered[label], label)) or [
+            BACKGROUND
+        ]
+        chief = {label for label in ranked if covered[label] >= covered[ranked[0]] / 2}
+        whole = {spans[n].label for seconds, n in inside if seconds >= (spans[n].end - spans[n].start) / 2}
+
+        found.span[event] = next(span for _, span in inside if spans[span].label == ranked[0])
+        found.contested[event] = len(chief) > 1
+        for label in ranked:
+            found.classes[event, column[label]] = PRESENT if label in chief | whole else UNKNOWN
+    if recording.absent:  # it was checked for those classes alone
+        unchecked = [label not in recording.absent for label in labels]
+        found.classes[np.ix_(found.classes[:, column[BACKGROUND]] == PRESENT, unchecked)] = UNKNOWN
+    return found
 
 
-def event_labels(recording: Recording, times: Times) -> list[str | None]:
-    """The label that each event would learn, or None if training leaves it out."""
+def event_labels(recording: Recording, times: Times) -> list[list[str]]:
+    """The labels that each event would learn."""
     spans = spans_of(recording)
-    return [
-        None if span == NONE else spans[span].label for span in assign_spans(spans, overlaps(spans, times))
-    ]
+    labels = sorted({span.label for span in spans} | {BACKGROUND})
+    classes = targets(replace(recording, absent=()), spans, times, labels).classes
+    return [[labels[index] for index in np.flatnonzero(row == PRESENT)] for row in classes]

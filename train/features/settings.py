@@ -1,68 +1,72 @@
-"""Chooses the front end from the training recordings, by rules whose steps are coarse, so that folds agree."""
+"""Chooses the preset and the front end from the training recordings, in steps so coarse that folds agree."""
 
-import zlib
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, fields
-from functools import lru_cache
+from dataclasses import asdict, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from pondear.node_runtime.model.file import BACKGROUND
-from pondear.node_runtime.model.front_end import DEEP_CALL_BLOCKS, HIGH_CALL_BLOCKS, WINDOW_BLOCKS, FrontEnd
-from pondear.recordings.audio import reader
+from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.labels.records import Recording, Span
+from pondear.train.features import spectra
 from pondear.train.features.items import spans_of
-from pondear.train.options import Options, Recipe
+from pondear.train.features.presets import PRESETS, RATES, Preset, highest_hz
+from pondear.train.options import Options, PresetName, Recipe
 
-RATES = (8000, 16000, 24000, 48000)
-_SURVEYED = 24  # items of each class
-_EXCERPT_S = 8.0
-_CONTEXT_S = 1.0
-
-
-class _Survey(NamedTuple):
-    middle_hz: float  # half of the power that comes and goes lies above here
-    high_hz: float  # and a twentieth above here
-    rise_db: float  # of a span over the quiet around it
+_LONGEST_CALL_S = 1.5  # a longer item is a stretch of calling
+_DEEP_HZ = 1333
+_FAINT_DB = 4.0
 
 
-@lru_cache(maxsize=8192)
-def _survey(recording_key: tuple[Any, ...], span: Span, channel: int | None) -> _Survey:
-    path, source_rate, _modified = recording_key
-    rate = min(source_rate, RATES[-1])
-    start = max(span.start, (span.start + span.end - _EXCERPT_S) / 2)
-    end, begin = min(span.end, start + _EXCERPT_S), max(start - _CONTEXT_S, 0)
-    samples = reader.read(path, rate, channel=channel, start=begin, end=end + _CONTEXT_S).astype(np.float32)
-    size = rate // 64
-    frames = np.pad(samples, (0, size - len(samples) % size)).reshape(-1, size)
-    power = np.abs(np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * np.hanning(size))) ** 2
-    first = min(int((start - begin) * 64), len(power) - 1)
-    inside = power[first : max(int((end - begin) * 64), first) + 1]
-    mean = inside.mean(axis=0)
-    varying = np.maximum(mean - 4 * np.quantile(power, 0.3, axis=0), 0) + 0.01 * mean + 1e-9
-    hz = np.fft.rfftfreq(size, 1 / rate)
-    middle, high = np.interp([0.5, 0.95], varying.cumsum() / varying.sum(), hz)
-    heard = np.sin(np.pi * np.minimum(hz / 12000, 1)) ** 2  # roughly as the gate hears
-    rise = ((inside @ heard).max() + 1e-9) / (np.quantile(power @ heard, 0.2) + 1e-9)
-    return _Survey(middle, high, 10 * np.log10(rise))
+class Settings(NamedTuple):
+    preset: Preset
+    reason: str  # for the preset
+    front_end: FrontEnd
 
 
-def _surveys(items: list[tuple[Recording, Span]], channel: int | None) -> dict[str, list[_Survey]]:
-    """Surveys of a sample of each class. It is picked by hash, so that the folds' samples mostly coincide."""
-    picked: dict[str, list[tuple[tuple[Any, ...], Span]]] = defaultdict(list)
-    for recording, span in sorted(
-        items, key=lambda item: zlib.crc32(f"{item[0].seconds:.3f} {item[1].start:.2f}".encode())
-    ):
-        if len(picked[span.label]) < _SURVEYED:
-            picked[span.label].append(
-                ((recording.path, recording.rate, recording.path.stat().st_mtime_ns), span)
-            )
-    tasks = (delayed(_survey)(key, span, channel) for chosen in picked.values() for key, span in chosen)
-    done = iter(Parallel(n_jobs=-1, backend="threading")(tasks))
-    return {label: [next(done) for _ in chosen] for label, chosen in picked.items()}
+class _Sounds(NamedTuple):
+    """What the labelled items are like."""
+
+    seconds: float  # the median item
+    usual_hz: float  # the median class's middle
+    highest_middle_hz: float  # of any class
+    top_hz: float  # nine classes in ten lie under here
+    deepest_top_hz: float  # the deepest class lies under here
+    faintest_db: float  # nine calls in ten rise this far over the noise
+    together: bool  # some recording holds two classes
+    source_rate: float  # three recordings in four have this
+
+
+def _measure(items: list[tuple[Recording, Span]], channel: int | None) -> _Sounds:
+    by_class = [np.array(each) for each in spectra.by_class(items, channel)]
+    middles, tops = np.array([np.median(each[:, :2], axis=0) for each in by_class]).T
+    recordings = {recording.path: recording for recording, _ in items}.values()
+    return _Sounds(
+        seconds=float(np.median([span.end - span.start for _, span in items])),
+        usual_hz=float(np.median(middles)),
+        highest_middle_hz=middles.max(),
+        top_hz=float(np.quantile(tops, 0.9)),
+        # Wind and handling rumble in many recordings, so a class is deep only if three in four of its items are.
+        deepest_top_hz=min(np.quantile(each[:, 1], 0.75, method="higher") for each in by_class),
+        faintest_db=float(np.quantile(np.concatenate(by_class)[:, 2].clip(max=100), 0.1)),
+        together=any(len(set(recording.labels) - {BACKGROUND}) > 1 for recording in recordings),
+        source_rate=float(np.quantile([recording.rate for recording, _ in items], 0.25, method="lower")),
+    )
+
+
+def _suited(sounds: _Sounds) -> tuple[PresetName, str]:
+    reason = f"the usual item lasts {sounds.seconds:.1f} s and centres on {sounds.usual_hz / 1000:.1f} kHz"
+    deep = sounds.usual_hz < _DEEP_HZ
+    if sounds.seconds > _LONGEST_CALL_S:
+        return PresetName.DEEP_CHORUS if deep else PresetName.CHORUS, reason
+    if deep and sounds.together:
+        return PresetName.DEEP_CALLS, f"{reason}, and some recordings hold two classes"
+    if deep:
+        return PresetName.WORDS, f"{reason}, and no recording holds two classes"
+    if sounds.faintest_db < _FAINT_DB:
+        return PresetName.FAINT_CALLS, f"{reason}, and one in ten is under {_FAINT_DB:g} dB above the noise"
+    return PresetName.CALLS, reason
 
 
 def _at_least(value: float, steps: Sequence[Any]) -> Any:
@@ -73,53 +77,49 @@ def _at_most(value: float, steps: Sequence[Any]) -> Any:
     return next((step for step in reversed(steps) if step <= value), steps[0])
 
 
-def choose(recordings: Sequence[Recording], options: Options | None = None) -> FrontEnd:
-    """The front end for these recordings. docs/training.md gives the rules; `options` overrides any of them."""
-    return choose_for_items([(r, span) for r in recordings for span in spans_of(r)], options or Options())
-
-
-def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> FrontEnd:
-    items = [item for item in items if item[1].label != BACKGROUND] or items
-    by_class = list(_surveys(items, options.channel).values())
-    middle, high, _ = np.array([np.median(surveys, axis=0) for surveys in by_class]).T
-    settings = {member.name for member in fields(FrontEnd)}
-    given = {name: value for name, value in asdict(options).items() if name in settings and value is not None}
-
-    usual_source = np.quantile([recording.rate for recording, _ in items], 0.25, method="lower")
-    needed = 2 * (options.high_hz or max(np.quantile(high, 0.9), 1.1 * middle.max()))
-    rate = options.rate or min(_at_least(needed, RATES), _at_least(usual_source / 1.1, RATES))
-    corner = _at_most(1.5 * np.median(middle), (700, 2000, 4000))
-    frame = options.frame or _at_least(10 * rate / corner, (256, 512))
-    # Wind and handling rumble in many recordings, so a class counts as deep only if three in four of its items are.
-    deepest = min(
-        np.quantile([survey.high_hz for survey in surveys], 0.75, method="higher") for surveys in by_class
-    )
-    length = float(np.median([span.end - span.start for _, span in items]))
-    longest = _at_least(3 * length, (0.5, 2.0, 4.0))
-    faintest = np.quantile([survey.rise_db for surveys in by_class for survey in surveys], 0.1)
-    call_blocks = DEEP_CALL_BLOCKS if corner == 700 else HIGH_CALL_BLOCKS
-    chosen = {
-        "rate": rate,
-        "frame": frame,
-        "hop": max(16, min(frame // 2, _at_most(rate / 90, (80, 128, 256)))),
-        "low_hz": _at_most(min(0.15 * corner, deepest / 4), (20, 70, 150, 300, 400)),
-        "high_hz": int(min(rate, usual_source) * 19 // 40),  # above here, resamplers and recorders differ
-        "corner_hz": corner,
-        "gate_lag": 4 if middle.max() < rate / 24 else 2,
-        "gate_db": _at_most(faintest / 2, (0.6, 2.0)) if any(r.spans for r, _ in items) else 2.0,
-        "hangover_s": 0.25 if length < 1 else longest / 2,
-        "longest_s": longest,
-        "blocks": call_blocks if length < 1 else WINDOW_BLOCKS,
+def _front_end(preset: Preset, sounds: _Sounds, options: Options) -> FrontEnd:
+    needed = 2 * (options.high_hz or max(sounds.top_hz, 1.1 * sounds.highest_middle_hz))
+    wanted, offered = max(needed, preset.least_rate), sounds.source_rate / 1.1
+    rate = options.rate or min(_at_least(wanted, RATES), _at_least(offered, RATES))
+    usual = preset.front_end(rate)
+    chosen: dict[str, Any] = asdict(usual) | {
+        "low_hz": min(usual.low_hz, _at_most(sounds.deepest_top_hz / 4, (20, 70, 150, 300, 400))),
+        "high_hz": highest_hz(min(rate, sounds.source_rate)),
+        "gate_lag": 4 if sounds.highest_middle_hz < rate / 24 else 2,
     }
+    if not preset.windowed:
+        chosen["longest_s"] = _at_least(3 * sounds.seconds, (0.5, 2.0))
+    if options.frame:
+        chosen["hop"] = max(16, min(usual.hop, options.frame // 2))
     if options.recipe == Recipe.THESIS:
         frame = options.frame or 2 * round(rate * 0.0125)
         chosen |= {"frame": frame, "hop": min(round(rate * 0.01), frame), "bands": 44, "coefficients": 23}
         chosen |= {"corner_hz": 700, "blocks": ("mean",)}
-    if options.blocks:
-        given["blocks"] = tuple(options.blocks)
     if options.bands:
-        chosen["coefficients"] = min(chosen.get("coefficients", FrontEnd.coefficients), options.bands)
-    return FrontEnd(**chosen | given)
+        chosen["coefficients"] = min(chosen["coefficients"], options.bands)
+
+    given = {member.name: getattr(options, member.name, None) for member in fields(FrontEnd)}
+    given["blocks"] = tuple(options.blocks) if options.blocks else None
+    chosen |= {name: value for name, value in given.items() if value is not None}
+    return FrontEnd(**chosen)
+
+
+def choose_for_items(items: list[tuple[Recording, Span]], options: Options) -> Settings:
+    """docs/training.md gives the rules; `options` overrides any of them."""
+    sounds = _measure([item for item in items if item[1].label != BACKGROUND] or items, options.channel)
+    name, reason = (PresetName(options.preset), "it was asked for") if options.preset else _suited(sounds)
+    preset = PRESETS[name]
+    if options.recipe == Recipe.THESIS:
+        preset = replace(preset, independent=False)
+    return Settings(preset, reason, _front_end(preset, sounds, options))
+
+
+def choose(recordings: Sequence[Recording], options: Options | None = None) -> Settings:
+    return choose_for_items([(r, span) for r in recordings for span in spans_of(r)], options or Options())
+
+
+def describe_preset(settings: Settings) -> str:
+    return f"Preset {settings.preset.name}, since {settings.reason}. It suits {settings.preset.suits}."
 
 
 def describe(front_end: FrontEnd) -> str:

@@ -1,85 +1,82 @@
-"""Sets confidence and thresholds from what networks said of recordings that they had not heard."""
+"""Makes confidence honest, from what networks said of recordings that they had not heard."""
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 
 from pondear.node_runtime.model.file import Model
-from pondear.node_runtime.model.structs import CERTAIN
 from pondear.train.features.corpus import FeatureSet
 from pondear.train.fit.folds import Indices
-from pondear.train.fit.verdicts import judge_logits, truths
+from pondear.train.fit.verdicts import judge_logits
 
-LEAST_THRESHOLD = 0.5  # a label that is less likely than not is never worth transmitting by default
-# Thresholds read off a few recordings are mostly noise. So a class's precision leans on that of all classes, and
-# that on the confidence itself, each as if by this many recordings.
-_BORROWED = 30.0
-_MOST_EVENTS = 4000  # for fitting one number
+_MOST_EVENTS = 4000  # for fitting two numbers
+_LEAST_LOGIT = -1.0
+_RUN = 50  # events that are sampled together, since each is judged in the light of the last
 
 
 class HeldOutLogits(NamedTuple):
-    """One inner network's scores, as logits, for the events of the items held out from it."""
+    """The inner networks' scores for the events of the items that were held out from each."""
 
     rows: Indices
     logits: NDArray[np.floating]
+    marked: NDArray[np.bool_]  # [events, classes]: what was labelled in each
     items: Indices
 
 
-def calibrate(
-    model: Model, feature_set: FeatureSet, validations: Sequence[HeldOutLogits], precision: float
-) -> tuple[float, tuple[float, ...]]:
-    """The factor on float logits that makes confidence honest, and each class's threshold for that precision."""
-    heard, classes = feature_set.events, len(feature_set.labels)
-    if not sum(len(validation.rows) for validation in validations):
-        return 1.0, (max(precision, LEAST_THRESHOLD),) * classes
-    rows, logits = (
-        np.concatenate([t.rows for t in validations]),
-        np.concatenate([t.logits for t in validations]),
-    )
-    marked = np.concatenate(
-        [truths(heard, t.rows, feature_set.items.label, t.items, classes) for t in validations]
-    )
-    known = marked.any(axis=1)
-    # The events of one recording are much alike, so they share one vote, and are little more evidence than one.
-    votes = known / (np.bincount(heard.recording[rows], known)[heard.recording[rows]] + 1e-9)
-    weight = np.sqrt(votes)
+class Calibration(NamedTuple):
+    factor: float = 1.0
+    bias: float = 0.0  # a softmax ignores it
 
-    some = np.flatnonzero(heard.recording[rows] % -(-len(rows) // _MOST_EVENTS) == 0)
+    def apply(self, logits: NDArray[np.floating]) -> NDArray[np.floating]:
+        return logits * self.factor + self.bias
+
+
+def votes(recording: Indices, counted: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The events of one recording are much alike, so those that count share one vote."""
+    return np.asarray(counted / (np.bincount(recording, counted)[recording] + 1e-9))
+
+
+def calibrate(model: Model, feature_set: FeatureSet, held_out: HeldOutLogits) -> Calibration:
+    events, count = feature_set.events, len(held_out.rows)
+    known = np.asarray(held_out.marked.any(axis=1))
+    if not known.any():
+        return Calibration()
+    weight = np.sqrt(votes(events.recording[held_out.rows], known))
+    runs = np.unique(np.flatnonzero(known) // _RUN)
+    some = np.isin(np.arange(count) // _RUN, runs[:: -(-len(runs) * _RUN // _MOST_EVENTS)])
+    rows, logits, marked = held_out.rows[some], held_out.logits[some], held_out.marked[some]
+    weight = weight[some]
+    if feature_set.independent:
+        classes = np.arange(len(model.labels)) != feature_set.background
+        return _platt(logits[:, classes], marked[:, classes], weight)
 
     def loss(log_factor: float) -> float:
-        beliefs = judge_logits(model, heard, rows[some], logits[some] * np.exp(log_factor)).beliefs
-        return float(-weight[some] @ np.log((beliefs * marked[some]).sum(axis=1) + 1e-3))
+        beliefs = judge_logits(model, events, rows, logits * np.exp(log_factor)).beliefs
+        return float(-weight @ np.log((beliefs * marked).sum(axis=1) + 1e-3))
 
-    factor = float(np.exp(minimize_scalar(loss, bounds=(-1.5, 1.0), options={"xatol": 0.05}).x))
-    verdicts = judge_logits(model, heard, rows, logits * factor)
-    right = marked[np.arange(len(rows)), verdicts.label]
-    votes = votes * (verdicts.label != feature_set.background)
-    return factor, thresholds(verdicts.label, verdicts.confidence, right, votes, classes, precision)
+    return Calibration(float(np.exp(minimize_scalar(loss, bounds=(-1.5, 1.0), options={"xatol": 0.05}).x)))
 
 
-def thresholds(
-    label: Indices,
-    confidence: NDArray[np.float64],
-    right: NDArray[np.bool_],
-    weight: NDArray[np.float64],
-    classes: int,
-    precision: float,
-) -> tuple[float, ...]:
-    """For each class, the lowest confidence above which that share of its labels was right."""
-    levels = np.arange(CERTAIN + 1) / CERTAIN
+def _platt(
+    logits: NDArray[np.floating], marked: NDArray[np.bool_], weight: NDArray[np.float64]
+) -> Calibration:
+    """Platt's scaling, over events that hold a class, so that the amount of background given does not move it.
 
-    def above(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        counts = np.zeros((classes, CERTAIN + 1))
-        np.add.at(counts, (label, np.rint(confidence * CERTAIN).astype(int)), weights)
-        return np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
+    Only scores near a threshold or above count. With one class those events are all right and say nothing, so the
+    scores stay as they are.
+    """
+    weight = weight * marked.any(axis=1)
+    if marked[weight > 0].all():
+        return Calibration()
+    near = logits > _LEAST_LOGIT
+    weight = np.broadcast_to(weight[:, None], near.shape)[near]
+    logits, signs = logits[near], np.where(marked[near], -1.0, 1.0)
 
-    said, correct = above(weight), above(weight * right)
-    overall = (correct.sum(axis=0) + _BORROWED * levels) / (said.sum(axis=0) + _BORROWED)
-    enough = ((correct + _BORROWED * overall) / (said + _BORROWED) >= precision) & (
-        levels >= min(precision, LEAST_THRESHOLD)
-    )
-    return tuple(math.floor(1e4 * levels[row.argmax()]) / 1e4 if row.any() else 1.0 for row in enough)
+    def loss(values: NDArray[np.float64]) -> float:
+        surprise = np.logaddexp(0, signs * (logits * np.exp(values[0]) + values[1]))
+        return float(weight @ surprise + 2 * values @ values)  # little data moves them little
+
+    log_factor, bias = minimize(loss, [0.0, 0.0], bounds=[(-0.7, 0.5), (-1.0, 1.0)]).x
+    return Calibration(float(np.exp(log_factor)), float(bias))

@@ -10,103 +10,85 @@ from numpy.typing import NDArray
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Decision, Model
 from pondear.train.features.corpus import SYNTHETIC, FeatureSet
-from pondear.train.fit import folds, verdicts
-from pondear.train.fit.calibrate import HeldOutLogits, calibrate
+from pondear.train.features.wildlife import Wildlife
+from pondear.train.fit import calibrate, folds, training_set, verdicts
+from pondear.train.fit.calibrate import Calibration, HeldOutLogits
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.network import FloatNetwork, Schedule, fit_networks
-from pondear.train.fit.quantise import quantise
+from pondear.train.fit.quantise import Quantised, quantise
+from pondear.train.fit.thresholds import choose_thresholds
+from pondear.train.fit.training_set import Part
 from pondear.train.options import Options
 
 INNER_FOLDS = 4
-BACKGROUND_SHARE = 0.15  # of the examples that a network meets
-OUTLIER_SHARE = 0.02
 STICKINESS = 15  # after a certain label, the odds on the same class are 1 + this times their own
-_OUTLIERS = 1000
+WINDOW_CARRY, CALL_CARRY = 64, 128  # the share of a class's score that comes from the last event, of 256
 _RANGE_SAMPLE = 20_000
+_BITS_Q8 = 256 / math.log(2)  # of a natural logarithm
 
 
 class Fitted(NamedTuple):
     model: Model
     network: FloatNetwork  # before quantising
-    factor: float  # on its scores, for calibrated confidence
+    calibration: Calibration  # of its scores
 
 
 def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
     rng = np.random.default_rng(options.seed)
-    held_out = _inner_folds(feature_set, train, rng)
-    parts = [train, *(np.setdiff1d(train, items) for items in held_out)]
-    features, labels = feature_set.examples.features, example_labels(feature_set)
-    weights = np.array([example_weights(feature_set, part) for part in parts])
-    real = feature_set.examples.item != SYNTHETIC
-    if not weights[0, real].any():
+    examples, wildlife = feature_set.examples, feature_set.wildlife
+    real = np.flatnonzero(np.isin(examples.item, train) & (examples.item != SYNTHETIC))
+    if not len(real):
         raise PondearError(
             "The gate found no sound in the training recordings. Check that they are not silent."
         )
-    sample = features[rng.permutation(np.flatnonzero(weights[0] * real))[:_RANGE_SAMPLE]]
-    if not real.all():
-        features = np.concatenate([features, _outliers(sample, rng)])
-        labels = np.concatenate([labels, np.full(_OUTLIERS, feature_set.background)])
-        weights = np.hstack([weights, np.full((len(weights), _OUTLIERS), OUTLIER_SHARE / _OUTLIERS)])
-    weights[~weights.any(axis=1)] = weights[0]  # an inner fold of nothing but silence
+    sample = examples.features[rng.permutation(real)[:_RANGE_SAMPLE]]
 
-    classes = len(feature_set.labels)
-    network, *inner = fit_networks(
-        features, labels, weights, classes, schedule(feature_set, len(train)), options.seed
-    )
-    validations = []
-    for each, items in zip(inner, held_out, strict=True):
-        rows = verdicts.rows_for(feature_set.events, feature_set.items.recording[items])
-        validations.append(HeldOutLogits(rows, each.scores(feature_set.events.features[rows]), items))
+    def networks(parts: list[Part]) -> list[FloatNetwork]:
+        features, targets, weights = training_set.gather(feature_set, parts, sample, rng)
+        weights[~weights.any(axis=1)] = weights.sum(axis=0)  # an inner fold of nothing but silence
+        return fit_networks(features, targets, weights, schedule(feature_set, len(train)), options.seed)
 
-    scaling, quantised, activity, score_step = quantise(network, sample)
-    decision = Decision(1, (1.0,) * classes, _stickiness(feature_set, train), activity)
-    model = Model(
-        feature_set.labels,
-        feature_set.front_end,
-        quantised,
-        replace(scaling, columns=feature_set.columns),
-        decision,
-    )
-    factor, thresholds = calibrate(model, feature_set, validations, options.precision)
-    sharpness = min(max(round(4096 * factor * score_step / math.log(2)), 1), 65535)
-    decision = replace(decision, sharpness=sharpness, thresholds=thresholds)
-    return Fitted(replace(model, decision=decision), network, factor)
+    held_out = _inner_folds(feature_set, train, rng)
+    wildlife_fold = wildlife.fold(len(held_out) or 1) if wildlife else np.zeros(0, np.intp)
+    parts = [
+        Part(np.setdiff1d(train, items), wildlife_fold != number) for number, items in enumerate(held_out)
+    ]
+    inner = networks(parts) if parts else []
+    validation = _validate(feature_set, inner, held_out)
+
+    wildlife_logits, foreign = None, np.ones(len(wildlife_fold), bool)
+    if wildlife and inner:
+        wildlife_logits = np.zeros((len(wildlife.take), len(feature_set.labels)), np.float32)
+        for number, each in enumerate(inner):
+            rows = wildlife_fold[wildlife.take] == number
+            wildlife_logits[rows] = each.scores(wildlife.features[rows])
+        foreign = ~_own_species(wildlife, wildlife_logits, feature_set)
+    (network,) = networks([Part(train, foreign)])
+
+    quantised = quantise(network, sample)
+    scaling = replace(quantised.scaling, columns=feature_set.columns)
+    decision = _decision(feature_set, train, quantised)
+    model = Model(feature_set.labels, feature_set.front_end, quantised.network, scaling, decision)
+    calibration = calibrate.calibrate(model, feature_set, validation)
+
+    unheard = None
+    if wildlife and wildlife_logits is not None:
+        unheard = wildlife.only(foreign), calibration.apply(wildlife_logits[foreign[wildlife.take]])
+    calibrated = validation._replace(logits=calibration.apply(validation.logits))
+    thresholds = choose_thresholds(model, feature_set, calibrated, unheard, options)
+    decision = replace(_calibrated(decision, quantised, calibration), thresholds=thresholds)
+    return Fitted(replace(model, decision=decision), network, calibration)
 
 
 def schedule(feature_set: FeatureSet, items: int) -> Schedule:
-    if feature_set.front_end is None:
+    if feature_set.settings is None:
         steps = min(max(items, 400), 6000)
         return Schedule(steps, noise=0.2, weight_decay=120 / max(steps, 1200))
+    if feature_set.independent:
+        steps = min(max(80 * len(feature_set.labels), items // 2, 600), 3000)
+        return Schedule(steps, noise=0.2, batch=256, weight_decay=150 / steps, dropout=0.15, independent=True)
     steps = min(max(items // 2, 600), 3000)
     return Schedule(steps, noise=0.2, weight_decay=400 / steps)  # little data needs a firmer hand
-
-
-def _stickiness(feature_set: FeatureSet, train: Indices) -> int:
-    """Evidence carries over only where calls were marked in bouts. Windows on a chorus repeat their errors."""
-    in_bouts = len(train) > 2 * len(set(feature_set.items.recording[train]))
-    return STICKINESS if feature_set.front_end and feature_set.front_end.hangover_s < 1 and in_bouts else 0
-
-
-def example_weights(feature_set: FeatureSet, train: Indices) -> NDArray[np.float64]:
-    """How often a network meets each example; they sum to 1, and are 0 outside `train`.
-
-    Classes count alike, whatever was recorded most, and so do real and synthetic background.
-    """
-    item, labels = feature_set.examples.item, example_labels(feature_set)
-    weight = feature_set.examples.weight * (np.isin(item, train) | (item == SYNTHETIC))
-    kind = np.where(item == SYNTHETIC, len(feature_set.labels), labels)
-    weight = weight / (np.bincount(kind, weight)[kind] + 1e-12) ** (1 if feature_set.front_end else 0.25)
-    background = labels == feature_set.background
-    if weight[background].any() and weight[~background].any():
-        weight[background] *= (
-            BACKGROUND_SHARE / (1 - BACKGROUND_SHARE) * weight[~background].sum() / weight[background].sum()
-        )
-    return np.asarray(weight / (weight.sum() or 1))
-
-
-def example_labels(feature_set: FeatureSet) -> Indices:
-    item = feature_set.examples.item
-    return np.where(item == SYNTHETIC, feature_set.background, feature_set.items.label[item])
 
 
 def _inner_folds(feature_set: FeatureSet, train: Indices, rng: np.random.Generator) -> list[Indices]:
@@ -117,18 +99,54 @@ def _inner_folds(feature_set: FeatureSet, train: Indices, rng: np.random.Generat
     free = ~np.isin(group, only)
     count = min(INNER_FOLDS, len(set(group[free])))
     if count < 2:
-        return []
+        return [train[:0]] * 2 if feature_set.wildlife else []
     fold = folds.deal(label[free], group[free], count, rng)
     return [train[free][fold == number] for number in range(count)]
 
 
-def _outliers(sample: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.int16]:
-    """Features far from every class. Left alone, a network grows surer the further it is from what it knows."""
-    offsets = (
-        rng.standard_normal((_OUTLIERS, sample.shape[1]))
-        * sample.std(axis=0)
-        * rng.uniform(1.5, 4, (_OUTLIERS, 1))
-    )
-    return np.asarray(
-        (sample[rng.integers(len(sample), size=_OUTLIERS)] + offsets).clip(-32767, 32767), np.int16
-    )
+def _validate(feature_set: FeatureSet, inner: list[FloatNetwork], held_out: list[Indices]) -> HeldOutLogits:
+    events, items, classes = feature_set.events, feature_set.items, len(feature_set.labels)
+    nothing = np.zeros(0, np.intp)
+    parts = [
+        HeldOutLogits(nothing, np.zeros((0, classes), np.float32), np.zeros((0, classes), bool), nothing)
+    ]
+    for network, unheard in zip(inner, held_out, strict=True):
+        rows = verdicts.rows_for(events, items.recording[unheard])
+        marked = verdicts.truths(events, rows, items.label, unheard, classes)
+        parts.append(HeldOutLogits(rows, network.scores(events.features[rows]), marked, unheard))
+    return HeldOutLogits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _own_species(
+    wildlife: Wildlife, logits: NDArray[np.floating], feature_set: FeatureSet
+) -> NDArray[np.bool_]:
+    """The takes of subjects that are probably among the classes, under another name.
+
+    A look-alike fools a network that has not heard it now and then. The same species does so most of the time.
+    """
+    over_background = logits if feature_set.independent else logits - logits.max(axis=1, keepdims=True)
+    named = np.delete(over_background >= 0, feature_set.background, axis=1)
+    subject, recorded = wildlife.subject[wildlife.take], wildlife.as_recorded[wildlife.take]
+    counts = np.zeros((len(wildlife.subjects), named.shape[1]))
+    np.add.at(counts, subject[recorded], named[recorded])
+    events = np.bincount(subject[recorded], minlength=len(wildlife.subjects))
+    return np.asarray(counts.max(axis=1) > events / 2 + 1)[wildlife.subject]
+
+
+def _decision(feature_set: FeatureSet, train: Indices, quantised: Quantised) -> Decision:
+    """Before calibration. Evidence carries from one call to the next only where calls were marked in bouts."""
+    classes, settings = len(feature_set.labels), feature_set.settings
+    windowed = settings is not None and settings.preset.windowed
+    in_bouts = settings is not None and len(train) > 2 * len(set(feature_set.items.recording[train]))
+    if feature_set.independent:
+        carry = WINDOW_CARRY if windowed else CALL_CARRY * in_bouts
+        return Decision(1, (1.0,) * classes, independent=True, offsets=(0,) * classes, carry=carry)
+    return Decision(1, (1.0,) * classes, STICKINESS * (in_bouts and not windowed), quantised.activity)
+
+
+def _calibrated(decision: Decision, quantised: Quantised, calibration: Calibration) -> Decision:
+    sharpness = min(max(round(16 * _BITS_Q8 * calibration.factor * quantised.score_step), 1), 65535)
+    if not decision.independent:
+        return replace(decision, sharpness=sharpness)
+    offset = round(_BITS_Q8 * (calibration.factor * quantised.score_offset + calibration.bias))
+    return replace(decision, sharpness=sharpness, offsets=(offset,) * len(decision.offsets))

@@ -1,7 +1,7 @@
 """Fits the 80 neurons in torch: several networks at once, as one batch, since each is too small to fill a core."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from pondear.node_runtime.model.file import HIDDEN
+from pondear.train.features.items import PRESENT, UNKNOWN
 
 Floats = NDArray[np.floating]
 USUAL_ACTIVITY = 0.4 * HIDDEN  # the sum of the hidden layer after normalising, were it Gaussian
+_PRESENT_WEIGHT = 1.5  # a missed class costs this much more than a false one
+_POOL = 1 << 20
+_FIRST_LOGIT = -2.0  # since most classes are absent from most events
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,9 @@ class Schedule:
     batch: int = 128
     learning_rate: float = 0.015
     weight_decay: float = 0.1
-    smoothing: float = 0.15  # of the labels
+    smoothing: float = 0.15  # of a softmax's labels
+    dropout: float = 0.0
+    independent: bool = False  # a sigmoid for each class, in place of the softmax and its normalisation
 
 
 class FloatNetwork(NamedTuple):
@@ -32,6 +38,7 @@ class FloatNetwork(NamedTuple):
     w1: Floats  # [inputs, HIDDEN]
     b1: Floats
     w2: Floats  # [HIDDEN, classes]
+    b2: Floats | None = None  # only where classes are independent
 
     def hidden(self, features: NDArray[np.number]) -> Floats:
         return np.asarray(
@@ -39,24 +46,25 @@ class FloatNetwork(NamedTuple):
         )
 
     def scores(self, features: NDArray[np.number]) -> Floats:
-        """The logits over the hidden layer's sum, which stands in for its deviation, as in the core."""
+        """The logits. A softmax's are over the hidden layer's sum, which stands in for its deviation."""
         hidden = self.hidden(features)
+        if self.b2 is not None:
+            return hidden @ self.w2 + self.b2
         return np.asarray(hidden @ self.w2 * USUAL_ACTIVITY / (hidden.sum(axis=1, keepdims=True) + 1e-6))
 
 
 def standardise(features: NDArray[np.number], weights: NDArray[np.floating]) -> tuple[Floats, Floats]:
     """Each feature's weighted mean and deviation. A constant feature gets a deviation of 1."""
-    used = features[weights > 0].astype(np.float64)
-    centre = np.average(used, axis=0, weights=weights[weights > 0])
-    spread = np.sqrt(np.average((used - centre) ** 2, axis=0, weights=weights[weights > 0]))
-    return centre, np.where(np.ptp(used, axis=0) > 0, spread, 1)
+    used, share = features[weights > 0], weights[weights > 0] / weights.sum()
+    centre = share @ used
+    spread = np.sqrt(share @ (used - centre) ** 2)
+    return centre, np.where(used.max(axis=0) > used.min(axis=0), spread, 1)
 
 
 def fit_networks(
     features: NDArray[np.number],
-    labels: NDArray[np.intp],
+    targets: NDArray[np.int8],
     weights: NDArray[np.float64],
-    classes: int,
     schedule: Schedule,
     seed: int,
 ) -> list[FloatNetwork]:
@@ -64,55 +72,76 @@ def fit_networks(
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # the result must not depend on the machine's count of cores
     try:
-        return _fit(features, labels, weights, classes, schedule, seed)
+        return _fit(features, targets, weights, schedule, seed)
     finally:
         torch.set_num_threads(threads)
 
 
 def _fit(
     features: NDArray[np.number],
-    labels: NDArray[np.intp],
+    targets: NDArray[np.int8],
     weights: NDArray[np.float64],
-    classes: int,
     schedule: Schedule,
     seed: int,
 ) -> list[FloatNetwork]:
     rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
-    count, inputs, batch = len(weights), features.shape[1], schedule.batch
+    count, inputs, classes, batch = len(weights), features.shape[1], targets.shape[1], schedule.batch
     centres, spreads = map(np.array, zip(*(standardise(features, row) for row in weights), strict=True))
     w1 = torch.randn(count, inputs, HIDDEN, generator=generator) * 0.6 / inputs**0.5
     w2 = torch.randn(count, HIDDEN, classes, generator=generator) * 0.6 / HIDDEN**0.5
-    b1 = torch.zeros(count, 1, HIDDEN)
-    parameters = [part.requires_grad_() for part in (w1, b1, w2)]
-    optimiser = torch.optim.AdamW(parameters, weight_decay=schedule.weight_decay, fused=True)
+    b1, b2 = torch.zeros(count, 1, HIDDEN), torch.full((count, 1, classes), _FIRST_LOGIT)
+    for parameter in w1, b1, w2, b2:
+        parameter.requires_grad_()
+    groups: list[dict[str, Any]] = [{"params": [w1, b1, w2]}, {"params": [b2], "weight_decay": 0.0}]
+    optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
     rates = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, schedule.learning_rate, total_steps=schedule.steps, cycle_momentum=False
     )
     drawn = np.stack([rng.choice(len(row), (schedule.steps, batch), p=row / row.sum()) for row in weights], 1)
     # A large offset would swamp a feature in 32 bits, so it comes off first.
     values = torch.from_numpy((features - centres[0]).astype(np.float32))
-    shift, scale = (
-        torch.tensor(part[:, None], dtype=torch.float32) for part in (centres - centres[0], 1 / spreads)
-    )
-    targets = torch.from_numpy(labels)
-    # Drawing fresh noise would take as long as the step, so each step reads from a random place in one pool.
-    size = count * batch * inputs
-    noise = torch.randn(size + (1 << 20), generator=generator) * schedule.noise
+    scale = torch.tensor(1 / spreads[:, None], dtype=torch.float32)
+    shift = torch.tensor((centres - centres[0])[:, None], dtype=torch.float32)
+    present = torch.from_numpy(targets == PRESENT).float()
+    importance = torch.from_numpy(targets != UNKNOWN) * (1 + (_PRESENT_WEIGHT - 1) * present)
+    labels = present.argmax(1)
+    noise = _Pool(torch.randn(count * batch * inputs + _POOL, generator=generator) * schedule.noise, rng)
+    kept = torch.rand(count * batch * HIDDEN + _POOL, generator=generator) >= schedule.dropout
+    dropout = _Pool(kept / (1 - schedule.dropout), rng)
 
-    for rows, place in zip(torch.from_numpy(drawn), rng.integers(1 << 20, size=schedule.steps), strict=True):
-        noisy = torch.addcmul(
-            noise[place : place + size].view(count, batch, inputs), values[rows] - shift, scale
-        )
-        # Group normalisation, with one group and no shifts, so that it can be folded away below.
-        hidden = functional.layer_norm(torch.baddbmm(b1, noisy, w1), (HIDDEN,)).relu()
-        logits = (hidden @ w2).flatten(0, 1)
-        loss = functional.cross_entropy(logits, targets[rows].flatten(), label_smoothing=schedule.smoothing)
+    for rows in torch.from_numpy(drawn):
+        clean = values.index_select(0, rows.flatten()).view(count, batch, inputs)
+        hidden = torch.baddbmm(b1, torch.addcmul(noise.like(clean), clean.sub_(shift), scale), w1)
+        if schedule.independent:
+            logits = torch.baddbmm(b2, hidden.relu() * dropout.like(hidden), w2)
+            loss = (
+                functional.binary_cross_entropy_with_logits(logits, present[rows], importance[rows]) * classes
+            )
+        else:
+            # Group normalisation, with one group and no shifts, so that it can be folded away below.
+            logits = (functional.layer_norm(hidden, (HIDDEN,)).relu() @ w2).flatten(0, 1)
+            loss = functional.cross_entropy(
+                logits, labels[rows].flatten(), label_smoothing=schedule.smoothing
+            )
         optimiser.zero_grad()
-        (count * loss).backward()  # type: ignore[no-untyped-call]
+        (count * loss).backward()
         optimiser.step()
         rates.step()
 
-    # The normalisation folds away: centring moves into the weights, and the deviation scales all logits alike.
-    layers = (w1 - w1.mean(2, keepdim=True), (b1 - b1.mean(2, keepdim=True))[:, 0], w2)
+    if schedule.independent:
+        layers = [w1, b1[:, 0], w2, b2[:, 0]]
+    else:  # the normalisation folds away: centring moves into the weights, and the deviation scales all logits alike
+        layers = [w1 - w1.mean(2, keepdim=True), (b1 - b1.mean(2, keepdim=True))[:, 0], w2]
     trained = zip(centres, spreads, *(part.detach().numpy() for part in layers), strict=True)
     return [FloatNetwork(*parts) for parts in trained]
+
+
+class _Pool(NamedTuple):
+    """Drawing fresh random numbers would take as long as a step, so each step reads from a random place in these."""
+
+    values: torch.Tensor
+    rng: np.random.Generator
+
+    def like(self, other: torch.Tensor) -> torch.Tensor:
+        place = int(self.rng.integers(_POOL))
+        return self.values[place : place + other.numel()].view(other.shape)

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pondear.node_runtime.model.file import GAIN_ONE, HIDDEN, Network, Scaling
-from pondear.train.fit.network import USUAL_ACTIVITY, FloatNetwork
+from pondear.train.fit.network import USUAL_ACTIVITY, FloatNetwork, Floats
 
 _LEAST_RANGE, _MOST_RANGE = 4.0, 12.0  # of an input, in deviations either side of its centre
 _LEAST_SHIFT2 = 8  # so that a runtime that rounds a neuron or two another way moves a logit by at most 1
+_SIGMOID_RANGE = (-10.0, 7.0)  # of a logit; beyond it a belief is 0 or a confidence is full
 _HEADROOM = 1.25  # over the largest activation in training, for sounds that were not in it
 
 
@@ -20,6 +21,7 @@ class Quantised(NamedTuple):
     network: Network
     activity: int  # the int8 hidden layer's usual sum
     score_step: float  # one step of an int8 logit as a float score, at that activity
+    score_offset: float  # the float score of an int8 logit of 0, where classes are independent
 
 
 def scale_inputs(scaling: Scaling, features: NDArray[np.number]) -> NDArray[np.int8]:
@@ -28,45 +30,70 @@ def scale_inputs(scaling: Scaling, features: NDArray[np.number]) -> NDArray[np.i
     return np.asarray(np.floor(scaled + 0.5).clip(-128, 127), np.int8)
 
 
+class _Layer(NamedTuple):
+    weights: NDArray[np.floating]  # [inputs, outputs], in the units of int8 weights
+    biases: NDArray[np.floating]
+    shift: int
+    gain: NDArray[np.floating]  # its integer outputs are its float ones times this
+
+
+def _input_scaling(network: FloatNetwork, sample: NDArray[np.number]) -> tuple[Floats, Floats]:
+    """Each input's centre and gain, which the core needs as integers if it makes the features."""
+    reach = np.quantile(np.abs(sample - network.centre) / network.spread, 0.9995, axis=0)
+    gain = 127 / (reach.clip(_LEAST_RANGE, _MOST_RANGE) * network.spread)
+    if np.issubdtype(sample.dtype, np.integer):
+        return np.rint(network.centre), np.rint(gain * GAIN_ONE).clip(1, 32767) / GAIN_ONE
+    return network.centre, gain
+
+
+def _hidden_layer(network: FloatNetwork, centre: Floats, gain: Floats, hidden: Floats) -> _Layer:
+    """A ReLU neuron can take any scale if the next layer undoes it.
+
+    Each takes the largest that both its weights and its output allow, under the one shift that suits most of them.
+    """
+    weights = network.w1 / (gain * network.spread)[:, None]
+    biases = network.b1 + (centre - network.centre) / network.spread @ network.w1
+    highest = hidden.max(axis=0)
+    by_weights = 127 / (np.abs(weights).max(axis=0) + 1e-9)
+    by_output = 255 / (_HEADROOM * np.maximum(highest, highest.max() / 4) + 1e-9)
+    shift = _shift(float(np.median(by_weights / by_output)), round)
+    scale = np.minimum(by_weights, by_output * 2**shift)
+    return _Layer(weights * scale, biases * scale, shift, scale / 2**shift)
+
+
+def _output_layer(weights: Floats, biases: Floats, low: float, high: float) -> _Layer:
+    """Spreads the logits from `low` to `high` over int8, as far as the weights' own range allows."""
+    finest_step = (high - low) / 255 + 1e-6
+    largest = np.abs(weights).max() + 1e-9
+    shift = max(_shift(127 * finest_step / largest, math.floor), _LEAST_SHIFT2)
+    scale = min(127 / largest, 2**shift / finest_step)
+    return _Layer(weights * scale, (biases - (low + high) / 2) * scale, shift, np.array(scale / 2**shift))
+
+
 def quantise(network: FloatNetwork, sample: NDArray[np.number]) -> Quantised:
     """Fits the ranges to a sample of training features, which are integers if they come from the core."""
-    reach = np.quantile(np.abs(sample - network.centre) / network.spread, 0.9995, axis=0)
-    centre, gain = network.centre, 127 / (reach.clip(_LEAST_RANGE, _MOST_RANGE) * network.spread)
-    if np.issubdtype(sample.dtype, np.integer):
-        centre, gain = np.rint(centre), np.rint(gain * GAIN_ONE).clip(1, 32767) / GAIN_ONE
-    w1 = network.w1 / (gain * network.spread)[:, None]
-    b1 = network.b1 + (centre - network.centre) / network.spread @ network.w1
-
-    # A ReLU neuron can take any scale if the next layer undoes it. Each takes the largest that both its weights
-    # and its output allow, under the one shift that suits most of them.
-    by_weights = 127 / (np.abs(w1).max(axis=0) + 1e-9)
+    centre, gain = _input_scaling(network, sample)
     hidden = network.hidden(sample)
-    highest = hidden.max(axis=0)
-    by_output = 255 / (_HEADROOM * np.maximum(highest, highest.max() / 4) + 1e-9)
-    shift1 = _shift(float(np.median(by_weights / by_output)), round)
-    scale1 = np.minimum(by_weights, by_output * 2**shift1)
+    first = _hidden_layer(network, centre, gain, hidden)
 
-    w2 = network.w2 - network.w2.mean(axis=1, keepdims=True)  # softmax ignores what all logits share
-    logits = hidden @ w2
-    # The few logits outside this range are of settled cases, and would take the bits that close calls need.
-    low, high = np.quantile(logits, 0.01), np.quantile(logits.max(axis=1), 0.995)
-    w2 = w2 / (scale1 / 2**shift1)[:, None]
-    finest_step = (high - low) / 255 + 1e-6
-    shift2 = max(_shift(127 * finest_step / (np.abs(w2).max() + 1e-9), math.floor), _LEAST_SHIFT2)
-    scale2 = min(127 / (np.abs(w2).max() + 1e-9), 2**shift2 / finest_step)
-    return Quantised(
-        Scaling(tuple(map(float, centre)), tuple(map(float, gain))),
-        Network(
-            _weights(w1 * scale1),
-            _biases(b1 * scale1),
-            shift1,
-            _weights(w2 * scale2),
-            _biases(np.full(w2.shape[1], -(low + high) / 2 * scale2)),
-            shift2,
-        ),
-        min(max(round(np.median(hidden @ scale1) / 2**shift1), 1), 255 * HIDDEN),
-        float(2**shift2 / scale2 * USUAL_ACTIVITY / (np.median(hidden.sum(axis=1)) + 1e-6)),
+    if network.b2 is None:
+        weights = network.w2 - network.w2.mean(axis=1, keepdims=True)  # softmax ignores what all logits share
+        biases, logits = np.zeros(weights.shape[1]), hidden @ weights
+        # The few logits outside this range are of settled cases, and would take the bits that close calls need.
+        low, high = float(np.quantile(logits, 0.01)), float(np.quantile(logits.max(axis=1), 0.995))
+        activity = min(max(round(np.median(hidden @ first.gain)), 1), 255 * HIDDEN)
+        score_per_logit = USUAL_ACTIVITY / (np.median(hidden.sum(axis=1)) + 1e-6)
+    else:
+        weights, biases, (low, high) = network.w2, network.b2, _SIGMOID_RANGE
+        activity, score_per_logit = 0, 1.0
+    second = _output_layer(weights / first.gain[:, None], biases, low, high)
+
+    layers = Network(
+        *(_weights(first.weights), _biases(first.biases), first.shift),
+        *(_weights(second.weights), _biases(second.biases), second.shift),
     )
+    scaling = Scaling(tuple(map(float, centre)), tuple(map(float, gain)))
+    return Quantised(scaling, layers, activity, float(score_per_logit / second.gain), (low + high) / 2)
 
 
 def _shift(ratio: float, rounding: Callable[[float], int]) -> int:

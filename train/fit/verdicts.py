@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from pondear.node_runtime.model.binding import Event, Stream
 from pondear.node_runtime.model.file import Model
 from pondear.train.features.corpus import EventTable
 from pondear.train.features.items import NONE
+from pondear.train.features.wildlife import Wildlife
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.quantise import scale_inputs
 
@@ -19,45 +21,53 @@ class Verdicts(NamedTuple):
     label: Indices
     confidence: NDArray[np.float64]
     accepted: NDArray[np.bool_]
-    beliefs: NDArray[np.float64]  # [events, classes], summing to about 1
+    beliefs: NDArray[np.float64]  # [events, classes], which sum to about 1 under a softmax
     logits: NDArray[np.int8]
     sent: NDArray[np.bool_]  # [events, classes]: every label that is transmitted
 
 
-def rows_for(heard: EventTable, recordings: Indices) -> Indices:
+def wildlife_events(wildlife: Wildlife) -> EventTable:
+    return EventTable(
+        wildlife.features, wildlife.take, wildlife.bounds, sparse.csr_array((len(wildlife.take), 0))
+    )
+
+
+def rows_for(table: EventTable, recordings: Indices) -> Indices:
     """All the events of these recordings, since each event is judged in the light of those before it."""
-    return np.flatnonzero(np.isin(heard.recording, recordings))
+    return np.flatnonzero(np.isin(table.recording, recordings))
 
 
-def judge(model: Model, heard: EventTable, rows: Indices) -> Verdicts:
+def judge(model: Model, table: EventTable, rows: Indices) -> Verdicts:
     """The int8 pipeline's verdicts, which are those of streaming each recording through a node."""
     if model.front_end:
-        return _each(model, heard, rows, heard.features[rows], Stream.judge)
-    return _each(model, heard, rows, scale_inputs(model.scaling, heard.features[rows]), Stream.judge_inputs)
+        return _each(model, table, rows, table.features[rows], Stream.judge)
+    return _each(model, table, rows, scale_inputs(model.scaling, table.features[rows]), Stream.judge_inputs)
 
 
-def judge_logits(model: Model, heard: EventTable, rows: Indices, logits: NDArray[np.floating]) -> Verdicts:
+def judge_logits(model: Model, table: EventTable, rows: Indices, logits: NDArray[np.floating]) -> Verdicts:
     """The verdicts if the network had given these natural-logarithm logits."""
-    scores_q8 = np.rint((logits - logits.max(axis=1, keepdims=True)) * 256 / np.log(2)).clip(-16384)
-    return _each(model, heard, rows, scores_q8.astype(np.int16), Stream.judge_scores)
+    if not model.decision.independent:
+        logits = logits - logits.max(axis=1, keepdims=True)
+    scores_q8 = np.rint(logits * 256 / np.log(2)).clip(-16384, 16384)
+    return _each(model, table, rows, scores_q8.astype(np.int16), Stream.judge_scores)
 
 
 def _each(
     model: Model,
-    heard: EventTable,
+    table: EventTable,
     rows: Indices,
     values: NDArray[np.number],
     judge_one: Callable[..., Event],
 ) -> Verdicts:
     stream, events, classes = Stream(model), [], len(model.labels)
-    fresh = np.diff(heard.recording[rows], prepend=-1).astype(bool) & (model.front_end is not None)
-    for row, bounds, begins in zip(values, heard.bounds[rows].tolist(), fresh.tolist(), strict=True):
+    fresh = np.diff(table.recording[rows], prepend=-1).astype(bool) & (model.front_end is not None)
+    sent = np.zeros((len(rows), classes), bool)
+    for row, bounds, begins in zip(values, table.bounds[rows].tolist(), fresh.tolist(), strict=True):
         if begins:
             stream.flush()
         events.append(judge_one(stream, row.tobytes(), *bounds))
-    sent = np.zeros((len(events), classes), bool)
-    for number, event in enumerate(events):
-        sent[number, event.label] = event.accepted
+        if events[-1].accepted:
+            sent[len(events) - 1, list(stream.accepted)] = True
     return Verdicts(
         rows,
         np.array([event.label for event in events], np.intp),
@@ -69,9 +79,9 @@ def _each(
     )
 
 
-def item_beliefs(heard: EventTable, verdicts: Verdicts, items: Indices) -> NDArray[np.float64]:
+def item_beliefs(table: EventTable, verdicts: Verdicts, items: Indices) -> NDArray[np.float64]:
     """For each item, its events' beliefs averaged by the time shared with it; zeros if it has no event."""
-    shared = heard.shared[verdicts.rows][:, items].T
+    shared = table.shared[verdicts.rows][:, items].T
     return np.asarray(shared @ verdicts.beliefs / (shared.sum(axis=1)[:, None] + 1e-12))
 
 
@@ -85,10 +95,10 @@ def forced_choice(beliefs: NDArray[np.float64], background: int) -> Indices:
 
 
 def truths(
-    heard: EventTable, rows: Indices, labels: Indices, items: Indices, classes: int
+    table: EventTable, rows: Indices, labels: Indices, items: Indices, classes: int
 ) -> NDArray[np.bool_]:
     """[events, classes]: whether an event overlaps one of `items` with that label. `labels` is of all items."""
-    event, item = heard.shared[rows][:, items].nonzero()
+    event, item = table.shared[rows][:, items].nonzero()
     marked = np.zeros((len(rows), classes), bool)
     marked[event, labels[items[item]]] = True
     return marked

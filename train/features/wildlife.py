@@ -1,0 +1,103 @@
+"""Real birds, insects, mammals and geysers, which every model learns as background. Only their features are kept.
+
+`python -m pondear.models DATA wildlife` rebuilds them, and wildlife_rows/CREDITS.md names their recordists.
+"""
+
+import io
+import json
+import lzma
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.node_runtime.model.front_end import FrontEnd
+
+FOLDER = Path(__file__).with_name("wildlife_rows")
+SUFFIX = ".npz.xz"
+_STEPS_A_DEVIATION = 3  # coarser than a feature's int8, and as fine as the noise that training adds to it
+# Where these agree, the stored rows are those that a front end would give.
+_COMPARED = ("rate", "frame", "hop", "bands", "low_hz", "high_hz", "corner_hz", "gate_db", "longest_s")
+
+
+class Wildlife(NamedTuple):
+    """The events of each clip as it was recorded, and of its augmented copies. A take is a clip or a copy."""
+
+    features: NDArray[np.int16]
+    take: NDArray[np.intp]
+    bounds: NDArray[np.int64]  # [events, 2], in samples
+    subject: NDArray[np.intp]  # of each take
+    seconds: NDArray[np.float64]  # of each take
+    as_recorded: NDArray[np.bool_]  # of each take
+    subjects: tuple[str, ...]
+    exact: bool = (
+        True  # otherwise it is wildlife at another pitch and speed, which teaches but does not measure
+    )
+
+    def only(self, takes: NDArray[np.bool_]) -> "Wildlife":
+        rows = takes[self.take]
+        return self._replace(
+            features=self.features[rows],
+            take=(np.cumsum(takes) - 1)[self.take[rows]],
+            bounds=self.bounds[rows],
+            subject=self.subject[takes],
+            seconds=self.seconds[takes],
+            as_recorded=self.as_recorded[takes],
+        )
+
+    def fold(self, folds: int) -> NDArray[np.intp]:
+        """For each take, one of these folds. A subject stays whole."""
+        return np.unique(self.subject, return_inverse=True)[1] % folds
+
+
+def pack(wildlife: Wildlife, front_end: FrontEnd) -> bytes:
+    centre = wildlife.features.mean(axis=0)
+    step = np.maximum(wildlife.features.std(axis=0) / _STEPS_A_DEVIATION, 1)
+    codes = np.rint((wildlife.features - centre) / step).clip(-127, 127).astype(np.int8)
+    arrays = wildlife._asdict() | {"features": codes.T.copy(), "centre": centre, "step": step}
+    packed = io.BytesIO()
+    np.savez(packed, front_end=json.dumps(asdict(front_end)), **arrays)
+    return lzma.compress(packed.getvalue())
+
+
+@cache
+def _unpack(path: Path) -> tuple[FrontEnd, Wildlife]:
+    with np.load(io.BytesIO(lzma.decompress(path.read_bytes()))) as stored:
+        settings = json.loads(str(stored["front_end"]))
+        features = np.rint(stored["features"].T * stored["step"] + stored["centre"]).clip(-32767, 32767)
+        parts = {name: stored[name] for name in ("take", "bounds", "subject", "seconds", "as_recorded")}
+        wildlife = Wildlife(
+            features.astype(np.int16, "C"), subjects=tuple(stored["subjects"].tolist()), **parts
+        )
+    return FrontEnd(**settings | {"blocks": tuple(settings["blocks"])}), wildlife
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, name.casefold()))
+
+
+def _named(subjects: Iterable[str], labels: Collection[str]) -> NDArray[np.bool_]:
+    """Whether each subject is one of the classes. "Bird - Killdeer" is `killdeer`."""
+    classes = set(map(_letters, labels))
+    return np.array([_letters(subject.rpartition(" - ")[2]) in classes for subject in subjects])
+
+
+def load(front_end: FrontEnd, labels: Collection[str]) -> Wildlife | None:
+    """The rows of the nearest front end with the same blocks, if there is one, less the subjects among `labels`."""
+    stored = [_unpack(path) for path in sorted(FOLDER.glob(f"*{SUFFIX}"))]
+    alike = [(other, rows) for other, rows in stored if set(other.blocks) == set(front_end.blocks)]
+    if not alike:
+        return None
+
+    def distance(other: FrontEnd) -> float:
+        pairs = ((getattr(other, name), getattr(front_end, name)) for name in _COMPARED)
+        return sum(abs(math.log((a + 1) / (b + 1))) for a, b in pairs)
+
+    nearest, wildlife = min(alike, key=lambda pair: distance(pair[0]))
+    kept = ~_named(wildlife.subjects, labels)[wildlife.subject]
+    return wildlife.only(kept)._replace(exact=distance(nearest) == 0)

@@ -1,0 +1,143 @@
+"""Gathers what the networks learn from, and how often each of them meets each example."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pondear.train.features.corpus import SYNTHETIC, FeatureSet
+from pondear.train.features.items import NONE, PRESENT
+from pondear.train.features.mixtures import Kind
+from pondear.train.fit.folds import Indices
+
+_OUTLIERS = 1000
+
+
+class Shares(NamedTuple):
+    """Of the examples that a network meets, in proportion. A source that is missing gives up its share."""
+
+    calls: float
+    background: float
+    wildlife: float
+    nuisances: float
+    outliers: float
+    mixtures: dict[Kind, float]
+
+
+EXCLUSIVE = Shares(0.85, background=0.075, wildlife=0.05, nuisances=0.075, outliers=0.02, mixtures={})
+INDEPENDENT = Shares(
+    0.24,
+    background=0.2,
+    wildlife=0.25,
+    nuisances=0.05,
+    outliers=0.01,
+    mixtures={
+        Kind.TOGETHER: 0.29,
+        Kind.DENSE: 0.06,
+        Kind.FAINT: 0.12,
+        Kind.SHIFTED: 0.05,
+        Kind.BACKGROUND: 0.1,
+    },
+)
+
+
+class Part(NamedTuple):
+    """What one network may learn from."""
+
+    items: Indices
+    wildlife: NDArray[np.bool_]  # takes
+
+
+class TrainingSet(NamedTuple):
+    features: NDArray[np.number]
+    targets: NDArray[np.int8]  # [examples, labels]
+    weights: NDArray[np.float64]  # [networks, examples]
+
+
+def example_labels(feature_set: FeatureSet) -> Indices:
+    item = feature_set.examples.item
+    return np.where(item == SYNTHETIC, feature_set.background, feature_set.items.label[item])
+
+
+def example_weights(feature_set: FeatureSet, train: Indices) -> NDArray[np.float64]:
+    """How often a network meets each of `feature_set.examples`: never outside `train`.
+
+    Classes count alike, whatever was recorded most.
+    """
+    shares = INDEPENDENT if feature_set.independent else EXCLUSIVE
+    item, labels = feature_set.examples.item, example_labels(feature_set)
+    weight = feature_set.examples.weight * np.isin(item, train)
+    weight = weight / (np.bincount(labels, weight)[labels] + 1e-12) ** (1 if feature_set.settings else 0.25)
+    background = labels == feature_set.background
+    real_share = shares.background + (0 if feature_set.wildlife else shares.wildlife)
+    return (
+        _scaled(weight * ~background, shares.calls)
+        + _scaled(weight * background, real_share)
+        + _scaled(item == SYNTHETIC, shares.nuisances)
+    )
+
+
+def _scaled(weights: NDArray[np.floating] | NDArray[np.bool_], total: float) -> NDArray[np.float64]:
+    return np.asarray(weights * (total / (weights.sum() or 1)), np.float64)
+
+
+def _outliers(sample: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.int16]:
+    """Features far from every class. Left alone, a network grows surer the further it is from what it knows."""
+    directions = rng.standard_normal((_OUTLIERS, sample.shape[1])) * sample.std(axis=0)
+    far = sample[rng.integers(len(sample), size=_OUTLIERS)] + directions * rng.uniform(1.5, 4, (_OUTLIERS, 1))
+    return np.asarray(far.clip(-32767, 32767), np.int16)
+
+
+def _sources(
+    feature_set: FeatureSet, parts: Sequence[Part], sample: NDArray[np.number], rng: np.random.Generator
+) -> Iterator[TrainingSet]:
+    shares = INDEPENDENT if feature_set.independent else EXCLUSIVE
+    examples, mixtures, wildlife = feature_set.examples, feature_set.mixtures, feature_set.wildlife
+    one_hot = np.eye(len(feature_set.labels), dtype=np.int8)
+
+    def as_background(features: NDArray[np.int16], weights: list[NDArray[np.float64]]) -> TrainingSet:
+        return TrainingSet(
+            features, np.tile(one_hot[feature_set.background], (len(features), 1)), np.array(weights)
+        )
+
+    targets = examples.targets if feature_set.independent else one_hot[example_labels(feature_set)]
+    weights = [example_weights(feature_set, part.items) for part in parts]
+    yield TrainingSet(examples.features, targets, np.array(weights))
+
+    if (examples.item == SYNTHETIC).any():
+        yield as_background(
+            _outliers(sample, rng), [np.full(_OUTLIERS, shares.outliers / _OUTLIERS)] * len(parts)
+        )
+
+    if wildlife:
+        real = np.isin(
+            examples.item[example_labels(feature_set) == feature_set.background], parts[0].items
+        ).any()
+        share = shares.wildlife + (0 if real else shares.background)
+        # A subject with many takes counts for little more than one with few.
+        subject = wildlife.subject[wildlife.take]
+        weight = np.sqrt(np.diff(wildlife.bounds)[:, 0] / np.sqrt(np.bincount(subject)[subject]))
+        yield as_background(
+            wildlife.features, [_scaled(weight * p.wildlife[wildlife.take], share) for p in parts]
+        )
+
+    if mixtures:
+        targets = mixtures.present.astype(np.int8)
+        targets[~mixtures.present.any(axis=1), feature_set.background] = PRESENT
+        weights = []
+        for part in parts:
+            weight = np.sqrt(mixtures.seconds) * np.isin(mixtures.sources, [NONE, *part.items]).all(axis=1)
+            by_kind = [
+                _scaled(weight * (mixtures.kind == kind), share) for kind, share in shares.mixtures.items()
+            ]
+            weights.append(np.sum(by_kind, axis=0))
+        yield TrainingSet(mixtures.features, targets, np.array(weights))
+
+
+def gather(
+    feature_set: FeatureSet, parts: Sequence[Part], sample: NDArray[np.number], rng: np.random.Generator
+) -> TrainingSet:
+    """`sample` holds real features from the parts, around which the outliers are scattered."""
+    features, targets, weights = zip(*_sources(feature_set, parts, sample, rng), strict=True)
+    return TrainingSet(np.concatenate(features), np.concatenate(targets), np.hstack(weights))
