@@ -1,7 +1,6 @@
 """The node's commands, for `pondear node` and for a Pi, which has no Typer."""
 
 import argparse
-import ctypes
 import logging
 import signal
 import sys
@@ -9,11 +8,11 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+from pondear.node_runtime.daemon.memory import import_on_first_use, share_one_heap
 from pondear.node_runtime.settings import SETTINGS, Settings, load_settings
 from pondear.node_runtime.sources.recorded import Decoder
 
 TEMPLATES = Path(__file__).with_name("templates")
-_M_ARENA_MAX = -8
 
 
 def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:
@@ -56,8 +55,8 @@ def _parser() -> argparse.ArgumentParser:
 def _run(settings: Settings, decoder: Decoder | None) -> None:
     from pondear.node_runtime.daemon.node import Node
 
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)  # glibc would give each thread a heap of its own: nearly a megabyte in all
+    share_one_heap()
+    import_on_first_use("urllib.request")  # over a megabyte, which paho needs only to find a proxy
     node = Node(settings, decoder)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: setattr(node, "stopping", True))
