@@ -184,7 +184,7 @@ EXPERIMENTS = {
     ),
     Name.SEQUENCE: Experiment(
         "A model of label sequences",
-        "All start from the default network. The default raises the odds on labels just heard. "
+        "All start from the default network. The default carries evidence from the event before. "
         "The chain learns which label follows which; Viterbi decodes it once the recording has ended.",
         {
             "each event alone": Decoder("alone"),

@@ -12,7 +12,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.study.frames import Frames
 from pondear.train.features.corpus import SYNTHETIC, FeatureSet
-from pondear.train.fit import fitting, folds, verdicts
+from pondear.train.fit import fitting, folds, training_set, verdicts
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.network import standardise
 from pondear.train.options import Options
@@ -108,7 +108,7 @@ class Fold:
     @cached_property
     def _standardised(self) -> tuple[Sample, Reals]:
         feature_set, item = self.feature_set, self.feature_set.examples.item
-        weight, label = fitting.example_weights(feature_set, self.train), feature_set.items.label[item]
+        weight, label = training_set.example_weights(feature_set, self.train), feature_set.items.label[item]
         kept = np.flatnonzero((weight > 0) & (item != SYNTHETIC) & (label != feature_set.background))
         if not len(kept):
             raise PondearError("A fold has no call to learn from. Add recordings, or check for silent ones.")

@@ -11,6 +11,7 @@ from pondear.node_runtime.model.binding import Event, Frame, Stream
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.train.features import extraction
 from pondear.train.features.corpus import Corpus
+from pondear.train.features.settings import Settings
 from pondear.train.fit.folds import Indices
 
 
@@ -59,10 +60,11 @@ def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> extracti
     return extraction.Events(features, np.array([(e.start, e.end) for e in events], np.int64).reshape(-1, 2))
 
 
-def hear_frames(corpus: Corpus, front_end: FrontEnd) -> Frames:
-    """Hears the corpus again, with the same augmented copies as the trainer made."""
-    extractions = corpus.extractions(front_end, "Reading frames", listen)
+def extract_frames(corpus: Corpus, settings: Settings) -> Frames:
+    """Reads the corpus again, with the same augmented copies as the trainer made."""
+    extractions = corpus.extractions(settings, "Reading frames", listen)
+    bands = settings.front_end.bands
     return Frames(
-        Runs.of([run for each in extractions for run in each.events.features], front_end.bands),
-        Runs.of([run for each in extractions for run in each.lessons.features], front_end.bands),
+        Runs.of([run for each in extractions for run in each.events.features], bands),
+        Runs.of([run for each in extractions for run in each.examples.features], bands),
     )

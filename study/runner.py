@@ -19,7 +19,7 @@ from pondear.study import output as written
 from pondear.study.comparison import Comparison, Row, compare
 from pondear.study.experiments import EXPERIMENTS, Folding
 from pondear.study.fold import FULL, QUICK, Effort, Fold, Method, Result
-from pondear.study.frames import Frames, hear_frames
+from pondear.study.frames import Frames, extract_frames
 from pondear.study.names import Name
 from pondear.study.recurrent import Recurrent
 from pondear.study.store import Store
@@ -64,7 +64,7 @@ class Study:
     count: int | None = None  # of folds
     jobs: int | None = None
     _plans: dict[Folding, list[Plan]] = field(default_factory=dict)
-    _frames: dict[FrontEnd, Frames] = field(default_factory=dict)
+    _frames: dict[tuple[str, FrontEnd], Frames] = field(default_factory=dict)
 
     def foldings(self, name: Name) -> list[Folding]:
         """Where each item is its own group, random folds and folds by group are the same, and run once."""
@@ -95,10 +95,11 @@ class Study:
         corpus, frames = self.corpus, None
         train = np.setdiff1d(np.arange(len(corpus.items.label)), plan.test)
         feature_set = corpus.feature_set(train)
-        if feature_set.front_end and any(isinstance(method, Recurrent) for method in methods):
-            if feature_set.front_end not in self._frames:
-                self._frames[feature_set.front_end] = hear_frames(corpus, feature_set.front_end)
-            frames = self._frames[feature_set.front_end]
+        if (settings := feature_set.settings) and any(isinstance(method, Recurrent) for method in methods):
+            key = settings.preset.name, settings.front_end
+            if key not in self._frames:
+                self._frames[key] = extract_frames(corpus, settings)
+            frames = self._frames[key]
         return Fold(
             feature_set, train, plan.test, fold_options(corpus.options, plan.number), self.effort, frames
         )

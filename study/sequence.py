@@ -69,13 +69,14 @@ class Decoder:
 
     def __call__(self, fold: Fold) -> Result:
         model, classes, (size, operations) = fold.default, fold.classes, default_cost(fold)
-        forgetful = replace(model, decision=replace(model.decision, stickiness=0))
+        forgetful = replace(model, decision=replace(model.decision, stickiness=0, carry=0))
         alone = verdicts.judge(forgetful, fold.feature_set.events, fold.rows).beliefs
         if self.rule == "alone":
             return fold.result(alone, size, operations)
         # The network met every class equally often, so its beliefs serve as likelihoods. Background tells
         # nothing of which species is about, and so must not break a bout.
-        likelihoods = alone[:, :classes] + alone[:, classes:].sum(axis=1, keepdims=True) / classes + 1e-4
+        unclaimed = (1 - alone[:, :classes].sum(axis=1, keepdims=True)).clip(0)
+        likelihoods = alone[:, :classes] + unclaimed / classes + 1e-4
         sequences = _training_sequences(fold)
         if self.rule == "frequencies":
             weighed = likelihoods * np.bincount(np.concatenate([*sequences, np.arange(classes)]))

@@ -91,7 +91,15 @@ def train_on(
     if report:
         shown = held_out or fixed_test.run(model, corpus.data, corpus.options, corpus.scheduler).results
         contents = {"faults": faults, "model": model, "model_name": model_name, "notice": notice}
-        _report(Path(report), overwrite, corpus.say, results=shown, summary=summary, **contents)
+        _report(
+            Path(report),
+            overwrite,
+            corpus.say,
+            results=shown,
+            summary=summary,
+            preset=_preset(corpus),
+            **contents,
+        )
     return replace(model, evaluation=summary | {"fingerprints": fingerprints.to_json()})
 
 
@@ -133,7 +141,15 @@ def _cross_validate(
     held_out, summary = _score(cross_validate(corpus, split, folds, repeats))
     if report:
         faults = scan(corpus.data, corpus.options.channel, corpus.scheduler).faults
-        _report(report, overwrite, corpus.say, results=held_out, summary=summary, faults=faults)
+        _report(
+            report,
+            overwrite,
+            corpus.say,
+            results=held_out,
+            summary=summary,
+            faults=faults,
+            preset=_preset(corpus),
+        )
     return summary
 
 
@@ -141,6 +157,14 @@ def _score(evaluation: "Evaluation") -> tuple[results.Results, dict[str, Any]]:
     held_out = results.cross_validated(evaluation)
     measured = field.cross_validated(evaluation) if held_out.recordings else None
     return held_out, scores.of_results(held_out, measured)
+
+
+def _preset(corpus: Corpus) -> str:
+    return (
+        settings.describe_preset(settings.choose(corpus.recordings, corpus.options))
+        if corpus.recordings
+        else ""
+    )
 
 
 def _test(

@@ -38,6 +38,7 @@ class Report:
     model: Model | None = None  # the one that was trained on everything, or the saved one
     model_name: str = "MODEL"  # as a command would name it
     notice: str = ""
+    preset: str = ""  # which was chosen, and why
     comparison: dict[str, Any] | None = None  # of an earlier model with this one
 
     @property
