@@ -20,8 +20,9 @@ from pondear.node_runtime.model.file import Model, load_model
 from pondear.recordings.audio import reader
 from pondear.train.evaluate import field, metrics, results, scores, streaming
 from pondear.train.evaluate.cross_validation import Evaluation, cross_validate, splits
-from pondear.train.features.corpus import Corpus
+from pondear.train.features.corpus import Corpus, Items
 from pondear.train.fit import verdicts
+from pondear.train.fit.folds import Indices
 from pondear.train.options import Recipe, Split
 from pondear.train.trainer import open_corpus
 
@@ -78,8 +79,16 @@ def field_scores() -> None:
     print_field("us-frogs", shipped.evaluation, [shipped])
 
 
+def withheld(items: Items) -> Indices:
+    """The items that no experiment on the defaults saw: the last fold, or every fifth recording."""
+    if items.fold.max() >= 0:
+        return np.flatnonzero(items.fold == items.fold.max())
+    return np.flatnonzero(items.recording % 5 == 4)
+
+
 def default(name: str) -> None:
-    summary = scores.summarise(by_default(name))
+    held_out = results.cross_validated(by_default(name))
+    summary, made = scores.of_results(held_out), metrics.choices(held_out)
     low, high = summary["accuracy_interval"]
     print(
         f"{name}: pondear {100 * summary['accuracy']:.1f} ({100 * low:.1f} to {100 * high:.1f}),",
@@ -87,6 +96,7 @@ def default(name: str) -> None:
             f"{key} {100 * summary[key]:.1f},"
             for key in ("float_accuracy", "macro_f1", "precision", "recall")
         ),
+        f"withheld {100 * made.right[np.isin(made.item, withheld(held_out.items))].mean():.1f}",
         flush=True,
     )
 

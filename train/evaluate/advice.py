@@ -29,7 +29,7 @@ def culprits(results: Results) -> list[Culprit]:
         Culprit(label, int(wrong[index]), int(counts.labels[index]), int(wrong.sum()))
         for index, label in enumerate(results.classes)
         if wrong[index] >= _LEAST_WRONG * results.repeats
-        and counts.right[index] < results.options.precision * counts.labels[index]
+        and counts.right[index] < results.options.wanted_precision * counts.labels[index]
     ]
     return sorted(found, key=lambda culprit: -culprit.wrong)[:_MOST_CULPRITS]
 

@@ -69,7 +69,7 @@ def class_rows(results: Results, summary: dict[str, Any], models: Sequence[Model
         trained = Setting(own_thresholds[index], *(figures[column] for column in columns))
         trade_off = [figures["trade_off"][column] for column in ("threshold", *columns)]
         others = [Setting(*values) for values in zip(*trade_off, strict=True)]
-        suggested = _suggested(trained, others, results.options.precision)
+        suggested = _suggested(trained, others, results.options.wanted_precision)
         rows.append(ClassRow(label, figures, recall, rivals.get(index), trained, others, suggested))
     return rows
 
