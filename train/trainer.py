@@ -21,6 +21,7 @@ from pondear.train.evaluate.saved.scan import scan
 from pondear.train.features import settings
 from pondear.train.features.corpus import Corpus
 from pondear.train.options import Options, Split
+from pondear.train.report.contents import Report
 
 if TYPE_CHECKING:
     from pondear.train.evaluate.cross_validation import Evaluation
@@ -90,16 +91,8 @@ def train_on(
     held_out, summary = _score(evaluation) if evaluation else (None, {"advice": advice.on_data(corpus)})
     if report:
         shown = held_out or fixed_test.run(model, corpus.data, corpus.options, corpus.scheduler).results
-        contents = {"faults": faults, "model": model, "model_name": model_name, "notice": notice}
-        _report(
-            Path(report),
-            overwrite,
-            corpus.say,
-            results=shown,
-            summary=summary,
-            preset=_preset(corpus),
-            **contents,
-        )
+        contents = Report(shown, summary, faults, model, model_name, notice, _preset(corpus))
+        _report(Path(report), overwrite, corpus.say, contents)
     return replace(model, evaluation=summary | {"fingerprints": fingerprints.to_json()})
 
 
@@ -141,15 +134,7 @@ def _cross_validate(
     held_out, summary = _score(cross_validate(corpus, split, folds, repeats))
     if report:
         faults = scan(corpus.data, corpus.options.channel, corpus.scheduler).faults
-        _report(
-            report,
-            overwrite,
-            corpus.say,
-            results=held_out,
-            summary=summary,
-            faults=faults,
-            preset=_preset(corpus),
-        )
+        _report(report, overwrite, corpus.say, Report(held_out, summary, faults, preset=_preset(corpus)))
     return summary
 
 
@@ -160,11 +145,9 @@ def _score(evaluation: "Evaluation") -> tuple[results.Results, dict[str, Any]]:
 
 
 def _preset(corpus: Corpus) -> str:
-    return (
-        settings.describe_preset(settings.choose(corpus.recordings, corpus.options))
-        if corpus.recordings
-        else ""
-    )
+    if not corpus.recordings:
+        return ""
+    return settings.describe_preset(settings.choose(corpus.recordings, corpus.options))
 
 
 def _test(
@@ -199,13 +182,8 @@ def _test(
         compared = {"models": [test.summary for test in tests], "difference": difference.paired(*tests)}
     if report:
         last = tests[-1]
-        contents = {
-            "faults": last.faults,
-            "model": models[-1],
-            "model_name": names[-1],
-            "comparison": compared,
-        }
-        _report(report, overwrite, say, results=last.results, summary=last.summary, **contents)
+        contents = Report(last.results, last.summary, last.faults, models[-1], names[-1], comparison=compared)
+        _report(report, overwrite, say, contents)
     return compared or tests[0].summary
 
 
@@ -231,13 +209,13 @@ def _warn(say: Say, message: str) -> None:
     (warnings.warn if say is _silent else say)(message)
 
 
-def _report(path: Path, overwrite: bool, say: Say, **contents: Any) -> None:
+def _report(path: Path, overwrite: bool, say: Say, contents: Report) -> None:
     """Whatever goes wrong with the page is a message, since the model or the scores must not be lost with it."""
     say("Writing the report.")
     try:
-        from pondear.train.report.build import Report, write_report
+        from pondear.train.report.build import write_report
 
-        write_report(report_outputs(overwrite), path, Report(**contents))
+        write_report(report_outputs(overwrite), path, contents)
     except Exception as error:
         _warn(say, f"The report was not written to {path}: {error}")
     else:

@@ -1,15 +1,13 @@
 """Gathers a training's or an evaluation's findings, and writes them as one page."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pondear.node_runtime.model.file import BACKGROUND, HIDDEN, Model
+from pondear.node_runtime.model.file import BACKGROUND, HIDDEN
 from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.labels import dataset
 from pondear.train.evaluate import advice, estimates, metrics, robustness
@@ -18,6 +16,7 @@ from pondear.train.evaluate.estimates import Rate, share
 from pondear.train.evaluate.results import Results
 from pondear.train.features import settings
 from pondear.train.report import charts, findings, mistakes
+from pondear.train.report.contents import Report
 from pondear.train.report.doubts import doubts
 from pondear.train.report.gallery import Gallery
 from pondear.train.report.page import TEMPLATES, write_page
@@ -28,26 +27,6 @@ _PICTURED_CLASSES = 24
 _PICTURED_CONFUSIONS = 5
 _LISTED_CONFUSIONS = 8
 _PICTURED_DOUBTS = 6
-
-
-@dataclass(frozen=True)
-class Report:
-    results: Results  # on held-out data; or, if the summary has no scores, on the training data
-    summary: dict[str, Any]
-    faults: Sequence[Sequence[str]] = ()  # of each recording
-    model: Model | None = None  # the one that was trained on everything, or the saved one
-    model_name: str = "MODEL"  # as a command would name it
-    notice: str = ""
-    preset: str = ""  # which was chosen, and why
-    comparison: dict[str, Any] | None = None  # of an earlier model with this one
-
-    @property
-    def is_scored(self) -> bool:
-        return "accuracy" in self.summary
-
-    @property
-    def models(self) -> Sequence[Model]:
-        return [self.model] if self.model else self.results.models
 
 
 def write_report(outputs: Outputs, path: Path, report: Report) -> None:
