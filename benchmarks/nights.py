@@ -35,7 +35,7 @@ from pondear.survey.presence import Status, presences
 from pondear.survey.schema import transaction
 from pondear.survey.totals import Totals
 
-FOLDS = 3
+FOLDS = 5
 DUSK = datetime(2026, 4, 30, 20, tzinfo=UTC).timestamp()
 AMBIENCE_RMS = 100
 SINGERS_AT_ONCE = 1.0  # of wildlife, on average
@@ -48,7 +48,7 @@ class Plan(NamedTuple):
     nights: int  # for each fold
 
 
-PLANS = {"6 minutes": Plan(6, 1, 80), "1 minute in 10": Plan(48, 10, 24), "8 hours": Plan(480, 1, 10)}
+PLANS = {"6 minutes": Plan(6, 1, 60), "1 minute in 10": Plan(48, 10, 16), "8 hours": Plan(480, 1, 6)}
 
 
 class Night(NamedTuple):
@@ -89,22 +89,32 @@ def wildlife(data: Path, part: str) -> list[Path]:
     return [*wild_part(data, part), *everyday[::4], *sorted((data / "birds" / "audio").iterdir())[::8]]
 
 
-def fold_model(data: Path, folder: Path, fold: int) -> Model:
-    """Trained as us-frogs is, without this fold's frogs and the wildlife for development."""
-    path = folder / f"fold-{fold}.pondear"
-    if not path.exists():
-        from pondear.models.recipes import RECIPES
-        from pondear.train.features.corpus import Corpus
-        from pondear.train.trainer import train_on
+def train_folds(data: Path) -> list[Model]:
+    """Cross-validates us-frogs' recipe, less the wildlife for development. All get the pooled false labels."""
+    from pondear.models.recipes import RECIPES
+    from pondear.train.evaluate import results, scores
+    from pondear.train.evaluate.cross_validation import cross_validate
+    from pondear.train.features.corpus import Corpus
 
-        withheld = {file for file, number in frog_folds(data).items() if number == fold}
-        withheld |= set(wild_part(data, "development"))
-        recipe = RECIPES["us-frogs"]
-        whole = recipe.load(data)
-        kept = tuple(each for each in whole.recordings if each.path not in withheld)
-        assert len(kept) <= len(whole.recordings) - len(frog_folds(data)) // (FOLDS + 1)
-        train_on(Corpus(replace(whole, recordings=kept), recipe.options)).save(path)
-    return load_model(path)
+    recipe, folds, withheld = RECIPES["us-frogs"], frog_folds(data), set(wild_part(data, "development"))
+    whole = recipe.load(data)
+    kept = [each for each in whole.recordings if each.path not in withheld]
+    dealt = [replace(each, fold=str(folds[each.path]) if each.path in folds else None) for each in kept]
+    corpus = Corpus(replace(whole, recordings=tuple(dealt)), recipe.options)
+    evaluation = cross_validate(corpus)
+    for fold, (_, outcome) in enumerate(evaluation.folds):
+        tested = {corpus.recordings[index].path for index in corpus.items.recording[outcome.test]}
+        assert tested >= {path for path, number in folds.items() if number == fold}
+    figures = scores.of_results(results.cross_validated(evaluation), None)
+    return [replace(outcome.model, evaluation=figures) for _, outcome in evaluation.folds]
+
+
+def fold_models(data: Path, folder: Path) -> list[Model]:
+    paths = [folder / f"fold-{fold}.pondear" for fold in range(FOLDS)]
+    if not all(path.exists() for path in paths):
+        for path, model in zip(paths, train_folds(data), strict=True):
+            model.save(path)
+    return [load_model(path) for path in paths]
 
 
 @cache
@@ -244,7 +254,7 @@ def main() -> None:
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     data = options.data.resolve()
-    models = [fold_model(data, options.cache, fold) for fold in range(FOLDS)]
+    models = fold_models(data, options.cache)
     print(
         "| Listening | Nights / presences | `present` right | Found | With `to check` "
         "| To check a night | Any label right |"

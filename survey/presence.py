@@ -56,6 +56,7 @@ class _Class(NamedTuple):
 
     threshold: float
     false_labels_per_hour: float
+    is_measured: bool
     event_s: float
 
 
@@ -157,7 +158,7 @@ class _Judge:
             spent[model] / 3600 * each.false_labels_per_hour for model, each in classes.items()
         )
         main = classes[max(spent, key=spent.__getitem__)]
-        exposure = rule.Exposure(sum(spent.values()) / 3600, false_labels, main.threshold)
+        exposure = rule.Exposure(sum(spent.values()) / 3600, false_labels, main.threshold, main.is_measured)
         return rule.strength(found, exposure), found.heard_s + (found.untimed + found.counted) * main.event_s
 
     def _listening(self, node: int, first: int, last: int) -> dict[int, dict[str, float]]:
@@ -182,7 +183,9 @@ class _Judge:
             WHERE model GLOB ? || '*' AND label = ?"""
         row = self._db.execute(query, (model, label)).fetchone()
         threshold, rate, event_s = row or (_UNKNOWN_THRESHOLD, None, _UNKNOWN_EVENT_S)
-        return _Class(threshold, rule.ASSUMED_FALSE_LABELS_PER_HOUR if rate is None else rate, event_s)
+        if rate is None:
+            return _Class(threshold, rule.ASSUMED_FALSE_LABELS_PER_HOUR, False, event_s)
+        return _Class(threshold, rate, True, event_s)
 
 
 def _silence(listened_s: float) -> Status:

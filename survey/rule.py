@@ -1,24 +1,72 @@
-"""Decides whether a night's evidence for a species is more than its false labels would give."""
+"""Decides whether a night's evidence for a species is more than its false labels would give.
+
+The constants were chosen on the development nights of benchmarks/nights.py. docs/survey.md gives their errors.
+"""
 
 import math
 from typing import NamedTuple
 
 from pondear.node_runtime.model.structs import CERTAIN
-from pondear.survey.evidence import Evidence
+from pondear.survey.evidence import KEPT_MINUTES, MINUTE_S, Evidence, Minute
 
-ASSUMED_FALSE_LABELS_PER_HOUR = 10.0
+ASSUMED_FALSE_LABELS_PER_HOUR = (
+    4.0  # of a class that has no measured figure: about us-frogs 0.1.0's in birdsong
+)
+_UNMEASURED_PER_HOUR = 1.0  # is added to every figure, since a site has sounds that no measurement had
+_WORTHLESS = math.log(0.3 / 0.7)  # the log odds at which a detection is no evidence
+_WEIGHTS = (0.5, 0.3, 0.2)  # of a minute's three best detections
+_MINUTES_A_DOUBLING = 1.5  # more minutes are asked for each time that the expected false labels double
+_BAR, _BAR_RISE = 1.3, 0.12  # the score to pass, and its rise with the log of the expected false labels
+_ONE_MINUTE_BAR = 2.0  # if a second minute could not have been heard
+_COUNT_MARGIN = 30  # standard deviations of a Poisson count; bursts make false labels vary that much more
 
 
 class Exposure(NamedTuple):
     """What a class's evidence is weighed against."""
 
     hours: float
-    false_labels: float  # expected in those hours
+    false_labels: float  # expected in those hours, at the class's own rate
     threshold: float
+    is_measured: bool  # whether that rate is the model's own
 
 
 def strength(evidence: Evidence, exposure: Exposure) -> float:
     """Above 0 the species is present."""
-    minutes = evidence.strongest()
-    second = minutes[1].rank[0] / CERTAIN if len(minutes) > 1 else 0
-    return second - 2 - 0.2 * math.log1p(exposure.false_labels)
+    expected = exposure.false_labels + _UNMEASURED_PER_HOUR * exposure.hours
+    by_minutes = _of_minutes(evidence, exposure, expected)
+    return max(by_minutes, _of_counts(evidence, exposure, expected)) if evidence.counted else by_minutes
+
+
+def _log_odds(confidence: float) -> float:
+    confidence = min(max(confidence, 0.5 / CERTAIN), 1 - 0.5 / CERTAIN)
+    return math.log(confidence / (1 - confidence))
+
+
+_LOG_ODDS = [_log_odds(level / CERTAIN) for level in range(CERTAIN + 1)]
+
+
+def _of_minutes(evidence: Evidence, exposure: Exposure, expected: float) -> float:
+    """The best minute may be one burst of false labels, so it is the next ones that must be strong."""
+    at_threshold = -_WORTHLESS if exposure.is_measured else 0  # the most that a bare detection is worth
+    zero = max(_WORTHLESS, _log_odds(exposure.threshold) - at_threshold)
+    best, *others = sorted((_score(minute, zero) for minute in evidence.kept), reverse=True) or [0.0]
+    if not others and exposure.hours * 3600 < 1.5 * MINUTE_S:
+        return best - _ONE_MINUTE_BAR
+    asked = min(1 + int(_MINUTES_A_DOUBLING * math.log2(1 + expected)), KEPT_MINUTES - 1)
+    margin = sum(others[:asked]) / asked - _BAR - _BAR_RISE * math.log1p(expected)
+    return margin if margin > 0 else margin / (1 + best)  # among the doubtful, the best clip matters too
+
+
+def _score(minute: Minute, zero: float) -> float:
+    levels = minute.best, minute.second, minute.third
+    return sum(
+        weight * max(_LOG_ODDS[level] - zero, 0) for weight, level in zip(_WEIGHTS, levels, strict=True)
+    )
+
+
+def _of_counts(evidence: Evidence, exposure: Exposure, expected: float) -> float:
+    """LoRaWAN counts have no confidence. Each detection is known only to have passed the threshold."""
+    if evidence.minutes + evidence.counted_minutes < 2:
+        return -math.inf
+    doubt = math.exp(-min(max(_log_odds(exposure.threshold), _WORTHLESS), 0))
+    return math.log(evidence.detections / (2 * expected + _COUNT_MARGIN * doubt * math.sqrt(expected)))
