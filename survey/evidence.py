@@ -10,6 +10,7 @@ from pondear.node_runtime.model.structs import CERTAIN
 
 MINUTE_S = 60
 KEPT_MINUTES = 8
+_BRIDGED = 1.05  # detections' lengths: models miss the odd window of a dense chorus, which is no pause
 _HEAD = struct.Struct("<5I4d")
 _MINUTE = struct.Struct("<3Bd")
 
@@ -38,7 +39,7 @@ class Evidence:
     untimed: int = 0  # those of them that came without a duration
     counted: int = 0  # detections that came within LoRaWAN counts
     counted_minutes: int = 0  # the most separate minutes in which those can lie
-    heard_s: float = 0.0  # the time that the singles cover, overlaps counted once
+    heard_s: float = 0.0  # the time that the singles cover, with overlaps counted once
     latest: float = 0.0  # when the last single began
     reach: float = 0.0  # when the last of them ended
     opened: float = 0.0  # when the last minute began
@@ -66,7 +67,8 @@ class Evidence:
         if duration is None:
             self.untimed += 1
         elif time + duration > self.reach:
-            self.heard_s += time + duration - max(time, self.reach)
+            in_one_bout = time - self.reach <= _BRIDGED * duration
+            self.heard_s += time + duration - (self.reach if in_one_bout else time)
             self.reach = time + duration
 
     def add_count(self, detections: int, seconds: float) -> None:

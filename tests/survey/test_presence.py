@@ -31,13 +31,19 @@ def test_the_winter_between_seasons_gets_no_rows(pond, db):
 
 def test_calling_share_grows_with_the_chorus_and_counts_overlaps_once(make_pond):
     shares = []
-    for node, every in enumerate((60, 20, 8, 4, 1), 1):
+    for node, every in enumerate((60, 20, 10, 4, 1), 1):
         pond = make_pond(node)
         pond.listens(0, 600)
         pond.hears("toad", *range(0, 597, every))
         pond.hears("peeper", *range(0, 597, every))
         shares.append(pond.presence("toad").calling_share)
-    assert shares == pytest.approx([1 / 15, 0.2, 0.5, 1, 1])
+    assert shares == pytest.approx([1 / 15, 0.2, 0.4, 1, 1])
+
+
+def test_a_window_that_is_missed_in_a_chorus_is_no_pause(pond):
+    pond.listens(0, 600)
+    pond.hears("toad", *(second for second in range(0, 300, 4) if second % 20 != 8))
+    assert pond.presence("toad").calling_share == 0.5
 
 
 def test_calling_share_keeps_growing_when_detections_become_counts(make_pond, model):
