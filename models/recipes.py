@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pondear.models.cards import render
+from pondear.models.wildlife import clips
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, Model
 from pondear.recordings.audio import reader
@@ -37,11 +38,18 @@ def _frogs_and_background(data: Path) -> AudioSet:
         replace(r, label=None, spans=(Span(0, TAUGHT_SHARE * r.seconds, BACKGROUND),))
         for r in _recordings(background=(data / "noise",))
     ]
-    return AudioSet((*_recordings(data / "frogs"), *indoors, *outdoors))
+    subjects = {clip.path: clip.subject for clip in clips(data, "train")}
+    wild = [
+        Recording(path, (info := reader.probe(path)).seconds, info.rate, f"wild {subject}", label=BACKGROUND)
+        for path, subject in subjects.items()
+    ]
+    return AudioSet((*_recordings(data / "frogs"), *indoors, *outdoors, *wild))
 
 
 def unheard_background(data: Path) -> Iterator[tuple[str, list[tuple[Path, float]]]]:
     """Audio with no frog that us-frogs was not taught: each source's files, and the second at which to start."""
+    for kind, title in ("birds", "close birdsong"), ("insects", "insects"), ("park", "a national park"):
+        yield title, [(clip.path, 0) for clip in clips(data, "test") if clip.path.parent.name == kind]
     yield (
         "outdoor loops",
         [(r.path, TAUGHT_SHARE * r.seconds) for r in _recordings(background=(data / "noise",))],
@@ -69,20 +77,26 @@ def false_labels(model: Model, data: Path) -> dict[str, tuple[int, float]]:
 
 def _frog_credits(data: Path) -> dict[str, Any]:
     with (data / "credits" / "frogs.csv").open(encoding="utf-8", newline="") as file:
-        return {"credits": sorted({row["credit"] for row in csv.DictReader(file)})}
+        frogs = sorted({row["credit"] for row in csv.DictReader(file)})
+    return {
+        "credits": frogs,
+        "wild_credits": sorted({(clip.credit, clip.licence) for clip in clips(data, "train")}),
+    }
 
 
 class Shipped(NamedTuple):
     load: Callable[[Path], AudioSet | FeatureTable]
     facts: Callable[[Model, Path], dict[str, Any]] = lambda model, data: {}  # for its card
     options: Options = Options()
+    further_pages: tuple[str, ...] = ()
 
 
 RECIPES = {
     "us-frogs": Shipped(
         _frogs_and_background,
         lambda model, data: _frog_credits(data) | {"unheard": false_labels(model, data)},
-        Options(precision=0.77),  # docs/accuracy.md says how this was chosen
+        Options(wildlife=False),  # it has those clips themselves, and more
+        ("us-frogs-wildlife.md",),
     ),
     "anuran": Shipped(lambda data: dataset.load([data / "anuran"], label="Species", group="RecordID")),
     "esc10": Shipped(lambda data: dataset.load([data / "esc10"])),
@@ -91,13 +105,12 @@ RECIPES = {
 
 def rebuild(name: str, data: Path, folder: Path, say: Callable[[str], None]) -> None:
     model = train_on(Corpus(RECIPES[name].load(data), RECIPES[name].options, say=say))
-    model.save(folder / f"{name}{SUFFIX}")
-    card = render(
-        f"{name}.md",
-        name=name,
-        model=model,
-        front_end=model.front_end and settings.describe(model.front_end),
-        headline=summary.headline(model.evaluation),
-        **RECIPES[name].facts(model, data),
-    )
-    (folder / f"{name}.md").write_text(card, encoding="utf-8")
+    model.save(folder / f"{name}{SUFFIX}", overwrite=True)
+    values = RECIPES[name].facts(model, data) | {
+        "name": name,
+        "model": model,
+        "front_end": model.front_end and settings.describe(model.front_end),
+        "headline": summary.headline(model.evaluation),
+    }
+    for page in (f"{name}.md", *RECIPES[name].further_pages):
+        (folder / page).write_text(render(page, **values), encoding="utf-8")

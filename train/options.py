@@ -7,9 +7,6 @@ from enum import StrEnum
 from pondear.node_runtime.errors import PondearError
 
 PRECISION = 0.8
-# A chorus holds species that nobody marked. Naming one counts as wrong, and no threshold cures that.
-WINDOW_PRECISION = 0.55
-FALSE_LABELS = 8.0
 
 
 class Recipe(StrEnum):
@@ -37,7 +34,7 @@ class Options:
 
     seed: int = 0
     precision: float | None = None  # the share of each class's labels that should be right; else the preset's
-    false_labels: float = FALSE_LABELS  # the most an hour on background and wildlife, over all classes
+    false_labels: float | None = None  # the most an hour on background and wildlife, over all classes
     wildlife: bool = True  # whether the built-in wildlife is learned
     preset: PresetName | None = None
     recipe: Recipe = Recipe.DEFAULT
@@ -62,7 +59,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.precision is not None and not 0 <= self.precision <= 1:
             raise PondearError(f"The precision is {self.precision}. Give a fraction, such as {PRECISION}.")
-        if not self.false_labels > 0:
+        if self.false_labels is not None and not self.false_labels > 0:
             raise PondearError(f"The false labels an hour are {self.false_labels}. Give a number above 0.")
         if self.preset is not None and self.preset not in list(PresetName):
             raise PondearError(f"There is no preset {self.preset!r}. Choose from {', '.join(PresetName)}.")

@@ -8,7 +8,7 @@ import typer
 
 from pondear.commands import data_options as data
 from pondear.node_runtime.model.front_end import BLOCKS
-from pondear.train.options import FALSE_LABELS, PRECISION, WINDOW_PRECISION, PresetName, Recipe
+from pondear.train.options import PRECISION, PresetName, Recipe
 
 
 def _front_end(*names: str, help: str) -> Any:
@@ -21,16 +21,17 @@ def _shared(
     precision: Annotated[
         float | None,
         typer.Option(
-            help="Set each class's threshold so that this share of its labels is right: "
-            f"{PRECISION}, or {WINDOW_PRECISION} for a chorus, in which unmarked species count as wrong."
+            help="Set each class's threshold so that this share of its labels is right. "
+            f"Unless given it is {PRECISION}, and a chorus is held only to its false labels."
         ),
     ] = None,
     false_labels: Annotated[
-        float,
+        float | None,
         typer.Option(
-            help="Raise thresholds until background and wildlife get at most this many labels an hour."
+            help="Raise thresholds until background and wildlife get at most this many labels an hour. "
+            "Unless given it is the preset's."
         ),
-    ] = FALSE_LABELS,
+    ] = None,
     preset: Annotated[
         PresetName | None, typer.Option(help="The kind of sound. It is chosen from the data unless given.")
     ] = None,

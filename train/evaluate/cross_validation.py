@@ -75,12 +75,12 @@ def fold_options(options: Options, number: int) -> Options:
 
 def run_fold(task: tuple[FeatureSet, Indices, Indices, Options]) -> Outcome:
     feature_set, train, test, options = task
-    model, network, calibration = fit(feature_set, train, options)
+    model, network, factor = fit(feature_set, train, options)
     events = feature_set.events
     rows = verdicts.rows_for(events, feature_set.items.recording[test])
     said = verdicts.judge(model, events, rows)
     in_float = verdicts.judge_logits(
-        model, events, rows, calibration.apply(network.scores(events.features[rows]))
+        model, events, rows, factor * network.scores(events.features[rows])
     )
     beliefs = verdicts.item_beliefs(events, said, test)
     return Outcome(model, test, said, beliefs, verdicts.item_beliefs(events, in_float, test))

@@ -24,6 +24,11 @@ class Preset:
     gate_db: float = 2.0
     least_rate: int = 8000  # unless the recordings have less
 
+    @property
+    def false_labels(self) -> float:
+        """The most an hour on background, by default. An hour holds several times as many calls as windows."""
+        return 8.0 if self.windowed else 40.0
+
     def front_end(self, rate: int) -> FrontEnd:
         low_hz, corner_hz = 300, 2000
         if self.deep:

@@ -11,8 +11,8 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Decision, Model
 from pondear.train.features.corpus import SYNTHETIC, FeatureSet
 from pondear.train.features.wildlife import Wildlife
-from pondear.train.fit import calibrate, folds, training_set, verdicts
-from pondear.train.fit.calibrate import Calibration, HeldOutLogits
+from pondear.train.fit import folds, training_set, verdicts
+from pondear.train.fit.calibrate import HeldOutLogits, calibrate
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.network import FloatNetwork, Schedule, fit_networks
 from pondear.train.fit.quantise import Quantised, quantise
@@ -30,7 +30,7 @@ _BITS_Q8 = 256 / math.log(2)  # of a natural logarithm
 class Fitted(NamedTuple):
     model: Model
     network: FloatNetwork  # before quantising
-    calibration: Calibration  # of its scores
+    factor: float  # on its scores, for calibrated confidence
 
 
 def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
@@ -69,15 +69,16 @@ def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
     scaling = replace(quantised.scaling, columns=feature_set.columns)
     decision = _decision(feature_set, train, quantised)
     model = Model(feature_set.labels, feature_set.front_end, quantised.network, scaling, decision)
-    calibration = calibrate.calibrate(model, feature_set, validation)
+    factor = calibrate(model, feature_set, validation)
 
     unheard = None
     if wildlife and wildlife_logits is not None:
-        unheard = wildlife.only(foreign), calibration.apply(wildlife_logits[foreign[wildlife.take]])
-    calibrated = validation._replace(logits=calibration.apply(validation.logits))
+        clips = foreign & wildlife.as_recorded
+        unheard = wildlife.only(clips), factor * wildlife_logits[clips[wildlife.take]]
+    calibrated = validation._replace(logits=factor * validation.logits)
     thresholds = choose_thresholds(model, feature_set, calibrated, unheard, options)
-    decision = replace(_calibrated(decision, quantised, calibration), thresholds=thresholds)
-    return Fitted(replace(model, decision=decision), network, calibration)
+    decision = replace(_calibrated(decision, quantised, factor), thresholds=thresholds)
+    return Fitted(replace(model, decision=decision), network, factor)
 
 
 def schedule(feature_set: FeatureSet, items: int) -> Schedule:
@@ -144,9 +145,9 @@ def _decision(feature_set: FeatureSet, train: Indices, quantised: Quantised) -> 
     return Decision(1, (1.0,) * classes, STICKINESS * (in_bouts and not windowed), quantised.activity)
 
 
-def _calibrated(decision: Decision, quantised: Quantised, calibration: Calibration) -> Decision:
-    sharpness = min(max(round(16 * _BITS_Q8 * calibration.factor * quantised.score_step), 1), 65535)
+def _calibrated(decision: Decision, quantised: Quantised, factor: float) -> Decision:
+    sharpness = min(max(round(16 * _BITS_Q8 * factor * quantised.score_step), 1), 65535)
     if not decision.independent:
         return replace(decision, sharpness=sharpness)
-    offset = round(_BITS_Q8 * (calibration.factor * quantised.score_offset + calibration.bias))
+    offset = round(_BITS_Q8 * factor * quantised.score_offset)
     return replace(decision, sharpness=sharpness, offsets=(offset,) * len(decision.offsets))

@@ -11,12 +11,15 @@ from pondear.train.features.corpus import FeatureSet
 from pondear.train.features.wildlife import Wildlife
 from pondear.train.fit import verdicts
 from pondear.train.fit.calibrate import HeldOutLogits, votes
-from pondear.train.options import WINDOW_PRECISION, Options
+from pondear.train.fit.folds import Indices
+from pondear.train.options import Options
 
 LEAST_THRESHOLD = 0.5  # a label that is less likely than not is never worth transmitting by default
 CLASS_SHARE = 0.25  # of the false labels that are allowed, the most that one class may take
 # A few recordings of background that hold a class after all must not silence it.
 _HIGHEST_FOR_BACKGROUND = 0.97
+_LEAST_BACKGROUND_S = 1800  # less counts as this much, or one label in it would decide the threshold
+_WILDLIFE_MAY_COST = 0.15  # of the recordings in which a class is found, unless a rate was asked for
 # Thresholds read off a few recordings are mostly noise. So a class's precision leans on that of all classes, and
 # that on the confidence itself, each as if by this many recordings.
 _BORROWED = 30.0
@@ -49,16 +52,28 @@ def for_precision(confidences: Floats, right: NDArray[np.bool_], weight: Floats,
     return _lowest(precise & (min(precision, LEAST_THRESHOLD) <= _LEVELS))
 
 
-def for_false_labels(thresholds: Floats, rates: Floats, allowed: float) -> Floats:
-    """Raises each class to within its share of the false labels, and then the lowest until all are within them.
+def for_false_labels(thresholds: Floats, confidences: Floats, seconds: float, allowed: float) -> Floats:
+    """Holds each class to its share of the labels allowed in this much background, and all classes to the whole.
 
-    `rates` holds the false labels an hour of each class at each level.
+    If the whole is passed, the share shrinks, so a class that is never wrong keeps its threshold.
     """
-    own = np.minimum(_lowest(rates <= CLASS_SHARE * allowed), _HIGHEST_FOR_BACKGROUND)
-    thresholds = np.maximum(thresholds, own)
-    passing = np.maximum(np.rint(thresholds * CERTAIN).astype(int)[:, None], np.arange(len(_LEVELS)))
-    totals = np.take_along_axis(rates, passing, axis=1).sum(axis=0)
-    return np.maximum(thresholds, min(float(_lowest(totals <= allowed)), _HIGHEST_FOR_BACKGROUND))
+    counts = _at_or_above(confidences, np.ones((1, 1)))
+    budget = allowed * max(seconds, _LEAST_BACKGROUND_S) / 3600
+    for most in range(math.floor(CLASS_SHARE * budget), -1, -1):
+        raised = np.maximum(thresholds, np.minimum(_lowest(counts <= most), _HIGHEST_FOR_BACKGROUND))
+        levels = np.ceil(raised * CERTAIN - 1e-6).astype(int)
+        if counts[np.arange(len(counts)), levels].sum() <= budget:
+            break
+    return raised
+
+
+def keeping_recordings(thresholds: Floats, confidences: Floats, recording: Indices) -> Floats:
+    """The highest thresholds that keep most of the recordings found at these. Wrong labels have no confidence."""
+    best = np.zeros((recording.max(initial=0) + 1, len(thresholds)))
+    np.maximum.at(best, recording, confidences)
+    found = (column[column >= threshold] for column, threshold in zip(best.T, thresholds, strict=True))
+    highest = [np.quantile(each, _WILDLIFE_MAY_COST, method="lower") if len(each) else 1.0 for each in found]
+    return np.floor(np.array(highest) * CERTAIN) / CERTAIN
 
 
 def _confidences(model: Model, said: verdicts.Verdicts, background: int) -> Floats:
@@ -66,11 +81,6 @@ def _confidences(model: Model, said: verdicts.Verdicts, background: int) -> Floa
     classes = np.arange(len(model.labels))
     candidates = model.decision.independent | (classes == said.label[:, None])
     return np.asarray(said.beliefs * (candidates & (classes != background)))
-
-
-def aimed_precision(feature_set: FeatureSet, options: Options) -> float:
-    chorus = feature_set.independent and feature_set.settings and feature_set.settings.preset.windowed
-    return WINDOW_PRECISION if chorus and options.precision is None else options.wanted_precision
 
 
 def choose_thresholds(
@@ -90,21 +100,33 @@ def choose_thresholds(
     # Background in recordings is held to a rate. The rows of a table have no rate, and count towards precision.
     counted = held_out.marked.any(axis=1) & ~(no_class & (model.front_end is not None))
     weight = votes(events.recording[held_out.rows], counted)
-    thresholds = for_precision(confidences, held_out.marked, weight, aimed_precision(feature_set, options))
+    preset = feature_set.settings.preset if feature_set.settings else None
+    if options.precision is None and preset and preset.windowed and preset.independent:
+        # A chorus holds species that nobody marked. Naming one counts as wrong, and no threshold cures that.
+        thresholds = np.full(len(model.labels), LEAST_THRESHOLD)
+    else:
+        thresholds = for_precision(confidences, held_out.marked, weight, options.wanted_precision)
 
-    if model.front_end:
-        false = _at_or_above(confidences[no_class], np.ones((1, 1)))
+    if preset:
+        allowed = options.false_labels or preset.false_labels
         quiet = held_out.items[items.label[held_out.items] == background]
-        seconds = float(np.diff(items.times[quiet]).sum())
+        thresholds = for_false_labels(
+            thresholds, confidences[no_class], np.diff(items.times[quiet]).sum(), allowed
+        )
         if wildlife:
-            takes, logits = wildlife
-            table = verdicts.wildlife_events(takes)
-            said = verdicts.judge_logits(model, table, np.arange(len(logits)), logits)
-            # The copies steady the rate, but are no more hours of evidence than the clips.
-            recorded_s = takes.seconds[takes.as_recorded].sum()
-            share = np.full((1, 1), recorded_s / takes.seconds.sum())
-            false = false + _at_or_above(_confidences(model, said, background), share)
-            seconds += recorded_s
-        if seconds:
-            thresholds = for_false_labels(thresholds, false * 3600 / seconds, options.false_labels)
+            clips, logits = wildlife
+            said = verdicts.judge_logits(
+                model, verdicts.wildlife_events(clips), np.arange(len(logits)), logits
+            )
+            raised = for_false_labels(
+                thresholds, _confidences(model, said, background), clips.seconds.sum(), allowed
+            )
+            if (
+                options.false_labels is None
+            ):  # the wildlife may hold the classes' close kin, or the same sounds
+                right = confidences * held_out.marked
+                raised = np.minimum(
+                    raised, keeping_recordings(thresholds, right, events.recording[held_out.rows])
+                )
+            thresholds = np.maximum(thresholds, raised)
     return tuple(math.floor(1e4 * threshold) / 1e4 for threshold in thresholds)

@@ -26,7 +26,7 @@ class Shares(NamedTuple):
 
 
 EXCLUSIVE = Shares(0.85, background=0.075, wildlife=0.05, nuisances=0.075, outliers=0.02, mixtures={})
-INDEPENDENT = Shares(
+WINDOWS = Shares(
     0.24,
     background=0.2,
     wildlife=0.25,
@@ -40,6 +40,13 @@ INDEPENDENT = Shares(
         Kind.BACKGROUND: 0.1,
     },
 )
+SINGLE_CALLS = WINDOWS._replace(calls=0.8)
+
+
+def shares_for(feature_set: FeatureSet) -> Shares:
+    if not feature_set.settings or not feature_set.independent:
+        return EXCLUSIVE
+    return WINDOWS if feature_set.settings.preset.windowed else SINGLE_CALLS
 
 
 class Part(NamedTuple):
@@ -65,7 +72,7 @@ def example_weights(feature_set: FeatureSet, train: Indices) -> NDArray[np.float
 
     Classes count alike, whatever was recorded most.
     """
-    shares = INDEPENDENT if feature_set.independent else EXCLUSIVE
+    shares = shares_for(feature_set)
     item, labels = feature_set.examples.item, example_labels(feature_set)
     weight = feature_set.examples.weight * np.isin(item, train)
     weight = weight / (np.bincount(labels, weight)[labels] + 1e-12) ** (1 if feature_set.settings else 0.25)
@@ -92,7 +99,7 @@ def _outliers(sample: NDArray[np.number], rng: np.random.Generator) -> NDArray[n
 def _sources(
     feature_set: FeatureSet, parts: Sequence[Part], sample: NDArray[np.number], rng: np.random.Generator
 ) -> Iterator[TrainingSet]:
-    shares = INDEPENDENT if feature_set.independent else EXCLUSIVE
+    shares = shares_for(feature_set)
     examples, mixtures, wildlife = feature_set.examples, feature_set.mixtures, feature_set.wildlife
     one_hot = np.eye(len(feature_set.labels), dtype=np.int8)
 
