@@ -61,9 +61,10 @@ def print_field(title: str, summary: dict[str, Any], models: Sequence[Model]) ->
     for key in (*field.FOUND_SCENES, "named_right", "left_out"):
         low, high = figures[key]["interval"]
         print(f"  {key} {100 * figures[key]['share']:.1f} ({100 * low:.0f} to {100 * high:.0f})")
-    print(
-        f"  false labels an hour on held-out built-in wildlife {figures['wildlife']['labels_per_hour']:.1f}"
-    )
+    if wildlife := figures["wildlife"]:
+        print(f"  false labels an hour on held-out built-in wildlife {wildlife['labels_per_hour']:.1f}")
+    if summary["background_hours"]:
+        print(f"  false labels an hour on held-out background {summary['false_labels_per_hour']:.1f}")
     rates = labels_an_hour(models, wild_test_part())
     print("  on the test part of wild:", ", ".join(f"{part} {rate:.1f}" for part, rate in rates.items()))
     print(f"  forced choice {100 * summary['accuracy']:.1f}", flush=True)

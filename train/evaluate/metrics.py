@@ -14,7 +14,7 @@ from pondear.train.features.corpus import Items
 from pondear.train.features.items import NONE
 from pondear.train.fit.folds import Indices
 
-THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)  # at which each class's trade-off is given
+THRESHOLDS = (0.3, 0.4, 0.5, 0.55, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)  # of each class's trade-off
 _LEAST_BACKGROUND_S = 2.0  # an event outlasts a shorter span, so only long stretches can give a rate
 
 

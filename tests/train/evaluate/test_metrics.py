@@ -68,8 +68,8 @@ def test_a_classs_false_labels_are_of_wildlife_and_background_together(tmp_path)
         0.75,
         4,
     )
-    assert a["trade_off"]["false_labels_per_hour"] == [0.75, 0.75, 0.5, 0.25, 0.25, 0.25, 0, 0]
-    assert a["trade_off"]["transmitted_recall"] == [1, 1, 1, 1, 1, 0, 0, 0]
+    assert a["trade_off"]["false_labels_per_hour"] == [0.75, 0.75, 0.75, 0.5, 0.5, 0.25, 0.25, 0.25, 0, 0]
+    assert a["trade_off"]["transmitted_recall"] == [1] * 7 + [0] * 3
     assert summary["classes"]["b"]["transmitted_recall"] is None
 
 

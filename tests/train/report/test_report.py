@@ -151,7 +151,7 @@ def test_a_table_has_a_report_without_sounds(classes, tmp_path):
     sections = {name for name in table.ids if not name.startswith("threshold-")}
     assert sections == {"classes", "mistakes", "thresholds", "confusions", "labels", "settings"}
     assert f"'class {classes - 1}=" in table.text
-    assert (tmp_path / "t.html").stat().st_size < 700_000
+    assert (tmp_path / "t.html").stat().st_size < 800_000
 
 
 def test_one_group_of_audio_has_a_report_without_scores(pond, tmp_path):
