@@ -9,11 +9,8 @@ BLOCKS = (
     *("mean", "peaks", "crest", "profile", "texture", "spread", "course"),
     *("pulse", "pitch", "envelope", "buzz", "rhythm", "modulation", "beats"),
 )
-# All of them would not fit 24 KiB of flash, at 84 bytes a feature. These suit windows on a chorus, and single calls.
-# In a deep call the buzz is the voice's pitch, which tells callers apart rather than their kinds.
-WINDOW_BLOCKS = ("mean", "peaks", "texture", "spread", "pulse", "pitch", "envelope", "buzz", "rhythm")
-HIGH_CALL_BLOCKS = ("peaks", "crest", "texture", "course", "pulse", "pitch", "envelope", "buzz")
-DEEP_CALL_BLOCKS = ("peaks", "crest", "profile", "texture", "course", "pulse", "pitch", "envelope")
+# The trainer takes its blocks from a preset. These serve a front end that names none.
+DEFAULT_BLOCKS = ("mean", "peaks", "texture", "spread", "pulse", "pitch", "envelope", "buzz", "rhythm")
 MAX_EVENT_HOPS = 2047  # the pooling sums stay within 32 bits up to here
 
 
@@ -32,7 +29,7 @@ class FrontEnd:
     hangover_s: float = 0.25  # the quiet that closes it
     longest_s: float = 2.0
     patience_s: float = 60.0  # after this much quiet an event opens anyway
-    blocks: tuple[str, ...] = WINDOW_BLOCKS
+    blocks: tuple[str, ...] = DEFAULT_BLOCKS
     # Version 1 files lack the rest. Before you change a default here, read versions.py.
     gate_rise_db_per_s: float = 2.0  # how fast the gate's floor climbs
     gate_smoothing_hops: int = 4  # the time constant of the gate's level

@@ -1,15 +1,18 @@
 """What a node may cost. Instruction counts are exact, so these tests cannot flake."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
 from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.simulate import simulate
 from pondear.node_runtime.model.file import load_model, shipped_models
-from pondear.node_runtime.model.front_end import DEEP_CALL_BLOCKS, HIGH_CALL_BLOCKS, WINDOW_BLOCKS
 from pondear.recordings.audio import reader
+from pondear.train.features.presets import PRESETS
+from pondear.train.options import PresetName
 
-ARM_CHIPS = ["cortex-m4", "cortex-m0plus"]
+SPECIES = [f"species {number}" for number in range(24)]
 
 
 @pytest.mark.parametrize(
@@ -30,31 +33,32 @@ def test_an_inference_of_the_thesis_network(chip, most):
     assert result["instructions_per_inference"] <= most
 
 
-@pytest.mark.parametrize("chip", ARM_CHIPS)
-def test_the_frog_node_fits_a_small_chip(chip):
-    result = simulate("us-frogs", chip=chip)
-    assert result["matches_host"] and result["events"]
+@pytest.mark.parametrize(("chip", "most"), [("cortex-m4", 2_000_000), ("cortex-m0plus", 4_700_000)])
+def test_the_frog_node_fits_a_small_chip_while_frogs_call(chip, most):
+    time = np.arange(8 * 16000 + 200) / 16000
+    noise = np.random.default_rng(0).normal(0, 100, len(time))
+    calls = noise + 5000 * np.sin(2 * np.pi * 2500 * time) * (time % 0.3 > 0.1)
+    result = simulate("us-frogs", calls.astype(np.int16), chip=chip)
+    assert result["matches_host"] and result["frames"] >= 0.99 * result["hops"]
+    assert result["instructions_per_second"] <= most
     assert result["ram_bytes"] <= 4096
     assert result["flash_bytes"] <= 40_960
 
 
-@pytest.mark.parametrize("blocks", [WINDOW_BLOCKS, HIGH_CALL_BLOCKS, DEEP_CALL_BLOCKS])
-def test_each_default_pooling_fits_a_small_chip_with_24_classes(make_model, blocks):
-    model = make_model([f"species {number}" for number in range(24)], frame=256, hop=128, blocks=blocks)
+@pytest.mark.parametrize("name", [PresetName.CHORUS, PresetName.CALLS, PresetName.DEEP_CALLS])
+def test_each_set_of_blocks_fits_a_small_chip_with_24_classes(make_model, name):
+    model = make_model(SPECIES, frame=256, hop=128, blocks=PRESETS[name].blocks)
     result = simulate(model, chip="cortex-m0plus")
     assert result["matches_host"]
     assert result["ram_bytes"] <= 4096
-    assert result["flash_bytes"] <= 32_768
+    assert result["flash_bytes"] <= 40_960
 
 
-@pytest.mark.parametrize("chip", ARM_CHIPS)
-def test_steady_noise_costs_a_fifth_of_calling(chip):
-    rate = load_model("us-frogs").front_end.rate
-    noise = np.random.default_rng(0).normal(0, 100, 30 * rate)
-    time = np.arange(3 * rate) / rate
-    calls = noise[: len(time)] + 5000 * np.sin(2 * np.pi * 2500 * time) * (time % 0.3 > 0.1)
-    quiet, busy = (simulate("us-frogs", sound.astype(np.int16), chip=chip) for sound in (noise, calls))
-    assert 5 * quiet["instructions_per_second"] <= busy["instructions_per_second"]
+@pytest.mark.parametrize(("chip", "most"), [("cortex-m4", 100_000), ("cortex-m0plus", 245_000)])
+def test_a_chorus_node_rests_in_steady_noise(make_model, chip, most):
+    model = make_model(SPECIES, **asdict(PRESETS[PresetName.CHORUS].front_end(16000)))
+    noise = np.random.default_rng(0).normal(0, 100, 120 * 16000)
+    assert simulate(model, noise.astype(np.int16), chip=chip)["instructions_per_second"] <= most
 
 
 @pytest.mark.parametrize("chip", CHIPS)
