@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import wave
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -13,6 +14,9 @@ from pondear.firmware_sim.simulate import simulate
 from pondear.firmware_sim.sound import built_in_sound
 from pondear.firmware_sim.summary import summary
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.model.file import load_model
+
+from .mixtures import mixed_chorus
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -110,6 +114,15 @@ def test_a_board_runs_the_input_stage_and_the_link_of_its_export(make_model, boa
     link = whole["stages"]["link"]
     assert 500 < link["ram_bytes"] <= 1536 and 4096 < link["flash_bytes"] <= 12_288
     assert sum(stage["ram_bytes"] for stage in whole["stages"].values()) == whole["ram_bytes"]
+
+
+@pytest.mark.parametrize("board", [None, "rp2040"])
+def test_a_mixed_recording_sends_two_species_from_one_event(data, board):
+    mixed, species = mixed_chorus(data, load_model("us-frogs"), 9)
+    result = simulate("us-frogs", mixed, board=board, duty=board and "1/100")
+    assert result["matches_host"] and result["events"] < len(result["detections"])
+    events = groupby(result["detections"], key=lambda detection: (detection["start"], detection["end"]))
+    assert species in [{detection["label"] for detection in labels} for _, labels in events]
 
 
 def test_the_command_on_a_file(make_model, tmp_path):

@@ -12,7 +12,6 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import pytest
 from paho.mqtt import publish
 
@@ -23,12 +22,11 @@ from pondear.node_runtime.link.radio import airtime_s
 from pondear.node_runtime.sources.input_stage import Format, InputStage
 from pondear.node_runtime.wire.frames import FrameReader
 from pondear.node_runtime.wire.packets import Detection, Flag, Heartbeat, decode
-from pondear.recordings.audio import reader
 
+from ...firmware_sim.mixtures import mixed_chorus, named_together
 from ...node_runtime.modems import Rak3172, WioE5
 
 KEY = "8F3A61C25B7D90E4A1B2C3D4E5F60718"
-CHORUS = ("spring-peeper/85b2b34c.flac", "green-frog/265fedac.flac")
 
 pytestmark = pytest.mark.usefixtures("sdk")
 
@@ -74,15 +72,13 @@ def test_a_mixed_chorus_reaches_the_dashboard_within_its_airtime(
     data, exported, flash_of, pico, on_the_host, mosquitto, until, tmp_path
 ):
     model, modem = load_model("us-frogs"), WioE5()
-    calls = [reader.read(data / "frogs" / name, 16000)[: 9 * 16000] for name in CHORUS]
-    peeper, green_frog = (np.resize(call, 9 * 16000) / np.abs(call).max() for call in calls)
-    peeper[: 4 * 16000] = 0  # it joins in
-    words = as_words(12000 * (peeper + green_frog))
+    mixed, species = mixed_chorus(data, model, 9)
+    words = as_words(mixed)
     settings = "uplink = wio-e5://uart?region=EU868&join_eui=0000000000000000&key_file=appkey\nduty = 9s/12h"
     board = pico(flash_of(exported(model, settings) / "node.uf2"), words, modem).run(600)
 
     heard = on_the_host(model, words, board.turns[0])
-    assert len({event.label for event in heard}) >= 2
+    assert species in named_together(model, heard)
     assert board.labels == printed(model, heard)
     assert KEY.encode() in board.port and KEY.encode() not in board.console
     assert (board.seen.rate, board.seen.baud) == pytest.approx((16000, 9600), rel=0.001)
