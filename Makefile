@@ -1,10 +1,14 @@
+PYTHON ?= python3
 VENV ?= .venv
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 SOURCES := pyproject.toml setup.py $(shell find cli export firmware_sim gateway models node_runtime recordings study survey train \
 	-type f ! -name '*.pyc' ! -name '*.so')
 CORE := node_runtime/core
 INCLUDES := $(addprefix -I,$(shell find $(CORE) -type d))
+# The files in tests/stored stay as they were released.
+C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc' '*.cpp' '*.ino' ':!tests/stored')
 
 .PHONY: demo test lint develop core
 
@@ -18,12 +22,13 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p pondear
-	for source in $$(find $(CORE) -name '*.c'); do \
+	@$(BIN)/clang-format --dry-run -Werror $(C_FILES)
+	@for source in $$(find $(CORE) -name '*.c'); do \
 		$(CC) -std=c99 -pedantic -Wall -Wextra -Wshadow -Werror $(INCLUDES) -O2 -c $$source -o /dev/null || exit 1; \
 	done
 
 # Installs the checkout itself, so that edits take effect, until one of the targets above installs the wheel again.
-develop: $(BIN)/pip
+develop: $(VENV)/torch
 	$(PIP) --editable '.[dev]'
 	rm -f $(VENV)/installed
 
@@ -32,10 +37,16 @@ core:
 	$(BIN)/python -I export/toolchain.py
 
 # The wheel, as a user gets it, with the tools that check it.
-$(VENV)/installed: $(SOURCES) | $(BIN)/pip
+$(VENV)/installed: $(SOURCES) $(VENV)/torch
 	rm -rf build
 	$(PIP) '.[dev]'
 	touch $@
 
+# On Linux, the default build of torch brings gigabytes of CUDA, which pondear never uses.
+$(VENV)/torch: constraints.txt | $(BIN)/pip
+	$(PIP) --no-deps --index-url $(TORCH_INDEX) --retries 1 --timeout 10 torch 2>$@.log || \
+		echo "No CPU build of torch could be had (see $@.log), so pip takes its default build." >&2
+	touch $@
+
 $(BIN)/pip:
-	python3 -m venv $(VENV)
+	$(PYTHON) -m venv $(VENV)

@@ -27,28 +27,46 @@ settings.load_profile("seeded")
 
 # The programs that the tests in a file run. CI must have them; elsewhere those tests are skipped without them.
 PROGRAMS = {
-    "gcc": "test_arduino test_c_library test_edges test_sanitisers test_stages",
-    "g++": "test_arduino",
-    "apt-get qemu-aarch64 qemu-arm systemd-analyze": "test_rpi test_gateway_bundle",
-    "apt-get cmake arm-none-eabi-gcc node npm": "test_pico",
-    "cmake": "test_c_library",
-    "qemu-system-arm": "test_on_chips",
-    "arecord": "test_microphone",
-    "chromium": "test_browser test_folder test_review_page",
-    "node duk": "test_payload_decoder",
-    "mosquitto openssl": "test_fleet test_kills test_receivers test_two_way",
+    "export/pi/test_gateway_bundle.py": "apt-get mosquitto qemu-aarch64 qemu-arm systemd-analyze",
+    "export/pi/test_rpi.py": "apt-get mosquitto qemu-aarch64 qemu-arm systemd-analyze",
+    "export/pico/test_pico.py": "apt-get arm-none-eabi-gcc cmake mosquitto node npm",
+    "export/test_arduino.py": "g++ gcc",
+    "export/test_c_library.py": "cmake gcc",
+    "gateway/receivers/test_receivers.py": "mosquitto openssl",
+    "gateway/test_fleet.py": "mosquitto",
+    "gateway/test_kills.py": "mosquitto",
+    "gateway/web/test_browser.py": "chromium",
+    "gateway/web/test_review_page.py": "chromium",
+    "node_runtime/core/test_edges.py": "gcc",
+    "node_runtime/core/test_loader.py": "gcc",
+    "node_runtime/core/test_on_chips.py": "qemu-system-arm",
+    "node_runtime/core/test_sanitisers.py": "gcc",
+    "node_runtime/core/test_stages.py": "gcc",
+    "node_runtime/link/test_on_chips.py": "gcc",
+    "node_runtime/sources/test_microphone.py": "arecord",
+    "node_runtime/uplinks/test_two_way.py": "mosquitto openssl",
+    "node_runtime/wire/test_payload_decoder.py": "duk node",
+    "survey/test_folder.py": "chromium",
+    "train/report/test_browser.py": "chromium",
 }
+TESTS = Path(__file__).parent
+assert all((TESTS / file).exists() for file in PROGRAMS), "PROGRAMS names a test file that has moved"
 
 
 def pytest_runtest_setup(item):
-    needed = [
-        name for names, files in PROGRAMS.items() if item.path.stem in files.split() for name in names.split()
-    ]
+    needed = PROGRAMS.get(item.path.relative_to(TESTS).as_posix(), "").split()
     path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
     if not os.environ.get("CI") and (
         missing := [name for name in needed if not shutil.which(name, path=path)]
     ):
         pytest.skip(f"install {', '.join(missing)}")
+
+
+def pytest_sessionfinish(session):
+    """In CI, a skipped test fails the run."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session", autouse=True)
