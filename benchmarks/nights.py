@@ -26,6 +26,7 @@ import numpy as np
 import soxr
 
 from pondear.gateway.database.file import opened
+from pondear.models.wildlife import clips
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.recordings.audio import reader
@@ -69,16 +70,10 @@ def frog_folds(data: Path) -> dict[Path, int]:
 
 
 def wild_part(data: Path, part: str) -> list[Path]:
-    """For development, half of the training subjects whose licence keeps them out of every user's model."""
-    with (data / "credits" / "wild.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
+    """For development, a quarter of the training part's subjects."""
     if part == "test":
-        return [data / "wild" / row["file"] for row in rows if row["part"] == "test"]
-    taught = {row["subject"] for row in rows if "NC" not in row["licence"] or row["part"] == "test"}
-    withheld = [
-        row for row in rows if row["subject"] not in taught and zlib.crc32(row["subject"].encode()) % 2
-    ]
-    return [data / "wild" / row["file"] for row in withheld]
+        return [clip.path for clip in clips(data, "test")]
+    return [clip.path for clip in clips(data, "train") if zlib.crc32(clip.subject.encode()) % 4 == 0]
 
 
 def wildlife(data: Path, part: str) -> list[Path]:

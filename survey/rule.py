@@ -9,15 +9,13 @@ from typing import NamedTuple
 from pondear.node_runtime.model.structs import CERTAIN
 from pondear.survey.evidence import KEPT_MINUTES, MINUTE_S, Evidence, Minute
 
-ASSUMED_FALSE_LABELS_PER_HOUR = (
-    4.0  # of a class that has no measured figure: about us-frogs 0.1.0's in birdsong
-)
+ASSUMED_FALSE_LABELS_PER_HOUR = 4.0  # of a class whose model has no measured figure
 _UNMEASURED_PER_HOUR = 1.0  # is added to every figure, since a site has sounds that no measurement had
-_WORTHLESS = math.log(0.3 / 0.7)  # the log odds at which a detection is no evidence
+_BARE, _BARE_UNMEASURED = 0.35, -0.4  # what a detection at the threshold is worth, in log odds
 _WEIGHTS = (0.5, 0.3, 0.2)  # of a minute's three best detections
 _MINUTES_A_DOUBLING = 1.5  # more minutes are asked for each time that the expected false labels double
-_BAR, _BAR_RISE = 1.3, 0.12  # the score to pass, and its rise with the log of the expected false labels
-_ONE_MINUTE_BAR = 2.0  # if a second minute could not have been heard
+_BAR, _BAR_RISE = 0.9, 0.12  # the score to pass, and its rise with the log of the expected false labels
+_ONE_MINUTE_BAR = 1.7  # if a second minute could not have been heard
 _COUNT_MARGIN = 30  # standard deviations of a Poisson count; bursts make false labels vary that much more
 
 
@@ -47,8 +45,8 @@ _LOG_ODDS = [_log_odds(level / CERTAIN) for level in range(CERTAIN + 1)]
 
 def _of_minutes(evidence: Evidence, exposure: Exposure, expected: float) -> float:
     """The best minute may be one burst of false labels, so it is the next ones that must be strong."""
-    at_threshold = -_WORTHLESS if exposure.is_measured else 0  # the most that a bare detection is worth
-    zero = max(_WORTHLESS, _log_odds(exposure.threshold) - at_threshold)
+    threshold = max(_log_odds(exposure.threshold), 0)  # one below even odds makes no detection surer
+    zero = threshold - (_BARE if exposure.is_measured else _BARE_UNMEASURED)
     best, *others = sorted((_score(minute, zero) for minute in evidence.kept), reverse=True) or [0.0]
     if not others and exposure.hours * 3600 < 1.5 * MINUTE_S:
         return best - _ONE_MINUTE_BAR
@@ -68,5 +66,5 @@ def _of_counts(evidence: Evidence, exposure: Exposure, expected: float) -> float
     """LoRaWAN counts have no confidence. Each detection is known only to have passed the threshold."""
     if evidence.minutes + evidence.counted_minutes < 2:
         return -math.inf
-    doubt = math.exp(-min(max(_log_odds(exposure.threshold), _WORTHLESS), 0))
+    doubt = 0.5 / min(max(exposure.threshold, 0.2), 0.5)  # a threshold below even odds lets more through
     return math.log(evidence.detections / (2 * expected + _COUNT_MARGIN * doubt * math.sqrt(expected)))
