@@ -38,6 +38,7 @@ from pondear.survey.totals import Totals
 
 FOLDS = 5
 DUSK = datetime(2026, 4, 30, 20, tzinfo=UTC).timestamp()
+NO_FROG = "present on a night with no frog"
 AMBIENCE_RMS = 100
 SINGERS_AT_ONCE = 1.0  # of wildlife, on average
 TAUGHT_LOOP = 0.6  # of each outdoor loop, which us-frogs learns as background
@@ -222,7 +223,10 @@ def score(model: Model, plan: Plan, nights: list[Night], counts: bool) -> Counte
     with tempfile.TemporaryDirectory() as folder, opened(Path(folder, "nights.sqlite"), writing=True) as db:
         with transaction(db):
             store(db, model, plan, nights, counts)
-        return Counter((row.status, row.label in nights[row.node - 1].species) for row in presences(db))
+        rows = [(row, nights[row.node - 1].species) for row in presences(db)]
+    tally = Counter[tuple[str, bool]]((row.status, row.label in species) for row, species in rows)
+    tally[NO_FROG, False] = sum(row.status == Status.PRESENT and not species for row, species in rows)
+    return tally
 
 
 def table_row(title: str, rows: Counter[tuple[str, bool]], nights: int) -> str:
@@ -237,6 +241,7 @@ def table_row(title: str, rows: Counter[tuple[str, bool]], nights: int) -> str:
         f"{(right + doubtful_right) / true:.0%}",
         f"{(doubtful + doubtful_right) / nights:.1f}",
         f"{(right + doubtful_right) / max(right + wrong + doubtful + doubtful_right, 1):.0%}",
+        str(rows[NO_FROG, False]),
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -252,9 +257,9 @@ def main() -> None:
     models = fold_models(data, options.cache)
     print(
         "| Listening | Nights / presences | `present` right | Found | With `to check` "
-        "| To check a night | Any label right |"
+        "| To check a night | Any label right | `present` with no frog |"
     )
-    print("|---" * 7 + "|")
+    print("|---" * 8 + "|")
     for counts in (False, True):
         for title, plan in PLANS.items():
             rows = Counter[tuple[str, bool]]()
