@@ -50,6 +50,7 @@ def test_tflite_is_within_one_in_litert(model, inputs, tmp_path, kernels):
     assert np.abs(logits - core_logits(model, inputs)).max() <= 1
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="tflite-runtime has no wheel for this Python")
 def test_tflite_is_within_one_in_tflite_runtime(model, inputs, tmp_path, cached, run):
     def make(folder):
         run(sys.executable, "-m", "venv", "--clear", folder)
