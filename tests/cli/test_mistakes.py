@@ -31,7 +31,7 @@ def exit_of(tmp_path, monkeypatch, make_model):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("export --target onnx -o notes.txt/a.onnx", "notes.txt: it is a file, where a folder is needed."),
+        ("export --target onnx -o notes.txt/a.onnx", "notes.txt/a.onnx: a part of it is a file"),
         ("export --target c -o notes.txt/c", "notes.txt/c: a part of it is a file"),
         ("thresholds frogs.pondear 0.5 -o folder", "folder: it is a folder, where a file is needed."),
         ("evaluate frogs.pondear folder", "pondear classify frogs.pondear AUDIO"),
