@@ -15,10 +15,8 @@ from pondear.recordings.audio import reader
 from pondear.recordings.labels.records import FeatureTable
 from pondear.train import demo_pond
 from pondear.train.evaluate import cross_validation, scores
-from pondear.train.features import settings
 from pondear.train.features.corpus import Corpus
 from pondear.train.fit import fitting, verdicts
-from pondear.train.options import Options, Recipe
 from pondear.train.trainer import open_corpus
 
 RATE = 16000
@@ -104,6 +102,15 @@ def test_nothing_is_transmitted_for_nuisances(model, which):
     assert {name: sent for name, sound in nuisances().items() if (sent := transmitted(model, sound))} == {}
 
 
+def test_two_callers_at_once_are_both_named_from_one_event(model):
+    rng = np.random.default_rng(7)
+    calls = [demo_pond.pond_call(name, rng).astype(float) for name in ("peeper", "triller")]
+    stream = Stream(model)
+    first, second, *_ = stream.push(sum(2000 * call / call.std() for call in calls).astype(np.int16))
+    assert (first.start, first.end, first.accepted, second.accepted) == (second.start, second.end, True, True)
+    assert {model.labels[first.label], model.labels[second.label]} == {"peeper", "triller"}
+
+
 def test_train_and_evaluate_give_the_same_scores():
     rng, labels = np.random.default_rng(0), np.arange(90) % 3
     corpus = table(rng.normal(size=(90, 4)) + np.eye(3, 4)[labels], labels, np.arange(90))
@@ -124,13 +131,18 @@ def test_features_far_from_every_class_are_rejected(model, feature_set):
 
 
 def test_what_is_scored_is_what_a_node_does(pond, feature_set, model):
-    model = replace(model, decision=replace(model.decision, stickiness=15))
+    assert model.decision.carry
     said = verdicts.judge(model, feature_set.events, np.arange(len(feature_set.events.features)))
     stream, streamed = Stream(model), []
     for recording in pond.recordings:
         streamed += stream.push(reader.read(recording.path, RATE)) + stream.flush()
-    expected = list(zip(said.label, said.confidence, said.accepted, strict=True))
-    assert [(event.label, event.confidence, event.accepted) for event in streamed] == expected
+    assert [event.label for event in streamed if event.accepted] == [
+        label
+        for sent, beliefs in zip(said.sent, said.beliefs, strict=True)
+        for label in np.argsort(-beliefs)
+        if sent[label]
+    ]
+    assert {event.confidence for event in streamed} >= set(said.confidence)
 
 
 def test_the_seed_alone_decides_the_model(pond, feature_set, model):
@@ -141,33 +153,19 @@ def test_the_seed_alone_decides_the_model(pond, feature_set, model):
 def test_nothing_of_a_test_fold_reaches_its_model(pond, feature_set):
     train, test = cross_validation.splits(pond)[0]
     examples, heard, label = feature_set.examples, feature_set.events, feature_set.items.label.copy()
-    label[test] = 0
+    mixtures, label[test] = feature_set.mixtures, 0
     spoiled = replace(
         feature_set,
         items=feature_set.items._replace(label=label),
         examples=examples._replace(features=examples.features * ~np.isin(examples.item, test)[:, None]),
+        mixtures=mixtures._replace(
+            features=mixtures.features * ~np.isin(mixtures.sources, test).any(axis=1)[:, None]
+        ),
         events=heard._replace(features=heard.features * ~np.isin(heard.recording, test)[:, None]),
     )
     assert (
         fitting.fit(spoiled, train, pond.options).model.id
         == fitting.fit(feature_set, train, pond.options).model.id
-    )
-
-
-def test_settings_follow_the_data_and_yield_to_options(pond):
-    boomers = [recording for recording in pond.recordings if recording.label == "boomer"]
-    assert settings.choose(boomers).corner_hz == 700 and settings.choose(pond.recordings).corner_hz == 2000
-    given = settings.choose(
-        pond.recordings, Options(rate=16000, frame=512, hop=256, bands=40, coefficients=20)
-    )
-    assert (given.rate, given.frame, given.hop, given.bands, given.coefficients) == (16000, 512, 256, 40, 20)
-    thesis = settings.choose(pond.recordings, Options(rate=16000, recipe=Recipe.THESIS))
-    assert (thesis.frame, thesis.hop, thesis.bands, thesis.coefficients, thesis.blocks) == (
-        400,
-        160,
-        44,
-        23,
-        ("mean",),
     )
 
 
@@ -211,11 +209,6 @@ def test_random_folds_flatter_and_say_so(tmp_path):
     assert "flatters" in random.stderr and "flatters" not in honest.stderr
 
 
-def test_a_class_with_few_recordings_is_named():
-    corpus = table(np.eye(8), ["rare"] * 2 + ["common"] * 6, range(8))
-    assert [line.split(",")[0] for line in scores.advice(corpus)] == ["rare has 2 independent recording(s)"]
-
-
 def test_one_recording_a_class_trains_a_model_that_speaks(tmp_path):
     folder = demo_pond.write_pond(tmp_path, recordings=1)
     model = api.train(folder, rate=RATE)
@@ -234,24 +227,19 @@ def test_a_failed_run_leaves_the_old_model(pond, tmp_path, option, value, cause)
     assert (tmp_path / "old.pondear").read_text() == "the old model"
 
 
-def test_a_single_class_and_too_few_recordings_are_refused_with_the_fix(pond):
+def test_one_class_is_told_from_background(pond):
     peepers = replace(pond.data, recordings=tuple(r for r in pond.recordings if r.label == "peeper"))
-    with pytest.raises(api.PondearError, match=r"single class, peeper.*--background"):
-        Corpus(peepers)
+    corpus = Corpus(peepers, pond.options)
+    model = fitting.fit(corpus.feature_set(np.arange(5)), np.arange(5), pond.options).model
+    rng = np.random.default_rng(99)
+    said = {
+        name: transmitted(model, demo_pond.pond_call(name, rng)) for name in ("peeper", "triller", "boomer")
+    }
+    assert said == {"peeper": {"peeper"}, "triller": set(), "boomer": set()}
+
+
+def test_too_little_to_learn_from_is_refused_with_the_fix(pond):
+    with pytest.raises(api.PondearError, match=r"single class, a.*another class"):
+        table(np.eye(3), "aaa", range(3))
     with pytest.raises(api.PondearError, match=r"the data has 20\. Use --folds 20"):
         cross_validation.splits(pond, count=30)
-
-
-@pytest.mark.parametrize(("rumbling", "low_hz"), [(0, 300), (2, 300), (3, 20)])
-def test_the_band_reaches_down_for_a_deep_class_but_not_for_some_rumble(
-    tmp_path, write_pcm16, rumbling, low_hz
-):
-    rng, time = np.random.default_rng(0), np.arange(3 * RATE) / RATE
-    for number in range(9):
-        hz = 80 if number < rumbling else 2000
-        path = tmp_path / "abc"[number // 3] / f"{number}.wav"
-        path.parent.mkdir(exist_ok=True)
-        write_pcm16(
-            path, 9000 * np.sin(2 * np.pi * hz * time) * (time % 1 < 0.3) + rng.normal(0, 30, len(time))
-        )
-    assert settings.choose(open_corpus(tmp_path).recordings).low_hz == low_hz

@@ -79,9 +79,7 @@ def run_fold(task: tuple[FeatureSet, Indices, Indices, Options]) -> Outcome:
     events = feature_set.events
     rows = verdicts.rows_for(events, feature_set.items.recording[test])
     said = verdicts.judge(model, events, rows)
-    in_float = verdicts.judge_logits(
-        model, events, rows, factor * network.scores(events.features[rows])
-    )
+    in_float = verdicts.judge_logits(model, events, rows, factor * network.scores(events.features[rows]))
     beliefs = verdicts.item_beliefs(events, said, test)
     return Outcome(model, test, said, beliefs, verdicts.item_beliefs(events, in_float, test))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 from numpy.typing import NDArray
-from scipy import signal
+from scipy import fft, signal
 
 from pondear.recordings.audio.levels import to_int16
 
@@ -23,6 +23,7 @@ CHORUSED = 0.4  # the share of copies with a second caller, where that is allowe
 # A copy peaks up to one of these under full scale; the last leaves five bits.
 QUIETEST_DB = (30.0, 30.0, 62.0)
 SNR_DB = (6.0, 45.0)
+CLEANED = 0.4  # the share of windows' copies that lose their own steady noise
 ECHOED = 0.4  # the share of copies
 ECHO_S = (0.05, 0.6)
 ECHO_DB = (-15.0, 3.0)  # against the direct sound
@@ -100,8 +101,28 @@ def _echoed(sound: Floats, rate: int, rng: np.random.Generator) -> Floats:
     return np.asarray(signal.oaconvolve(sound, response.astype(np.float32))[: len(sound)])
 
 
+def _cleaned(sound: Floats, rng: np.random.Generator) -> Floats:
+    """With its steady noise gated out, as a closer microphone would hear it. Else a site's noise passes for its frog."""
+    hop = 256
+    if len(sound) < 8 * hop:
+        return sound
+    window = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
+    halves = np.pad(sound, (hop, 2 * hop - len(sound) % hop)).reshape(-1, hop)
+    spectrum = fft.rfft(np.hstack([halves[:-1], halves[1:]]) * window)
+    power = spectrum.real**2 + spectrum.imag**2
+    for view in power, power.T:  # smoothed in time and in frequency
+        view[1:-1] = (view[:-2] + view[1:-1] + view[2:]) / 3
+    floor = np.sort(power[::8], axis=0)[len(power) // 32] * np.float32(
+        rng.uniform(2, 6)
+    )  # the lower quartile
+    frames = fft.irfft(spectrum * (power / (power + floor + np.float32(1e-12))) ** 2) * window
+    return np.asarray((frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(sound)])
+
+
 def coloured(sound: Floats, rate: int, rng: np.random.Generator, windowed: bool) -> Floats:
-    """Through a random equaliser, and sometimes with an echo."""
+    """Through a random equaliser, and sometimes cleaner or with an echo."""
+    if windowed and rng.random() < CLEANED:
+        sound = _cleaned(sound, rng)
     if rng.random() < ECHOED:
         sound = _echoed(sound, rate, rng)
     equaliser = _equaliser(rng, WINDOW_EQUALISER_DB if windowed else EQUALISER_DB)

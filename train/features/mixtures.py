@@ -51,7 +51,7 @@ _EACH_CAST = {Kind.TOGETHER: 24, Kind.DENSE: 6, Kind.FAINT: 12, Kind.SHIFTED: 4,
 
 class Mixtures(NamedTuple):
     features: NDArray[np.int16]
-    present: NDArray[np.bool_]  # [examples, classes]
+    targets: NDArray[np.int8]  # [examples, labels]
     sources: NDArray[np.intp]  # [examples, MOST_SOURCES]: items, or NONE
     kind: NDArray[np.intp]
     seconds: NDArray[np.float64]
@@ -198,11 +198,16 @@ def _mix(front_end: FrontEnd, windowed: bool, seed: int, task: tuple[int, list[_
             present = marked[steps[:, 1] + 1] - marked[steps[:, 0]] > 1
             # Time that nobody marked may hold any class.
             kept = present.any(axis=1) | (kind in (Kind.SHIFTED, Kind.BACKGROUND))
+            present[:, -1] = ~present.any(axis=1)  # background
             sources = (*track.sources, *[NONE] * MOST_SOURCES)[:MOST_SOURCES]
             count, seconds = int(kept.sum()), np.diff(bounds[kept])[:, 0] / front_end.rate
             made.append(
                 Mixtures(
-                    features[kept], present[kept], np.tile(sources, (count, 1)), np.full(count, kind), seconds
+                    features[kept],
+                    present[kept].astype(np.int8),
+                    np.tile(sources, (count, 1)),
+                    np.full(count, kind),
+                    seconds,
                 )
             )
     return [Mixtures(*map(np.concatenate, zip(*made, strict=True)))] if made else []
@@ -273,7 +278,7 @@ def synthesise(
     parts = [part for parts in progress(done, "Mixing", count) for part in parts]
     empty = Mixtures(
         np.zeros((0, feature_count(front_end)), np.int16),
-        np.zeros((0, len(labels)), bool),
+        np.zeros((0, len(labels)), np.int8),
         np.zeros((0, MOST_SOURCES), np.intp),
         np.zeros(0, np.intp),
         np.zeros(0),

@@ -11,7 +11,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Decision, Model
 from pondear.train.features.corpus import SYNTHETIC, FeatureSet
 from pondear.train.features.wildlife import Wildlife
-from pondear.train.fit import folds, training_set, verdicts
+from pondear.train.fit import folds, training_set, unmarked, verdicts
 from pondear.train.fit.calibrate import HeldOutLogits, calibrate
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.network import FloatNetwork, Schedule, fit_networks
@@ -43,10 +43,17 @@ def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
         )
     sample = examples.features[rng.permutation(real)[:_RANGE_SAMPLE]]
 
-    def networks(parts: list[Part]) -> list[FloatNetwork]:
+    usual = schedule(feature_set, len(train))
+
+    def networks(parts: list[Part], plan: Schedule = usual) -> list[FloatNetwork]:
         features, targets, weights = training_set.gather(feature_set, parts, sample, rng)
         weights[~weights.any(axis=1)] = weights.sum(axis=0)  # an inner fold of nothing but silence
-        return fit_networks(features, targets, weights, schedule(feature_set, len(train)), options.seed)
+        return fit_networks(features, targets, weights, plan, options.seed)
+
+    if usual.unmarked and len(feature_set.labels) > 2:
+        everything = Part(train, np.ones(len(wildlife.seconds) if wildlife else 0, bool))
+        (lenient,) = networks([everything], replace(usual, steps=usual.steps // 2, unmarked=0.5))
+        feature_set = training_set.excusing(feature_set, unmarked.suspected(feature_set, train, lenient))
 
     held_out = _inner_folds(feature_set, train, rng)
     wildlife_fold = wildlife.fold(len(held_out) or 1) if wildlife else np.zeros(0, np.intp)
@@ -87,7 +94,10 @@ def schedule(feature_set: FeatureSet, items: int) -> Schedule:
         return Schedule(steps, noise=0.2, weight_decay=120 / max(steps, 1200))
     if feature_set.independent:
         steps = min(max(80 * len(feature_set.labels), items // 2, 600), 3000)
-        return Schedule(steps, noise=0.2, batch=256, weight_decay=150 / steps, dropout=0.15, independent=True)
+        common = Schedule(
+            steps, noise=0.2, batch=256, weight_decay=150 / steps, dropout=0.15, independent=True
+        )
+        return replace(common, dropout=0.25, unmarked=0.1) if feature_set.settings.preset.windowed else common
     steps = min(max(items // 2, 600), 3000)
     return Schedule(steps, noise=0.2, weight_decay=400 / steps)  # little data needs a firmer hand
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from pondear.node_runtime.model.file import HIDDEN
-from pondear.train.features.items import PRESENT, UNKNOWN
+from pondear.train.features.items import ABSENT, PRESENT
 
 Floats = NDArray[np.floating]
 USUAL_ACTIVITY = 0.4 * HIDDEN  # the sum of the hidden layer after normalising, were it Gaussian
@@ -27,6 +27,7 @@ class Schedule:
     weight_decay: float = 0.1
     smoothing: float = 0.15  # of a softmax's labels
     dropout: float = 0.0
+    unmarked: float = 0.0  # the chance that a class is in an event unmarked, beside one that is marked
     independent: bool = False  # a sigmoid for each class, in place of the softmax and its normalisation
 
 
@@ -103,7 +104,8 @@ def _fit(
     scale = torch.tensor(1 / spreads[:, None], dtype=torch.float32)
     shift = torch.tensor((centres - centres[0])[:, None], dtype=torch.float32)
     present = torch.from_numpy(targets == PRESENT).float()
-    importance = torch.from_numpy(targets != UNKNOWN) * (1 + (_PRESENT_WEIGHT - 1) * present)
+    absent = torch.from_numpy(targets == ABSENT).float()
+    unmarked = schedule.unmarked * (1 - present[:, -1:]) + 1e-7  # the last class is background
     labels = present.argmax(1)
     noise = _Pool(torch.randn(count * batch * inputs + _POOL, generator=generator) * schedule.noise, rng)
     kept = torch.rand(count * batch * HIDDEN + _POOL, generator=generator) >= schedule.dropout
@@ -114,9 +116,7 @@ def _fit(
         hidden = torch.baddbmm(b1, torch.addcmul(noise.like(clean), clean.sub_(shift), scale), w1)
         if schedule.independent:
             logits = torch.baddbmm(b2, hidden.relu() * dropout.like(hidden), w2)
-            loss = (
-                functional.binary_cross_entropy_with_logits(logits, present[rows], importance[rows]) * classes
-            )
+            loss = _sigmoid_loss(logits, present[rows], absent[rows], unmarked[rows]) / (count * batch)
         else:
             # Group normalisation, with one group and no shifts, so that it can be folded away below.
             logits = (functional.layer_norm(hidden, (HIDDEN,)).relu() @ w2).flatten(0, 1)
@@ -134,6 +134,15 @@ def _fit(
         layers = [w1 - w1.mean(2, keepdim=True), (b1 - b1.mean(2, keepdim=True))[:, 0], w2]
     trained = zip(centres, spreads, *(part.detach().numpy() for part in layers), strict=True)
     return [FloatNetwork(*parts) for parts in trained]
+
+
+def _sigmoid_loss(
+    logits: torch.Tensor, present: torch.Tensor, absent: torch.Tensor, unmarked: torch.Tensor
+) -> torch.Tensor:
+    """Cross-entropy, in which hearing an unmarked class costs only so much."""
+    missed = _PRESENT_WEIGHT * present * functional.softplus(-logits)
+    false = -absent * torch.log(unmarked + (1 - unmarked) * torch.sigmoid(-logits))
+    return (missed + false).sum()
 
 
 class _Pool(NamedTuple):

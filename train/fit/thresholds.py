@@ -73,7 +73,7 @@ def keeping_recordings(thresholds: Floats, confidences: Floats, recording: Indic
     np.maximum.at(best, recording, confidences)
     found = (column[column >= threshold] for column, threshold in zip(best.T, thresholds, strict=True))
     highest = [np.quantile(each, _WILDLIFE_MAY_COST, method="lower") if len(each) else 1.0 for each in found]
-    return np.floor(np.array(highest) * CERTAIN) / CERTAIN
+    return np.asarray(np.floor(np.array(highest) * CERTAIN) / CERTAIN)
 
 
 def _confidences(model: Model, said: verdicts.Verdicts, background: int) -> Floats:

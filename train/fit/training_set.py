@@ -1,13 +1,14 @@
 """Gathers what the networks learn from, and how often each of them meets each example."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pondear.train.features.corpus import SYNTHETIC, FeatureSet
-from pondear.train.features.items import NONE, PRESENT
+from pondear.train.features.items import ABSENT, NONE, UNKNOWN
 from pondear.train.features.mixtures import Kind
 from pondear.train.fit.folds import Indices
 
@@ -28,19 +29,19 @@ class Shares(NamedTuple):
 EXCLUSIVE = Shares(0.85, background=0.075, wildlife=0.05, nuisances=0.075, outliers=0.02, mixtures={})
 WINDOWS = Shares(
     0.24,
-    background=0.2,
-    wildlife=0.25,
+    background=0.3,
+    wildlife=0.3,
     nuisances=0.05,
     outliers=0.01,
     mixtures={
-        Kind.TOGETHER: 0.29,
-        Kind.DENSE: 0.06,
-        Kind.FAINT: 0.12,
-        Kind.SHIFTED: 0.05,
+        Kind.TOGETHER: 0.38,
+        Kind.DENSE: 0.08,
+        Kind.FAINT: 0.16,
+        Kind.SHIFTED: 0.08,
         Kind.BACKGROUND: 0.1,
     },
 )
-SINGLE_CALLS = WINDOWS._replace(calls=0.8)
+SINGLE_CALLS = WINDOWS._replace(calls=1.05)
 
 
 def shares_for(feature_set: FeatureSet) -> Shares:
@@ -60,6 +61,21 @@ class TrainingSet(NamedTuple):
     features: NDArray[np.number]
     targets: NDArray[np.int8]  # [examples, labels]
     weights: NDArray[np.float64]  # [networks, examples]
+
+
+def excusing(feature_set: FeatureSet, suspected: NDArray[np.bool_]) -> FeatureSet:
+    """The same, but nothing is taught of a class in the items where it is suspected."""
+    examples, mixtures = feature_set.examples, feature_set.mixtures
+    suspected = np.vstack([suspected, np.zeros_like(suspected[:1])])  # for SYNTHETIC and NONE
+
+    def excused(targets: NDArray[np.int8], doubted: NDArray[np.bool_]) -> NDArray[np.int8]:
+        return np.where(doubted & (targets == ABSENT), np.int8(UNKNOWN), targets)
+
+    examples = examples._replace(targets=excused(examples.targets, suspected[examples.item]))
+    if mixtures:
+        doubted = suspected[mixtures.sources].any(axis=1) & (mixtures.kind != Kind.SHIFTED)[:, None]
+        mixtures = mixtures._replace(targets=excused(mixtures.targets, doubted))
+    return replace(feature_set, examples=examples, mixtures=mixtures)
 
 
 def example_labels(feature_set: FeatureSet) -> Indices:
@@ -130,8 +146,6 @@ def _sources(
         )
 
     if mixtures:
-        targets = mixtures.present.astype(np.int8)
-        targets[~mixtures.present.any(axis=1), feature_set.background] = PRESENT
         weights = []
         for part in parts:
             weight = np.sqrt(mixtures.seconds) * np.isin(mixtures.sources, [NONE, *part.items]).all(axis=1)
@@ -139,7 +153,7 @@ def _sources(
                 _scaled(weight * (mixtures.kind == kind), share) for kind, share in shares.mixtures.items()
             ]
             weights.append(np.sum(by_kind, axis=0))
-        yield TrainingSet(mixtures.features, targets, np.array(weights))
+        yield TrainingSet(mixtures.features, mixtures.targets, np.array(weights))
 
 
 def gather(

@@ -1,0 +1,34 @@
+"""Finds the classes that call, unmarked, in recordings of others.
+
+Peepers call in most recordings of toads. Taught that they do not, a network goes deaf to them beside a toad.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from pondear.train.features.corpus import FeatureSet
+from pondear.train.fit.folds import Indices
+from pondear.train.fit.network import FloatNetwork
+
+_LEAST_BELIEF = 0.22  # over an item's examples
+
+
+def suspected(feature_set: FeatureSet, train: Indices, lenient: FloatNetwork) -> NDArray[np.bool_]:
+    """[items, labels]: the classes that a network hears in each item, though it was taught that they are absent.
+
+    Two classes that are each heard in the other's items sound alike, and must still be told apart.
+    """
+    examples, label, classes = feature_set.examples, feature_set.items.label, len(feature_set.labels)
+    calls = np.isin(examples.item, train[label[train] != feature_set.background])
+    item = examples.item[calls]
+    belief = np.zeros((len(label), classes))
+    np.add.at(belief, item, expit(lenient.scores(examples.features[calls])))
+    belief /= np.maximum(np.bincount(item, minlength=len(label)), 1)[:, None]
+    belief[:, feature_set.background] = 0
+
+    heard_in = np.zeros((classes, classes))  # [the class of the items, the class that is heard]
+    np.add.at(heard_in, label[train], belief[train])
+    heard_in /= np.maximum(np.bincount(label[train], minlength=classes), 1)[:, None]
+    one_way = heard_in > 2 * heard_in.T
+    return np.asarray((belief > _LEAST_BELIEF) & one_way[label])
