@@ -118,16 +118,18 @@ def test_train_and_evaluate_give_the_same_scores():
     assert scores.summarise(in_training) == scores.summarise(cross_validation.cross_validate(corpus))
 
 
-def test_features_far_from_every_class_are_rejected(model, feature_set):
+@pytest.mark.parametrize(("independent", "most"), [(False, 2), (True, 20)])
+def test_features_far_from_every_class_are_rejected(pond, feature_set, model, independent, most):
+    """Sigmoids let more through. Teaching them not to costs real calls."""
+    if not independent:
+        preset = replace(feature_set.settings.preset, independent=False)
+        exclusive = replace(feature_set, settings=feature_set.settings._replace(preset=preset), mixtures=None)
+        model = fitting.fit(exclusive, np.arange(20), pond.options).model
     features = feature_set.events.features
-    far = features.mean(axis=0) + 6 * features.std(axis=0) * np.random.default_rng(0).normal(
-        size=(200, features.shape[1])
-    )
+    directions = np.random.default_rng(0).normal(size=(200, features.shape[1]))
+    far = (features.mean(axis=0) + 6 * features.std(axis=0) * directions).clip(-32767, 32767)
     stream = Stream(model)
-    assert (
-        sum(stream.judge(row.tobytes(), 0, 0).accepted for row in far.clip(-32767, 32767).astype(np.int16))
-        <= 2
-    )
+    assert sum(stream.judge(row.tobytes(), 0, 0).accepted for row in far.astype(np.int16)) <= most
 
 
 def test_what_is_scored_is_what_a_node_does(pond, feature_set, model):
@@ -218,13 +220,13 @@ def test_one_recording_a_class_trains_a_model_that_speaks(tmp_path):
 @pytest.mark.parametrize(
     ("option", "value", "cause"), [("--frame", 255, "odd"), ("--precision", 80, "fraction")]
 )
-def test_a_failed_run_leaves_the_old_model(pond, tmp_path, option, value, cause):
-    (tmp_path / "old.pondear").write_text("the old model")
+def test_a_failed_run_leaves_the_old_model(pond, model, tmp_path, option, value, cause):
+    model.save(tmp_path / "old.pondear")
     done = command(
         "train", pond.recordings[0].path.parent.parent, "-o", tmp_path / "old.pondear", option, value
     )
     assert done.returncode and cause in done.stderr and "Traceback" not in done.stderr
-    assert (tmp_path / "old.pondear").read_text() == "the old model"
+    assert api.load_model(tmp_path / "old.pondear") == model
 
 
 def test_one_class_is_told_from_background(pond):

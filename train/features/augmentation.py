@@ -102,7 +102,7 @@ def _echoed(sound: Floats, rate: int, rng: np.random.Generator) -> Floats:
 
 
 def _cleaned(sound: Floats, rng: np.random.Generator) -> Floats:
-    """With its steady noise gated out, as a closer microphone would hear it. Else a site's noise passes for its frog."""
+    """With its steady noise gated out, as from closer by, so that a site's noise does not pass for its frog."""
     hop = 256
     if len(sound) < 8 * hop:
         return sound

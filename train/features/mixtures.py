@@ -201,14 +201,9 @@ def _mix(front_end: FrontEnd, windowed: bool, seed: int, task: tuple[int, list[_
             present[:, -1] = ~present.any(axis=1)  # background
             sources = (*track.sources, *[NONE] * MOST_SOURCES)[:MOST_SOURCES]
             count, seconds = int(kept.sum()), np.diff(bounds[kept])[:, 0] / front_end.rate
+            targets = present[kept].astype(np.int8)
             made.append(
-                Mixtures(
-                    features[kept],
-                    present[kept].astype(np.int8),
-                    np.tile(sources, (count, 1)),
-                    np.full(count, kind),
-                    seconds,
-                )
+                Mixtures(features[kept], targets, np.tile(sources, (count, 1)), np.full(count, kind), seconds)
             )
     return [Mixtures(*map(np.concatenate, zip(*made, strict=True)))] if made else []
 

@@ -14,6 +14,8 @@ from pondear.train.features.items import ABSENT, PRESENT
 Floats = NDArray[np.floating]
 USUAL_ACTIVITY = 0.4 * HIDDEN  # the sum of the hidden layer after normalising, were it Gaussian
 _PRESENT_WEIGHT = 1.5  # a missed class costs this much more than a false one
+# Weight decay draws each output weight to minus this. A strange sound drives many neurons, and so gets no label.
+_INHIBITION = 0.2
 _POOL = 1 << 20
 _FIRST_LOGIT = -2.0  # since most classes are absent from most events
 
@@ -115,7 +117,7 @@ def _fit(
         clean = values.index_select(0, rows.flatten()).view(count, batch, inputs)
         hidden = torch.baddbmm(b1, torch.addcmul(noise.like(clean), clean.sub_(shift), scale), w1)
         if schedule.independent:
-            logits = torch.baddbmm(b2, hidden.relu() * dropout.like(hidden), w2)
+            logits = torch.baddbmm(b2, hidden.relu() * dropout.like(hidden), w2 - _INHIBITION)
             loss = _sigmoid_loss(logits, present[rows], absent[rows], unmarked[rows]) / (count * batch)
         else:
             # Group normalisation, with one group and no shifts, so that it can be folded away below.
@@ -129,7 +131,7 @@ def _fit(
         rates.step()
 
     if schedule.independent:
-        layers = [w1, b1[:, 0], w2, b2[:, 0]]
+        layers = [w1, b1[:, 0], w2 - _INHIBITION, b2[:, 0]]
     else:  # the normalisation folds away: centring moves into the weights, and the deviation scales all logits alike
         layers = [w1 - w1.mean(2, keepdim=True), (b1 - b1.mean(2, keepdim=True))[:, 0], w2]
     trained = zip(centres, spreads, *(part.detach().numpy() for part in layers), strict=True)

@@ -15,7 +15,7 @@ from pondear.train.fit.folds import Indices
 from pondear.train.options import Options
 
 LEAST_THRESHOLD = 0.5  # a label that is less likely than not is never worth transmitting by default
-CLASS_SHARE = 0.25  # of the false labels that are allowed, the most that one class may take
+CLASS_SHARE = 1 / 3  # of the false labels that are allowed, the most that one class may take
 # A few recordings of background that hold a class after all must not silence it.
 _HIGHEST_FOR_BACKGROUND = 0.97
 _LEAST_BACKGROUND_S = 1800  # less counts as this much, or one label in it would decide the threshold

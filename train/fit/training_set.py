@@ -12,7 +12,7 @@ from pondear.train.features.items import ABSENT, NONE, UNKNOWN
 from pondear.train.features.mixtures import Kind
 from pondear.train.fit.folds import Indices
 
-_OUTLIERS = 1000
+_OUTLIERS = 5000
 
 
 class Shares(NamedTuple):
@@ -31,8 +31,8 @@ WINDOWS = Shares(
     0.24,
     background=0.3,
     wildlife=0.3,
-    nuisances=0.05,
-    outliers=0.01,
+    nuisances=0.09,
+    outliers=0.02,
     mixtures={
         Kind.TOGETHER: 0.38,
         Kind.DENSE: 0.08,
@@ -108,7 +108,7 @@ def _scaled(weights: NDArray[np.floating] | NDArray[np.bool_], total: float) -> 
 def _outliers(sample: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.int16]:
     """Features far from every class. Left alone, a network grows surer the further it is from what it knows."""
     directions = rng.standard_normal((_OUTLIERS, sample.shape[1])) * sample.std(axis=0)
-    far = sample[rng.integers(len(sample), size=_OUTLIERS)] + directions * rng.uniform(1.5, 4, (_OUTLIERS, 1))
+    far = sample[rng.integers(len(sample), size=_OUTLIERS)] + directions * rng.uniform(1.5, 6, (_OUTLIERS, 1))
     return np.asarray(far.clip(-32767, 32767), np.int16)
 
 

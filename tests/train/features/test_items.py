@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from pondear.recordings.labels.records import Recording, Span
 from pondear.train.features.items import ABSENT, PRESENT, UNKNOWN, event_labels, overlaps, spans_of, targets
 
-
 STRETCHES = st.lists(st.tuples(st.integers(0, 50), st.integers(0, 20)), max_size=12)
 
 
