@@ -1,4 +1,4 @@
-"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [field|default|baselines|anuran]... [SET]...
+"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [field|shipped|default|baselines|anuran]... [SET]...
 
 PONDEAR_DATA names the folder of data sets.
 """
@@ -70,13 +70,17 @@ def print_field(title: str, summary: dict[str, Any], models: Sequence[Model]) ->
     print(f"  forced choice {100 * summary['accuracy']:.1f}", flush=True)
 
 
-def field_scores() -> None:
-    """Of frogs alone; and of us-frogs, whose file holds the cross-validation of its recipe."""
-    evaluation, shipped = by_default("frogs"), load_model("us-frogs")
+def frogs_alone() -> None:
+    evaluation = by_default("frogs")
     held_out = results.cross_validated(evaluation)
     print_field(
         "frogs alone", scores.of_results(held_out, field.cross_validated(evaluation)), held_out.models
     )
+
+
+def us_frogs() -> None:
+    """Its file holds the cross-validation of its recipe."""
+    shipped = load_model("us-frogs")
     print_field("us-frogs", shipped.evaluation, [shipped])
 
 
@@ -149,7 +153,8 @@ def anuran() -> None:
 if __name__ == "__main__":
     data_sets = [word for word in sys.argv[1:] if word in SETS] or SETS
     jobs = {
-        "field": [field_scores],
+        "field": [frogs_alone],
+        "shipped": [us_frogs],
         "default": [partial(default, name) for name in data_sets],
         "baselines": [partial(baselines, name) for name in data_sets],
         "anuran": [anuran],
