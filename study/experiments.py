@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from pondear.study.classifiers import MEASURES, Default, Forest, Neighbours, Svm
 from pondear.study.fold import Method
-from pondear.study.lecture import DECAYS, Approximator, Classifier, Tree
+from pondear.study.methods.classifiers import MEASURES, Default, Forest, Neighbours, Svm
+from pondear.study.methods.lecture import DECAYS, Approximator, Classifier, Tree
+from pondear.study.methods.networks import Network
+from pondear.study.methods.optimisers import OPTIMISERS
+from pondear.study.methods.recurrent import Recurrent
+from pondear.study.methods.sequence import Decoder
 from pondear.study.names import Name
-from pondear.study.networks import Network
-from pondear.study.optimisers import OPTIMISERS
-from pondear.study.recurrent import Recurrent
-from pondear.study.sequence import Decoder
 from pondear.train.features.corpus import Corpus
 
 Folding = Literal["group", "random", "leave-one-out"]

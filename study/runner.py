@@ -20,8 +20,8 @@ from pondear.study.comparison import Comparison, Row, compare
 from pondear.study.experiments import EXPERIMENTS, Folding
 from pondear.study.fold import FULL, QUICK, Effort, Fold, Method, Result
 from pondear.study.frames import Frames, extract_frames
+from pondear.study.methods.recurrent import Recurrent
 from pondear.study.names import Name
-from pondear.study.recurrent import Recurrent
 from pondear.study.store import Store
 from pondear.train.arguments import Data, paths
 from pondear.train.evaluate.cross_validation import fold_options, splits

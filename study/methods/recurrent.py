@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from pondear.study.fold import Curve, Fold, Reals, Result
 from pondear.study.frames import Runs
-from pondear.study.networks import descend, size_of
+from pondear.study.methods.networks import descend, size_of
 from pondear.train.fit.folds import Indices
 
 WINDOW = 64  # frames; backpropagation through time goes no further

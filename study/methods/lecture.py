@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 
 from pondear.study.fold import Curve, Fold, Reals, Result, Sample
-from pondear.study.optimisers import Search
-from pondear.study.perceptron import Fit, Perceptron, Unit
+from pondear.study.methods.optimisers import Search
+from pondear.study.methods.perceptron import Fit, Perceptron, Unit
 from pondear.train.evaluate.metrics import confusion
 
 DECAYS = (0.0, 1e-4, 1e-3, 1e-2)

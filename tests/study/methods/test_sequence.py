@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pondear.study.sequence import forward, learn_chain, viterbi
+from pondear.study.methods.sequence import forward, learn_chain, viterbi
 
 
 @given(st.integers(1, 5), st.integers(0, 1000))

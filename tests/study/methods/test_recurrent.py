@@ -4,7 +4,7 @@ import torch
 
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.study import frames
-from pondear.study.recurrent import WINDOW, FrameModel, reach, windows
+from pondear.study.methods.recurrent import WINDOW, FrameModel, reach, windows
 from pondear.train.features import extraction
 
 

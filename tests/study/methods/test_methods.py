@@ -6,9 +6,9 @@ import torch
 from sklearn.neighbors import KNeighborsClassifier
 from torch.nn import functional
 
-from pondear.study.classifiers import MEASURES, Default, Forest, Neighbours, Svm, condense
-from pondear.study.lecture import Approximator, Classifier, Tree, families
-from pondear.study.networks import Network, nllr
+from pondear.study.methods.classifiers import MEASURES, Default, Forest, Neighbours, Svm, condense
+from pondear.study.methods.lecture import Approximator, Classifier, Tree, families
+from pondear.study.methods.networks import Network, nllr
 from pondear.study.runner import run_task
 
 LABELS = torch.tensor([0, 3, 1, 1, 2])

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from pondear.study.classifiers import default_cost
 from pondear.study.fold import Fold, Reals, Result
+from pondear.study.methods.classifiers import default_cost
 from pondear.train.fit import verdicts
 from pondear.train.fit.folds import Indices
 

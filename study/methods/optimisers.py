@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize
 
 from pondear.study.fold import Curve, Reals
-from pondear.study.perceptron import Fit
+from pondear.study.methods.perceptron import Fit
 
 _POPULATION, _PARENTS = 40, 10
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
-from pondear.study import perceptron as module
-from pondear.study.optimisers import OPTIMISERS, Search
-from pondear.study.perceptron import Fit, Perceptron
+from pondear.study.methods import perceptron as module
+from pondear.study.methods.optimisers import OPTIMISERS, Search
+from pondear.study.methods.perceptron import Fit, Perceptron
 
 perceptrons = st.builds(
     Perceptron,
