@@ -48,6 +48,11 @@ class Totals:
         self._counts: dict[Key, list[tuple[int, float]]] = defaultdict(list)
         self._effort_ms: Counter[tuple[int, int, str, int]] = Counter()
         self._held = 0
+        self._stale: set[int] = set()
+
+    def count_again(self, node: int) -> None:
+        """For a node from which detections have been taken away."""
+        self._stale.add(node)
 
     def add(
         self,
@@ -114,6 +119,9 @@ class Totals:
         for held in (self._hours, self._effort_ms, self._singles, self._counts):
             held.clear()
         self._held = 0
+        if self._stale:
+            recount(self._db, *self._stale)
+            self._stale.clear()
 
     def _save_evidence(self, key: Key) -> None:
         query = "SELECT summary FROM evidence WHERE node = ? AND class = ? AND night = ?"

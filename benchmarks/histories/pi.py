@@ -75,6 +75,7 @@ class Pi:
         self._link: Acknowledged | None = None
         self._session: Session | None = None
         self._modem = world.rng.choice(list(_MOCKS["MODEMS"].values()))(date=world.rng.choice([0, None]))
+        self._modem.eui = self.board
         self._budget_s = world.rng.choice([30, 600])  # the first makes counts
 
     @contextmanager

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from pi import Made, Pi
 from world import World
 
-from pondear.gateway.database.store import LOG
 from pondear.gateway.logs.importing import import_logs
 from pondear.gateway.logs.placing import anchors_of
 from pondear.gateway.logs.reading import read
-from pondear.gateway.logs.staging import stage
-from pondear.node_runtime.storage.segments import UNKNOWN_MODEL, list_segments
+from pondear.gateway.logs.staging import Run, stage
+from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, UNKNOWN_MODEL, list_segments
 from pondear.node_runtime.storage.table import Dated, read_log
 from pondear.node_runtime.wire.packets import Count, Heartbeat, decode
 from pondear.survey.labels import labels_of
@@ -26,8 +26,13 @@ _ERROR_S = 3.0
 
 
 def collect(world: World, pi: Pi) -> None:
+    """The device is named only where the import asks for it."""
     if list_segments(pi.card.folder):
-        import_logs(world.db, [pi.card.folder], world.now)
+        try:
+            import_logs(world.db, [pi.card.folder], world.now)
+        except PondearError as error:
+            assert "had not answered" in str(error), error
+            import_logs(world.db, [pi.card.folder], world.now, f"radio-{pi.board}")
 
 
 def _stored(db: sqlite3.Connection, short: bool) -> list[sqlite3.Row]:
@@ -131,48 +136,61 @@ def _logged(pi: Pi) -> set[Key]:
     return {(item.entry.run.boot, item.entry.sequence) for item in found}
 
 
+def _runs(db: sqlite3.Connection, pi: Pi) -> list[Run]:
+    return stage(db, read([pi.card.folder])).runs if list_segments(pi.card.folder) else []
+
+
+def _of_no_device(db: sqlite3.Connection, pis: Sequence[Pi]) -> set[int]:
+    """The boots that a clone has of its original, from before that one's modem first answered."""
+    return {
+        run.source.boot
+        for pi in pis
+        for run in _runs(db, pi)
+        if run.device == UNKNOWN_DEVICE and all(boot != run.source.boot for boot, _ in pi.made)
+    }
+
+
 def _never_heard(db: sqlite3.Connection, pi: Pi) -> list[int]:
     """The boots of each name in a log under which no frame arrived. Nothing can show that their clock is wrong."""
-    runs = stage(db, read([pi.card.folder])).runs if list_segments(pi.card.folder) else []
+    runs = _runs(db, pi)
     anchors = anchors_of(db, runs)
     heard = {run.source.node for run in runs if run.number in anchors}
     return [run.source.boot for run in runs if run.source.node not in heard]
 
 
-def _share_a_name(pis: Sequence[Pi]) -> bool:
-    """If so, a run that lists no frame may be imported under the wrong one of them."""
-    names = Counter(name for pi in pis for name in {truth.node for truth in pi.made.values()})
-    return max(names.values(), default=0) > 1
+def _by_air(db: sqlite3.Connection) -> list[_Claim]:
+    fields = "model", "label", "time", "dated", "duration", "count"
+    return [_claim(*(row[name] for name in fields)) for row in _stored(db, short=True)]
 
 
-def _doubled(by_air: list[_Claim], imported: dict[Key, sqlite3.Row], made: dict[Key, Made]) -> int:
+def _doubled(db: sqlite3.Connection, made: dict[Key, Made], excused: Container[int]) -> int:
     """Which of a log's undated detections came by air cannot be known, so only their number must be right."""
+    imported = {
+        (row["boot"], row["sequence"]): row for row in _stored(db, short=False) if row["boot"] not in excused
+    }
     placed = {key for key, row in imported.items() if row["dated"]}
     unplaced = [
         _claim(made[key].model[:5], made[key].label, math.inf, False, 0, 1)
         for key in imported.keys() - placed
     ]
-    return _unfounded(by_air + unplaced, (truth for key, truth in made.items() if key not in placed))
+    return _unfounded(_by_air(db) + unplaced, (truth for key, truth in made.items() if key not in placed))
 
 
 def _judge_lorawan(world: World, pis: Sequence[Pi], made: dict[Key, Made], owed: set[Key]) -> Counter[str]:
-    """A file whose records were on the air may have made room, so only what is still logged is owed.
-
-    A log of which no frame arrived is a node of its own, and is not compared with what came by air.
-    """
+    """A file whose records were on the air may have made room, so only what is still logged is owed."""
     db, aired = world.db, list(_aired(world))
     assert not (twice := _unfounded(aired, made.values())), f"{twice} were sent twice, or misdated"
+    excused = _of_no_device(db, pis)
+    assert not (doubled := _doubled(db, made, excused)), (
+        f"{doubled} doubled by frames that came after an import"
+    )
     believed = {boot for pi in pis if pi.rtc_error_s for boot in _never_heard(db, pi)}
     for pi in pis:
         collect(world, pi)
     found, by_air = _check_records(db, made, False, believed), _stored(db, short=True)
-    fields = "model", "label", "time", "dated", "duration", "count"
-    left = [_claim(*(row[name] for name in fields)) for row in by_air]
-    if not _share_a_name(pis):
-        doubled = _doubled(left, {key: row for key, row in found.items() if row["link"] != LOG}, made)
-        assert not doubled, f"{doubled} doubled by the import"
+    assert not (doubled := _doubled(db, made, excused)), f"{doubled} doubled by the import"
     stored = Counter(row["label"] for row in found.values())
-    for claim in left:
+    for claim in _by_air(db):
         stored[claim.label] += claim.detections
     logged = Counter(made[key].label for key in owed & set().union(*map(_logged, pis)))
     assert not logged - stored, f"{logged - stored} lost"

@@ -62,6 +62,26 @@ def unlogged(db: sqlite3.Connection, node: int, short: Short, slack_s: float = S
     return short.detections - len(taken)
 
 
+def give_way_undated(db: sqlite3.Connection, node: int, short: Short) -> bool:
+    """Removes as many of a log's undated detections as a record that has just come may stand for.
+
+    Their times are the latest possible, so a record that surely began after those is none of them.
+    """
+    keys = db.execute(
+        f"""SELECT boot, sequence FROM detections INDEXED BY detections_by_node JOIN imported USING (boot, sequence)
+        WHERE node = ? AND detections.class IN ({logged_class(db, short.kind)}) AND time >= ? AND NOT dated
+        AND matched = {Match.NONE} ORDER BY time LIMIT ?""",
+        (node, short.time - SLACK_S if short.dated else -math.inf, short.detections),
+    ).fetchall()
+    _leave_out(db, keys)
+    return bool(keys)
+
+
+def _leave_out(db: sqlite3.Connection, keys: list[sqlite3.Row]) -> None:
+    db.executemany(f"UPDATE imported SET matched = {Match.LEFT_OUT} WHERE boot = ? AND sequence = ?", keys)
+    db.executemany("DELETE FROM detections WHERE boot = ? AND sequence = ?", keys)
+
+
 def _follows_the_log(db: sqlite3.Connection, node: int, kind: int, kinds: str, end: float) -> bool:
     """A node sends each class in order. So once it has sent one from after its log, the log holds no more."""
     latest = """SELECT max(time) FROM detections INDEXED BY detections_by_node
@@ -110,7 +130,4 @@ def leave_out_undated(db: sqlite3.Connection, node: int) -> None:
             WHERE {ours} AND matched = {Match.NONE} AND NOT dated LIMIT ?""",
             (max(0, total - earlier),),
         ).fetchall()
-        db.executemany(
-            f"UPDATE imported SET matched = {Match.LEFT_OUT} WHERE boot = ? AND sequence = ?", keys
-        )
-        db.executemany("DELETE FROM detections WHERE boot = ? AND sequence = ?", keys)
+        _leave_out(db, keys)

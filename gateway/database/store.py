@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from pondear.gateway.database.clocks import DAY_S, EARLIEST, MOST_BEHIND_S, Clocks
-from pondear.gateway.database.matching import Short, unlogged
+from pondear.gateway.database.matching import Short, give_way_undated, unlogged
 from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.wire.packets import SHORT_SEQUENCES, Count, Heartbeat, Packet, Record
 from pondear.survey.labels import class_id
@@ -113,9 +113,12 @@ def _insert(
     kind, duration = class_id(db, packet.model, record.label), record.duration
     confidence, count = (None, record.detections) if isinstance(record, Count) else (record.confidence, 1)
     if packet.short:  # its log may have been imported while the record waited for airtime
-        count = unlogged(db, node, Short(kind, moment, dated, duration, confidence, count))
+        short = Short(kind, moment, dated, duration, confidence, count)
+        count = unlogged(db, node, short)
         if not count:
             return True
+        if give_way_undated(db, node, short._replace(detections=count)):
+            totals.count_again(node)
     new = db.execute(
         """INSERT OR IGNORE INTO detections
         (boot, sequence, node, time, dated, class, duration, confidence, count)

@@ -13,6 +13,7 @@ from pondear.gateway.database.matching import SHORT_DIGITS, SLACK_S
 from pondear.gateway.database.store import LOG
 from pondear.gateway.logs.staging import Run, rows_of
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE
 from pondear.node_runtime.wire.packets import Heartbeat, decode
 from pondear.survey.totals import recount
 
@@ -63,8 +64,8 @@ def anchors_of(db: sqlite3.Connection, runs: Sequence[Run]) -> dict[int, list[An
 def nodes_of(
     db: sqlite3.Connection, runs: Sequence[Run], anchors: dict[int, list[Anchor]], named: str
 ) -> dict[int, int]:
-    """For each run. A LoRaWAN node has the network server's name, which its log does not know."""
-    names = sorted({run.source.node for run in runs if run.source.node})
+    """For each run. `named` is for the name with which a log ends: its node may have had others before."""
+    names = sorted({run.source.node for run in runs if run.is_newest and run.source.node})
     if named and len(names) > 1:
         raise PondearError(
             f"--node names one node, but the logs are of {', '.join(names)}. Give one at a time."
@@ -72,40 +73,76 @@ def nodes_of(
     found: dict[int, int] = {}
     for name in dict.fromkeys(run.source.node for run in runs):
         ours = [run for run in runs if run.source.node == name]
-        if radio := next((anchors[run.number][0].node for run in ours if run.number in anchors), None):
-            _adopt(db, name, radio)
-        known = [_node_with(db, run, anchors) for run in ours]
-        node = next(filter(None, reversed(known)), None)
-        if not (name or named or node):
-            raise PondearError("Damage has taken the node's name from the log. Give it with --node.")
-        if named and not all(known):
-            known = [each or _node_named(db, named) for each in known]
-        elif not node:
-            node = _node_by_singles(db, ours) or _node_of_its_own(db, ours)
-        for run, own in zip(reversed(ours), reversed(known), strict=True):
-            found[run.number] = node = own or node or 0  # what a run left unsent, the next one sent
+        found |= _nodes_under(db, ours, anchors, named if name in (*names, "") else "")
     return found
 
 
+def _nodes_under(
+    db: sqlite3.Connection, runs: Sequence[Run], anchors: dict[int, list[Anchor]], named: str
+) -> dict[int, int]:
+    """For runs of one name. A LoRaWAN node has the network server's name, which its log does not know."""
+    name = runs[0].source.node
+    radios = [_radio_of(db, run, anchors, named) for run in runs]
+    if radio := next(filter(None, radios), None):
+        _adopt(db, name, radio)
+    known = [_node_with(db, run) or radio for run, radio in zip(runs, radios, strict=True)]
+    node = next(filter(None, reversed(known)), None)
+    if not (name or named or node):
+        raise PondearError("Damage has taken the node's name from the log. Give it with --node.")
+    if named and not all(known):
+        known = [each or _node_named(db, named) for each in known]
+    elif any(
+        run.is_newest and run.device == UNKNOWN_DEVICE and not own
+        for run, own in zip(runs, known, strict=True)
+    ):
+        raise PondearError(
+            f"The modem of {name} had not answered, so its log does not show which LoRaWAN device will send "
+            "the same detections. Give the device's name at the network server with --node."
+        )
+    elif not node:
+        node = _node_by_singles(db, runs) or _node_of_its_own(db, runs)
+    found = {}
+    for run, own in zip(reversed(runs), reversed(known), strict=True):
+        found[run.number] = node = own or node or 0  # what a run left unsent, the next one sent
+    return found
+
+
+def _radio_of(db: sqlite3.Connection, run: Run, anchors: dict[int, list[Anchor]], named: str) -> int | None:
+    """The node under which the run's frames have come, or will."""
+    address = f"EUI {run.device}"
+    if row := db.execute("SELECT id FROM nodes WHERE address = ?", (address,)).fetchone():
+        return int(row[0])
+    if run.number in anchors:
+        return anchors[run.number][0].node
+    if run.device in ("", UNKNOWN_DEVICE):
+        return None
+    if named and (row := _find(db, named)) and row["link"] != LOG:
+        return _node_named(db, named)
+    name = named or run.source.node or run.device
+    unclaimed = "UPDATE nodes SET address = ?1 WHERE address = ?2 AND link = ?3 RETURNING id"
+    if row := db.execute(unclaimed, (address, name, LOG)).fetchone():
+        return int(row[0])
+    return _add_node(db, address, f"{name} ({address})" if _find(db, name) else name)
+
+
 def _adopt(db: sqlite3.Connection, name: str, radio: int) -> None:
-    """A node that was imported before any frame of it came turns out to be a LoRaWAN node of another name."""
-    for (old,) in db.execute("SELECT id FROM nodes WHERE address = ? AND link = ?", (name, LOG)).fetchall():
+    """A node that was imported before its log showed a device turns out to be a LoRaWAN node of another name."""
+    query = "SELECT id FROM nodes WHERE address = ? AND link = ? AND id != ?"
+    for (old,) in db.execute(query, (name, LOG, radio)).fetchall():
         for table in ("boots", "detections", "heartbeats", "verdicts"):
             db.execute(f"UPDATE OR IGNORE {table} SET node = ? WHERE node = ?", (radio, old))
         recount(db, old, radio)
         db.execute("DELETE FROM nodes WHERE id = ?", (old,))
 
 
-def _node_with(db: sqlite3.Connection, run: Run, anchors: dict[int, list[Anchor]]) -> int | None:
-    """The node under which the run's records or frames have come, or have been imported."""
+def _node_with(db: sqlite3.Connection, run: Run) -> int | None:
+    """The node under which the run's records have come, or have been imported."""
     row = db.execute(
         """SELECT node FROM boots JOIN nodes ON nodes.id = node WHERE NOT short AND number = ?1
         AND (address = ?2 OR number > ?3) ORDER BY address != ?2""",
         (run.source.boot, run.source.node, _MADE_UP_BOOTS),
     ).fetchone()
-    if row:
-        return int(row[0])
-    return anchors[run.number][0].node if run.number in anchors else None
+    return int(row[0]) if row else None
 
 
 def _node_by_singles(db: sqlite3.Connection, runs: Sequence[Run]) -> int | None:
@@ -161,10 +198,12 @@ def _node_named(db: sqlite3.Connection, name: str) -> int:
         raise PondearError(
             f"{name} is a site with a recorder's cards. Give the node another name with --node."
         )
-    if row is None:
-        added = "INSERT INTO nodes (address, name, link, model, seen) VALUES (?1, ?1, ?2, '', 0) RETURNING id"
-        row = db.execute(added, (name, LOG)).fetchone()
-    return int(row[0])
+    return int(row[0]) if row else _add_node(db, name, name)
+
+
+def _add_node(db: sqlite3.Connection, address: str, name: str) -> int:
+    added = "INSERT INTO nodes (address, name, link, model, seen) VALUES (?, ?, ?, '', 0) RETURNING id"
+    return int(db.execute(added, (address, name, LOG)).fetchone()[0])
 
 
 def _nearest(anchors: Sequence[Anchor]) -> Callable[[float], float]:

@@ -11,7 +11,7 @@ from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.structs import CERTAIN
 from pondear.node_runtime.storage import segments
-from pondear.node_runtime.storage.segments import Segment, SentFrame
+from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, Segment, SentFrame
 from pondear.node_runtime.storage.table import Dated, read_log
 from pondear.node_runtime.wire.frames import NODE_NAME
 from pondear.node_runtime.wire.packets import NO_AUDIO, Flag
@@ -31,7 +31,7 @@ FIGURES = (
     "battery_mv",
 )
 _REQUIRED = ("time", "time_certain", "node", "boot", "sequence", "model")
-_COLUMNS = (*_REQUIRED, "label", "confidence", "start", "end", "flags", "frames", *FIGURES)
+_COLUMNS = (*_REQUIRED, "label", "confidence", "start", "end", "flags", "frames", "dev_eui", *FIGURES)
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
 _MISSING = ("", "na", "nan")
 _FIX = "Give the file as `pondear node log --all` wrote it, or the node's state folder."
@@ -70,7 +70,20 @@ class Labels(NamedTuple):
     labels: Sequence[str]
 
 
-Item = Logged | Labels | tuple[Source, SentFrame]
+class Device(NamedTuple):
+    """A run that sent by LoRaWAN."""
+
+    source: Source
+    eui: str  # or UNKNOWN_DEVICE
+
+
+class Newest(NamedTuple):
+    """The run with which a log ends."""
+
+    source: Source
+
+
+Item = Logged | Labels | Device | Newest | tuple[Source, SentFrame]
 
 
 def read(paths: Sequence[Path]) -> Iterator[Item]:
@@ -105,7 +118,11 @@ def _stored_items(stored: list[Segment]) -> Iterator[Item]:
             known, source = run, Source(run.node, run.boot)
             if run.labels:
                 yield Labels(run.model, run.labels)
+            if run.device:
+                yield Device(source, run.device)
         yield _logged(source, item) if isinstance(item, Dated) else (source, item)
+    if known:
+        yield Newest(source)
 
 
 def _logged(source: Source, dated: Dated) -> Logged:
@@ -137,6 +154,7 @@ class _Csv:
 
     def items(self) -> Iterator[Item]:
         names: dict[int, str] = {}
+        source = None
         for row in self._table.rows():
             self._line, self._cells = row
             source = Source(self._like("node", NODE_NAME.pattern), self._whole("boot"))
@@ -153,6 +171,15 @@ class _Csv:
                 if not (parts := re.fullmatch(r"([0-9a-fA-F]{8})@(\d{1,12}[.,]?\d*)", frame)):
                     raise self._wrong("frames")
                 yield source, SentFrame(int(parts[1], 16), float(parts[2].replace(",", ".")))
+            if self._given("dev_eui"):
+                yield Device(source, self._device())
+        if source:
+            yield Newest(source)
+
+    def _device(self) -> str:
+        if self._cell("dev_eui").lower() == UNKNOWN_DEVICE:
+            return UNKNOWN_DEVICE
+        return self._like("dev_eui", "(?:[0-9A-Fa-f]{2}:){7}[0-9A-Fa-f]{2}").replace(":", "").upper()
 
     def _record(self) -> Call | Beat:
         if self._at["flags"] is None or any(map(self._given, ("label", "confidence", "end"))):

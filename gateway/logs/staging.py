@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from pondear.gateway.logs.reading import FIGURES, Call, Item, Labels, Logged, Source
-from pondear.node_runtime.storage.segments import SentFrame
+from pondear.gateway.logs.reading import FIGURES, Call, Device, Item, Labels, Logged, Newest, Source
+from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, SentFrame
 
 _FIRST_BEAT_S = 10
 _USUAL_INTERVAL_S = 600
@@ -24,6 +24,8 @@ class Run:
     number: int
     source: Source
     frames: set[SentFrame] = field(default_factory=set)
+    device: str = ""  # on LoRaWAN its DevEUI, or UNKNOWN_DEVICE
+    is_newest: bool = False  # of its log
 
 
 @dataclass
@@ -54,10 +56,15 @@ def stage(db: sqlite3.Connection, items: Iterable[Item]) -> Staged:
                 continue
             if item[0] not in runs:
                 runs[item[0]] = Run(len(runs), item[0])
+            run = runs[item[0]]
             if isinstance(item, Logged):
-                _insert(db, runs[item.source], item)
+                _insert(db, run, item)
+            elif isinstance(item, Device):
+                run.device = item.eui if item.eui != UNKNOWN_DEVICE else run.device or item.eui
+            elif isinstance(item, Newest):
+                run.is_newest = True
             else:
-                runs[item[0]].frames.add(item[1])
+                run.frames.add(item[1])
         for run in runs.values():
             _complete_beats(db, run)
     return Staged(list(runs.values()), labels)

@@ -85,7 +85,14 @@ class Outbox:
 
     def use(self, model: Model) -> None:
         """The records from now on are made by another model, at the clock's present rate."""
-        self.run = self.run._replace(model=model.id, labels=model.labels, rate=self.clock.rate)
+        with self._lock:
+            self.run = self.run._replace(model=model.id, labels=model.labels, rate=self.clock.rate)
+
+    def send_as(self, device: str) -> None:
+        """Has the log name the LoRaWAN device, which is all that a gateway knows the node by."""
+        with self._lock:
+            if device != self.run.device:
+                self.run = self.run._replace(device=device)
 
     def flush(self) -> None:
         """Has what waits written now."""

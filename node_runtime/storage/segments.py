@@ -28,6 +28,7 @@ from pondear.node_runtime.wire.sender import DetectedEvent, Health
 
 BLOCK_BYTES = 4096
 UNKNOWN_MODEL = "0" * 16
+UNKNOWN_DEVICE = "unknown"
 _NAME = re.compile(r"(\d{8,})-(\d{10})\.log")
 _BATCH = 100
 _USUAL_RATE = 16000
@@ -36,7 +37,7 @@ Key = tuple[int, int]  # a run's number and a sequence number: the order of all 
 
 
 class Run(NamedTuple):
-    """One start of the node. A new model changes `model`, `labels` and `rate`, and begins a new file."""
+    """One start of the node. A new model changes `model`, `labels` and `rate`. Any change begins a new file."""
 
     number: int
     boot: int
@@ -46,6 +47,7 @@ class Run(NamedTuple):
     rate: int
     kernel: str
     queued: bool = True  # format 1 sent nothing from a run that had no uplink
+    device: str = ""  # on LoRaWAN the modem's DevEUI, or UNKNOWN_DEVICE until it has answered
 
 
 class Entry(NamedTuple):
@@ -103,6 +105,8 @@ class _ForgivingFile(io.FileIO):
 
 def encode_run(run: Run) -> bytes:
     described = {name: value for name, value in run._asdict().items() if name != "queued"}
+    if not run.device:
+        del described["device"]
     return encode_line({"version": VERSION, **described})
 
 

@@ -14,7 +14,7 @@ from pondear.node_runtime.health import describe
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.history import History
-from pondear.node_runtime.storage.segments import Entry, Segment, SentFrame
+from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, Entry, Segment, SentFrame
 from pondear.node_runtime.storage.store import damage_report
 from pondear.node_runtime.wire.packets import Flag
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
@@ -54,6 +54,11 @@ def _label(run: segments.Run, number: int) -> str:
     return to_cell(run.labels[number]) if run.labels else f"unknown: {run.model[:8]} class {number}"
 
 
+def _device(run: segments.Run) -> str:
+    """With colons, or a spreadsheet would take many a DevEUI for a number."""
+    return run.device if run.device == UNKNOWN_DEVICE else bytes.fromhex(run.device).hex(":").upper()
+
+
 def _row(dated: Dated) -> dict[str, object]:
     run, sequence, record, _ = dated.entry
     row: dict[str, object] = {
@@ -61,6 +66,7 @@ def _row(dated: Dated) -> dict[str, object]:
         "time_certain": "yes" if dated.certain else "no",
         "start": round(record[0] / run.rate, 4),
         **dict(zip(_IDENTITY, (run.node, run.boot, sequence, run.model), strict=True)),
+        "dev_eui": _device(run),
     }
     if isinstance(record, Health):
         return record._asdict() | describe(record) | row | {"flags": " ".join(Flag(record.flags).names())}
@@ -104,6 +110,8 @@ def write_csv(
         kinds, columns = (DetectedEvent,), [*_DETECTION, *_IDENTITY]
     if any(map(segments.has_frames, stored)):
         columns.append("frames")
+    if any(segments.read_run(segment).device for segment in stored):
+        columns.append("dev_eui")
     writer = csv.DictWriter(
         output, ["time", "time_certain", *columns], extrasaction="ignore", lineterminator="\n"
     )

@@ -19,7 +19,7 @@ from pondear.node_runtime.link.binding import Transmitter, payload_in
 from pondear.node_runtime.link.radio import Radio, parse_radio
 from pondear.node_runtime.link.structs import FILLING_MS, Calls, Job, LoRaWANState, Outcome
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.segments import Entry
+from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, Entry
 from pondear.node_runtime.uplinks import lorawan_note
 from pondear.node_runtime.uplinks.base import Uplink
 from pondear.node_runtime.wire.sender import Health, Sender
@@ -28,6 +28,7 @@ from pondear.node_runtime.workers import Backoff
 _RECORDS = 400
 _IDLE_S = 60.0
 _POLL_S = 0.02  # while the modem may speak
+_LONGEST_REPLY = 256  # of those that give the DevEUI
 _CHECK_WAITS_MS = 60_000  # the longest duty cycle that `check` waits out
 _DEV_EUI = re.compile(rb"(?:DevEui, |DEVEUI=|^)((?:[0-9A-F]{2}:?){8})\r", re.IGNORECASE | re.MULTILINE)
 log = logging.getLogger("pondear")
@@ -61,6 +62,12 @@ def _explain(radio: Radio, transmitter: Transmitter, command: bytes) -> str:
     }[Outcome(transmitter.state.fault)]
 
 
+def _device_in(said: bytes) -> str | None:
+    """A modem that was never given a DevEUI has one of zeros."""
+    found = [digits.decode().replace(":", "").upper() for digits in _DEV_EUI.findall(said)]
+    return found[-1] if found and found[-1].strip("0") else None
+
+
 def _lost(radio: Radio) -> str:
     return f"The modem on {radio.port.device} was lost. Check its plug."
 
@@ -72,6 +79,7 @@ class Session:
         self._radio, self._outbox, self._clock, self._open_line = radio, outbox, outbox.clock, open_line
         self._line: Line | None = None
         self._command = b""  # the last that was written
+        self._reply = b""  # to it, if it concerns the DevEUI
         self._backoff = Backoff(2, _IDLE_S)
         self._paused_until_ms = now_ms = self._now_ms()
         self.transmitter = Transmitter(radio.config, os.urandom(1)[0], _RECORDS, now_ms)
@@ -81,6 +89,7 @@ class Session:
         elif outbox.passed_over:  # what it has spent is unknown
             self.transmitter.state.allowance.full_ms = now_ms + FILLING_MS
         self._saved_revision = self.transmitter.state.revision
+        outbox.send_as((note or {}).get("device", UNKNOWN_DEVICE))
 
     def _now_ms(self) -> int:
         return math.floor(1000 * self._clock.steady())
@@ -148,7 +157,7 @@ class Session:
         transmitter, state = self.transmitter, self.transmitter.state
         before = LoRaWANState.from_buffer_copy(state)
         if self._line:
-            transmitter.receive(self._line.read(4096), now_ms)
+            self._hear(self._line.read(4096), now_ms)
         command = transmitter.step(now_ms)
         if state.modem.time_offset_ms != before.modem.time_offset_ms:
             self._clock.set_from_network((now_ms + state.modem.time_offset_ms) / 1000)
@@ -157,8 +166,15 @@ class Session:
             return
         if command:
             self._line = self._line or self._open_line()
-            self._command = command
+            self._command, self._reply = command, b""
             self._line.write(command)
+
+    def _hear(self, data: bytes, now_ms: int) -> None:
+        self.transmitter.receive(data, now_ms)
+        if data and b"DEVEUI" in self._command.upper():
+            self._reply = (self._reply + data)[:_LONGEST_REPLY]
+            if device := _device_in(self._reply):
+                self._outbox.send_as(device)
 
     def _saved_before(self, command: bytes, now_ms: int) -> bool:
         """The disk comes first, so that a crash leaves a gap, which shows, and not a double."""
@@ -176,7 +192,8 @@ class Session:
     def _save(self, frame: bytes = b"") -> None:
         """In one write with the queue's mark, so that no detection is counted twice or passed over."""
         self._saved_revision = self.transmitter.state.revision
-        self._outbox.commit(lorawan_note.describe(self.transmitter, self._held, self._clock), frame)
+        note = lorawan_note.describe(self.transmitter, self._held, self._clock)
+        self._outbox.commit(note | {"device": self._outbox.run.device}, frame)
 
     def _report(self, before: LoRaWANState) -> None:
         state = self.transmitter.state
@@ -228,8 +245,8 @@ class LoRaWAN(Uplink):
                 said, command = _try_to_join(transmitter, line)
         except OSError:
             raise PondearError(_lost(self.radio)) from None
-        found = _DEV_EUI.search(said)
-        device = f"DevEUI {found[1].decode().replace(':', '').upper() if found else 'unknown'}"
+        found = _device_in(said)
+        device = f"DevEUI {found or UNKNOWN_DEVICE}"
         if not transmitter.state.joined:
             advice = f" The modem has {device}." if found else ""
             if transmitter.state.fault == Outcome.DUTY_CYCLE:

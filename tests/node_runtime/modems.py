@@ -29,6 +29,7 @@ class Modem:
     def __init__(self, date=1.8e9, key=None):
         self.date = date  # Unix time at a `now_s` of 0; None for a network that does not tell the time
         self.network_key = key  # None takes any
+        self.eui = DEV_EUI
         self.in_range = True
         self.registered = False  # whether the network knows the modem's session
         self.faults = {}  # for a command's name, or "send": lists of lines, each given once in place of its work
@@ -158,7 +159,7 @@ class WioE5(Modem):
             self.key = key[1]
             return [f"APPKEY {self.key}"]
         elif name == "AT+ID" and (eui := re.fullmatch('(DevEui|AppEui)(?:,"([0-9A-F]{16})")?', argument)):
-            return [f"{eui[1]}, {bytes.fromhex(eui[2] or DEV_EUI).hex(':').upper()}"]
+            return [f"{eui[1]}, {bytes.fromhex(eui[2] or self.eui).hex(':').upper()}"]
         elif name == "AT+CH" and (channel := re.fullmatch(r"(\d+),([\d.]+),DR\d,DR\d", argument)):
             self.channels[int(channel[1])] = float(channel[2])
         elif name == "AT+RXWIN2" and (window := re.fullmatch(r"([\d.]+),DR\d", argument)):
@@ -240,7 +241,7 @@ class Rak3172(Modem):
             self._say("", *self._status(name, argument), "")
 
     def _status(self, name, argument):
-        values = {"AT+NWM": self.mode, "AT+DEVEUI": DEV_EUI, "AT+BAND": self.band}
+        values = {"AT+NWM": self.mode, "AT+DEVEUI": self.eui, "AT+BAND": self.band}
         if name == "AT":
             return ["OK"]
         if name == "AT+LPM" and argument in ("0", "1"):

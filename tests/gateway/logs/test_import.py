@@ -4,6 +4,7 @@ import csv
 import io
 import random
 import shutil
+from collections import Counter
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -25,6 +26,7 @@ from pondear.survey.effort import effort
 DUSK = datetime.fromisoformat("2026-04-30T19:00-04:00").timestamp()
 RATE, HOURS = 1000, 3
 LATER = DUSK + 30 * 86_400
+DEVICE, OTHER_DEVICE = "0080E11500000001", "0080E11500000002"
 STORED = Path(__file__).parents[2] / "stored"
 
 
@@ -47,11 +49,12 @@ class NodeClock(Clock):
 class Night:
     """Three hours of a node. Each ten minutes it has a heartbeat, and frames: toads singly, and peepers counted."""
 
-    def __init__(self, folder, model, *, is_set=True, radio=False, name="pond"):
+    def __init__(self, folder, model, *, is_set=True, radio=False, name="pond", device=""):
         self.folder, self.model, self.calls, self.records, self.frames = folder, model, [], [], []
         rng, clock, sender = random.Random(0), NodeClock(is_set), Sender(model.id, RATE, 9)
         with closing(Store(folder, 10**7)) as kept, closing(Outbox(kept, clock, name, model, 0)) as outbox:
             self.boot = outbox.run.boot
+            outbox.send_as(device)
             for end in range(600, HOURS * 3600 + 1, 600):
                 starts = sorted(rng.sample(range((end - 600) * RATE, end * RATE), 24))
                 calls = [
@@ -87,10 +90,10 @@ class Night:
         }[form]
 
 
-def on_air(db, frames):
+def on_air(db, frames, device=DEVICE, name="north-pond"):
     store(
         db,
-        [Arrival("EUI 01", "north-pond", "ChirpStack", time, frame, decode(frame)) for time, frame in frames],
+        [Arrival(f"EUI {device}", name, "ChirpStack", time, frame, decode(frame)) for time, frame in frames],
     )
 
 
@@ -171,6 +174,59 @@ def test_frames_that_first_come_after_the_import_join_the_node_of_their_name(db,
     import_logs(db, [night.folder], LATER)
     on_air(db, night.frames[-3:-1])
     assert_holds(table, db, night, "north-pond")
+
+
+@FORMS
+def test_frames_that_first_come_after_the_import_join_the_node_of_their_device(
+    db, table, model, tmp_path, form
+):
+    night = Night(tmp_path / "state", model, radio=True, device=DEVICE)
+    import_logs(db, night.forms(form), LATER)
+    assert_holds(table, db, night, "pond")
+    on_air(db, night.frames[-3:-1])
+    assert_holds(table, db, night, "north-pond")
+
+
+def test_a_backlog_takes_the_place_of_logged_detections_that_have_no_date(db, table, model, tmp_path):
+    """The node first joins after its log was imported, so that its clock was never set."""
+    night = Night(tmp_path / "state", model, radio=True, is_set=False, device=DEVICE)
+    collected = DUSK + HOURS * 3600
+    import_logs(db, [night.folder], collected)
+    sender = Sender(model.id, RATE, 9, 500)
+    backlog = sender.pack([Tally(0, 10_800_000, 300, 0)], 10_900_000, short=True)
+    later = sender.pack([Tally(12_000_000, 12_600_000, 7, 0)], 12_700_000, short=True)
+    on_air(db, [(DUSK + 10_900, backlog), (DUSK + 12_700, later)])
+    totals = {(row["night"], row["label"]): int(row["detections"]) for row in table("nights")}
+    assert totals == {("2026-04-30", "peeper"): 307, ("", "peeper"): 78, ("", "toad"): 54}
+
+
+@pytest.mark.parametrize("form", ["folder", "table"])
+def test_two_nodes_of_one_name_are_told_apart_by_their_devices(db, table, model, tmp_path, form):
+    (tmp_path / "a").mkdir()
+    north = Night(tmp_path / "a" / "state", model, radio=True, device=DEVICE)
+    south = Night(tmp_path / "state", model, device=OTHER_DEVICE)
+    on_air(db, north.frames)
+    import_logs(db, [*north.forms(form), *south.forms(form)], LATER)
+    on_air(db, north.frames[-3:-1], OTHER_DEVICE, "south-pond")
+    assert Counter(row["node"] for row in table()) == {"north-pond": 432, "south-pond": 432}
+
+
+@pytest.mark.parametrize("form", ["folder", "table"])
+def test_the_log_of_a_modem_that_never_answered_needs_the_devices_name(db, table, model, tmp_path, form):
+    night = Night(tmp_path / "state", model, device="unknown")
+    with pytest.raises(PondearError, match=r"modem of pond had not answered.*--node"):
+        import_logs(db, night.forms(form), LATER)
+    import_logs(db, night.forms(form), LATER, node="north-pond")
+    on_air(db, Night(tmp_path / "sent", model, radio=True).frames[-3:-1])
+    assert import_logs(db, night.forms(form), LATER)[0].new == 0
+    assert_holds(table, db, night, "north-pond")
+
+
+def test_a_node_that_was_renamed_can_be_named(db, table, model, tmp_path):
+    Night(tmp_path / "state", model, name="desk")
+    Night(tmp_path / "state", model)
+    import_logs(db, [tmp_path / "state"], LATER, node="north-pond")
+    assert Counter(row["node"] for row in table()) == {"desk": 432, "north-pond": 432}
 
 
 def without(path, *columns):

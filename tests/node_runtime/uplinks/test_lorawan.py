@@ -15,7 +15,9 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.link.radio import airtime_s, parse_radio
 from pondear.node_runtime.settings import Settings
 from pondear.node_runtime.storage.outbox import Outbox
+from pondear.node_runtime.storage.segments import list_segments
 from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.table import read_log
 from pondear.node_runtime.uplinks.lorawan import Session
 from pondear.node_runtime.wire.packets import Heartbeat, decode
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
@@ -75,6 +77,22 @@ def labels_aired(modem):
     records = [record for _, payload in modem.uplinks for record in decode(payload).records]
     calls = [record for record in records if not isinstance(record, Heartbeat)]
     return Counter(call.label for call in calls for _ in range(getattr(call, "detections", 1)))
+
+
+@both_modems
+def test_the_log_names_the_device_from_its_first_answer_on(kind, open_outbox, set_clock, queue):
+    modem, call, devices = MODEMS[kind](), [DetectedEvent(0, 1, 0, 0.8)], []
+    modem.in_range = False
+    for start, seconds in enumerate((60, 0)):
+        clock = set_clock(f"start {start}", 100 * (start + 1), 1.8e9, True)
+        outbox = open_outbox(clock)
+        with closing(connect(modem, outbox)) as session:
+            queue(outbox, call)
+            run(session, modem, clock, seconds)
+            queue(outbox, call)
+        stored = list_segments(outbox.store.folder)
+        devices = [item.entry.run.device for _, item in read_log(stored, clock)]
+    assert devices == ["unknown", DEV_EUI, DEV_EUI, DEV_EUI]
 
 
 def test_restarts_in_a_chorus_keep_the_totals_the_numbering_the_budget_and_the_effort(
