@@ -17,7 +17,7 @@ from pondear.gateway.review.items import NO, Evidence, Pile
 from pondear.gateway.web.app import new_app, refuse_foreign_hosts, refuse_other_sites
 from pondear.node_runtime.errors import PondearError, last_words
 from pondear.node_runtime.model.file import BACKGROUND
-from pondear.recordings.labels.names import name_key, tidy
+from pondear.recordings.labels.names import label_key, tidy
 
 TOPS_HZ = (4000, 8000, 12000, 24000)  # of the spectrogram
 _LONGEST_NAME = 60  # bytes, as it becomes a folder's
@@ -31,7 +31,7 @@ def _species(typed: object, known: list[str]) -> str:
         abort(400, "The verdict does not say what was heard.")
     if typed == NO or typed in known:
         return typed
-    name = next((each for each in (*known, BACKGROUND) if name_key(each) == name_key(typed)), tidy(typed))
+    name = next((each for each in (*known, BACKGROUND) if label_key(each) == label_key(typed)), tidy(typed))
     if name not in known and not (name.isprintable() and 0 < len(name.encode()) <= _LONGEST_NAME):
         raise PondearError(f"Give the species a name of up to {_LONGEST_NAME} letters.")
     return name

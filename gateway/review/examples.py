@@ -11,7 +11,7 @@ from pondear.gateway.review.items import Evidence
 from pondear.gateway.review.media import Excerpt, excerpt_around, loudest_excerpt, whole_clip
 from pondear.node_runtime.errors import PondearError
 from pondear.recordings.labels.dataset import load
-from pondear.recordings.labels.names import name_key
+from pondear.recordings.labels.names import label_key
 from pondear.recordings.labels.records import AudioSet, Recording
 
 MOST = 8  # for one species
@@ -37,7 +37,7 @@ def _labelled(data: Sequence[Path]) -> dict[str, list[Example]]:
     examples = defaultdict(list)
     for recording in sorted(found.recordings, key=lambda each: (each.model_labelled, len(set(each.labels)))):
         for label in set(recording.labels):
-            examples[name_key(label)].append(_example(recording, label))
+            examples[label_key(label)].append(_example(recording, label))
     return examples
 
 
@@ -57,7 +57,7 @@ class Examples:
     def of(self, species: str, besides: Path | None) -> Iterator[Example]:
         """`besides` is the clip in question, which is no example for itself."""
         found = chain(
-            self._labelled.get(name_key(species), ()),
+            self._labelled.get(label_key(species), ()),
             (Example("A clip that you confirmed", file) for file in self._checked.examples(species)),
             (
                 Example("The model's best clip; nobody has checked it", file)

@@ -26,6 +26,7 @@ from pondear.recordings.labels.names import (
     class_advice,
     class_names,
     column_key,
+    label_key,
     name_key,
     spellings,
     split_label,
@@ -181,7 +182,7 @@ def _split_labels(entries: list[_Entry], notes: list[str]) -> None:
     """Reads a folder `a,b`, or such a cell, as two labels. A model's are never split."""
     folders = {name for entry in entries for name in entry.folder}
     cells = {mark.label for entry in entries for _, mark in entry.marks if mark.confidence is None}
-    alone = {name_key(unquote(name)) for name in folders | cells}
+    alone = {label_key(unquote(name)) for name in folders | cells}
     in_folder = {name: split_label(name, alone, is_folder=True) for name in sorted(folders)}
     in_cell = {name: split_label(name, alone, is_folder=False) for name in sorted(cells)}
     for name, parts in (in_cell | in_folder).items():
@@ -254,9 +255,9 @@ def _clips_joined(kept: list[tuple[_Entry, Recording]]) -> list[tuple[_Entry, Re
 def _one_spelling(recordings: list[Recording], notes: list[str]) -> list[Recording]:
     classes = class_names((label for recording in recordings for label in recording.labels), notes)
     notes += class_advice(sorted(set(classes.values())))
-    by_key = {name_key(name): name for name in classes.values()}
+    by_key = {label_key(name): name for name in classes.values()}
     for name in sorted({name for recording in recordings for name in recording.absent}):
-        known = "" if name_key(name) in by_key else ", though there is no such class"
+        known = "" if label_key(name) in by_key else ", though there is no such class"
         notes.append(f'The folder "-{name}" is read as sound without "{name}"{known}.')
     folds = spellings(recording.fold for recording in recordings if recording.fold)
     sites = spellings(recording.site for recording in recordings if recording.site)
@@ -267,7 +268,7 @@ def _one_spelling(recordings: list[Recording], notes: list[str]) -> list[Recordi
             recording,
             label=whole[0] if whole else None,
             further_labels=tuple(whole[1:]),
-            absent=tuple(sorted({by_key[key] for key in map(name_key, recording.absent) if key in by_key})),
+            absent=tuple(sorted({by_key[key] for key in map(label_key, recording.absent) if key in by_key})),
             spans=tuple(
                 sorted({Span(span.start, span.end, classes[span.label]) for span in recording.spans})
             ),

@@ -8,7 +8,7 @@ from pathlib import Path
 from pondear.node_runtime.errors import PondearError
 from pondear.recordings.audio.discovery import AudioIndex
 from pondear.recordings.labels import annotations, columns
-from pondear.recordings.labels.names import column_key, name_key
+from pondear.recordings.labels.names import column_key, label_key
 from pondear.recordings.labels.tables import Table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -100,4 +100,4 @@ def _listed_labels(table: Table, index: AudioIndex, label: str | None) -> set[st
     file_at = table.require(columns.FILE, "column of files", "")
     label_at = annotations.label_column(table, label) or 0
     rows = {(cells[file_at], cells[label_at]) for _, cells in table.rows()}
-    return {name_key(label) for file, label in rows if file and index.find(file, table.path.parent)}
+    return {label_key(label) for file, label in rows if file and index.find(file, table.path.parent)}

@@ -15,7 +15,7 @@ from pondear.recordings.audio.discovery import AudioIndex, check_exists, is_audi
 from pondear.recordings.labels import annotations, columns
 from pondear.recordings.labels.annotations import Mark
 from pondear.recordings.labels.label_files import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, Listing, sort_files
-from pondear.recordings.labels.names import name_key
+from pondear.recordings.labels.names import label_key, name_key
 from pondear.recordings.labels.records import Skipped
 from pondear.recordings.labels.tables import Table, fault, is_number
 
@@ -188,7 +188,7 @@ def _read_audio_folder(index: AudioIndex, others: list[Path], label: str | None,
         _attach(layout, index, path, marks, alone=len(found.annotations) == 1)
     folders = _class_folders(index)
     classes = {
-        name_key(unquote(part).removeprefix("-"))
+        label_key(unquote(part).removeprefix("-"))
         for name in set(folders.values())
         for part in (name, *name.split(","))
     }
@@ -256,7 +256,7 @@ def _folders_are_classes(layout: Layout, folders: dict[Path, str], classes: set[
     """Or else they are sites, cards or nights."""
     marks = [(file, table, mark) for file, own in layout.marks.items() for table, mark in own]
     labels = {mark.label for _, _, mark in marks}
-    if not layout.marks or classes & set(map(name_key, labels)):
+    if not layout.marks or classes & set(map(label_key, labels)):
         return True
     if any(mark.confidence is None for _, _, mark in marks):
         return False

@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES
 
 _INVISIBLE = re.compile("[\\x00-\\x08\\x0e-\\x1b\\x7f\\u200b\\ufeff]")
+_WORD_JOINER = re.compile(r"(?<=[^\W\d_]{2})[-_'\u2019](?=[^\W\d_])")
 _SEPARATOR = re.compile(r"[,;|]")
 _NOT_A_SPECIES = re.compile(
     r"noise|other|silence|ambient|none|nothing|nocalls?|negatives?|empty|backgroundnoise|backgrounds"
@@ -31,19 +32,24 @@ def name_key(text: str) -> str:
     return tidy(text).replace(" ", "").casefold()
 
 
+def label_key(text: str) -> str:
+    """Equal for `Fowler's Toad`, `fowlers-toad` and `fowlers_toad`."""
+    return _WORD_JOINER.sub("", name_key(text))
+
+
 def column_key(text: str) -> str:
     """Equal for `Begin Time (s)`, `begin_time_s` and `Begin.Time..s.`."""
     return "".join(filter(str.isalnum, name_key(text)))
 
 
-def spellings(names: Iterable[str]) -> dict[str, str]:
+def spellings(names: Iterable[str], key: Callable[[str], str] = name_key) -> dict[str, str]:
     """Maps each name to the commonest way in which it is written."""
     counts = Counter(names)
     tidied: Counter[str] = Counter()
     for name, count in counts.items():
         tidied[tidy(name)] += count
-    chosen = {name_key(name): name for name in sorted(tidied, key=lambda name: (tidied[name], name))}
-    return {name: chosen[name_key(name)] for name in counts}
+    chosen = {key(name): name for name in sorted(tidied, key=lambda name: (tidied[name], name))}
+    return {name: chosen[key(name)] for name in counts}
 
 
 def split_label(text: str, alone: Collection[str], is_folder: bool) -> list[str]:
@@ -52,7 +58,7 @@ def split_label(text: str, alone: Collection[str], is_folder: bool) -> list[str]
     `a,b` is two, as in BirdNET. "Frog, Green" is one, unless its parts are classes.
     """
     parts = [part.strip() for part in (text.split(",") if is_folder else _SEPARATOR.split(text))]
-    known = [name_key(part.removeprefix("-")) in alone for part in parts]
+    known = [label_key(part.removeprefix("-")) in alone for part in parts]
     is_prose = re.search(r"[,;|] ", text) is not None
     is_list = not is_prose or all(known) or (any(known) and (is_folder or "," not in text))
     return parts if is_list and len(parts) > 1 and all(parts) else [text]
@@ -76,7 +82,7 @@ def class_names(labels: Iterable[str], notes: list[str]) -> dict[str, str]:
     """Maps each label to its class, and notes those that were joined."""
     classes = {
         label: BACKGROUND if name_key(name) == BACKGROUND else name
-        for label, name in spellings(labels).items()
+        for label, name in spellings(labels, label_key).items()
     }
     if (count := len(set(classes.values()))) > MAX_CLASSES:
         raise PondearError(

@@ -120,11 +120,10 @@ def test_a_typical_call_comes_from_the_best_source_there_is(out, listener, peepe
         assert "you confirmed" in page.about("excerpt", second, example=0)["origin"]
         assert "problem" in page.about("excerpt", first, example=0)
 
-    (tmp_path / "training" / label.title()).mkdir(parents=True)
+    folder = tmp_path / "training" / f"{label[:2].upper()}-{label[2:]}"
+    folder.mkdir(parents=True)
     quiet = np.ones(20 * 16000, np.int16)
-    write_pcm16(
-        tmp_path / "training" / label.title() / "mine.wav", np.concatenate([quiet, peepers[0], quiet])
-    )
+    write_pcm16(folder / "mine.wav", np.concatenate([quiet, peepers[0], quiet]))
     with Review(out, examples=[tmp_path / "training"]) as review:
         page = listener(review)
         origins = [page.about("excerpt", second, example=number)["origin"] for number in range(3)]

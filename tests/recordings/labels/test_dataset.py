@@ -31,6 +31,7 @@ MESSY = {
     "headings": CLEAN.replace(HEADER, "File Name,Start (s),END,Species,Group,Fold"),
     "spaces": CLEAN.replace(",", " , "),
     "case": CLEAN.replace("1,Spring Peeper,north", "1,spring  peeper,North"),
+    "hyphens": CLEAN.replace("1,Spring Peeper,north", "1,spring-peeper,north"),
     "Windows paths": CLEAN.replace("audio/", "C:\\Users\\me\\Audio\\").replace("a.wav", "A.WAV"),
     "relative Windows paths": CLEAN.replace("audio/", ".\\audio\\"),
     "bare names": CLEAN.replace("audio/", "").replace(".wav", ""),
@@ -68,6 +69,26 @@ def test_a_labels_file(pond):
     assert (b.group, c.group, c.label, c.spans) == ("south", "south", "Toad", ())
     assert not a.complete and not a.model_labelled
     assert load([pond / "labels.csv"]) == found
+
+
+def test_a_models_spelling_of_a_class_joins_the_persons(tmp_path, save, calls):
+    """As when checked clips are added to a person's own folders."""
+    folders = [
+        "Fowler's Toad",
+        "Fowler's Toad",
+        "fowlers-toad",
+        "-fowlers_toad",
+        "A-B",
+        "AB",
+        "call-1-2",
+        "call-12",
+    ]
+    for seed, folder in enumerate(folders):
+        save(tmp_path / folder / f"{seed}.wav", calls(seed=seed))
+    found = load([tmp_path])
+    assert found.classes == ["A-B", "AB", "Fowler's Toad", "background", "call-1-2", "call-12"]
+    assert [each.absent for each in found.recordings if each.absent] == [("Fowler's Toad",)]
+    assert '"fowlers-toad" is read as "Fowler\'s Toad".' in found.notes
 
 
 @pytest.mark.parametrize("form", MESSY)
