@@ -20,7 +20,7 @@ from pondear.survey.cards.notices import notices
 from pondear.survey.cards.sites import list_cards
 from pondear.survey.cards.species import read_species
 from pondear.survey.clips import cut_evidence
-from pondear.survey.labels import add_models
+from pondear.survey.labels import add_models, labels_of
 from pondear.survey.presence import Presence, Status, expected_species
 from pondear.survey.schema import save_setting, setting, transaction
 
@@ -79,7 +79,8 @@ def survey(
             if zone:
                 choose_zone(db, zone)
             if species is not None:
-                save_setting(db, "species", json.dumps(expected))
+                kept = dict(zip(model.labels, labels_of(db, model.id)[0], strict=True))
+                save_setting(db, "species", json.dumps(expected and [kept[label] for label in expected]))
             elif earlier := expected_species(db):
                 report(
                     f"Keeping to the {len(earlier)} species of an earlier run. `--species all` lifts that."

@@ -3,27 +3,50 @@
 import json
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from pondear.node_runtime.model.file import BACKGROUND, Model
+from pondear.recordings.labels.names import label_key
+
+_IN_USE = """SELECT label FROM classes WHERE label NOTNULL
+    UNION SELECT heard FROM verdicts WHERE heard NOTNULL
+    UNION SELECT value FROM models, json_each(labels)
+        WHERE EXISTS (SELECT 1 FROM nodes WHERE model != '' AND models.id GLOB model || '*')"""
 
 
 def add_models(db: sqlite3.Connection, models: Iterable[Model]) -> None:
     """Keeps the models' labels for good, and names what came from them before they were known."""
     for known in models:
-        db.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", (known.id, json.dumps(known.labels)))
-        db.executemany("INSERT OR REPLACE INTO model_classes VALUES (?, ?, ?, ?, ?)", _model_classes(known))
+        rows = _model_classes(known, add_labels(db, known.id, known.labels))
+        db.executemany("INSERT OR REPLACE INTO model_classes VALUES (?, ?, ?, ?, ?)", rows)
     numbered = "SELECT id, model, number FROM classes WHERE number >= 0"  # the rest came by label, in a log
     for key, model, number in db.execute(numbered).fetchall():
         db.execute("UPDATE classes SET label = ? WHERE id = ?", (_label(db, model, number), key))
 
 
-def _model_classes(model: Model) -> Iterator[tuple[str, str, float, float | None, float]]:
+def add_labels(db: sqlite3.Connection, model: str, labels: Sequence[str]) -> list[str]:
+    """Returns them as they are kept."""
+    if not labels_of(db, model):
+        db.execute("INSERT INTO models VALUES (?, ?)", (model, json.dumps(respelt(db, labels))))
+    return labels_of(db, model)[0]
+
+
+def respelt(db: sqlite3.Connection, labels: Sequence[str]) -> list[str]:
+    """A later model's `Spring Peeper` is the `spring-peeper` that the database has."""
+    in_use = {name for (name,) in db.execute(_IN_USE)}
+    spelling = {label_key(name): name for name in sorted(in_use)}
+    names = [label if label in in_use else spelling.get(label_key(label), label) for label in labels]
+    return [name if names.count(name) == 1 else label for name, label in zip(names, labels, strict=True)]
+
+
+def _model_classes(
+    model: Model, names: Sequence[str]
+) -> Iterator[tuple[str, str, float, float | None, float]]:
     if model.front_end is None:
         return
-    for label, threshold in zip(model.labels, model.decision.thresholds, strict=True):
+    for label, name, threshold in zip(model.labels, names, model.decision.thresholds, strict=True):
         if label != BACKGROUND:
-            yield model.id, label, threshold, false_labels_per_hour(model, label), model.front_end.longest_s
+            yield model.id, name, threshold, false_labels_per_hour(model, label), model.front_end.longest_s
 
 
 def false_labels_per_hour(model: Model, label: str) -> float | None:

@@ -90,6 +90,7 @@ def species_list(db: sqlite3.Connection) -> list[str]:
         kind for (kind,) in db.execute("SELECT DISTINCT class FROM nights WHERE node = ?", (ALL_NODES,))
     }
     names |= {name for kind, name in species(db).items() if kind in with_totals}
+    names |= {label for (label,) in db.execute("SELECT DISTINCT label FROM verdicts WHERE heard = label")}
     if (expected := expected_species(db)) is not None:
         names &= set(expected)
     names |= {heard for (heard,) in db.execute("SELECT DISTINCT heard FROM verdicts WHERE heard != label")}

@@ -4,6 +4,7 @@ import sqlite3
 from datetime import date, datetime
 
 from pondear.node_runtime.errors import PondearError
+from pondear.recordings.labels.names import label_key
 from pondear.survey import labels
 from pondear.survey.nights import FIRST_NIGHT, LAST_NIGHT, span, zone_of
 from pondear.survey.presence import species_list
@@ -25,7 +26,7 @@ def _night(text: str, what: str) -> int | None:
 
 
 def _known(name: str, names: list[str], what: str) -> str:
-    matches = [name] if name in names else [each for each in names if each.casefold() == name.casefold()]
+    matches = [name] if name in names else [each for each in names if label_key(each) == label_key(name)]
     if len(matches) != 1:
         raise PondearError(
             f"There is no {what} {name!r}. Choose from: {', '.join(names[:50]) or 'none yet'}."

@@ -1,6 +1,5 @@
 """Adds what logs hold to the database, and doubles nothing that is there."""
 
-import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +13,8 @@ from pondear.gateway.logs import placing
 from pondear.gateway.logs.reading import FIGURES, read
 from pondear.gateway.logs.staging import Run, rows_of, stage
 from pondear.node_runtime.errors import PondearError
-from pondear.survey.labels import add_models, class_id, labels_of
+from pondear.recordings.labels.names import label_key
+from pondear.survey.labels import add_labels, add_models, class_id, labels_of, respelt
 from pondear.survey.schema import transaction
 from pondear.survey.totals import recount
 
@@ -43,8 +43,8 @@ def import_logs(
     """All of them or, if one is refused, none. `node` names the gateway's node where the log has another name."""
     staged = stage(db, read(paths))
     with transaction(db):
-        rows = [(model, json.dumps(labels)) for model, labels in staged.labels.items()]
-        db.executemany("INSERT OR IGNORE INTO models VALUES (?, ?)", rows)
+        for model, labels in staged.labels.items():
+            add_labels(db, model, labels)
         add_models(db, [])
         anchors = placing.anchors_of(db, staged.runs)
         nodes = placing.nodes_of(db, staged.runs, anchors, node)
@@ -110,9 +110,9 @@ def _give_classes(db: sqlite3.Connection, ours: str, has_sent_short: bool) -> No
         if isinstance(label, int):
             kinds[model, label] = class_id(db, model[:_DIGITS], label)
         elif known is None:
-            kinds[model, label] = _class_by_label(db, model, label, has_sent_short)
+            kinds[model, label] = _class_by_label(db, model, respelt(db, [label])[0], has_sent_short)
         elif numbers := [n for n, name in enumerate(known) if name == label] or [
-            n for n, name in enumerate(known) if name.strip().casefold() == label.casefold()
+            n for n, name in enumerate(known) if label_key(name) == label_key(label)
         ]:
             kinds[model, label] = class_id(db, model[:_DIGITS], numbers[0])
         else:

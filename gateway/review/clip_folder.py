@@ -15,6 +15,7 @@ from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.storage.clips import NAME as NODE_CLIP
 from pondear.recordings.audio.discovery import audio_files
 from pondear.survey import verdicts
+from pondear.survey.labels import respelt
 from pondear.survey.nights import night_of, zone_of
 from pondear.survey.schema import transaction
 
@@ -116,12 +117,14 @@ class FolderEvidence:
                 f"The gateway has no node {node_name!r}, which kept this clip. Import that node's log first, "
                 "or review without --database."
             )
-        night = night_of(time, zone_of(self._db))
+        night, (label,) = night_of(time, zone_of(self._db)), respelt(self._db, [label])
         with transaction(self._db):
             if heard is None:
                 verdicts.forget_verdicts(self._db, node[0], night, label, time)
             else:
-                verdicts.save_verdict(self._db, node[0], night, label, heard or None, time)
+                verdicts.save_verdict(
+                    self._db, node[0], night, label, respelt(self._db, [heard])[0] or None, time
+                )
 
     def best_clips(self, label: str) -> Iterator[Path]:
         waiting = {

@@ -289,6 +289,16 @@ def test_a_log_brings_the_labels_of_a_model_that_the_gateway_does_not_know(
     assert {row["label"]: row["detections"] for row in table("nights")} == {"'=rã": "378", "sapo": "54"}
 
 
+@pytest.mark.parametrize("form", ["folder", "table"])
+def test_a_later_model_that_spells_a_species_otherwise_adds_to_it(
+    db, table, model, make_model, tmp_path, form
+):
+    import_logs(db, [Night(tmp_path / "old", model).folder], LATER)
+    import_logs(db, Night(tmp_path / "new", make_model(("Peeper", "TOAD"), seed=5)).forms(form), LATER)
+    assert {row["label"]: row["detections"] for row in table("nights")} == {"peeper": "756", "toad": "108"}
+    assert len(table(species="Toad")) == 108
+
+
 def test_a_table_as_a_spreadsheet_saves_it_gives_the_same(db, table, model, tmp_path):
     night, text = Night(tmp_path / "state", model), io.StringIO()
     header, *rows = csv.reader(night.csv(both=True).read_text().splitlines())

@@ -125,6 +125,31 @@ def test_another_model_replaces_the_detections_and_keeps_the_verdicts(survey, re
     assert checked(survey) == [("north", NIGHT, "toad")]
 
 
+@pytest.mark.parametrize("given_again", [False, True])
+def test_a_model_that_spells_a_species_otherwise_keeps_its_rows(
+    survey, record, make_model, tmp_path, given_again
+):
+    file, retrained = record(f"cards/north/{EVENING}"), make_model(("Peeper", "Toad", "Bull-Frog"), seed=1)
+    (expected := tmp_path / "species.txt").write_text("peeper\ntoad\nbullfrog\n")
+    survey(species=expected)
+    reject_a_toad(survey)
+    survey(model=retrained, species=expected if given_again else None)
+    assert [row["label"] for row in survey.rows()] == ["bullfrog", "peeper", "toad"]
+    assert survey.detections() == classified(retrained, file) > 0
+    assert checked(survey) == [("north", NIGHT, "toad")]
+
+
+def test_a_confirmed_species_stays_under_a_model_that_lacks_it(survey, record, make_model):
+    record(f"cards/north/{EVENING}")
+    survey()
+    with opened(survey.out / "pondear.sqlite", writing=True) as db:
+        save_verdict(db, 1, date.fromisoformat(NIGHT).toordinal(), "toad", "toad")
+    survey(model=make_model(("peeper", "bullfrog")))
+    assert [(row["status"], row["checked"]) for row in survey.rows() if row["label"] == "toad"] == [
+        ("present", "TRUE")
+    ]
+
+
 def test_an_interrupted_run_resumes(survey, record, model, monkeypatch):
     files = [record(f"cards/north/2026041{day}_210000.WAV", seed=day) for day in range(4)]
 
