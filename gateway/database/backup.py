@@ -4,10 +4,11 @@ import sqlite3
 from contextlib import closing
 from datetime import date
 from glob import escape
+from itertools import chain, count
 from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.files import replacing
+from pondear.node_runtime.outputs import Outputs
 
 KEEP = 7
 _DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
@@ -16,24 +17,28 @@ _DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 def back_up(database: Path, folder: Path, keep: int = KEEP, occasion: str = "") -> Path:
     """Writes NAME-DATE.sqlite, or NAME-OCCASION-DATE.sqlite, and deletes all such copies but the latest `keep`.
 
-    The copy is checked first, so a damaged database never pushes out a sound backup.
+    The copy is checked first, so a damaged database never pushes out a sound backup. Only this database's own,
+    unedited copies are replaced or deleted. If another file has the name, the copy's ends in -2, or so on.
     """
     if not database.is_file():
         raise PondearError(f"There is no database {database} to back up.")
     stem = "-".join(filter(None, (database.stem, occasion)))
-    path = folder / f"{stem}-{date.today()}.sqlite"
-    for cut_off in folder.glob(f".[0-9]*.{escape(stem)}-{_DATE}.sqlite"):  # by a power cut
+    kind = f"backup {stem} of {database.resolve()}"
+    outputs, endings = Outputs(kind), chain([""], (f"-{number}" for number in count(2)))
+    path = next(filter(outputs.is_free, (folder / f"{stem}-{date.today()}{end}.sqlite" for end in endings)))
+    for cut_off in folder.glob(f".[0-9]*.{escape(stem)}-{_DATE}*.sqlite"):  # by a power cut
         cut_off.unlink()
     try:
-        with replacing(path) as partial:
+        with outputs.file(path) as partial:
             _copy(database, partial)
     except sqlite3.DatabaseError as error:
         raise PondearError(
             f"{database} could not be backed up in {folder} ({error}). Earlier backups are kept. "
             "Check that the folder can be written and has room."
         ) from None
-    earlier = sorted(set(folder.glob(f"{escape(stem)}-{_DATE}.sqlite")) - {path}, reverse=True)
-    for old in earlier[keep - 1 :]:
+    written = {folder / Path(name).name for name in outputs.ledger(folder.resolve()).names(kind)}
+    earlier = sorted(filter(Path.is_file, written - {path}), reverse=True)
+    for old in filter(outputs.may_replace, earlier[keep - 1 :]):
         old.unlink()
     return path
 
