@@ -30,10 +30,14 @@ def evidence_path(folder: Path, presence: Presence, clip: Clip) -> Path:
         folder_name(presence.site[:16]),
         folder_name(clip.file.stem[:32]) if clip.file else "",
         f"channel{clip.channel}" if clip.channel else "",
-        f"{clip.offset:.2f}s",
-        (clip.content or "")[:8],
     )
-    return folder / EVIDENCE / folder_name(presence.label) / f"{'_'.join(filter(None, parts))}.wav"
+    name = "_".join(filter(None, parts)) + name_ending(clip.offset or 0, clip.content or "")
+    return folder / EVIDENCE / folder_name(presence.label) / name
+
+
+def name_ending(offset: float, content: str) -> str:
+    """The part of a clip's name that stays when its site or its recording is renamed."""
+    return f"_{offset:.2f}s_{content[:8]}.wav"
 
 
 def _is_mounted(file: Path | None, content: str | None) -> bool:

@@ -85,6 +85,16 @@ def forget_verdicts(
     )
 
 
+def judged_places(db: sqlite3.Connection, node: int, night: int, label: str) -> list[tuple[float, str]]:
+    """The offset and the recording's `content_id` of each clip of this presence that has a verdict."""
+    rows = db.execute(
+        """SELECT time - began, content FROM verdicts JOIN recordings ON recordings.id = recording
+        WHERE verdicts.node = ? AND label = ? AND time >= ? AND time < ?""",
+        (node, label, *span(night, night, zone_of(db))),
+    )
+    return [(round(offset, 4), content) for offset, content in rows]
+
+
 def verdicts(db: sqlite3.Connection, node: int | None = None) -> list[Verdict]:
     condition = "" if node is None else f"WHERE node = {int(node)}"
     return list(

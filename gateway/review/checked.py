@@ -27,6 +27,9 @@ class CheckedClips:
     def clips(self) -> list[tuple[str, str]]:
         return list(self._files)
 
+    def named(self, label: str, ending: str) -> list[str]:
+        return [name for each, name in self._files if each == label and name.endswith(ending)]
+
     def file(self, label: str, name: str) -> Path | None:
         return next((file for file in self._files.get((label, name), ()) if file.is_file()), None)
 

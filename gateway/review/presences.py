@@ -12,7 +12,7 @@ from pondear.gateway.review.items import NO, Clip, Entry, Item, Pile
 from pondear.gateway.review.results import ResultsWriter
 from pondear.node_runtime.errors import PondearError
 from pondear.survey import verdicts
-from pondear.survey.clips import A_PRESENCE, CardMissing, evidence_clip, evidence_path
+from pondear.survey.clips import A_PRESENCE, CardMissing, evidence_clip, evidence_path, name_ending
 from pondear.survey.nights import zone_of
 from pondear.survey.presence import Presence, Status, presences, species_list
 from pondear.survey.schema import transaction
@@ -48,6 +48,11 @@ class SurveyEvidence:
         clips = verdicts.strongest(self._db, row.node, row.night, row.label, A_PRESENCE)
         return {repr(clip.time): clip for clip in clips if clip.file}
 
+    def _checked_name(self, row: Presence, clip: verdicts.Clip) -> str:
+        """It may have been checked under an earlier name of its site or its recording."""
+        earlier = self._checked.named(row.label, name_ending(clip.offset or 0, clip.content or ""))
+        return earlier[0] if earlier else evidence_path(self._folder, row, clip).name
+
     def item(self, key: str) -> Item:
         row, zone = self._rows[key], zone_of(self._db)
         query = "SELECT time, coalesce(heard, ?) FROM verdicts WHERE node = ? AND label = ?"
@@ -56,7 +61,7 @@ class SurveyEvidence:
         for name, clip in self._clips(row).items():
             heard = said.get(clip.time)
             if heard == NO:  # the database does not tell background from no
-                heard = self._checked.heard(row.label, evidence_path(self._folder, row, clip).name) or NO
+                heard = self._checked.heard(row.label, self._checked_name(row, clip)) or NO
             clips.append(
                 Clip(name, clip.confidence, f"{datetime.fromtimestamp(clip.time, zone):%H:%M:%S}", heard)
             )
@@ -69,7 +74,7 @@ class SurveyEvidence:
     def audio(self, key: str, clip: str) -> Path:
         row = self._rows[key]
         found = self._clips(row)[clip]
-        kept = self._checked.file(row.label, evidence_path(self._folder, row, found).name)
+        kept = self._checked.file(row.label, self._checked_name(row, found))
         return kept or evidence_clip(self._folder, row, found)
 
     def judge(self, key: str, clip: str, heard: str) -> None:
@@ -77,15 +82,16 @@ class SurveyEvidence:
         found = self._clips(row)[clip]
         with transaction(self._db):
             verdicts.save_verdict(self._db, row.node, row.night, row.label, heard or None, found.time)
-            self._checked.save(source, row.label, evidence_path(self._folder, row, found).name, heard)
+            self._checked.save(source, row.label, self._checked_name(row, found), heard)
         self._after_verdict(row)
 
     def withdraw(self, key: str) -> None:
         row = self._rows[key]
         with transaction(self._db):
+            for place in verdicts.judged_places(self._db, row.node, row.night, row.label):
+                for name in self._checked.named(row.label, name_ending(*place)):
+                    self._checked.remove(row.label, name)
             verdicts.forget_verdicts(self._db, row.node, row.night, row.label)
-            for clip in self._clips(row).values():
-                self._checked.remove(row.label, evidence_path(self._folder, row, clip).name)
         self._after_verdict(row)
 
     def _after_verdict(self, row: Presence) -> None:

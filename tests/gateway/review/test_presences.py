@@ -110,6 +110,29 @@ def test_a_clip_is_the_detections_audio_at_an_even_level(out, listener, peepers)
     assert 2400 < brightest_hz < 3400, "a spring peeper's pitch"
 
 
+@pytest.mark.parametrize("change", ["site", "model"])
+def test_a_verdict_that_is_undone_after_a_change_leaves_no_clip(
+    survey, out, cards, listener, make_model, change
+):
+    with Review(out) as review:
+        page = listener(review)
+        key = page.queue(site="marsh")[0]
+        page.say(key, page.item(key)["label"])
+    if change == "site":
+        (cards / "marsh").rename(cards / "great marsh")
+        survey()
+    else:
+        api.survey(make_model(hangover_s=2.0, longest_s=0.7), cards, out, jobs=1, report=print)
+    with Review(out) as review:
+        page = listener(review)
+        (key,) = page.queue("checked")
+        if change == "site":
+            page.say(key, "")
+            assert [file.parent.name[0] for file in review.checked.rglob("*.wav")] == ["-"]
+        page.undo(key)
+    assert not list(review.checked.rglob("*.wav"))
+
+
 def test_a_typical_call_comes_from_the_best_source_there_is(out, listener, peepers, write_pcm16, tmp_path):
     with Review(out) as review:
         page = listener(review)
