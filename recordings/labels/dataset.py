@@ -268,7 +268,7 @@ def _one_spelling(recordings: list[Recording], notes: list[str]) -> list[Recordi
             recording,
             label=whole[0] if whole else None,
             further_labels=tuple(whole[1:]),
-            absent=tuple(sorted({by_key[key] for key in map(label_key, recording.absent) if key in by_key})),
+            absent=tuple(sorted({by_key.get(label_key(name), name) for name in recording.absent})),
             spans=tuple(
                 sorted({Span(span.start, span.end, classes[span.label]) for span in recording.spans})
             ),

@@ -63,6 +63,11 @@ class Recording:
             return [span.label for span in self.spans]
         return [self.label, *self.further_labels]
 
+    @property
+    def has_background(self) -> bool:
+        """Whether some of it is known to hold no class at all."""
+        return not self.absent and (self.complete or BACKGROUND in self.labels)
+
     def seconds_by_label(self) -> dict[str, float]:
         """The time that each label covers. Spans that overlap count once."""
         if self.label is not None:

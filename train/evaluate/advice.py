@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from pondear.node_runtime.model.file import BACKGROUND
 from pondear.train.evaluate import metrics
 from pondear.train.evaluate.results import Results
 from pondear.train.features.corpus import Corpus
@@ -52,7 +51,7 @@ def on_data(source: Corpus | Results) -> list[str]:
         for label, count in groups.items()
         if 0 < count < ENOUGH_GROUPS
     ]
-    if source.recordings and BACKGROUND not in source.data.classes:
+    if source.recordings and not any(each.has_background for each in source.recordings):
         lines.append(
             "No background was given, so false labels on the site's own sounds are unmeasured. "
             "Record it without these species, and pass that as --background."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pondear.node_runtime.model.file import BACKGROUND, HIDDEN
+from pondear.node_runtime.model.file import HIDDEN
 from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.labels import dataset
 from pondear.train.evaluate import advice, estimates, metrics, robustness
@@ -61,7 +61,7 @@ def _about(report: Report) -> dict[str, Any]:
         "thresholds": findings.thresholds(models),
         "hours": sum(recording.seconds for recording in results.recordings) / 3600,
         "model_labelled": sum(recording.model_labelled for recording in results.recordings),
-        "has_background": BACKGROUND in results.data.classes,
+        "has_background": any(recording.has_background for recording in results.recordings),
         "messages": dataset.messages(results.data),
         "faults": [(names[number], faults) for number, faults in enumerate(report.faults) if faults],
         "front_ends": [(each, settings.describe(each), count) for each, count in front_ends.most_common()],

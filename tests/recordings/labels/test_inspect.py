@@ -49,7 +49,6 @@ def test_it_shows_several_labels_and_absences(tmp_path, save, calls, run):
         save(tmp_path / folder / "a.wav", calls(seed=seed))
     classes = api.inspect(tmp_path)["classes"]
     assert {name: (c["recordings"], c["with_others"], c["absent_from"]) for name, c in classes.items()} == {
-        "background": (1, 0, 0),
         "frog": (1, 1, 1),
         "noise": (1, 0, 0),
         "toad": (2, 1, 0),

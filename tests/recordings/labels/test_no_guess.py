@@ -215,6 +215,12 @@ def test_birdnets_folders(data_of):
     assert 'call it "background"' in said(found)
 
 
+def test_sound_without_a_class_that_the_data_lacks_is_no_background(data_of):
+    """A rejected label's clip most often holds another species."""
+    rejected, toad = data_of("-newt/1.wav|toad/1.wav").recordings
+    assert (rejected.absent, rejected.has_background, toad.has_background) == (("newt",), False, False)
+
+
 def test_clips_of_one_call_join_and_know_their_site(tmp_path, save, calls):
     one, other = (save(tmp_path / f"{seed}.wav", calls(seed=seed)) for seed in (1, 2))
     for source, folder in ((one, "toad"), (one, "a%2Cb"), (one, "-newt"), (other, "-toad")):
