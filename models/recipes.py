@@ -95,7 +95,8 @@ RECIPES = {
     "us-frogs": Shipped(
         _frogs_and_background,
         lambda model, data: _frog_credits(data) | {"unheard": false_labels(model, data)},
-        Options(wildlife=False),  # it has those clips themselves, and more
+        # It has the built-in wildlife's clips themselves, and more. Its rate leaves room for louder birds than those.
+        Options(wildlife=False, false_labels=6),
         ("us-frogs-wildlife.md",),
     ),
     "anuran": Shipped(lambda data: dataset.load([data / "anuran"], label="Species", group="RecordID")),

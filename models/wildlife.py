@@ -34,15 +34,23 @@ class Variant(NamedTuple):
     rate: int
     copies: int  # of each subject; a bird gets twice as many, since birds are what fools a model most
     longest_s: float | None = None
+    low_hz: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.preset}-{self.rate}" + (f"-from-{self.low_hz}" if self.low_hz else "")
 
     def front_end(self) -> FrontEnd:
         usual = PRESETS[self.preset].front_end(self.rate)
-        return replace(usual, longest_s=self.longest_s or usual.longest_s)
+        return replace(usual, longest_s=self.longest_s or usual.longest_s, low_hz=self.low_hz or usual.low_hz)
 
 
 VARIANTS = (
+    Variant(PresetName.CHORUS, 8000, 6),
     Variant(PresetName.CHORUS, 16000, 30),
+    Variant(PresetName.CHORUS, 16000, 12, low_hz=70),  # where one class is deep
     Variant(PresetName.CHORUS, 24000, 6),
+    Variant(PresetName.DEEP_CHORUS, 8000, 6),
     Variant(PresetName.DEEP_CHORUS, 16000, 12),
     Variant(PresetName.DEEP_CHORUS, 24000, 4),
     Variant(PresetName.CALLS, 16000, 1),
@@ -101,7 +109,7 @@ def rebuild(data: Path, folder: Path, say: Callable[[str], None]) -> None:
             np.array(as_recorded),
             tuple(subjects),
         )
-        path = folder / f"{variant.preset}-{variant.rate}{wildlife.SUFFIX}"
+        path = folder / f"{variant.name}{wildlife.SUFFIX}"
         path.write_bytes(wildlife.pack(rows, variant.front_end()))
         say(f"{path.name}: {len(features):,} rows in {path.stat().st_size:,} bytes.")
     credits = sorted({(clip.subject, clip.credit, clip.licence) for clip in free})

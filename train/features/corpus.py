@@ -36,6 +36,7 @@ class Items(NamedTuple):
     fold: Indices  # as the data gives it, or -1
     recording: Indices  # a row is its own
     times: NDArray[np.float64]  # [items, 2], in seconds
+    partial: NDArray[np.bool_]  # labelled as background, but known only to lack some of the classes
 
 
 class EventTable(NamedTuple):
@@ -95,7 +96,8 @@ def items_of(data: AudioSet | FeatureTable, labels: Sequence[str]) -> Items:
         rows = len(data.labels)
         label = np.array([index[name] for name in data.labels])
         fold = _numbered(data.folds or [None] * rows)
-        return Items(label, _numbered(data.groups), fold, np.arange(rows), np.tile([0.0, 1.0], (rows, 1)))
+        times = np.tile([0.0, 1.0], (rows, 1))
+        return Items(label, _numbered(data.groups), fold, np.arange(rows), times, np.zeros(rows, bool))
     spans = [(number, span) for number, r in enumerate(data.recordings) for span in spans_of(r)]
     recording = np.array([number for number, _ in spans])
     return Items(
@@ -104,6 +106,7 @@ def items_of(data: AudioSet | FeatureTable, labels: Sequence[str]) -> Items:
         fold=_numbered([r.fold for r in data.recordings])[recording],
         recording=recording,
         times=np.array([(span.start, span.end) for _, span in spans]),
+        partial=np.array([span.label == BACKGROUND and bool(data.recordings[n].absent) for n, span in spans]),
     )
 
 

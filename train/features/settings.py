@@ -83,7 +83,7 @@ def _front_end(preset: Preset, sounds: _Sounds, options: Options) -> FrontEnd:
     rate = options.rate or min(_at_least(wanted, RATES), _at_least(offered, RATES))
     usual = preset.front_end(rate)
     chosen: dict[str, Any] = asdict(usual) | {
-        "low_hz": min(usual.low_hz, _at_most(sounds.deepest_top_hz / 4, (20, 70, 150, 300, 400))),
+        "low_hz": min(usual.low_hz, _at_most(sounds.deepest_top_hz / 4, (20, 70, 300, 400))),
         "high_hz": highest_hz(min(rate, sounds.source_rate)),
         "gate_lag": 4 if sounds.highest_middle_hz < rate / 24 else 2,
     }

@@ -93,12 +93,12 @@ def schedule(feature_set: FeatureSet, items: int) -> Schedule:
         steps = min(max(items, 400), 6000)
         return Schedule(steps, noise=0.2, weight_decay=120 / max(steps, 1200))
     if feature_set.independent:
-        steps = min(max(80 * len(feature_set.labels), items // 2, 600), 3000)
+        steps = min(max(40 * len(feature_set.labels) + items // 2, 600), 3000)
         common = Schedule(
             steps, noise=0.2, batch=256, weight_decay=150 / steps, dropout=0.15, independent=True
         )
         return replace(common, dropout=0.25, unmarked=0.1) if feature_set.settings.preset.windowed else common
-    steps = min(max(items // 2, 600), 3000)
+    steps = min(max(3 * items // 2, 600), 3000)
     return Schedule(steps, noise=0.2, weight_decay=400 / steps)  # little data needs a firmer hand
 
 
@@ -121,7 +121,9 @@ def _validate(feature_set: FeatureSet, inner: list[FloatNetwork], held_out: list
     parts = [
         HeldOutLogits(nothing, np.zeros((0, classes), np.float32), np.zeros((0, classes), bool), nothing)
     ]
-    for network, unheard in zip(inner, held_out, strict=True):
+    for network, fold in zip(inner, held_out, strict=True):
+        # Rejected clips are the worst of many hours and may hold other classes, so they measure nothing.
+        unheard = fold[~items.partial[fold]]
         rows = verdicts.rows_for(events, items.recording[unheard])
         marked = verdicts.truths(events, rows, items.label, unheard, classes)
         parts.append(HeldOutLogits(rows, network.scores(events.features[rows]), marked, unheard))

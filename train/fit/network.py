@@ -108,7 +108,8 @@ def _fit(
     present = torch.from_numpy(targets == PRESENT).float()
     absent = torch.from_numpy(targets == ABSENT).float()
     unmarked = schedule.unmarked * (1 - present[:, -1:]) + 1e-7  # the last class is background
-    labels = present.argmax(1)
+    smoothed = (1 - schedule.smoothing) * present + schedule.smoothing / classes * present.amax(1, True)
+    ruled_out = absent * (1 - present.amax(1, True))  # in an example that names no class
     noise = _Pool(torch.randn(count * batch * inputs + _POOL, generator=generator) * schedule.noise, rng)
     kept = torch.rand(count * batch * HIDDEN + _POOL, generator=generator) >= schedule.dropout
     dropout = _Pool(kept / (1 - schedule.dropout), rng)
@@ -118,15 +119,13 @@ def _fit(
         hidden = torch.baddbmm(b1, torch.addcmul(noise.like(clean), clean.sub_(shift), scale), w1)
         if schedule.independent:
             logits = torch.baddbmm(b2, hidden.relu() * dropout.like(hidden), w2 - _INHIBITION)
-            loss = _sigmoid_loss(logits, present[rows], absent[rows], unmarked[rows]) / (count * batch)
+            loss = _sigmoid_loss(logits, present[rows], absent[rows], unmarked[rows])
         else:
             # Group normalisation, with one group and no shifts, so that it can be folded away below.
-            logits = (functional.layer_norm(hidden, (HIDDEN,)).relu() @ w2).flatten(0, 1)
-            loss = functional.cross_entropy(
-                logits, labels[rows].flatten(), label_smoothing=schedule.smoothing
-            )
+            logits = functional.layer_norm(hidden, (HIDDEN,)).relu() @ w2
+            loss = _softmax_loss(logits, smoothed[rows], ruled_out[rows])
         optimiser.zero_grad()
-        (count * loss).backward()
+        torch.autograd.backward(loss / batch)
         optimiser.step()
         rates.step()
 
@@ -136,6 +135,13 @@ def _fit(
         layers = [w1 - w1.mean(2, keepdim=True), (b1 - b1.mean(2, keepdim=True))[:, 0], w2]
     trained = zip(centres, spreads, *(part.detach().numpy() for part in layers), strict=True)
     return [FloatNetwork(*parts) for parts in trained]
+
+
+def _softmax_loss(logits: torch.Tensor, wanted: torch.Tensor, ruled_out: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy. An example that only rules some classes out may be any of the others."""
+    log_beliefs = logits.log_softmax(-1)
+    others = 1 - (ruled_out * log_beliefs.exp()).sum(-1)
+    return -(wanted * log_beliefs).sum() - others.clamp(min=1e-6).log().sum()
 
 
 def _sigmoid_loss(

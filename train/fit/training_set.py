@@ -1,5 +1,6 @@
 """Gathers what the networks learn from, and how often each of them meets each example."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pondear.train.features.corpus import SYNTHETIC, FeatureSet
-from pondear.train.features.items import ABSENT, NONE, UNKNOWN
+from pondear.train.features.items import ABSENT, NONE, PRESENT, UNKNOWN
 from pondear.train.features.mixtures import Kind
 from pondear.train.fit.folds import Indices
 
 _OUTLIERS = 5000
+_AMPLE_BACKGROUND_S = 600  # less leaves part of its share to the wildlife
+_CALLS_A_GROUP, _MOST_CALLS = 0.04, 0.6  # of a chorus's share of calls, for each group that a class has
 
 
 class Shares(NamedTuple):
@@ -44,10 +47,26 @@ WINDOWS = Shares(
 SINGLE_CALLS = WINDOWS._replace(calls=1.05)
 
 
-def shares_for(feature_set: FeatureSet) -> Shares:
+def shares_for(feature_set: FeatureSet, train: Indices) -> Shares:
+    items = feature_set.items
+    is_background = items.label[train] == feature_set.background
+    shares = _usual_shares(feature_set, train[~is_background])
+    if not feature_set.wildlife:
+        return shares._replace(background=shares.background + shares.wildlife, wildlife=0)
+    seconds = np.diff(items.times[train[is_background]]).sum()
+    kept = shares.background * math.sqrt(min(seconds / _AMPLE_BACKGROUND_S, 1))
+    return shares._replace(background=kept, wildlife=shares.wildlife + shares.background - kept)
+
+
+def _usual_shares(feature_set: FeatureSet, calls: Indices) -> Shares:
     if not feature_set.settings or not feature_set.independent:
         return EXCLUSIVE
-    return WINDOWS if feature_set.settings.preset.windowed else SINGLE_CALLS
+    if not feature_set.settings.preset.windowed:
+        return SINGLE_CALLS
+    # The mixtures draw on a sample of each class, so many recordings hold variety that those lack.
+    label, group = feature_set.items.label[calls], feature_set.items.group[calls]
+    groups_a_class = len(set(zip(label, group, strict=True))) / max(len(set(label)), 1)
+    return WINDOWS._replace(calls=min(max(_CALLS_A_GROUP * groups_a_class, WINDOWS.calls), _MOST_CALLS))
 
 
 class Part(NamedTuple):
@@ -88,15 +107,14 @@ def example_weights(feature_set: FeatureSet, train: Indices) -> NDArray[np.float
 
     Classes count alike, whatever was recorded most.
     """
-    shares = shares_for(feature_set)
+    shares = shares_for(feature_set, train)
     item, labels = feature_set.examples.item, example_labels(feature_set)
     weight = feature_set.examples.weight * np.isin(item, train)
     weight = weight / (np.bincount(labels, weight)[labels] + 1e-12) ** (1 if feature_set.settings else 0.25)
     background = labels == feature_set.background
-    real_share = shares.background + (0 if feature_set.wildlife else shares.wildlife)
     return (
         _scaled(weight * ~background, shares.calls)
-        + _scaled(weight * background, real_share)
+        + _scaled(weight * background, shares.background)
         + _scaled(item == SYNTHETIC, shares.nuisances)
     )
 
@@ -115,7 +133,7 @@ def _outliers(sample: NDArray[np.number], rng: np.random.Generator) -> NDArray[n
 def _sources(
     feature_set: FeatureSet, parts: Sequence[Part], sample: NDArray[np.number], rng: np.random.Generator
 ) -> Iterator[TrainingSet]:
-    shares = shares_for(feature_set)
+    shares = shares_for(feature_set, parts[0].items)
     examples, mixtures, wildlife = feature_set.examples, feature_set.mixtures, feature_set.wildlife
     one_hot = np.eye(len(feature_set.labels), dtype=np.int8)
 
@@ -124,7 +142,10 @@ def _sources(
             features, np.tile(one_hot[feature_set.background], (len(features), 1)), np.array(weights)
         )
 
-    targets = examples.targets if feature_set.independent else one_hot[example_labels(feature_set)]
+    targets = examples.targets
+    if not feature_set.independent:
+        names_a_class = (targets == PRESENT).any(axis=1, keepdims=True)
+        targets = np.where(names_a_class, one_hot[example_labels(feature_set)], targets)
     weights = [example_weights(feature_set, part.items) for part in parts]
     yield TrainingSet(examples.features, targets, np.array(weights))
 
@@ -134,16 +155,14 @@ def _sources(
         )
 
     if wildlife:
-        real = np.isin(
-            examples.item[example_labels(feature_set) == feature_set.background], parts[0].items
-        ).any()
-        share = shares.wildlife + (0 if real else shares.background)
         # A subject with many takes counts for little more than one with few.
         subject = wildlife.subject[wildlife.take]
         weight = np.sqrt(np.diff(wildlife.bounds)[:, 0] / np.sqrt(np.bincount(subject)[subject]))
-        yield as_background(
-            wildlife.features, [_scaled(weight * p.wildlife[wildlife.take], share) for p in parts]
-        )
+        weights = [
+            _scaled(weight * part.wildlife[wildlife.take], shares_for(feature_set, part.items).wildlife)
+            for part in parts
+        ]
+        yield as_background(wildlife.features, weights)
 
     if mixtures:
         weights = []
