@@ -1,5 +1,6 @@
-"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [field|shipped|default|baselines|anuran]... [SET]...
+"""Recomputes docs/accuracy.md: python benchmarks/accuracy.py [PART]... [SET]...
 
+The parts are field, shipped, single, kin, default, baselines and anuran.
 PONDEAR_DATA names the folder of data sets.
 """
 
@@ -16,14 +17,17 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
+from pondear.models.wildlife import clips
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.recordings.audio import reader
+from pondear.recordings.labels.records import AudioSet, Recording
 from pondear.train.evaluate import field, metrics, results, scores, streaming
 from pondear.train.evaluate.cross_validation import Evaluation, cross_validate, splits
 from pondear.train.features.corpus import Corpus, Items
 from pondear.train.fit import verdicts
+from pondear.train.fit.fitting import fit
 from pondear.train.fit.folds import Indices
-from pondear.train.options import Recipe, Split
+from pondear.train.options import Options, Recipe, Split
 from pondear.train.trainer import open_corpus
 
 DATA = Path(os.environ["PONDEAR_DATA"])
@@ -82,6 +86,45 @@ def us_frogs() -> None:
     """Its file holds the cross-validation of its recipe."""
     shipped = load_model("us-frogs")
     print_field("us-frogs", shipped.evaluation, [shipped])
+
+
+def single_species() -> None:
+    """A model of each frog with six or more recordings, which has heard no other frog and no background."""
+    frogs = open_corpus(DATA / "frogs").recordings
+    birds = [clip for clip in wild_test_part() if clip.parent.name == "birds"]
+    rows = []
+    for label in sorted(label for label, count in Counter(r.label for r in frogs).items() if count >= 6):
+        corpus = Corpus(AudioSet(tuple(r for r in frogs if r.label == label)))
+        everything = np.arange(len(corpus.items.label))
+        model = fit(corpus.feature_set(everything), everything, corpus.options).model
+        rate = model.require_front_end().rate
+        others = [reader.read(r.path, rate, end=20) for r in frogs if r.label != label]
+        named = np.mean([streaming.judge(model, sound).sent.any() for sound in others])
+        rows.append((100 * named, labels_an_hour([model], birds)["all"]))
+        print("{}: {:.1f}% of other frogs, {:.1f} an hour on birds".format(label, *rows[-1]), flush=True)
+    print("mean: {:.1f}% of other frogs, {:.1f} an hour on birds".format(*np.mean(rows, axis=0)))
+
+
+def insects() -> AudioSet:
+    """Those with ten or more clips in the training part of `wild`, under names that hide them from its rows."""
+    found = [clip for clip in clips(DATA, "train") if clip.path.parent.name == "insects"]
+    subjects = [name for name, count in Counter(clip.subject for clip in found).items() if count >= 10]
+    return AudioSet(
+        tuple(
+            Recording(path, (info := reader.probe(path)).seconds, info.rate, path.name, label=f"insect {n}")
+            for n, subject in enumerate(subjects)
+            for path in [clip.path for clip in found if clip.subject == subject][:10]
+        )
+    )
+
+
+def kin_of_the_wildlife() -> None:
+    """What the built-in wildlife costs someone who trains on birds or insects."""
+    for name, data in ("insects", insects()), ("birds", open_corpus(DATA / "birds").data):
+        for wildlife in True, False:
+            summary = scores.summarise(cross_validate(Corpus(data, Options(wildlife=wildlife))))
+            figures = (f"{key} {100 * summary[key]:.1f}" for key in ("accuracy", "precision", "recall"))
+            print(f"{len(data.classes)} {name}, wildlife {wildlife}:", ", ".join(figures), flush=True)
 
 
 def withheld(items: Items) -> Indices:
@@ -155,6 +198,8 @@ if __name__ == "__main__":
     jobs = {
         "field": [frogs_alone],
         "shipped": [us_frogs],
+        "single": [single_species],
+        "kin": [kin_of_the_wildlife],
         "default": [partial(default, name) for name in data_sets],
         "baselines": [partial(baselines, name) for name in data_sets],
         "anuran": [anuran],

@@ -71,11 +71,6 @@ def surveyed_nights(db: sqlite3.Connection) -> list[int]:
     return nights
 
 
-def night_range(db: sqlite3.Connection) -> tuple[int, int] | None:
-    nights = surveyed_nights(db)
-    return (nights[0], nights[-1]) if nights else None
-
-
 def expected_species(db: sqlite3.Connection) -> list[str] | None:
     """Those to which the survey was limited, if it was."""
     expected: list[str] | None = json.loads(setting(db, "species") or "null")

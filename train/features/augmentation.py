@@ -112,9 +112,8 @@ def _cleaned(sound: Floats, rng: np.random.Generator) -> Floats:
     power = spectrum.real**2 + spectrum.imag**2
     for view in power, power.T:  # smoothed in time and in frequency
         view[1:-1] = (view[:-2] + view[1:-1] + view[2:]) / 3
-    floor = np.sort(power[::8], axis=0)[len(power) // 32] * np.float32(
-        rng.uniform(2, 6)
-    )  # the lower quartile
+    lower_quartile = np.sort(power[::8], axis=0)[len(power) // 32]
+    floor = lower_quartile * np.float32(rng.uniform(2, 6))
     frames = fft.irfft(spectrum * (power / (power + floor + np.float32(1e-12))) ** 2) * window
     return np.asarray((frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(sound)])
 

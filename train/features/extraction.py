@@ -19,7 +19,7 @@ from pondear.train.features.presets import Preset
 from pondear.train.options import Options, Recipe
 
 COPIES = (10, 30)  # of a recording one excerpt long; a longer one gets more, by the square root of its length
-COPIES_A_CLASS = 150  # so within those limits, the fewer recordings a class has, the more copies each gives
+COPIES_A_CLASS = 90  # so within those limits, the fewer recordings a class has, the more copies each gives
 EXCERPT_S = 10.0
 MARGINED = 0.3  # the share of copies that begin in noise, as a node hears a call and a trimmed clip does not
 _HELD_S = 300.0  # a longer recording is streamed, and its excerpts are read again

@@ -32,7 +32,7 @@ _MOST_SOURCES_A_CLASS = 40
 _MOST_BACKGROUNDS = 800
 _MARKS_A_SECOND = 50
 _CAST = 18  # callers that are made ready at once, and then mixed in many ways
-_CASTS_A_CLASS, _FEWEST_CASTS, _MOST_CASTS = 6, 30, 180
+_CASTS_A_CLASS, _FEWEST_CASTS, _MOST_CASTS = 5, 30, 180
 _CASTS_A_TASK = 6
 _CALLERS_IN_A_CHORUS = (4, 25)
 _SHIFT = (1.5, 2.5)
@@ -161,27 +161,24 @@ def _unit(sound: Floats) -> Floats:
     return sound / np.float32(sound.std() + 1e-9)
 
 
-class _Source(NamedTuple):
-    samples: NDArray[np.int16]
-    marks: NDArray[np.bool_]
-    item: int
+def _without_rumble(samples: NDArray[np.int16], front_end: FrontEnd) -> Floats:
+    """What lies under the band would count towards the loudness."""
+    edge_hz = max(0.8 * front_end.low_hz, 10)
+    high_pass = signal.butter(2, edge_hz, "highpass", fs=front_end.rate, output="sos").astype(np.float32)
+    # A trace of noise keeps the filter's state from decaying into denormal numbers, which are slow.
+    trace = np.float32(1e-2) * augmentation.stock_noise(np.random.default_rng(0), len(samples))
+    return np.asarray(signal.sosfilt(high_pass, samples - np.float32(samples.mean()) + trace))
 
 
-def _track(source: _Source, front_end: FrontEnd, windowed: bool, rng: np.random.Generator) -> _Track:
-    """Rumble under the band would count towards the loudness, so it comes off. A lone call gets a pause after it."""
-    rate = front_end.rate
-    high_pass = signal.butter(2, max(0.8 * front_end.low_hz, 10), "highpass", fs=rate, output="sos")
-    sound = source.samples - np.float32(source.samples.mean())
+def _track(source: _Track, rate: int, windowed: bool, rng: np.random.Generator) -> _Track:
+    """A whole number of marks long. A lone call gets a pause after it."""
     pause = 0 if windowed else round(rng.uniform(0.3, 1) * _MARKS_A_SECOND)
     marks = np.pad(source.marks, ((0, pause), (0, 0)))
-    sound = np.pad(sound, (0, len(marks) * rate // _MARKS_A_SECOND + 1 - len(sound)))
-    sound += np.float32(1e-2) * augmentation.stock_noise(
-        rng, len(sound)
-    )  # or the filter decays into slow denormals
-    return _Track(signal.sosfilt(high_pass.astype(np.float32), sound), marks, (source.item,))
+    sound = np.pad(source.sound, (0, len(marks) * rate // _MARKS_A_SECOND + 1 - len(source.sound)))
+    return _Track(sound, marks, source.sources)
 
 
-_Cast = tuple[list[_Source], list[_Source]]  # the callers and the backgrounds
+_Cast = tuple[list[_Track], list[_Track]]  # the callers and the backgrounds
 
 
 def _mix(front_end: FrontEnd, windowed: bool, seed: int, task: tuple[int, list[_Cast]]) -> list[Mixtures]:
@@ -189,7 +186,7 @@ def _mix(front_end: FrontEnd, windowed: bool, seed: int, task: tuple[int, list[_
     rng = np.random.default_rng([seed, number, 2])
     mixer, made = _Mixer(front_end, windowed, rng), []
     for cast in casts:
-        calls, backgrounds = ([_track(each, front_end, windowed, rng) for each in part] for part in cast)
+        calls, backgrounds = ([_track(each, front_end.rate, windowed, rng) for each in part] for part in cast)
         for kind, track in mixer.clips(calls, backgrounds):
             features, bounds = listen(front_end, [augmentation.recorded(track.sound, rng)])
             steps = bounds * _MARKS_A_SECOND // front_end.rate
@@ -248,17 +245,20 @@ def synthesise(
     backgrounds = places.pop(BACKGROUND, [])
     classes = list(places.values())
 
-    @lru_cache(maxsize=2048)
-    def read(place: _Place) -> _Source:
+    @lru_cache(maxsize=1024)
+    def read(place: _Place) -> _Track | None:
         recording, rate = recordings[place.recording], front_end.rate
         samples = reader.read(recording.path, rate, channel=options.channel, start=place.start, end=place.end)
+        if not samples.any():
+            return None
         steps = math.ceil(len(samples) * _MARKS_A_SECOND / rate)
-        return _Source(samples, _marks(spans_of(recording), place.start, steps, labels), place.item)
+        marks = _marks(spans_of(recording), place.start, steps, labels)
+        return _Track(_without_rumble(samples, front_end), marks, (place.item,))
 
-    def draw(pools: Sequence[Sequence[_Place]]) -> list[_Source]:
+    def draw(pools: Sequence[Sequence[_Place]]) -> list[_Track]:
         chosen = [pool[int(rng.integers(len(pool)))] for pool in pools]
         sources = Parallel(n_jobs=-1, backend="threading")(map(delayed(read), chosen))
-        return [source for source in sources if source.samples.any()]
+        return [source for source in sources if source]
 
     def casts() -> Iterator[_Cast]:
         for _ in range(_CASTS_A_TASK):
