@@ -32,7 +32,8 @@ _MOST_SOURCES_A_CLASS = 40
 _MOST_BACKGROUNDS = 800
 _MARKS_A_SECOND = 50
 _CAST = 18  # callers that are made ready at once, and then mixed in many ways
-_CASTS_A_CLASS, _FEWEST_CASTS, _MOST_CASTS = 5, 30, 180
+_WINDOW_CASTS, _CALL_CASTS = 5, 12  # for each class; a cast of single calls holds less sound
+_FEWEST_CASTS, _MOST_CASTS = 30, 240
 _CASTS_A_TASK = 6
 _CALLERS_IN_A_CHORUS = (4, 25)
 _SHIFT = (1.5, 2.5)
@@ -266,7 +267,8 @@ def synthesise(
             if calls := draw([classes[index] for index in order]):
                 yield calls, draw([backgrounds] * _CAST if backgrounds else [])
 
-    wanted = np.clip(_CASTS_A_CLASS * len(classes), _FEWEST_CASTS, _MOST_CASTS) if classes else 0
+    each_class = _WINDOW_CASTS if windowed else _CALL_CASTS
+    wanted = np.clip(each_class * len(classes), _FEWEST_CASTS, _MOST_CASTS) if classes else 0
     count = math.ceil(wanted / _CASTS_A_TASK)
     tasks = ((number, list(casts())) for number in range(count))
     done = run_all(partial(_mix, front_end, windowed, options.seed), tasks, scheduler=scheduler)

@@ -94,9 +94,8 @@ def schedule(feature_set: FeatureSet, items: int) -> Schedule:
         return Schedule(steps, noise=0.2, weight_decay=120 / max(steps, 1200))
     if feature_set.independent:
         steps = min(max(40 * len(feature_set.labels) + items // 2, 600), 3000)
-        common = Schedule(
-            steps, noise=0.2, batch=256, weight_decay=150 / steps, dropout=0.15, independent=True
-        )
+        decay = max(150 / steps, 0.1)
+        common = Schedule(steps, noise=0.2, batch=256, weight_decay=decay, dropout=0.15, independent=True)
         return replace(common, dropout=0.25, unmarked=0.1) if feature_set.settings.preset.windowed else common
     steps = min(max(3 * items // 2, 600), 3000)
     return Schedule(steps, noise=0.2, weight_decay=400 / steps)  # little data needs a firmer hand

@@ -44,7 +44,9 @@ WINDOWS = Shares(
         Kind.BACKGROUND: 0.1,
     },
 )
-SINGLE_CALLS = WINDOWS._replace(calls=1.05)
+SINGLE_CALLS = WINDOWS._replace(
+    calls=1.05, mixtures={kind: share / 2 for kind, share in WINDOWS.mixtures.items()}
+)
 
 
 def shares_for(feature_set: FeatureSet, train: Indices) -> Shares:
