@@ -42,6 +42,12 @@ def test_us_frogs_hears_a_peeper_beside_a_toad(data):
     assert np.mean([each >= {"spring-peeper", "american-toad"} for each in named]) > 0.5
 
 
+def test_us_frogs_names_no_toad_in_a_chorus_of_peepers(data):
+    """Peepers drown the toad in one of its three recordings of Fowler's toad."""
+    model, paths = api.load_model("us-frogs"), (data / "frogs" / "spring-peeper").iterdir()
+    assert set().union(*(transmitted(model, reader.read(path, 16000)) for path in paths)) == {"spring-peeper"}
+
+
 def test_us_frogs_seldom_names_unheard_wildlife(data):
     model, labels, samples = api.load_model("us-frogs"), 0, 0
     for clip in clips(data, "test"):

@@ -25,6 +25,8 @@ QUIETEST_DB = (30.0, 30.0, 62.0)
 SNR_DB = (6.0, 45.0)
 CLEANED = 0.4  # the share of windows' copies that lose their own steady noise
 ECHOED = 0.4  # the share of copies
+NARROWED = 0.15  # the share of copies that pass through a lower rate, if the sound lies under it
+NARROW_RATES = (8000, 11025)
 ECHO_S = (0.05, 0.6)
 ECHO_DB = (-15.0, 3.0)  # against the direct sound
 
@@ -129,11 +131,21 @@ def coloured(sound: Floats, rate: int, rng: np.random.Generator, windowed: bool)
     return np.asarray(signal.sosfilt(equaliser, sound + np.float32(1e-3)))
 
 
-def recorded(sound: Floats, rng: np.random.Generator, margin: int = 0) -> NDArray[np.int16]:
+def _narrowed(sound: Floats, rate: int, lower_rate: int) -> Floats:
+    """As a recorder at the lower rate gives it, unless that would take the call away."""
+    if lower_rate >= rate:
+        return sound
+    narrow = np.resize(soxr.resample(soxr.resample(sound, rate, lower_rate), lower_rate, rate), len(sound))
+    return narrow if np.diff(narrow).var() > 0.6 * np.diff(sound).var() else sound
+
+
+def recorded(sound: Floats, rate: int, rng: np.random.Generator, margin: int = 0) -> NDArray[np.int16]:
     """At a random level, in noise that starts `margin` samples before it and ends as long after."""
     noise_level = sound.std() * 10 ** (-rng.uniform(*SNR_DB) / 20)
     mixed = stock_noise(rng, len(sound) + 2 * margin) * np.float32(noise_level)
     mixed[margin : margin + len(sound)] += sound
+    if rng.random() < NARROWED:
+        mixed = _narrowed(mixed, rate, int(rng.choice(NARROW_RATES)))
     peak = 32767 * decibels(rng, -rng.choice(QUIETEST_DB), 0)
     return to_int16(mixed * np.float32(peak / max(np.abs(mixed).max(), 1e-2)))
 
@@ -160,4 +172,4 @@ def augment(
         sound += other * np.float32(rng.uniform(0.2, 1))
     margin = round(margin_s * rate)
     sound = coloured(slowed(sound, stretch), rate, rng, windowed)
-    return Copy(recorded(sound, rng, margin), stretch, margin / rate)
+    return Copy(recorded(sound, rate, rng, margin), stretch, margin / rate)

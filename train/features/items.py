@@ -14,6 +14,7 @@ from pondear.recordings.labels.records import Recording, Span, gaps
 Times = NDArray[np.float64]  # [events, 2]: start and end in seconds
 NONE = -1
 ABSENT, PRESENT, UNKNOWN = 0, 1, -1  # what an event teaches of a class
+FIRMLY_ABSENT = 2  # and the event holds a sound that the class might be taken for
 
 
 def spans_of(recording: Recording) -> list[Span]:

@@ -189,7 +189,7 @@ def _mix(front_end: FrontEnd, windowed: bool, seed: int, task: tuple[int, list[_
     for cast in casts:
         calls, backgrounds = ([_track(each, front_end.rate, windowed, rng) for each in part] for part in cast)
         for kind, track in mixer.clips(calls, backgrounds):
-            features, bounds = listen(front_end, [augmentation.recorded(track.sound, rng)])
+            features, bounds = listen(front_end, [augmentation.recorded(track.sound, front_end.rate, rng)])
             steps = bounds * _MARKS_A_SECOND // front_end.rate
             marked = np.pad(track.marks.cumsum(axis=0), ((1, 1), (0, 0)), "edge")
             marked[0] = 0

@@ -44,16 +44,19 @@ def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
     sample = examples.features[rng.permutation(real)[:_RANGE_SAMPLE]]
 
     usual = schedule(feature_set, len(train))
+    excuses = usual.unmarked > 0 and len(feature_set.labels) > 2
+    suspected = np.zeros((len(feature_set.items.label), len(feature_set.labels)), bool)
 
     def networks(parts: list[Part], plan: Schedule = usual) -> list[FloatNetwork]:
-        features, targets, weights = training_set.gather(feature_set, parts, sample, rng)
+        taught = training_set.excusing(feature_set, suspected) if suspected.any() else feature_set
+        features, targets, weights = training_set.gather(taught, parts, sample, rng)
         weights[~weights.any(axis=1)] = weights.sum(axis=0)  # an inner fold of nothing but silence
         return fit_networks(features, targets, weights, plan, options.seed)
 
-    if usual.unmarked and len(feature_set.labels) > 2:
+    if excuses:
         everything = Part(train, np.ones(len(wildlife.seconds) if wildlife else 0, bool))
         (lenient,) = networks([everything], replace(usual, steps=usual.steps // 2, unmarked=0.5))
-        feature_set = training_set.excusing(feature_set, unmarked.suspected(feature_set, train, lenient))
+        suspected |= unmarked.suspected(feature_set, train, lenient)
 
     held_out = _inner_folds(feature_set, train, rng)
     wildlife_fold = wildlife.fold(len(held_out) or 1) if wildlife else np.zeros(0, np.intp)
@@ -62,6 +65,8 @@ def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
     ]
     inner = networks(parts) if parts else []
     validation = _validate(feature_set, inner, held_out)
+    if excuses:
+        suspected |= unmarked.drowning(feature_set, validation)
 
     wildlife_logits, foreign = None, np.ones(len(wildlife_fold), bool)
     if wildlife and inner:
@@ -96,7 +101,9 @@ def schedule(feature_set: FeatureSet, items: int) -> Schedule:
         steps = min(max(40 * len(feature_set.labels) + items // 2, 600), 3000)
         decay = max(150 / steps, 0.1)
         common = Schedule(steps, noise=0.2, batch=256, weight_decay=decay, dropout=0.15, independent=True)
-        return replace(common, dropout=0.25, unmarked=0.1) if feature_set.settings.preset.windowed else common
+        return (
+            replace(common, dropout=0.25, unmarked=0.05) if feature_set.settings.preset.windowed else common
+        )
     steps = min(max(3 * items // 2, 600), 3000)
     return Schedule(steps, noise=0.2, weight_decay=400 / steps)  # little data needs a firmer hand
 

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from pondear.node_runtime.model.file import HIDDEN
-from pondear.train.features.items import ABSENT, PRESENT
+from pondear.train.features.items import ABSENT, FIRMLY_ABSENT, PRESENT
 
 Floats = NDArray[np.floating]
 USUAL_ACTIVITY = 0.4 * HIDDEN  # the sum of the hidden layer after normalising, were it Gaussian
 _PRESENT_WEIGHT = 1.5  # a missed class costs this much more than a false one
 # Weight decay draws each output weight to minus this. A strange sound drives many neurons, and so gets no label.
 _INHIBITION = 0.2
+_FIRM_WEIGHT = 3.0
 _POOL = 1 << 20
 _FIRST_LOGIT = -2.0  # since most classes are absent from most events
 
@@ -106,8 +107,9 @@ def _fit(
     scale = torch.tensor(1 / spreads[:, None], dtype=torch.float32)
     shift = torch.tensor((centres - centres[0])[:, None], dtype=torch.float32)
     present = torch.from_numpy(targets == PRESENT).float()
-    absent = torch.from_numpy(targets == ABSENT).float()
-    unmarked = schedule.unmarked * (1 - present[:, -1:]) + 1e-7  # the last class is background
+    firm = torch.from_numpy(targets == FIRMLY_ABSENT).float()
+    absent = torch.from_numpy(targets == ABSENT).float() + _FIRM_WEIGHT * firm
+    unmarked = schedule.unmarked * (1 - present[:, -1:]) * (1 - firm) + 1e-7  # the last class is background
     smoothed = (1 - schedule.smoothing) * present + schedule.smoothing / classes * present.amax(1, True)
     ruled_out = absent * (1 - present.amax(1, True))  # in an example that names no class
     noise = _Pool(torch.randn(count * batch * inputs + _POOL, generator=generator) * schedule.noise, rng)

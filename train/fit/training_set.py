@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pondear.train.features.corpus import SYNTHETIC, FeatureSet
-from pondear.train.features.items import ABSENT, NONE, PRESENT, UNKNOWN
+from pondear.train.features.items import ABSENT, FIRMLY_ABSENT, NONE, PRESENT, UNKNOWN
 from pondear.train.features.mixtures import Kind
 from pondear.train.fit.folds import Indices
 
@@ -29,12 +29,12 @@ class Shares(NamedTuple):
     mixtures: dict[Kind, float]
 
 
-EXCLUSIVE = Shares(0.85, background=0.075, wildlife=0.05, nuisances=0.075, outliers=0.02, mixtures={})
+EXCLUSIVE = Shares(0.85, background=0.075, wildlife=0.05, nuisances=0.075, outliers=0.04, mixtures={})
 WINDOWS = Shares(
     0.24,
     background=0.3,
     wildlife=0.3,
-    nuisances=0.09,
+    nuisances=0.11,
     outliers=0.02,
     mixtures={
         Kind.TOGETHER: 0.38,
@@ -85,12 +85,21 @@ class TrainingSet(NamedTuple):
 
 
 def excusing(feature_set: FeatureSet, suspected: NDArray[np.bool_]) -> FeatureSet:
-    """The same, but nothing is taught of a class in the items where it is suspected."""
+    """The same, but nothing is taught of a class in the items where it is suspected.
+
+    A toad that was recorded behind peepers would be named for any peeper, so with peepers it is firmly absent.
+    """
     examples, mixtures = feature_set.examples, feature_set.mixtures
+    item, guest = np.nonzero(suspected)
+    stands_in_for = np.zeros((len(feature_set.labels),) * 2, bool)
+    stands_in_for[guest, feature_set.items.label[item]] = True
     suspected = np.vstack([suspected, np.zeros_like(suspected[:1])])  # for SYNTHETIC and NONE
 
     def excused(targets: NDArray[np.int8], doubted: NDArray[np.bool_]) -> NDArray[np.int8]:
-        return np.where(doubted & (targets == ABSENT), np.int8(UNKNOWN), targets)
+        absent, at_risk = targets == ABSENT, (targets == PRESENT) @ stands_in_for
+        return np.select([absent & doubted, absent & at_risk], [UNKNOWN, FIRMLY_ABSENT], targets).astype(
+            np.int8
+        )
 
     examples = examples._replace(targets=excused(examples.targets, suspected[examples.item]))
     if mixtures:

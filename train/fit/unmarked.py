@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from pondear.train.features.corpus import FeatureSet
+from pondear.train.fit.calibrate import HeldOutLogits
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.network import FloatNetwork
 
 _LEAST_BELIEF = 0.22  # over an item's examples
+_DROWNING_BELIEF = 0.5
 
 
 def suspected(feature_set: FeatureSet, train: Indices, lenient: FloatNetwork) -> NDArray[np.bool_]:
@@ -32,3 +34,22 @@ def suspected(feature_set: FeatureSet, train: Indices, lenient: FloatNetwork) ->
     heard_in /= np.maximum(np.bincount(label[train], minlength=classes), 1)[:, None]
     one_way = heard_in > 2 * heard_in.T
     return np.asarray((belief > _LEAST_BELIEF) & one_way[label])
+
+
+def drowning(feature_set: FeatureSet, held_out: HeldOutLogits) -> NDArray[np.bool_]:
+    """[items, labels]: the classes that networks hear in place of an item's own, when they have not learned from it.
+
+    A network that has learned from such an item takes the two for look-alikes, so `suspected` misses them.
+    Here too, classes that are each heard in place of the other are left to be told apart.
+    """
+    shared, label = feature_set.events.shared[held_out.rows], feature_set.items.label
+    belief = shared.T @ expit(held_out.logits) / (shared.sum(axis=0)[:, None] + 1e-9)
+    belief[:, feature_set.background] = 0
+    calls = held_out.items[label[held_out.items] != feature_set.background]
+    drowned = calls[belief[calls, label[calls]] < _LEAST_BELIEF]
+    found = np.zeros(belief.shape, bool)
+    found[drowned] = belief[drowned] > _DROWNING_BELIEF
+
+    heard_in = np.zeros((belief.shape[1],) * 2, bool)  # [the class of the items, the class that is heard]
+    np.logical_or.at(heard_in, label, found)
+    return np.asarray(found & ~heard_in.T[label])

@@ -235,9 +235,9 @@ def test_each_pooling_block_follows_its_formula(traced, block):
     sound, trace = traced
     (event,) = events(sound, replace(PLAIN, blocks=(block,)))
     expected = reference(block, sound, **trace)
-    assert np.frombuffer(event.features, np.int16) == pytest.approx(
-        expected, abs=8 + 0.02 * np.abs(expected).max()
-    )
+    # The beats take a magnitude to within 7%, over a power that is rounded up, which shows in a faint group.
+    tolerance = 256 * np.log2(1.2) if block == "beats" else 8 + 0.02 * np.abs(expected).max()
+    assert np.frombuffer(event.features, np.int16) == pytest.approx(expected, abs=tolerance)
 
 
 @pytest.mark.parametrize("period_ms", [4, 7, 12])

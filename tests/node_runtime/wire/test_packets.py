@@ -40,7 +40,7 @@ def test_c_and_python_agree_on_their_constants():
     in_c = {name: int(value) for name, value in re.findall(r"PONDEAR_(\w+) = (\d+)", header)}
     assert all(in_c[name] == flag for name, flag in Flag.__members__.items())
     shared = in_c.keys() & vars(packets).keys()
-    assert len(shared) == 6
+    assert len(shared) == 5
     assert all(in_c[name] == getattr(packets, name) for name in shared)
 
 

@@ -3,8 +3,11 @@
 from types import SimpleNamespace
 
 import numpy as np
+from scipy import sparse
 
-from pondear.train.fit import unmarked
+from pondear.train.features.corpus import Examples, FeatureSet
+from pondear.train.features.items import ABSENT, FIRMLY_ABSENT, PRESENT, UNKNOWN
+from pondear.train.fit import training_set, unmarked
 
 
 def test_a_second_caller_is_excused_and_a_look_alike_is_not():
@@ -19,3 +22,26 @@ def test_a_second_caller_is_excused_and_a_look_alike_is_not():
     )
     found = unmarked.suspected(feature_set, np.arange(6), SimpleNamespace(scores=lambda logits: logits))
     assert np.argwhere(found).tolist() == [[1, 0]]  # nor background, nor an item outside the training fold
+
+
+def test_a_caller_that_drowns_an_items_own_is_found_and_a_look_alike_is_not():
+    label = np.array([0, 1, 1, 2, 3, 4, 1])  # peeper, toad, toad, upland, southern, background, toad
+    heard = np.eye(5, dtype=bool)[[0, 0, 1, 3, 2, 0, 0]]
+    events = SimpleNamespace(shared=sparse.eye_array(7, format="csr"))
+    feature_set = SimpleNamespace(background=4, items=SimpleNamespace(label=label), events=events)
+    held_out = SimpleNamespace(rows=np.arange(7), logits=np.where(heard, 5.0, -5.0), items=np.arange(6))
+    assert np.argwhere(unmarked.drowning(feature_set, held_out)).tolist() == [[1, 0]]
+
+
+def test_a_toad_that_was_recorded_behind_peepers_is_firmly_absent_from_peepers():
+    label, suspected = np.array([0, 1, 1]), np.zeros((3, 3), bool)
+    suspected[1, 0] = True
+    examples = Examples(np.zeros((3, 1)), np.arange(3), np.ones(3), np.eye(3, dtype=np.int8)[label])
+    feature_set = FeatureSet(
+        ("peeper", "toad", "background"), SimpleNamespace(label=label), None, None, examples
+    )
+    assert training_set.excusing(feature_set, suspected).examples.targets.tolist() == [
+        [PRESENT, FIRMLY_ABSENT, ABSENT],
+        [UNKNOWN, PRESENT, ABSENT],
+        [ABSENT, PRESENT, ABSENT],
+    ]
