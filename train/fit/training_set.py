@@ -34,8 +34,8 @@ WINDOWS = Shares(
     0.24,
     background=0.3,
     wildlife=0.3,
-    nuisances=0.11,
-    outliers=0.02,
+    nuisances=0.12,
+    outliers=0.03,
     mixtures={
         Kind.TOGETHER: 0.38,
         Kind.DENSE: 0.08,
