@@ -133,7 +133,8 @@ def _babble(rng: Generator, time: Sound, rate: int) -> Sound:
 
 NUISANCES: tuple[Callable[[Generator, Sound, int], Sound], ...] = (
     *(_hiss, _hiss, _wind, _rustle, _rustle, _hum, _deep_hum, _deep_hum, _deep_hum, _deep_hum, _whine),
-    *(_glide, _glide, _glide, _siren, _clicks, _clicks, _babble, _babble, _babble, _babble),
+    *(_glide, _glide, _glide, _siren, _clicks, _clicks),
+    *[_babble] * 8,
 )
 
 

@@ -23,7 +23,7 @@ from pondear.train.fit.folds import Indices
 from pondear.train.options import Options, Recipe
 
 SYNTHETIC = -1  # in place of an item
-_NUISANCES = 1400
+_NUISANCES = 1800
 _NUISANCES_A_TASK = 50
 _NOTES_SHOWN = 5
 
