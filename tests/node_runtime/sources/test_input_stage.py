@@ -182,15 +182,16 @@ def test_real_frogs_keep_their_labels_through_a_microphone(data, encoding, rate,
 
     def clearest(samples):
         stream = Stream(model)
-        return max(stream.push(samples) + stream.flush(), key=lambda event: event.confidence)
+        sent = [event for event in stream.push(samples) + stream.flush() if event.accepted]
+        return max(((event.confidence, event.label) for event in sent), default=(0, None))
 
     for file in sorted((data / "frogs").glob("*/*"))[::4]:
-        expected = clearest(reader.read(file, model.front_end.rate, end=12))
-        if expected.confidence > 0.6:  # a near tie can go either way
+        confidence, label = clearest(reader.read(file, model.front_end.rate, end=12))
+        if confidence > 0.6:  # a near tie can go either way
             sound = reader.read(file, rate, end=12).astype(float)
             sound = sound * 10 ** (peak_db / 20) / np.abs(sound).max() - offset
             heard, _, _ = convert(sound, rate, model.front_end.rate, encoding)
-            agreed.append(clearest((heard * 32768).astype("<i2")).label == expected.label)
+            agreed.append(clearest((heard * 32768).astype("<i2"))[1] == label)
     assert len(agreed) >= 5
     assert agreed.count(False) <= 1
 
