@@ -1,4 +1,4 @@
-"""Floors under the scores on real recordings, a little below what this seed measures, so that a fall fails."""
+"""Floors under the scores on real recordings, below what this seed measures by what another would move them, so that a fall fails."""
 
 import numpy as np
 
@@ -23,8 +23,7 @@ def test_a_model_of_frogs_alone_finds_them_in_company_and_ignores_birds(data):
         "accuracy": np.concatenate(right).mean(),
         **{scene: found[scene]["share"] for scene in ("alone", "pairs", "trios", "named_right")},
     }
-    print(measured, sum(each.counts.sum() for each in wildlife) / sum(each.hours for each in wildlife))
-    floors = {"accuracy": 0.45, "alone": 0.33, "pairs": 0.24, "trios": 0.2, "named_right": 0.5}
+    floors = {"accuracy": 0.45, "alone": 0.33, "pairs": 0.24, "trios": 0.2, "named_right": 0.55}
     assert {name: value for name, value in measured.items() if value < floors[name]} == {}
     assert sum(each.counts.sum() for each in wildlife) / sum(each.hours for each in wildlife) < 15
 
