@@ -1,4 +1,4 @@
-"""Floors under the scores on real recordings, below what this seed measures by what another would move them, so that a fall fails."""
+"""Floors under the scores on real recordings. They leave room for another seed, and a greater fall fails."""
 
 import numpy as np
 
