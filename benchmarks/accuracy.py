@@ -4,7 +4,6 @@ The parts are field, shipped, single, kin, default, baselines and anuran.
 PONDEAR_DATA names the folder of data sets.
 """
 
-import csv
 import os
 import sys
 from collections import Counter
@@ -17,7 +16,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from pondear.models.wildlife import clips
+from pondear.models.wildlife import Clip, clips
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.recordings.audio import reader
 from pondear.recordings.labels.records import AudioSet, Recording
@@ -40,20 +39,15 @@ def by_default(name: str) -> Evaluation:
     return cross_validate(open_corpus(DATA / name))
 
 
-def wild_test_part() -> list[Path]:
-    with (DATA / "credits" / "wild.csv").open(encoding="utf-8", newline="") as file:
-        return [DATA / "wild" / row["file"] for row in csv.DictReader(file) if row["part"] == "test"]
-
-
-def labels_an_hour(models: Sequence[Model], clips: Sequence[Path]) -> dict[str, float]:
+def labels_an_hour(models: Sequence[Model], wildlife: Sequence[Clip]) -> dict[str, float]:
     """What the models would transmit, on average, over all the clips and over those of each folder."""
     labels, hours = Counter[str](), Counter[str]()
-    for clip in clips:
-        read = cache(partial(reader.read, clip))
+    for clip in wildlife:
+        read = cache(partial(reader.read, clip.path))
         for model in models:
             rate = model.require_front_end().rate
             sent = streaming.judge(model, read(rate)).sent.sum()
-            for part in "all", clip.parent.name:
+            for part in "all", clip.path.parent.name:
                 labels[part] += sent
                 hours[part] += len(read(rate)) / rate / 3600
     return {part: labels[part] / hours[part] for part in hours}
@@ -69,7 +63,7 @@ def print_field(title: str, summary: dict[str, Any], models: Sequence[Model]) ->
         print(f"  false labels an hour on held-out built-in wildlife {wildlife['labels_per_hour']:.1f}")
     if summary["background_hours"]:
         print(f"  false labels an hour on held-out background {summary['false_labels_per_hour']:.1f}")
-    rates = labels_an_hour(models, wild_test_part())
+    rates = labels_an_hour(models, clips(DATA, "test"))
     print("  on the test part of wild:", ", ".join(f"{part} {rate:.1f}" for part, rate in rates.items()))
     print(f"  forced choice {100 * summary['accuracy']:.1f}", flush=True)
 
@@ -91,7 +85,7 @@ def us_frogs() -> None:
 def single_species() -> None:
     """A model of each frog with six or more recordings, which has heard no other frog and no background."""
     frogs = open_corpus(DATA / "frogs").recordings
-    birds = [clip for clip in wild_test_part() if clip.parent.name == "birds"]
+    birds = [clip for clip in clips(DATA, "test") if clip.path.parent.name == "birds"]
     rows = []
     for label in sorted(label for label, count in Counter(r.label for r in frogs).items() if count >= 6):
         corpus = Corpus(AudioSet(tuple(r for r in frogs if r.label == label)))
