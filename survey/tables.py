@@ -1,9 +1,12 @@
-"""The rows of presence.csv, which begin with its header."""
+"""Makes the rows of presence.csv, and turns any table into CSV."""
 
+import csv
+import io
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import cache
+from itertools import islice
 
 from pondear.database.models import species_names
 from pondear.node_runtime.spreadsheet import to_cell
@@ -35,6 +38,14 @@ def presence_table(db: sqlite3.Connection, rows: Iterable[Presence]) -> Rows:
             "" if row.calling_share is None else decimal(row.calling_share, 6),
             *names.get(row.label, ("", "")),
         )
+
+
+def as_csv(rows: Rows) -> Iterator[str]:
+    """Yields the text of a table in pieces, none of them empty."""
+    while some := list(islice(rows, 1000)):
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(some)
+        yield text.getvalue()
 
 
 @cache

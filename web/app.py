@@ -2,15 +2,13 @@
 
 import sqlite3
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from flask import Flask, Response, g, jsonify, redirect, render_template, request
-from jinja2 import StrictUndefined
 from werkzeug.exceptions import BadRequest, Conflict, HTTPException, NotFound
 
 from pondear.node_runtime.errors import PondearError, last_words
-from pondear.web import current, handover, wording
+from pondear.web import current, handover, templating
 from pondear.web.current import Served
 from pondear.web.listening import desk
 from pondear.web.listening.source import UnknownClip
@@ -18,7 +16,6 @@ from pondear.web.season import activity, equipment, evidence, presence
 from pondear.web.selection import Query, Selection
 from pondear.web.teaching import page as teaching
 
-STATIC = Path(__file__).with_name("templates") / "static"
 _SEASON = (presence, evidence, activity, equipment, handover, teaching)
 _PARENTS = {"/presence": "/", "/evidence": "/", "/node": "/nodes"}  # whose tab a page lies under
 _NO_SOURCE = (
@@ -122,10 +119,9 @@ def _end(error: BaseException | None) -> None:
 
 
 def create_app(served: Served) -> Flask:
-    app = Flask(__name__, static_folder=STATIC, static_url_path="")
+    app = Flask(__name__, static_folder=templating.TEMPLATES / "static", static_url_path="")
     app.extensions["pondear"] = served
-    app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.filters.update(wording.FILTERS, species=lambda label: current.choice().name(label))
+    templating.configure(app.jinja_env).filters["species"] = lambda label: current.choice().name(label)
     app.add_template_global(current.link)
     app.context_processor(_frame)
     app.before_request(_begin)

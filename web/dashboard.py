@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pondear.database.file import DATABASE
 from pondear.node_runtime.errors import PondearError
+from pondear.survey.results import PAGE
 from pondear.web.app import create_app
 from pondear.web.current import Served
 from pondear.web.guards import guard
-from pondear.web.handover import REPORT
 from pondear.web.listening.examples import Examples
 from pondear.web.listening.season_clips import SeasonClips
 from pondear.web.results import ResultsWriter
@@ -20,7 +20,7 @@ from pondear.web.server import Server
 def season(path: Path, folder: Path | None = None) -> Served:
     """Describes a database for the application. Checked clips go into `folder`, or else beside the database."""
     home = path.resolve().parent
-    is_survey = path.name == DATABASE and (home / REPORT).is_file()
+    is_survey = path.name == DATABASE and (home / PAGE).is_file()
     return Served(
         title=home.name if is_survey else "pondear",
         folder=folder or home,

@@ -1,7 +1,5 @@
 """The tables that users take away as CSV. Each is read as it is written, so memory stays flat."""
 
-import csv
-import io
 import math
 import re
 import sqlite3
@@ -19,7 +17,7 @@ from pondear.database.totals.writing import HOURS
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.node_runtime.wire.packets import Flag
 from pondear.survey.presence import presences
-from pondear.survey.tables import Rows, presence_table
+from pondear.survey.tables import Rows, as_csv, presence_table
 from pondear.web.detections import Listed, dated_detections, undated_detections
 from pondear.web.selection import Selection
 
@@ -152,12 +150,7 @@ TABLES: dict[str, Callable[[Selection], Rows]] = {
 
 
 def csv_text(table: str, chosen: Selection) -> Iterator[str]:
-    """Yields a table in pieces, none of them empty."""
-    rows = TABLES[table](chosen)
-    while some := list(islice(rows, 1000)):
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(some)
-        yield text.getvalue()
+    return as_csv(TABLES[table](chosen))
 
 
 def file_name(table: str, chosen: Selection) -> str:

@@ -9,23 +9,14 @@ from flask import Blueprint, Response, abort, render_template, send_file
 from werkzeug.utils import secure_filename
 
 from pondear.database.file import opened
+from pondear.survey.results import PAGE
 from pondear.web import current, downloads
+from pondear.web.report.folder import FILES
 from pondear.web.season.standing import Left
 from pondear.web.selection import Selection
 
 blueprint = Blueprint("handover", __name__)
 
-REPORT = "index.html"
-# The files of a survey's folder that the page offers, with what each is for.
-HANDED_OVER = {
-    REPORT: "The report, as one file that needs no server",
-    "species.csv": "The species list of each site",
-    "presence.csv": "Each site, night and species",
-    "sites.geojson": "The sites, for a map",
-    "darwin-core.zip": "A Darwin Core Archive, for GBIF",
-    "CREDITS.txt": "Whose recordings the model learned from, and its licence",
-    "undated.csv": "Recordings whose time is not known",
-}
 _BYTE_ORDER_MARK = "\ufeff"  # keeps Excel from garbling accented names
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
@@ -49,7 +40,7 @@ def download(table: str) -> Response:
 
 def _up_to_date(name: str) -> Path:
     served = current.served()
-    if not served.results or name not in HANDED_OVER:
+    if not served.results or name not in FILES:
         abort(404)
     served.results.flush()
     if served.results.problem:
@@ -68,13 +59,13 @@ def page() -> str:
     return render_template(
         "report.html",
         left=Left(standings, season.labels),
-        files={name: purpose for name, purpose in HANDED_OVER.items() if (served.folder / name).is_file()},
+        files={name: purpose for name, purpose in FILES.items() if (served.folder / name).is_file()},
     )
 
 
-@blueprint.get(f"/{REPORT}")
+@blueprint.get(f"/{PAGE}")
 def report() -> Response:
-    response = Response(_up_to_date(REPORT).read_bytes(), mimetype="text/html")
+    response = Response(_up_to_date(PAGE).read_bytes(), mimetype="text/html")
     response.headers["Content-Security-Policy"] = _REPORT_POLICY
     return response
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from pondear.database.file import DATABASE, opened
 from pondear.node_runtime.errors import PondearError, last_words
+from pondear.web.report.folder import write_results
 
 _QUICK_S = 0.1  # files that take longer to write wait for a pause in the verdicts
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.15, 10
@@ -46,8 +47,6 @@ class ResultsWriter:
 
     def flush(self) -> None:
         """Returns when the files hold every verdict, or `problem` says why not."""
-        from pondear.web.report.folder import write_results
-
         with self._writing:
             with self._changed:
                 if not self._is_stale:

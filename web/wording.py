@@ -1,12 +1,10 @@
 """Numbers, lengths of time and dates, as the pages say them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, tzinfo
-from typing import Any
 
-from pondear.node_runtime.errors import counted as counted
+from pondear.node_runtime.errors import counted
 from pondear.node_runtime.model.about import Species
-from pondear.web.marks import MARKS
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
@@ -65,17 +63,6 @@ def common_name(label: str, species: Species | None) -> str:
     return species.common[0] if species and species.common else label
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    "n": "{:,}".format,
-    "day": date.fromordinal,
-    "ago": ago,
-    "counted": counted,
-    "few_digits": few_digits,
-    "long_date": long_date,
-    "night_range": lambda nights: night_range(*nights),
-    "moment": moment,
-    "time_listened": time_listened,
-    "sign": lambda mark: MARKS[mark][0],
-    "meaning": lambda mark: MARKS[mark][1],
-    "zip": zip,
-}
+def degrees(readings: Sequence[float]) -> str:
+    ends = dict.fromkeys((round(min(readings)), round(max(readings))))
+    return f"{' to '.join(map(str, ends))} °C"

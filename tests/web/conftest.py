@@ -97,22 +97,6 @@ def db(path, empty_database):
         yield db
 
 
-@pytest.fixture(scope="session")
-def compiled():
-    """Templates, by name. Compiling them anew for each test would take longer than the tests."""
-    return {}
-
-
-@pytest.fixture(autouse=True)
-def compile_once(compiled, monkeypatch):
-    from jinja2 import Environment
-
-    def once(self, source, name=None, *rest, compile=Environment.compile):
-        return compiled.get(source) or compiled.setdefault(source, compile(self, source, name, *rest))
-
-    monkeypatch.setattr(Environment, "compile", once)
-
-
 @pytest.fixture
 def dashboard(path, db):
     with Dashboard(path, "127.0.0.1", 0) as dashboard:

@@ -18,10 +18,9 @@ from pondear.node_runtime.model.about import Species
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.survey.presence import Status
 from pondear.survey.tables import decimal, evening
-from pondear.web.report.methods import methods
 from pondear.web.report.places import position
 from pondear.web.report.season import SeasonFacts
-from pondear.web.report.templating import TEMPLATES
+from pondear.web.templating import template
 from pondear.web.wording import time_listened
 
 _EVENT = (
@@ -37,15 +36,15 @@ _VERIFIED = "Heard by a person in a recording of this night."
 _UNVERIFIED = "Identified by a model alone. Nobody has checked it by ear."
 
 
-def write_archive(season: SeasonFacts, path: Path) -> None:
+def write_archive(season: SeasonFacts, methods: list[str], path: Path) -> None:
     """Gives the same bytes for the same facts."""
     dataset = f"pondear:{setting(season.db, 'id')}"
     terms = {"events": _EVENT, "occurrences": _OCCURRENCE}
     places = [place for site in season.sites if (place := position(site))]
-    about = {"season": season, "dataset": dataset, "methods": methods(season), "places": places}
+    about = {"season": season, "dataset": dataset, "methods": methods, "places": places}
     files = {
-        "meta.xml": TEMPLATES.get_template("report/meta.xml").render(terms),
-        "eml.xml": TEMPLATES.get_template("report/eml.xml").render(about),
+        "meta.xml": template("report/meta.xml").render(terms),
+        "eml.xml": template("report/eml.xml").render(about),
         "event.txt": _table(_EVENT, _events(season, dataset)),
         "occurrence.txt": _table(_OCCURRENCE, _occurrences(season, dataset)),
     }

@@ -6,10 +6,11 @@ from datetime import date
 
 from pondear.database.recordings import overlapping_sites
 from pondear.node_runtime import RELEASE
+from pondear.node_runtime.errors import counted
 from pondear.survey.notices import estimated_sites
 from pondear.survey.species import left_out_species
 from pondear.web.report.season import SeasonFacts
-from pondear.web.wording import counted, joined, night_range, time_listened
+from pondear.web.wording import joined, night_range, time_listened
 
 _RULE = (
     "A species was counted as present on a night when its detections, in separate minutes, were stronger than the "

@@ -8,10 +8,9 @@ from pondear.database.sites import Site
 from pondear.survey.presence import Presence
 from pondear.web.marks import CONFIRMED
 from pondear.web.report import charts, places
-from pondear.web.report.methods import methods
 from pondear.web.report.sample import FEWEST, Sample, called_present, fair_sample
 from pondear.web.report.season import SeasonFacts, SpeciesAtSite
-from pondear.web.report.templating import TEMPLATES
+from pondear.web.templating import template
 
 
 class SpeciesAccount(NamedTuple):
@@ -35,10 +34,10 @@ class SiteAccount(NamedTuple):
     others: dict[str | None, list[str]]  # the names of the other species, by their best mark
 
 
-def render_page(season: SeasonFacts) -> Iterator[str]:
+def render_page(season: SeasonFacts, methods: list[str]) -> Iterator[str]:
     called = called_present(season)
     sites = [_site_account(season, site) for site in season.sites]
-    return TEMPLATES.get_template("report/index.html").generate(
+    return template("report/index.html").generate(
         season=season,
         sites=sites,
         species=list(_species_accounts(season, called)),
@@ -52,7 +51,7 @@ def render_page(season: SeasonFacts) -> Iterator[str]:
         temperature=charts.temperature_curve(season),
         effort_by_hour=[each / 3600 or None for each in charts.by_hour(season.effort.values())],
         charts=charts,
-        methods=methods(season),
+        methods=methods,
         credits=sorted({credit for model in season.models for credit in model.about.credits}),
     )
 

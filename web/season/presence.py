@@ -15,13 +15,14 @@ from markupsafe import Markup, escape
 
 from pondear.database.pages import tallies
 from pondear.database.sites import Site
+from pondear.node_runtime.errors import counted
 from pondear.survey.presence import Presence, presences
 from pondear.web import current
 from pondear.web.marks import BRIEFLY, LEFT_OUT, MARKS, NOT_HEARD, NOT_LISTENED, PRESENT, mark_of
 from pondear.web.season.standing import Left
 from pondear.web.selection import Selection, whole_number
 from pondear.web.timeline import ALL, Column, Timeline
-from pondear.web.wording import counted, time_listened
+from pondear.web.wording import time_listened
 
 blueprint = Blueprint("presence", __name__)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pondear.node_runtime.errors import PondearError, last_words
+from pondear.web.report import folder as report_folder
 
 if TYPE_CHECKING:
     from pondear.survey.teaching.round import Outcome
@@ -45,7 +46,6 @@ class Lesson:
     def adopt(self, when_done: Callable[[], None]) -> None:
         """Starts to judge the season again with the new model."""
         from pondear.survey.teaching.round import adopt
-        from pondear.web.report import folder as report_folder
 
         if (outcome := self.outcome) is None:
             raise PondearError("There is no new model yet. Retrain first.")

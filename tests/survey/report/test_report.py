@@ -1,8 +1,10 @@
 import csv
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from datetime import UTC, datetime
 from zipfile import ZipFile
@@ -143,6 +145,17 @@ def test_the_same_facts_give_the_same_files(unchecked, db):
     before = [path.read_bytes() for path in files]
     write_results(db, unchecked)
     assert [path.read_bytes() for path in files] == before
+
+
+def test_the_report_waits_for_the_disk_once_a_folder_and_loads_no_server(
+    unchecked, db, tmp_path, monkeypatch
+):
+    waits = []
+    monkeypatch.setattr(os, "fsync", waits.append)
+    write_results(db, tmp_path / "again")
+    assert len(waits) == 2
+    code = "import sys, pondear.web.report.folder; assert not {'flask', 'werkzeug'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_an_empty_survey_has_every_file(db, tmp_path):
