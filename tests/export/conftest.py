@@ -1,4 +1,6 @@
+import fcntl
 import os
+import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -60,14 +62,18 @@ def run():
 
 @pytest.fixture(scope="session")
 def cached():
-    """A folder that is made once, by `make(folder)`, and kept for later runs."""
+    """A folder of downloads that `make(folder)` fills once. Other workers wait for it, and later runs find it."""
 
     def get(name, make):
         folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pondear-tests" / name
-        if not (folder / ".complete").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            make(folder)
-            (folder / ".complete").touch()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_name(f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / ".complete").exists():
+                shutil.rmtree(folder, ignore_errors=True)  # what an interrupted run left
+                folder.mkdir()
+                make(folder)
+                (folder / ".complete").touch()
         return folder
 
     return get

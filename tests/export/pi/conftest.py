@@ -70,7 +70,7 @@ def arm_python(cached, run):
                 "Dir::Etc::SourceParts": folder / "apt/none",
             }
             apt = ["apt-get", *(f"-o{name}={value}" for name, value in settings.items())]
-            run(*apt, "update")
+            run(*apt, "-opkgCacheFile::Generate=false", "update")  # the next command builds that again
             run(*apt, "install", "--yes", "--download-only", "--no-install-recommends", f"python{version}")
             for package in folder.glob("apt/archives/*.deb"):
                 run("dpkg-deb", "--extract", package, folder)
