@@ -9,6 +9,7 @@ import pytest
 from typer.main import get_command
 
 from pondear.commands import COMMANDS, build_app
+from pondear.commands.gateway import gateway_parser
 
 ROOT = Path(__file__).parents[1]
 FENCED = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
@@ -64,8 +65,9 @@ def test_every_command_in_the_manual_has_the_options_that_it_is_given():
     assert len(typed) > 30
     for words in typed:
         command = app.commands[words[0]]
-        command = getattr(command, "commands", {}).get(words[1], command)
         known = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+        if words[0] == "gateway":
+            known = set(re.findall(r"-o|--[a-z-]+", gateway_parser().commands[words[1]].format_help()))
         given = {word for word in words if re.fullmatch(r"-o|--[a-z-]+", word)}
         assert given <= known | {"--help"}, " ".join(words)
 

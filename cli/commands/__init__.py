@@ -1,6 +1,8 @@
 """The `pondear` command. Each subcommand has a module here, which is imported only when it is needed."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -9,7 +11,7 @@ from pondear.node_runtime.errors import PondearError, last_words
 if TYPE_CHECKING:
     import typer
 
-# The module of each name defines `command`: a function, or a Typer application for a group of commands.
+# The module of each name defines the function `command`.
 COMMANDS = [
     "demo",
     "collect",
@@ -26,11 +28,22 @@ COMMANDS = [
     "node",
     "gateway",
 ]
+_OWN_PARSER = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
 def say(message: str) -> None:
-    """Progress and messages go to standard error, so that results can be piped."""
+    """Prints a message to standard error, so that results can be piped."""
     print(message, file=sys.stderr)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Answers Ctrl-C by saying that no work is lost."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Interrupted. The same command resumes.")
+        raise
 
 
 def _print_version(asked: bool) -> None:
@@ -44,9 +57,11 @@ def _print_version(asked: bool) -> None:
 def build_app(names: list[str]) -> "typer.Typer":
     import typer
 
-    from pondear.commands.parsing import make_plain
+    from pondear.commands.parsing import PlainCommand
 
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     version = typer.Option(False, "--version", callback=_print_version, help="Print the version and exit.")
 
     @app.callback()
@@ -55,11 +70,8 @@ def build_app(names: list[str]) -> "typer.Typer":
 
     for name in names:
         command = import_module(f"{__name__}.{name}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
-    make_plain(app)
+        summary, settings = command.__doc__.partition("\n")[0], _OWN_PARSER if name == "gateway" else None
+        app.command(name, cls=PlainCommand, short_help=summary, context_settings=settings)(command)
     return app
 
 

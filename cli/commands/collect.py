@@ -3,47 +3,34 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from pondear.commands import say
+from pondear.commands import resumable, say
+from pondear.commands.options import argument, option, output_option
 from pondear.node_runtime.errors import PondearError, as_typed
 
 
 def command(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to fill, or to add to.")
-    ],
     names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="NAME", help='Scientific or common names, such as "Hyla molleri".'),
+        list[str] | None, argument("[NAME...]", 'Species, such as "Hyla molleri" or "Wood Frog".')
     ] = None,
-    species: Annotated[Path | None, typer.Option(metavar="FILE", help="A list of species' names.")] = None,
+    *,
+    output: Annotated[Path, output_option("DIR", "The folder to fill, or to add to.")],
+    species: Annotated[Path | None, option("FILE", "Take the species in this list.")] = None,
     near: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LAT,LON", help="Take the species observed around this place. It is sent rounded."
-        ),
+        str | None, option("LAT,LON", "Take the species observed around this place. It is sent rounded.")
     ] = None,
-    radius: Annotated[
-        float | None, typer.Option(metavar="KM", help="How far around --near.", show_default="50")
-    ] = None,
+    radius: Annotated[float | None, option("KM", "How far around that place (default: 50).")] = None,
     taxon: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="The group to list there, such as Orthoptera.", show_default="frogs"
-        ),
+        str | None, option("NAME", "The group to list there, such as Orthoptera (default: frogs).")
     ] = None,
-    recordings: Annotated[
-        int, typer.Option(metavar="N", min=1, max=2000, help="How many recordings of each species.")
-    ] = 60,
+    recordings: Annotated[int, option("N", "How many recordings of each species.", min=1, max=2000)] = 60,
     commercial: Annotated[
-        bool, typer.Option("--commercial", help="Take only licences that allow commercial use.")
+        bool, option("", "Take only licences that allow commercial use.", "--commercial")
     ] = False,
 ) -> None:
     """Fetch labelled recordings of a region's species from iNaturalist and xeno-canto."""
     from pondear.collect.run import collect
 
-    try:
+    with resumable():
         done = collect(
             names or (),
             output,
@@ -55,9 +42,6 @@ def command(
             commercial=commercial,
             report=say,
         )
-    except KeyboardInterrupt:
-        say("Interrupted. The same command resumes.")
-        raise typer.Exit(130) from None
     print(done.table())
     if not any(count.recordings for count in done.species):
         raise PondearError("No recording of these species could be fetched, so there is nothing to train on.")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pondear.commands import build_app, say
-from pondear.commands.data_options import Group, Label, Overwrite
+from pondear.commands.options import Group, Label, Overwrite, argument, output_option
 from pondear.node_runtime.errors import PondearError, as_typed
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, load_model, model_outputs
 from pondear.node_runtime.outputs import Outputs
@@ -28,12 +28,11 @@ _LONGEST_S = 60  # of a recording to emulate, if there is a choice
 
 def command(
     data: Annotated[
-        Path | None,
-        typer.Argument(metavar="DATA", help="As for `train`.", show_default="a synthetic pond"),
+        Path | None, argument("[DATA]", "Labelled data, as for train (default: synthetic calls).")
     ] = None,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for all that is written.")
-    ] = Path("pondear-demo"),
+    output: Annotated[Path, output_option("DIR", "The folder for all that is written.")] = Path(
+        "pondear-demo"
+    ),
     label: Label = None,
     group: Group = None,
     overwrite: Overwrite = False,

@@ -1,12 +1,12 @@
+"""`pondear evaluate`"""
+
 import json
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from pondear.commands import say
-from pondear.commands.data_options import Overwrite
+from pondear.commands.options import AsJson, Folds, Overwrite, argument, checked_data, option
 from pondear.commands.training_options import with_training_options
 from pondear.train.arguments import models_and_data
 from pondear.train.options import Split
@@ -16,26 +16,23 @@ from pondear.train.options import Split
 def command(
     arguments: Annotated[
         list[str],
-        typer.Argument(
-            metavar="[MODEL [MODEL]] DATA",
-            help="Labelled data, as for `train`. A model before it is tested on it, and two are compared.",
+        argument(
+            "[MODEL [MODEL]] DATA...",
+            "Labelled data, as for train. One model before it is tested on it, and two are compared.",
         ),
     ],
     split: Annotated[
-        Split, typer.Option(help="`group` keeps each recording on one side; `random` does not, and flatters.")
+        Split, option("HOW", "`group` never splits a recording. `random` does, and flatters.")
     ] = Split.GROUP,
-    folds: Annotated[int | None, typer.Option(help="Default: the data's fold column, or 5.")] = None,
-    repeats: Annotated[int, typer.Option(help="Repeat with other folds and seeds.")] = 1,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
-    report: Annotated[Path | None, typer.Option(metavar="PAGE", help="Write an HTML report.")] = None,
+    folds: Folds = None,
+    repeats: Annotated[int, option("N", "How often to repeat it, with other folds and seeds.")] = 1,
+    as_json: AsJson = False,
+    report: Annotated[Path | None, option("PAGE", "Write an HTML report.")] = None,
     overwrite: Overwrite = False,
     **choices: Any,
 ) -> None:
-    """Test a saved model on labelled data, compare two, or cross-validate the whole int8 pipeline."""
-    from pondear.recordings.labels.layouts import check_data
-
-    for path in models_and_data(arguments)[1]:
-        check_data(path)  # now, since the trainer takes seconds to load
+    """Test a model on labelled data, compare two, or cross-validate the training."""
+    checked_data(models_and_data(arguments)[1])
     from pondear.train import trainer
     from pondear.train.evaluate import summary
 

@@ -1,227 +1,147 @@
-"""`pondear gateway`."""
+"""`pondear gateway` on a laptop: the commands that a Pi has too, with options in place of gateway.conf."""
 
-import sys
-from collections.abc import Iterator
-from enum import StrEnum
+import random
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from pondear.gateway import commands
+from pondear import api
+from pondear.commands import say
 from pondear.node_runtime.errors import PondearError
-
-command = typer.Typer(no_args_is_help=True, help="Receive what nodes hear, and show it in a browser.")
-
-DATABASE = Path("pondear.sqlite")
-PORT = 8470
-Database = Annotated[Path, typer.Option(metavar="FILE", help="The gateway's SQLite file.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 takes a free one.")]
-Timezone = Annotated[
-    str | None,
-    typer.Option(
-        help="Of the nodes' nights and hours, such as America/Manaus.", show_default="this machine's"
-    ),
-]
+from pondear.serving.command_line import GatewayParser, use_database
 
 
-class Table(StrEnum):
-    detections = "detections"
-    nights = "nights"
-    heartbeats = "heartbeats"
-    gaps = "gaps"
-    presence = "presence"
-    effort = "effort"
-    undated = "undated"
+def command(context: typer.Context) -> None:
+    """Receive what nodes hear, and show it in a browser."""
+    given = gateway_parser().parse(context.args)
+    if given.command == "run":
+        _run(given)
+    elif given.command == "demo":
+        _demo(given)
+    elif given.command == "backup":
+        from pondear.database.backup import back_up
+
+        print(back_up(given.database, given.folder, given.keep))
+    else:
+        use_database(given, given.database)
 
 
-@command.command()
-def run(
-    models: Annotated[
-        list[str] | None,
-        typer.Argument(help="The nodes' models. They are remembered.", show_default="those in this folder"),
-    ] = None,
-    sources: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--from",
-            metavar="URL",
-            help="mqtt://HOST, serial:///dev/ttyUSB0, tts+mqtts://APP@ttn@HOST or chirpstack+mqtt://HOST. "
-            "Give it once for each source.",
-        ),
-    ] = None,
-    database: Database = DATABASE,
-    host: Annotated[
-        str, typer.Option(help="The dashboard's address. Beyond loopback it needs a password.")
-    ] = "127.0.0.1",
-    port: Port = PORT,
-    timezone: Timezone = None,
-    password_file: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="Holds the dashboard's password.", show_default="$PONDEAR_DASHBOARD_PASSWORD"
-        ),
-    ] = None,
-) -> None:
-    """Store what arrives, and serve the dashboard."""
-    from pondear.serving import gateway
+def gateway_parser() -> GatewayParser:
+    parser = GatewayParser()
+    for each in parser.commands.values():
+        described = "The gateway's database (default: pondear.sqlite)."
+        each.add_argument("--database", type=Path, default="pondear.sqlite", metavar="FILE", help=described)
 
-    gateway.run(
-        database,
-        sources or (),
-        models or (),
-        host=host,
-        port=port,
-        timezone=timezone,
-        password_file=password_file,
+    option = parser.commands["run"].add_argument
+    option("models", nargs="*", metavar="MODEL", help="The nodes' models, if they are not in this folder.")
+    urls = "mqtt://HOST, serial:///dev/ttyUSB0, tts+mqtts://APP@ttn@HOST or chirpstack+mqtt://HOST"
+    option("--from", dest="sources", action="append", metavar="URL", help=f"{urls}. It may be repeated.")
+    option("--host", default="127.0.0.1", help="The address to listen on. Other machines need a password.")
+    option(
+        "--password-file",
+        type=Path,
+        metavar="FILE",
+        help="Holds that password, if it is not in $PONDEAR_DASHBOARD_PASSWORD.",
+    )
+
+    option = parser.commands["backup"].add_argument
+    option(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path("backups"),
+        metavar="DIR",
+        help="The folder for the copies (default: backups).",
+    )
+    option(
+        "--keep",
+        type=_within(int, 1, 1000),
+        default=7,
+        metavar="N",
+        help="How many days to keep (default: 7).",
+    )
+
+    option = parser.add("demo", "Show simulated nodes, the gateway and the dashboard.").add_argument
+    option("model", nargs="?", metavar="MODEL", help="Without one, it trains a model on synthetic calls.")
+    option("audio", nargs="*", type=Path, metavar="AUDIO", help="Recordings, or folders of them, to play.")
+    option("--nodes", type=_within(int, 1, 20), default=3, metavar="N", help="How many nodes (default: 3).")
+    option(
+        "--speed",
+        type=_within(float, 0.1, 100),
+        default=5,
+        metavar="X",
+        help="How many times faster than real time (default: 5).",
+    )
+
+    for name in ("run", "demo"):
+        described = "The dashboard's port, or 0 for a free one (default: 8470)."
+        parser.commands[name].add_argument(
+            "--port", type=_within(int, 0, 65535), default=8470, help=described
+        )
+    for name in ("run", "import"):
+        described = "The nodes' zone, such as America/Manaus, if it is not this machine's."
+        parser.commands[name].add_argument("--timezone", metavar="ZONE", help=described)
+    return parser
+
+
+def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not low <= kind(text) <= high:
+            raise ArgumentTypeError(f"give a number from {low} to {high}")
+        return kind(text)
+
+    return number
+
+
+def _run(given: Namespace) -> None:
+    from pondear.gateway.commands import models_here
+    from pondear.serving.gateway import Gateway, serve
+    from pondear.web.guards import dashboard_password
+
+    options = {"host": given.host, "port": given.port, "timezone": given.timezone}
+    password = dashboard_password(given.password_file)
+    serve(
+        Gateway(
+            given.database, given.sources or (), given.models or models_here(), password=password, **options
+        )
     )
 
 
-@command.command()
-def csv(
-    table: Annotated[Table, typer.Argument(case_sensitive=False)] = Table.detections,
-    database: Database = DATABASE,
-    node: Annotated[str, typer.Option(help="Only this node.")] = "",
-    species: Annotated[str, typer.Option(help="Only this label.")] = "",
-    first: Annotated[str, typer.Option(metavar="DATE", help="The evening of the first night.")] = "",
-    last: Annotated[str, typer.Option(metavar="DATE", help="The evening of the last night.")] = "",
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")
-    ] = None,
-    overwrite: Annotated[
-        bool,
-        typer.Option(
-            "--overwrite", help="Replace a file that was edited, or that this command did not write."
-        ),
-    ] = False,
-) -> None:
-    """Write a table as CSV. The gateway may be running."""
-    from pondear.serving import gateway
-
-    gateway.write_csv(
-        database,
-        table.value,
-        node=node,
-        species=species,
-        first=first,
-        last=last,
-        output=output,
-        overwrite=overwrite,
-    )
-
-
-@command.command()
-def send(
-    model: Annotated[str, typer.Argument(help="A model file or a shipped model.")],
-    nodes: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--node", metavar="NAME", help="Give it once for each node.", show_default="all Pi nodes"
-        ),
-    ] = None,
-    key: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="The key that signs the order.", show_default="~/.config/pondear/signing.key"
-        ),
-    ] = None,
-    database: Database = DATABASE,
-) -> None:
-    """Update the nodes' model over MQTT or a serial link. A node that is away gets it when it returns."""
-    commands.send(database, model, nodes or (), key=key)
-
-
-@command.command("import")
-def import_logs(
-    logs: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="LOG...",
-            help="A Pi's state folder, the CSV of `pondear node log --all`, or a XIAO's CURRENT.UF2.",
-        ),
-    ],
-    database: Database = DATABASE,
-    node: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME", help="The node's name at the gateway.", show_default="found from the log"
-        ),
-    ] = "",
-    timezone: Timezone = None,
-    trust_clock: Annotated[
-        bool,
-        typer.Option("--trust-clock", help="Take the log's times as right, even if the clock was not set."),
-    ] = False,
-) -> None:
-    """Add a node's log, collected by hand. What the gateway already has is not doubled."""
-    from pondear.gateway import importing
-
-    importing.import_logs(database, logs, node=node, timezone=timezone, trust_clock=trust_clock)
-
-
-@command.command()
-def backup(
-    folder: Annotated[Path, typer.Argument(help="Where the copies are kept.")] = Path("backups"),
-    database: Database = DATABASE,
-    keep: Annotated[int, typer.Option(min=1, help="How many daily copies to keep.")] = 7,
-) -> None:
-    """Copy the database under today's date. The gateway may be running."""
-    from pondear.database.backup import back_up
-
-    print(back_up(database, folder, keep))
-
-
-@command.command()
-def demo(
-    model: Annotated[
-        str | None,
-        typer.Argument(help="A model file or a shipped model.", show_default="trained on synthetic calls"),
-    ] = None,
-    audio: Annotated[
-        list[Path] | None, typer.Argument(help="Recordings, or folders of them, for the nodes to play.")
-    ] = None,
-    nodes: Annotated[int, typer.Option(min=1, max=20, help="How many nodes to simulate.")] = 3,
-    speed: Annotated[float, typer.Option(min=0.1, max=100, help="Play at this times real time.")] = 5,
-    port: Port = PORT,
-) -> None:
-    """Show the whole chain on this machine: simulated nodes, the gateway and the dashboard."""
+def _demo(given: Namespace) -> None:
     from tempfile import TemporaryDirectory
 
-    from pondear import api
     from pondear.gateway.simulated import SimulatedNode
     from pondear.recordings.audio.discovery import audio_files
+    from pondear.serving.gateway import Gateway, serve
 
     with TemporaryDirectory(prefix="pondear-") as scratch:
-        if model is None:
+        if given.model is None:
             from pondear.train.demo_pond import write_pond
 
-            print("Training a model on synthetic calls of invented species.", file=sys.stderr)
-            loaded = api.train(write_pond(Path(scratch, "training"), seed=0))
-            audio = [write_pond(Path(scratch, "playing"), seed=1)]
+            say("Training a model on synthetic calls of invented species.")
+            model = api.train(write_pond(Path(scratch, "training"), seed=0))
+            played, audio = "synthetic calls", [write_pond(Path(scratch, "playing"), seed=1)]
         else:
-            loaded = api.load_model(model)
-        rate = loaded.require_front_end().rate
-        files = [file for path in audio or () for file in audio_files(path)]
+            model, played, audio = api.load_model(given.model), "recordings", given.audio
+        rate = model.require_front_end().rate
+        files = [file for path in audio for file in audio_files(path)]
         if not files:
             raise PondearError("The nodes have nothing to play. After the model, name some recordings.")
-        sounds = [_shuffled(files, rate, seed) for seed in range(nodes)]
-        played = "recordings" if model else "synthetic calls"
-        notice = (
-            f"A demonstration: simulated nodes play {played} at {speed:g} times real time. Nothing is kept."
-        )
-        gateway = api.Gateway(Path(scratch, "demo.sqlite"), (), [loaded], port=port, notice=notice)
-        for number, sound in enumerate(sounds, 1):
-            gateway.receivers.append(SimulatedNode(f"pond-{number}", loaded, sound, speed, gateway.deliver))
-        with commands.until_interrupted(), gateway:
-            print(gateway.url, flush=True)
-            print("Open that address in a browser. Ctrl-C ends the demonstration.", file=sys.stderr)
-            gateway.wait()
+        notice = f"A demonstration: simulated nodes play {played} at {given.speed:g} times real time. Nothing is kept."
+        gateway = Gateway(Path(scratch, "demo.sqlite"), (), [model], port=given.port, notice=notice)
+        for seed in range(given.nodes):
+            sound = _shuffled(files, rate, seed)
+            gateway.receivers.append(
+                SimulatedNode(f"pond-{seed + 1}", model, sound, given.speed, gateway.deliver)
+            )
+        say("Open this address in a browser. Ctrl-C ends the demonstration.")
+        serve(gateway)
 
 
 def _shuffled(files: list[Path], rate: int, seed: int) -> Iterator[bytes]:
     """Plays the readable files for ever, in random order."""
-    import random
-
     from pondear.recordings.audio import reader
 
     order, left = random.Random(seed), list(files)
@@ -230,5 +150,5 @@ def _shuffled(files: list[Path], rate: int, seed: int) -> Iterator[bytes]:
         try:
             yield from (block.tobytes() for block in reader.stream(file, rate))
         except PondearError as error:
-            print(error, file=sys.stderr)
+            say(str(error))
             left.remove(file)

@@ -1,10 +1,9 @@
 """`pondear inspect`"""
 
-from typing import Annotated
+import json
 
-import typer
-
-from pondear.commands import data_options as options
+from pondear.commands import options
+from pondear.recordings.labels.records import MIN_CONFIDENCE
 
 
 def command(
@@ -13,13 +12,11 @@ def command(
     group: options.Group = None,
     background: options.Background = None,
     complete: options.Complete = False,
-    min_confidence: options.MinConfidence = options.MIN_CONFIDENCE,
+    min_confidence: options.MinConfidence = MIN_CONFIDENCE,
     channel: options.Channel = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Show what is understood of labelled data, before any training."""
-    import json
-
     from pondear.train.inspection import as_text, inspect
 
     found = inspect(

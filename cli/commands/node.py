@@ -15,10 +15,8 @@ def _decode(path: Path, front_end: "FrontEnd", channel: int | None) -> tuple[flo
 
     def blocks() -> Iterator[bytes]:
         notes: list[str] = []
-        for block in reader.stream(
-            path, front_end.rate, channel=channel, notes=notes, high_hz=front_end.high_hz
-        ):
-            yield block.tobytes()
+        samples = reader.stream(path, front_end.rate, channel=channel, notes=notes, high_hz=front_end.high_hz)
+        yield from (block.tobytes() for block in samples)
         for note in notes:
             print(f"{path}: {note}", file=sys.stderr)
 

@@ -3,52 +3,42 @@
 import re
 from typing import Any
 
-import typer
-from typer.core import TyperCommand, TyperGroup, TyperOption
+from typer.core import TyperArgument, TyperCommand
 
 _LATITUDE = re.compile(r"-?[\d.]+,")
-_VALUE_NAMES = {"<int>": "N", "<int range>": "N", "<float>": "X", "<float range>": "X", "<path>": "PATH"}
 
 
-def _plain(parameters: list[Any], ctx: Any) -> list[Any]:
-    for parameter in parameters:
-        if isinstance(parameter, TyperOption) and parameter.is_flag:
-            parameter.metavar = ""
-        elif isinstance(parameter, TyperOption) and parameter.metavar is None:
-            kind = parameter.display_type(ctx)
-            is_text = kind in ("<str>", "<list[str]>")
-            parameter.metavar = parameter.name.upper() if is_text else _VALUE_NAMES.get(kind or "")
-    return parameters
-
-
-def _with_whole_places(words: list[str]) -> list[str]:
-    """Joins `40.4, -3.7`, as a map copies it, which the shell has split in two."""
-    joined: list[str] = []
-    for word in words:
-        if len(joined) > 1 and joined[-2] == "--near" and _LATITUDE.fullmatch(joined[-1]):
-            joined[-1] += word
-        else:
-            joined.append(word)
-    return joined
-
-
-class _Command(TyperCommand):
+class PlainCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, _with_whole_places(args))
+        """Joins `40.4, -3.7`, as a map copies it, which the shell has split in two."""
+        words: list[str] = []
+        for word in args:
+            if words[-2:-1] == ["--near"] and _LATITUDE.fullmatch(words[-1]):
+                words[-1] += word
+            else:
+                words.append(word)
+        return super().parse_args(ctx, words)
 
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _plain(super().get_params(ctx), ctx)
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        needed = [each for each in self.params if each.required or isinstance(each, TyperArgument)]
+        return [*(_as_typed(each, each.opts[:1]) for each in needed), "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        parameters: list[Any] = self.get_params(ctx)
+        for each in parameters:
+            text, title = each.help, "Arguments" if isinstance(each, TyperArgument) else "Options"
+            if each.default is not None and not isinstance(each.default, bool):
+                text = f"{text.removesuffix('.')} (default: {each.default})."
+            names = each.secondary_opts if each.default is True else each.opts  # as in --no-report
+            sections.setdefault(each.rich_help_panel or title, []).append((_as_typed(each, names), text))
+        for title, rows in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
-class _Group(TyperGroup):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _plain(super().get_params(ctx), ctx)
-
-
-def make_plain(app: typer.Typer) -> None:
-    app.info.cls = _Group
-    for command in app.registered_commands:
-        command.cls = _Command
-    for group in app.registered_groups:
-        if group.typer_instance:
-            make_plain(group.typer_instance)
+def _as_typed(parameter: Any, names: list[str]) -> str:
+    """Gives `MODEL` for an argument, and `-o, --output DIR` for an option."""
+    if isinstance(parameter, TyperArgument):
+        return str(parameter.metavar)
+    return f"{', '.join(names)} {parameter.metavar or ''}".strip()

@@ -2,18 +2,18 @@
 
 import os
 import sys
+import threading
+import time
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from pondear.commands import say
-from pondear.node_runtime.errors import as_typed
+from pondear.commands.options import Overwrite, argument, option
+from pondear.node_runtime.errors import PondearError, as_typed
 
 
 def _open_browser(url: str) -> None:
     """Opens the page for a person at a desktop. Elsewhere a text browser would take over the terminal."""
-    import threading
     import webbrowser
 
     has_desktop = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
@@ -22,39 +22,23 @@ def _open_browser(url: str) -> None:
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A survey's folder, or a folder of clips.")],
+    folder: Annotated[Path, argument("DIR", "A survey's folder, or a folder of clips.")],
     examples: Annotated[
         list[Path] | None,
-        typer.Option(
-            metavar="DATA",
-            help="Labelled recordings, as for train, from which to play typical calls. It can be repeated.",
-            show_default="the checked clips, or else the model's best",
-        ),
+        option("DATA", "Labelled recordings from which to play typical calls. It may be repeated."),
     ] = None,
     database: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A gateway's database, to take the verdicts on its nodes' clips."),
+        Path | None, option("FILE", "The database of the gateway that these clips' nodes send to.")
     ] = None,
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but this machine's own needs a password.")
-    ] = "127.0.0.1",
-    password_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A file that holds the pages' password.")
-    ] = None,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The pages' port.", show_default="a free one")
-    ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the pages in a browser.")] = True,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a survey's results that have been edited.")
-    ] = False,
+    host: Annotated[str, option("ADDRESS", "Where to listen. Other machines need a password.")] = "127.0.0.1",
+    password_file: Annotated[Path | None, option("FILE", "A file that holds that password.")] = None,
+    port: Annotated[int, option("N", "The pages' port, or 0 for a free one.", min=0, max=65535)] = 0,
+    browser: Annotated[bool, option("", "Do not open the pages in a browser.")] = True,
+    overwrite: Overwrite = False,
 ) -> None:
     """See a season, check it by ear and print its report; or check a folder of clips."""
-    import time
-
     from pondear.database.file import DATABASE
     from pondear.gateway.commands import until_interrupted
-    from pondear.node_runtime.errors import PondearError
     from pondear.web.guards import dashboard_password
     from pondear.web.review import Review
     from pondear.web.server import is_loopback
@@ -78,11 +62,8 @@ def command(
             while True:
                 time.sleep(3600)
         left = review.left()
-    say(
-        " ".join(
-            f"{title}: {count:,}{'' if title == 'Judged' else ' left'}." for title, count in left.items()
-        )
-    )
+    counts = (f"{title}: {count:,}{'' if title == 'Judged' else ' left'}." for title, count in left.items())
+    say(" ".join(counts))
     if review.checked.is_dir() and (folder / DATABASE).is_file():
         say(f"To learn from your verdicts, open Teach, or run: pondear train DATA {as_typed(folder)}")
     elif review.checked.is_dir():

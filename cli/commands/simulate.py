@@ -1,51 +1,40 @@
-"""`pondear simulate`."""
+"""`pondear simulate`"""
 
 import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from pondear.commands import say
+from pondear.commands.options import AsJson, ModelName, argument, option
 from pondear.firmware_sim.boards import BATTERY_MAH, BLOCK_SAMPLES, BOARDS, XIAO
 
 
 def command(
-    model: Annotated[str, typer.Argument(help="A model file or a shipped model.")],
+    model: ModelName,
     audio: Annotated[
-        Path | None, typer.Argument(help="A recording.", show_default="a built-in test sound")
+        Path | None, argument("[AUDIO]", "A recording to play to it (default: a test sound).")
     ] = None,
     chip: Annotated[
-        str | None,
-        typer.Option(help="cortex-m4, cortex-m0plus or rv32.", show_default="the board's, or cortex-m4"),
+        str | None, option("NAME", "cortex-m4, cortex-m0plus or rv32 (the board's, or cortex-m4).")
     ] = None,
-    board: Annotated[
-        str | None, typer.Option(help=f"Estimate a season on one of {XIAO}, {', '.join(BOARDS)}.")
-    ] = None,
+    board: Annotated[str | None, option("NAME", f"Estimate a season on {XIAO}, {', '.join(BOARDS)}.")] = None,
     hours: Annotated[
         str | None,
-        typer.Option(
-            help='When to listen, such as "19:00 to 02:00" or "sunset to sunrise".', show_default="always"
-        ),
+        option("HOURS", 'When to listen, such as "19:00 to 02:00" or "sunset to sunrise" (default: always).'),
     ] = None,
-    duty: Annotated[
-        str | None, typer.Option(help="How much of those hours: 1/10 is a minute in ten.", show_default="all")
-    ] = None,
-    region: Annotated[str | None, typer.Option(help="The LoRaWAN region.", show_default="EU868")] = None,
-    sf: Annotated[
-        int | None, typer.Option(help="The spreading factor, from 7 to 12.", show_default="9")
-    ] = None,
+    duty: Annotated[str | None, option("1/10", "Listen for only a minute in ten of those hours.")] = None,
+    region: Annotated[str | None, option("NAME", "The LoRaWAN region (default: EU868).")] = None,
+    sf: Annotated[int | None, option("N", "LoRaWAN's spreading factor, from 7 to 12 (9).")] = None,
     microphone_rate: Annotated[
-        int | None, typer.Option(metavar="HZ", help="As for `export`.", show_default="the export's")
+        int | None, option("HZ", "The microphone's sample rate (default: as for export).")
     ] = None,
-    battery_mah: Annotated[float, typer.Option(help="The battery's usable capacity.")] = BATTERY_MAH,
+    battery_mah: Annotated[float, option("MAH", "The battery's usable capacity.")] = BATTERY_MAH,
     block: Annotated[
-        int, typer.Option(help="Samples in each of the two audio buffers. More RAM allows a slower clock.")
+        int, option("N", "Samples in each audio buffer. More take more RAM, and allow a slower clock.")
     ] = BLOCK_SAMPLES,
-    config: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A XIAO's node.conf, whose season to estimate.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    config: Annotated[str | None, option("FILE", "A XIAO's node.conf, whose season to estimate.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Run a model's firmware on an emulated microcontroller, and measure its cost."""
     from pondear.firmware_sim.simulate import simulate
@@ -66,7 +55,7 @@ def command(
         config=config,
     )
     for note in result["notes"]:
-        print(f"Note: {note}.", file=sys.stderr)
+        say(f"Note: {note}.")
     print(json.dumps(result, indent=2) if as_json else summary(result))
     if not result["matches_host"]:
         sys.exit("pondear: the chip's integers differ from the host's. Please report this fault.")

@@ -1,10 +1,10 @@
+"""`pondear study`"""
+
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from pondear.commands import say
-from pondear.commands.data_options import Data, Overwrite
+from pondear.commands.options import Data, Folds, Jobs, Overwrite, option, output_option
 from pondear.commands.training_options import with_training_options
 from pondear.study.names import Name
 
@@ -12,33 +12,28 @@ from pondear.study.names import Name
 @with_training_options
 def command(
     data: Data,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="For the page and CSV files. A study resumes there."
-        ),
-    ] = Path("study"),
+    output: Annotated[Path, output_option("DIR", "The folder for its results, where it resumes.")] = Path(
+        "study"
+    ),
     experiments: Annotated[
         list[Name] | None,
-        typer.Option(
-            "--experiment", "-e", metavar="NAME", help=f"May be repeated; all by default. {', '.join(Name)}."
-        ),
+        option("NAME", f"Run only this one of {', '.join(Name)}. It may be repeated.", "-e", "--experiment"),
     ] = None,
-    full: Annotated[bool, typer.Option("--full/--quick", help="Hours in place of minutes.")] = False,
-    folds: Annotated[int | None, typer.Option(help="Default: the data's fold column, or 5.")] = None,
+    full: Annotated[
+        bool, option("", "Take hours in place of minutes, for surer figures.", "--full/--quick")
+    ] = False,
+    folds: Folds = None,
     repeats: Annotated[
-        int | None, typer.Option(help="With other folds and seeds. Default: 1, or 3 if full.")
+        int | None, option("N", "How often to repeat it (default: 1, or 3 with --full).")
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(help="Of each network. Default: 600, or 4,000 if full.")
+        int | None, option("N", "Training steps of a network (default: 600, or 4,000 with --full).")
     ] = None,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="Folds to fit at once. Default: one a core.")
-    ] = None,
+    jobs: Jobs = None,
     overwrite: Overwrite = False,
     **choices: Any,
 ) -> None:
-    """Compare the 80 neurons with other methods, on your data."""
+    """Compare pondear's network with other methods, on your data."""
     from pondear.study.output import PAGE, tables
     from pondear.study.runner import study
 

@@ -3,57 +3,37 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from pondear.commands import say
-from pondear.commands.data_options import Overwrite, Scheduler
+from pondear.commands import resumable, say
+from pondear.commands.options import Jobs, ModelName, Overwrite, Scheduler, argument, option, output_option
 from pondear.node_runtime.errors import PondearError, as_typed
 
 
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a shipped model's name.")],
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="The survey's folder. Later cards are added to it."
-        ),
-    ],
+    model: ModelName,
     cards: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="CARDS",
-            help="Folders with a folder for each site, or one site's recordings. With none, the model judges "
-            "the features that the survey has stored.",
-            show_default=False,
+        argument(
+            "[CARDS...]",
+            "A site's folder, or a folder of sites. Without any, the model judges what the survey has stored.",
         ),
     ] = None,
+    *,
+    output: Annotated[Path, output_option("DIR", "The survey's folder. Later cards are added to it.")],
     timezone: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ZONE",
-            help="The sites' zone, such as America/Chicago. It is remembered.",
-            show_default="the recorders', or this machine's",
-        ),
+        str | None, option("ZONE", "The sites' zone, such as America/Chicago. It is remembered.")
     ] = None,
     species: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="The species expected in the region, or `all`. It is remembered."),
+        str | None, option("FILE", "A list of the species expected there, or `all`. It is remembered.")
     ] = None,
     channel: Annotated[
         int | None,
-        typer.Option(
-            min=0, max=1024, help="Use this channel alone, counting from 1. It is remembered, until it is 0."
-        ),
+        option("N", "Use this channel alone. It is remembered, until you give 0.", min=0, max=1024),
     ] = None,
     forget: Annotated[
         bool,
-        typer.Option(
-            "--forget", help="Withdraw the recordings at the paths given in place of MODEL and CARDS."
-        ),
+        option("", "Withdraw the recordings at the paths given in place of MODEL and CARDS.", "--forget"),
     ] = False,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="How many cores to use. All, by default.")
-    ] = None,
+    jobs: Jobs = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -63,7 +43,7 @@ def command(
 
     if forget and (timezone, species, channel) != (None, None, None):
         raise PondearError("--forget takes only paths and -o. Give the other options in a run of their own.")
-    try:
+    with resumable():
         if forget:
             done = surveys.forget([model, *(cards or ())], output, overwrite=overwrite, report=say)
         else:
@@ -79,12 +59,7 @@ def command(
                 overwrite=overwrite,
                 report=say,
             )
-    except KeyboardInterrupt:
-        say("Interrupted. The same command resumes.")
-        raise typer.Exit(130) from None
     say(done.text())
     say(f"The table is {done.table}, and its report {done.page}. To correct a site, edit {output / SITES}.")
     say(f"To check it by ear: pondear review {as_typed(output)}")
-    say(
-        "Its page Teach asks the clips that the model would learn most from, and retrains it on your verdicts."
-    )
+    say("There, the Teach page plays the clips that the model would learn most from, and retrains it.")

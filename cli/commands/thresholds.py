@@ -1,9 +1,10 @@
+"""`pondear thresholds`"""
+
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from pondear.commands.data_options import Overwrite
+from pondear.commands import say
+from pondear.commands.options import ModelName, Overwrite, argument, output_option
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, Model, load_model
 
@@ -23,7 +24,7 @@ def parse_thresholds(settings: list[str], labels: tuple[str, ...]) -> dict[str, 
 
 
 def _tuned_copy(model: Model, path: Path) -> Model | None:
-    """The model in the file, if it differs from this one in its thresholds alone."""
+    """Returns the model in the file, if it differs from this one in its thresholds alone."""
     if not path.is_file():
         return None
     try:
@@ -35,30 +36,26 @@ def _tuned_copy(model: Model, path: Path) -> Model | None:
 
 
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a shipped model's name.")],
+    model: ModelName,
     changes: Annotated[
-        list[str] | None, typer.Argument(metavar="LABEL=VALUE", help="Such as spring-peeper=0.6.")
+        list[str] | None, argument("[LABEL=VALUE...]", "New thresholds, such as spring-peeper=0.6.")
     ] = None,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="Write the changed model here. Earlier changes there are kept."),
+        Path | None, output_option("FILE", "Write the changed model here. Earlier changes there are kept.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """List the confidence at which each class is transmitted, or change it without training again."""
+    """List the confidence from which each class is reported, or change it without training again."""
     loaded = load_model(model)
     if changes and output and not overwrite and (earlier := _tuned_copy(loaded, output)):
-        typer.echo(f"Keeping the other thresholds of {output}. --overwrite starts from {model}'s.", err=True)
+        say(f"Keeping the other thresholds of {output}. --overwrite starts from {model}'s.")
         loaded = earlier
     loaded = loaded.with_thresholds(parse_thresholds(changes or [], loaded.labels))
     if changes or output:
         if not output and not Path(model).is_file():
             raise PondearError(f"{model} is a shipped model. Give -o a file for your copy.")
         loaded.save(output or model, overwrite=overwrite)
-        typer.echo(
-            f"Wrote {output or model} (model {loaded.id}). Its stored scores are for the trained thresholds.",
-            err=True,
-        )
+        say(f"Wrote {output or model} (model {loaded.id}). Its stored scores are for the trained thresholds.")
     for label, threshold in zip(loaded.labels, loaded.decision.thresholds, strict=True):
         if label != BACKGROUND:
             print(f"{threshold:.2f}  {label}")

@@ -1,10 +1,10 @@
+"""`pondear train`"""
+
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from pondear.commands import say
-from pondear.commands.data_options import Overwrite, checked_data
+from pondear.commands.options import DATA_HELP, Overwrite, argument, checked_data, option, output_option
 from pondear.commands.training_options import with_training_options
 from pondear.database.file import DATABASE
 from pondear.node_runtime.errors import PondearError, as_typed
@@ -12,35 +12,21 @@ from pondear.node_runtime.model.file import SUFFIX, model_outputs
 from pondear.train.arguments import models_and_data
 
 
-def _checked(paths: list[Path]) -> list[Path]:
-    """A model is DATA only beside a survey."""
-    has_survey = any((path / DATABASE).is_file() for path in paths)
-    checked_data(models_and_data(paths)[1] if has_survey else paths)
-    return paths
-
-
 @with_training_options
 def command(
-    data: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="DATA",
-            callback=_checked,
-            help="A folder per class, a labels.csv, audio with Raven, Audacity or BirdNET files, or features. "
-            "With a survey's folder it may also be a model, which is taught further.",
-        ),
-    ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
-    ] = Path(f"model{SUFFIX}"),
-    report: Annotated[bool, typer.Option(help="Write an HTML report beside the model.")] = True,
+    data: Annotated[list[Path], argument("DATA...", DATA_HELP)],
+    output: Annotated[Path, output_option("MODEL", "The model file to write.")] = Path(f"model{SUFFIX}"),
+    report: Annotated[bool, option("", "Do not write an HTML report beside the model.")] = True,
     overwrite: Overwrite = False,
     **choices: Any,
 ) -> None:
     """Train a model, and say how well it does on recordings that it has not heard.
 
-    Add a survey's folder to learn from its verdicts: `train recordings/ spring/`, or `train us-frogs spring/`.
+    Add a survey's folder to learn from its verdicts, as in `train recordings/ spring/`. With one, DATA may
+    also be a model, which is taught further: `train us-frogs spring/`.
     """
+    has_survey = any((path / DATABASE).is_file() for path in data)  # only then may a model be DATA
+    checked_data(models_and_data(data)[1] if has_survey else data)
     if output.is_dir() or output.suffix.lower() == ".html" or output.resolve() in map(Path.resolve, data):
         raise PondearError(f"The model cannot be written to {output}. Give -o a file, such as frogs{SUFFIX}.")
     model_outputs(overwrite).check(output)

@@ -1,67 +1,76 @@
-"""The options that `train` and `evaluate` share, written once and added to each."""
+"""The options that `train`, `evaluate` and `study` share, written once and added to each."""
 
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import typer
-
-from pondear.commands import data_options as data
+from pondear.commands import options
+from pondear.commands.options import option
 from pondear.node_runtime.model.front_end import BLOCKS
+from pondear.recordings.labels.records import MIN_CONFIDENCE
 from pondear.train.options import PRECISION, PresetName, Recipe
 
 
-def _front_end(*names: str, help: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="Front end (chosen from the data unless given)")
+def _training(metavar: str, help: str) -> Any:
+    return option(metavar, help, rich_help_panel="Training")
+
+
+def _front_end(metavar: str, help: str, *names: str) -> Any:
+    return option(
+        metavar, help, *names, rich_help_panel="Measuring sound (chosen from the data unless given)"
+    )
 
 
 def _shared(
     *,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
+    scheduler: options.Scheduler = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    background: options.Background = None,
+    complete: options.Complete = False,
+    min_confidence: options.MinConfidence = MIN_CONFIDENCE,
+    channel: options.Channel = None,
+    seed: Annotated[int, _training("N", "The same seed gives the same model.")] = 0,
     precision: Annotated[
         float | None,
-        typer.Option(
-            help="Set each class's threshold so that this share of its labels is right. "
-            f"Unless given it is {PRECISION}, and a chorus is held only to its false labels."
+        _training(
+            "X",
+            f"The share of a class's labels that must be right (default: {PRECISION}; none for a chorus).",
         ),
     ] = None,
     false_labels: Annotated[
         float | None,
-        typer.Option(
-            help="Raise thresholds until background and wildlife get at most this many labels an hour. "
-            "Unless given it is the preset's."
-        ),
+        _training("N", "The most labels an hour on background and wildlife (default: the preset's)."),
     ] = None,
     preset: Annotated[
-        PresetName | None, typer.Option(help="The kind of sound. It is chosen from the data unless given.")
+        PresetName | None,
+        _training("NAME", f"The kind of sound: {', '.join(PresetName)} (default: chosen from the data)."),
     ] = None,
     wildlife: Annotated[
-        bool, typer.Option(help="Learn the built-in birds and insects as background.")
+        bool, _training("", "Do not learn the built-in birds and insects as background.")
     ] = True,
     recipe: Annotated[
-        Recipe, typer.Option(help="`thesis` is the mean of 22 MFCCs, with no augmentation or background.")
+        Recipe, _training("NAME", "`thesis` takes the mean of 22 MFCCs, with no augmentation or background.")
     ] = Recipe.DEFAULT,
-    scheduler: data.Scheduler = None,
-    label: data.Label = None,
-    group: data.Group = None,
-    background: data.Background = None,
-    complete: data.Complete = False,
-    min_confidence: data.MinConfidence = data.MIN_CONFIDENCE,
-    channel: data.Channel = None,
-    rate: Annotated[int | None, _front_end(help="Samples a second.")] = None,
-    frame: Annotated[int | None, _front_end(help="Samples in a frame.")] = None,
-    hop: Annotated[int | None, _front_end(help="Samples from one frame to the next.")] = None,
-    bands: Annotated[int | None, _front_end(help="Filters in the bank.")] = None,
-    coefficients: Annotated[int | None, _front_end(help="MFCCs of each frame, with the zeroth.")] = None,
-    low_hz: Annotated[int | None, _front_end(help="The foot of the lowest filter.")] = None,
-    high_hz: Annotated[int | None, _front_end(help="The foot of the highest filter.")] = None,
-    gate_db: Annotated[float | None, _front_end(help="The rise over the noise that opens an event.")] = None,
-    hangover_s: Annotated[
-        float | None, _front_end("--hangover", help="Seconds of quiet that close one.")
+    rate: Annotated[int | None, _front_end("HZ", "The sample rate.")] = None,
+    frame: Annotated[int | None, _front_end("N", "Samples in a frame of the spectrogram.")] = None,
+    hop: Annotated[int | None, _front_end("N", "Samples from one frame to the next.")] = None,
+    bands: Annotated[int | None, _front_end("N", "How many frequency bands.")] = None,
+    coefficients: Annotated[int | None, _front_end("N", "MFCCs of each frame, with the zeroth.")] = None,
+    low_hz: Annotated[int | None, _front_end("HZ", "The lowest frequency that is heard.")] = None,
+    high_hz: Annotated[int | None, _front_end("HZ", "The highest frequency that is heard.")] = None,
+    gate_db: Annotated[
+        float | None, _front_end("DB", "The rise over the noise that starts an event.")
     ] = None,
-    longest_s: Annotated[float | None, _front_end("--longest", help="Seconds at which one is cut.")] = None,
+    hangover_s: Annotated[
+        float | None, _front_end("SECONDS", "The quiet that ends one.", "--hangover")
+    ] = None,
+    longest_s: Annotated[
+        float | None, _front_end("SECONDS", "The length at which one is cut.", "--longest")
+    ] = None,
     blocks: Annotated[
-        list[str] | None, _front_end("--block", help=f"Pool with these blocks alone: {', '.join(BLOCKS)}.")
+        list[str] | None,
+        _front_end("NAME", f"Use only these kinds of feature: {', '.join(BLOCKS)}.", "--block"),
     ] = None,
 ) -> None:
     """Declares the shared options. It is never called: only its signature is used."""

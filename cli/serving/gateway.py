@@ -1,22 +1,16 @@
-"""Runs the gateway with its dashboard, and writes the dashboard's tables."""
+"""Runs the gateway with its dashboard."""
 
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from pondear.database.file import opened
 from pondear.gateway import service
-from pondear.gateway.commands import models_here, until_interrupted
+from pondear.gateway.commands import until_interrupted
 from pondear.node_runtime.daemon.systemd import Supervisor
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
-from pondear.node_runtime.outputs import Outputs
 from pondear.web.dashboard import Dashboard
-from pondear.web.downloads import csv_text
-from pondear.web.guards import dashboard_password
-from pondear.web.selection import Query, Selection
 
 
 class Gateway(service.Gateway):
@@ -65,58 +59,14 @@ class Gateway(service.Gateway):
         self._serving.close()
 
 
-def run(
-    database: Path,
-    sources: Sequence[str],
-    models: Sequence[str],
-    *,
-    host: str,
-    port: int,
-    timezone: str | None = None,
-    password_file: Path | None = None,
-) -> None:
-
-    if not sources and not database.exists():
+def serve(gateway: Gateway) -> None:
+    """Prints the dashboard's address, and runs the gateway until Ctrl-C."""
+    if not gateway.receivers and not gateway.path.exists():
         raise PondearError(
-            f"There is no {database} to show, and nothing to receive from. "
+            f"There is no {gateway.path} to show, and nothing to receive from. "
             "Add --from URL, such as --from mqtt://localhost, or try `pondear gateway demo`."
         )
-    password = dashboard_password(password_file)
-    gateway = Gateway(
-        database,
-        sources,
-        models or models_here(),
-        host=host,
-        port=port,
-        timezone=timezone,
-        password=password,
-    )
     with until_interrupted(), gateway:
         print(gateway.url, flush=True)
         Supervisor().tell("READY=1")
         gateway.wait()
-
-
-def write_csv(
-    database: Path,
-    table: str,
-    *,
-    node: str = "",
-    species: str = "",
-    first: str = "",
-    last: str = "",
-    output: Path | None = None,
-    overwrite: bool = False,
-) -> None:
-
-    if output and output.exists() and database.exists() and output.samefile(database):
-        raise PondearError(f"{output} is the database itself. Choose another file with -o.")
-    outputs = Outputs(f"gateway {table}", overwrite=overwrite)
-    outputs.check(output)
-    with opened(database) as db:
-        text = csv_text(table, Selection(db, Query([node], [species], first, last)))
-        if output is None:
-            sys.stdout.writelines(text)
-            return
-        with outputs.text(output, encoding="utf-8-sig") as file:
-            file.writelines(text)

@@ -1,15 +1,19 @@
 """Ordinary mistakes end in one line that gives the cause and the fix."""
 
 import errno
+import re
 import sys
 from importlib.metadata import version
 
 import pytest
 
 from pondear.commands import COMMANDS, main
+from pondear.commands.gateway import gateway_parser
 from pondear.database.nights import zone_named
 from pondear.node_runtime.errors import PondearError, last_words
 from pondear.node_runtime.files import replacing
+from pondear.serving import command_line
+from pondear.web import downloads
 
 
 @pytest.fixture
@@ -61,14 +65,26 @@ def test_the_version(exit_of, capsys):
     assert capsys.readouterr().out == f"pondear {version('pondear')}\n"
 
 
-@pytest.mark.parametrize("command", ["", *COMMANDS, "gateway csv"])
-def test_help_shows_no_flag_as_taking_a_value(exit_of, capsys, command):
+@pytest.mark.parametrize(
+    "command", ["", *COMMANDS, *(f"gateway {name}" for name in gateway_parser().commands)]
+)
+def test_help_names_no_python_type(exit_of, capsys, command):
     assert not exit_of(f"{command} --help")
     shown = capsys.readouterr().out
     assert "--help" in shown
-    assert "<bool>" not in shown
-    assert "range>" not in shown
-    assert "...]..." not in shown
+    assert not re.search(r"<\w|\.\.\.\]\.\.\.|None|[=<]x", shown)
+
+
+def test_the_gateways_options_may_stand_between_its_files(exit_of, capsys):
+    given = gateway_parser().parse(["import", "a.uf2", "--node", "mill", "b.uf2"])
+    assert ([log.name for log in given.logs], given.node) == (["a.uf2", "b.uf2"], "mill")
+    assert gateway_parser().parse(["csv", "--node", "mill", "Gaps"]).table == "gaps"
+    assert exit_of("gateway run --port 70000") == 2
+    assert "give a number from 0 to 65535" in capsys.readouterr().err
+
+
+def test_the_gateway_offers_every_table_of_the_dashboard():
+    assert set(command_line.TABLES) == set(downloads.TABLES)
 
 
 def test_a_city_alone_is_answered_with_its_time_zone():
