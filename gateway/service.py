@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _MOST_WAITING = 20_000  # packets; beyond that the receivers wait
 _MOST_AT_ONCE = 2_000
+_RETRY_S = 1.0  # after the database could not be written
 
 
 class Gateway:
@@ -115,7 +116,7 @@ class Gateway:
                     batch.append(self._waiting.get(block=not batch, timeout=0.05))
             if self._commit(batch):
                 batch = []
-            elif self._stopping.wait(1):
+            elif self._stopping.wait(_RETRY_S):
                 return
 
     def _commit(self, batch: list[Delivery]) -> bool:

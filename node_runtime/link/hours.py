@@ -21,6 +21,7 @@ from pondear.node_runtime.model.binding import library
 _DAY_MIN = 1440
 _HALF_DAY_MIN = 720
 _DAY_S = 86400
+_WEEK_S = 7 * _DAY_S  # no zone changes its clocks twice within one
 _ZONE_YEARS = 4
 _EVENTS = ("", "sunrise", "sunset")
 _POINT = r"(?:(sunrise|sunset)(?:([+-]\d+(?:\.\d+)?)(h|min|m))?|(\d\d?)(?:[:.h]?([0-5]\d))?(am|pm)?)"
@@ -163,17 +164,17 @@ class Hours:
         """Returns the hours for a chip, which has no table of zones, with the coming changes of summer time."""
         config, today = HoursConfig.from_buffer_copy(self._config), int(unix_s) // _DAY_S * _DAY_S
         config.utc_offset_s = self._utc_offset_s(today)
-        days = range(today, today + 366 * _ZONE_YEARS * _DAY_S, _DAY_S)
-        changes = [change for day in days if (change := self._change_on(day))][:MOST_ZONE_CHANGES]
+        weeks = range(today, today + 366 * _ZONE_YEARS * _DAY_S, _WEEK_S)
+        changes = [change for week in weeks if (change := self._change_in(week))][:MOST_ZONE_CHANGES]
         config.changes[: len(changes)] = changes
         return config
 
-    def _change_on(self, day: int) -> ZoneChange | None:
-        before, after = self._utc_offset_s(day), self._utc_offset_s(day + _DAY_S)
+    def _change_in(self, week: int) -> ZoneChange | None:
+        before, after = self._utc_offset_s(week), self._utc_offset_s(week + _WEEK_S)
         if before == after:
             return None
-        second = bisect_left(range(_DAY_S), True, key=lambda at: self._utc_offset_s(day + at) == after)
-        return ZoneChange(day + second, after)
+        second = bisect_left(range(_WEEK_S), True, key=lambda at: self._utc_offset_s(week + at) == after)
+        return ZoneChange(week + second, after)
 
     def _utc_offset_s(self, unix_s: float) -> int:
         offset = datetime.fromtimestamp(unix_s, UTC).astimezone(self._zone).utcoffset()

@@ -12,7 +12,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any, get_origin
 
 IMPLIED = "implied"
@@ -39,7 +39,7 @@ def to_json(part: Any) -> dict[str, Any]:
     """Every field of a part of a model, with bytes as base64."""
     return {
         name: base64.b64encode(value).decode() if isinstance(value, bytes) else value
-        for name, value in asdict(part).items()
+        for name, value in vars(part).items()
     }
 
 

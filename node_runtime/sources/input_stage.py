@@ -124,6 +124,7 @@ class Ratio(NamedTuple):
     outputs: int
 
 
+@lru_cache(maxsize=2)
 def rate_ratio(source: int, target: int) -> Ratio:
     """Returns the nearest ratio between two rates, in the lowest terms and within the filter's limit."""
     candidates = (Ratio(round(source * outputs / target), outputs) for outputs in range(1, _MAX_PHASES + 1))

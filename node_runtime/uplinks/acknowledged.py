@@ -18,6 +18,7 @@ from pondear.node_runtime.workers import Backoff
 
 ANSWER_S = 2.0  # the first wait for an acknowledgement
 CHECK_S = 6.0
+_RECONNECT_S = 0.25  # the first wait after the link breaks
 _LONGEST_WAIT_S = 60.0
 _IDLE_S = 2.0  # how long the offer of a model may go unnoticed
 _ATTENTIVE_S = 3.0  # after a message about a model, more are awaited for this long
@@ -47,7 +48,8 @@ class Acknowledged(Uplink):
 
     def __init__(self, node: str) -> None:
         self.node = node
-        self._outage, self._silence = Backoff(0.25, _LONGEST_WAIT_S), Backoff(2 * ANSWER_S, _LONGEST_WAIT_S)
+        self._outage = Backoff(_RECONNECT_S, _LONGEST_WAIT_S)
+        self._silence = Backoff(2 * ANSWER_S, _LONGEST_WAIT_S)
         self._patience_s, self._saved_at, self._attentive_until = ANSWER_S, self.now(), -math.inf
 
     @abstractmethod
