@@ -50,7 +50,7 @@ def wait_until(condition: Callable[[], object]) -> float:
     began = time.monotonic()
     while not condition():
         assert time.monotonic() < began + 300, "it never came true"
-        time.sleep(0.1)
+        time.sleep(0.05)
     return time.monotonic() - began
 
 
@@ -122,7 +122,7 @@ def send(folder: Path, old: str, new: str, audio: Path, count: int, speed: float
                 "state": folder / f"pond-{number}",
                 "uplink": uplinks[number],
             }
-            settings |= {"source": audio, "speed": speed, "update-key": key, "write-interval": 1}
+            settings |= {"source": audio, "speed": speed, "update-key": key, "write-interval": 1 / speed}
             options = (f"--{name}={value}" for name, value in settings.items())
             return start(stack, sys.executable, "-m", "pondear.node_runtime", "run", old, *options)
 

@@ -1,5 +1,7 @@
 import csv
 import io
+import os
+import shutil
 
 import pytest
 
@@ -12,6 +14,12 @@ from pondear.web.downloads import csv_text
 from pondear.web.selection import Query, Selection
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """No test can see the effect of a real sync. Those that make syncs fail replace this one."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "gateway.sqlite"
@@ -22,13 +30,21 @@ def model(make_model):
     return make_model()
 
 
-@pytest.fixture
-def db(path, model):
-    """A database that knows `model`, in a zone four hours behind UTC."""
+@pytest.fixture(scope="session")
+def new_database(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("database") / "new.sqlite"
     with database.opened(path, writing=True) as db:
-        db.execute("PRAGMA synchronous = OFF")
         set_nodes_zone(db, "America/Manaus")
         labels.add_models(db, [model])
+    return path
+
+
+@pytest.fixture
+def db(path, new_database):
+    """A database that knows `model`, in a zone four hours behind UTC."""
+    shutil.copy(new_database, path)
+    with database.opened(path, writing=True) as db:
+        db.execute("PRAGMA synchronous = OFF")
         yield db
 
 

@@ -4,11 +4,13 @@ import runpy
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from pondear.gateway import updates, writer
 from pondear.gateway.service import Gateway
 
 FLEET = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fleet.py"))
@@ -19,19 +21,21 @@ def bursts(tmp_path, write_pcm16):
     """Synthetic noise with a burst each second."""
 
     def write(seconds):
-        loudness = np.tile(np.repeat([10, 3000], [14000, 2000]), seconds)
-        return write_pcm16(
-            tmp_path / "bursts.wav", np.random.default_rng(0).normal(0, 1, len(loudness)) * loudness
-        )
+        second = np.random.default_rng(0).normal(0, np.repeat([10, 3000], [14000, 2000])).astype("<i2")
+        return write_pcm16(tmp_path / "bursts.wav", np.tile(second, seconds))
 
     return write
 
 
-def test_four_daemons_take_a_model_without_a_restart(make_model, bursts, tmp_path, capsys):
+def test_four_daemons_take_a_model_without_a_restart(make_model, bursts, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(updates, "RETRY_S", 0.3)
+    monkeypatch.setattr(writer, "_ROUND_S", 0.05)
     old, new = tmp_path / "old.pondear", tmp_path / "new.pondear"
     make_model().save(old)
-    make_model(("owl", "bat"), seed=1, bands=24).save(new)
-    FLEET["send"](tmp_path, str(old), str(new), bursts(200), 4, 2)
+    model = make_model(("owl", "bat"), seed=1, bands=24)
+    sparse = model.network.w1[:3000].ljust(len(model.network.w1), b"\0")  # it takes fewer messages
+    replace(model, network=replace(model.network, w1=sparse)).save(new)
+    FLEET["send"](tmp_path, str(old), str(new), bursts(600), 4, 10)
     assert "2 nodes had the model" in capsys.readouterr().out
 
 

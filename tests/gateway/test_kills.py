@@ -26,7 +26,7 @@ IMPATIENT_NODE = """
 import sys
 from pondear.node_runtime.daemon import command_line
 from pondear.node_runtime.uplinks import acknowledged
-acknowledged.ANSWER_S, acknowledged._LONGEST_WAIT_S = 0.05, 0.25
+acknowledged.ANSWER_S, acknowledged._RECONNECT_S, acknowledged._LONGEST_WAIT_S = 0.05, 0.05, 0.25
 acknowledged._SAVE_S = 0.02
 sys.exit(command_line.main(sys.argv[1:]))
 """
@@ -56,8 +56,8 @@ class Program:
 def bursts():
     """Five minutes of synthetic noise bursts."""
     rng = np.random.default_rng(0)
-    loudness = np.repeat(rng.choice([10, 3000], 3000), 1600)
-    return rng.normal(0, 1, len(loudness)) * loudness
+    loudness = np.repeat(rng.choice([10, 3000], 300), 1600)
+    return np.tile(rng.normal(0, loudness).astype("<i2"), 10)
 
 
 def queued(state):

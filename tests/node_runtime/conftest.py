@@ -1,16 +1,21 @@
 import os
+import runpy
 import select
 import subprocess
 import sys
 import threading
+import time
 import tty
 from contextlib import ExitStack
+from functools import cache
 from itertools import count
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from pondear.node_runtime.clock import Clock
+from pondear.node_runtime.daemon import command_line
 from pondear.node_runtime.daemon.node import Node
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.settings import NodeSettings
@@ -19,15 +24,25 @@ from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.workers import Worker
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """No test can see the effect of a real sync. Those that count syncs, or make them fail, replace this one."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 @pytest.fixture(scope="session")
 def chirps():
     """Synthetic calls over faint noise, one a second from 0.5 s on. Full scale is 1."""
 
-    def make(seconds, rate=16000, level=0.1):
-        t = np.arange(round(seconds * rate)) / rate
-        within = np.clip(t % 1 - 0.5, 0, 0.1)
+    @cache
+    def loudest(seconds, rate):
+        within = np.clip(np.arange(rate) / rate - 0.5, 0, 0.1)
         call = np.sin(np.pi * within / 0.1) ** 2 * np.sin(2 * np.pi * (2000 + 5000 * within) * within)
-        return level * (call + 0.003 * np.random.default_rng(0).standard_normal(len(t)))
+        count = round(seconds * rate)
+        return np.resize(call, count) + 0.003 * np.random.default_rng(0).standard_normal(count)
+
+    def make(seconds, rate=16000, level=0.1):
+        return level * loudest(seconds, rate)
 
     return make
 
@@ -103,6 +118,22 @@ def open_outbox(tmp_path, node_model):
 
 
 @pytest.fixture
+def put():
+    """Adds records to an outbox, and waits until its thread has written them or failed to."""
+
+    def add(outbox, *records):
+        for record in records:
+            outbox.add(record)
+        deadline = time.monotonic() + 90
+        while outbox.unwritten and not outbox.failing:
+            assert time.monotonic() < deadline
+            outbox.wait(0.01)
+        return outbox
+
+    return add
+
+
+@pytest.fixture
 def start_node(model_file):
     """Runs nodes in threads. `node.finish()` waits for the end, and raises what the node raised."""
     with ExitStack() as stack:
@@ -136,6 +167,27 @@ def node_command():
         command = [sys.executable, "-m", "pondear.node_runtime", *map(str, arguments)]
         done = subprocess.run(command, input=input, capture_output=True, timeout=120, **more)
         return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    return run
+
+
+@pytest.fixture
+def node_main(capfd, caplog, monkeypatch):
+    """The same in this process, for tests that do not need one of their own."""
+    for name in ("share_one_heap", "import_on_first_use"):
+        monkeypatch.setattr(command_line, name, lambda *_: None)
+    monkeypatch.setattr(command_line, "signal", Mock())
+    caplog.set_level("INFO", "pondear")
+
+    def run(*arguments):
+        caplog.clear()
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as end:
+            patch.setattr(sys, "argv", ["node", *map(str, arguments)])
+            runpy.run_module("pondear.node_runtime")
+        output, said = capfd.readouterr()
+        said += "".join(f"{message}\n" for message in caplog.messages)
+        status = end.value.code
+        return (1, output, said + status) if isinstance(status, str) else (status, output, said)
 
     return run
 

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from paho.mqtt.publish import single
 
+from pondear.database.file import opened
 from pondear.gateway.receivers import lorawan, storage_integration
 from pondear.gateway.service import Gateway
 from pondear.node_runtime.wire.sender import DetectedEvent, Sender
@@ -108,12 +109,16 @@ def things(mosquitto, model, monkeypatch):
 def outage(path, model, until):
     """One uplink comes while the gateway runs, and five while it is off. Returns a gateway to start again."""
 
+    def is_bookmarked():
+        with opened(path) as db:
+            rows = db.execute("SELECT * FROM settings").fetchall()
+        return any(name.startswith("bookmark") and json.loads(state)["through"] for name, state in rows)
+
     def make(network, url, **how):
         with Gateway(path, [url], [model], timezone="UTC") as gateway:
             until(lambda: not gateway.link_down())
             network.send(**how)
-            until(lambda: gateway.stored == 1 and gateway.receivers[0].through)
-            time.sleep(0.1)  # the bookmark follows the uplink
+            until(lambda: gateway.stored == 1 and is_bookmarked())
         for _ in range(5):
             network.send(**how)
         return Gateway(path, [url])

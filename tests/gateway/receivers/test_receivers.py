@@ -14,8 +14,11 @@ from datetime import datetime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from pondear.api import Gateway, PondearError
+from pondear.commands import build_app
+from pondear.gateway import service
 from pondear.gateway.receivers.network_servers import CHIRPSTACK
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.wire.frames import FrameReader, SerialFrame, encode_frame
@@ -58,7 +61,8 @@ def test_mqtt_waits_for_the_broker_and_acknowledges_what_is_stored(mosquitto, pa
         assert "3 unreadable messages" in gateway.problems()[0]
 
 
-def test_nothing_is_acknowledged_while_the_disk_is_full(mosquitto, path, model, table, until):
+def test_nothing_is_acknowledged_while_the_disk_is_full(mosquitto, path, model, table, until, monkeypatch):
+    monkeypatch.setattr(service, "_RETRY_S", 0.02)
     mosquitto.start()
     records = [DetectedEvent(0, 8000, 1, 1.0)] * 300
     with Gateway(path, [mosquitto.url], [model]) as gateway, connected(mosquitto) as (client, acks):
@@ -208,12 +212,19 @@ def test_a_bad_url_is_refused_before_anything_is_written(path, url):
     assert "secret" not in str(refusal.value) and not path.exists()
 
 
-def test_the_command_takes_the_folders_models_and_stops_cleanly(mosquitto, model, tmp_path):
+def test_the_command_takes_the_folders_models_and_stops_cleanly(mosquitto, model, tmp_path, monkeypatch):
+    def invoke(*arguments):
+        return (
+            CliRunner().invoke(build_app(["gateway"]), ["gateway", *arguments], catch_exceptions=False).stdout
+        )
+
+    monkeypatch.chdir(tmp_path)
     mosquitto.start()
     model.save(tmp_path / "frogs.pondear")
     command = [sys.executable, "-m", "pondear", "gateway"]
-    options = {"cwd": tmp_path, "text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    assert "--from" in subprocess.run([*command, "run"], **options).stderr
+    options = {"text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with pytest.raises(PondearError, match="--from"):
+        invoke("run")
     with subprocess.Popen([*command, "run", "--from", mosquitto.url, "--port", "0"], **options) as gateway:
         try:
             assert gateway.stdout.readline().startswith("http://127.0.0.1:")
@@ -224,7 +235,6 @@ def test_the_command_takes_the_folders_models_and_stops_cleanly(mosquitto, model
         finally:
             gateway.terminate()
     assert gateway.returncode == 0
-    assert (
-        ",pond,toad,1.000,0.500," in subprocess.run([*command, "csv", "--species", "TOAD"], **options).stdout
-    )
-    assert "database itself" in subprocess.run([*command, "csv", "-o", "pondear.sqlite"], **options).stderr
+    assert ",pond,toad,1.000,0.500," in invoke("csv", "--species", "TOAD")
+    with pytest.raises(PondearError, match="database itself"):
+        invoke("csv", "-o", "pondear.sqlite")

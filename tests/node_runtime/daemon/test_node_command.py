@@ -11,6 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
+
+from pondear.commands import build_app
 
 
 def printed(output):
@@ -69,24 +72,25 @@ def test_a_node_needs_nothing_beyond_the_standard_library(entry, model_file, rec
 
 
 def test_the_workstations_command_hears_any_file_as_classify_does(data, model_file):
-    def run(*arguments):
-        return subprocess.run(
-            [sys.executable, "-m", "pondear", *arguments], capture_output=True, check=True
-        ).stdout
 
     file = sorted((data / "frogs/american-toad").iterdir())[0]
-    classified = json.loads(run("classify", model_file, file, "--format", "json"))
-    heard = printed(run("node", "run", model_file, "--source", file))
+    classified = json.loads(
+        CliRunner()
+        .invoke(build_app(["classify"]), ["classify", model_file, str(file), "--format", "json"])
+        .stdout
+    )
+    command = [sys.executable, "-m", "pondear", "node", "run", model_file, "--source", file]
+    heard = printed(subprocess.run(command, capture_output=True, check=True).stdout)
     assert len(heard) > 1
     assert heard == [{key: row[key] for key in heard[0]} for row in classified]
 
 
-def test_the_log_becomes_csv_and_holds_no_audio(node_command, model_file, recording, expected, tmp_path):
+def test_the_log_becomes_csv_and_holds_no_audio(node_main, model_file, recording, expected, tmp_path):
     state = tmp_path / "state"
-    node_command(
+    node_main(
         "run", model_file, "--source", recording[0], "--state", state, "--name", "east", "--clock", "trusted"
     )
-    assert node_command("log", "--state", state, "-o", tmp_path / "log.csv")[0] == 0
+    assert node_main("log", "--state", state, "-o", tmp_path / "log.csv")[0] == 0
     rows = list(csv.DictReader((tmp_path / "log.csv").read_text().splitlines()))
     assert [(row["label"], float(row["start"]), row["node"], row["time_certain"]) for row in rows] == [
         (detection["label"], detection["start"], "east", "yes") for detection in expected
@@ -156,42 +160,42 @@ def test_a_reader_that_leaves_ends_the_node_quietly(model_file, raw):
         (["--config", "missing.conf"], "not a configuration file"),
     ],
 )
-def test_bad_input_gives_a_message_and_no_traceback(node_command, model_file, options, message):
-    status, output, said = node_command("run", model_file, *options)
+def test_bad_input_gives_a_message_and_no_traceback(node_main, model_file, options, message):
+    status, output, said = node_main("run", model_file, *options)
     assert (status, output, len(said.splitlines())) == (1, "", 1)
     assert message in said
 
 
-def test_audio_given_without_its_option_gets_a_hint(node_command, model_file):
-    status, _, said = node_command("run", model_file, "night.wav")
+def test_audio_given_without_its_option_gets_a_hint(node_main, model_file):
+    status, _, said = node_main("run", model_file, "night.wav")
     assert status == 2
     assert "night.wav. Give audio with --source" in said
 
 
-def test_a_model_of_a_table_is_refused_by_run_and_by_check(node_command, make_model, tmp_path):
+def test_a_model_of_a_table_is_refused_by_run_and_by_check(node_main, make_model, tmp_path):
     make_model(inputs=22).save(tmp_path / "table.pondear")
     for command in ("run", "check"):
-        status, output, said = node_command(command, tmp_path / "table.pondear", "--source", "-")
+        status, output, said = node_main(command, tmp_path / "table.pondear", "--source", "-")
         assert status == 1
         assert "no front end" in output + said
 
 
-def test_the_log_replaces_only_its_own_unedited_file(node_command, model_file, recording, tmp_path):
-    node_command("run", model_file, "--source", recording[0], "--state", tmp_path / "state")
+def test_the_log_replaces_only_its_own_unedited_file(node_main, model_file, recording, tmp_path):
+    node_main("run", model_file, "--source", recording[0], "--state", tmp_path / "state")
     output = tmp_path / "log.csv"
     command = "log", "--state", tmp_path / "state", "--all", "-o", output
-    assert [node_command(*command)[0] for _ in range(2)] == [0, 0]
+    assert [node_main(*command)[0] for _ in range(2)] == [0, 0]
     assert sum(int(row["listened_s"] or 0) for row in csv.DictReader(output.read_text().splitlines())) == 30
     output.write_text("my notes")
-    status, _, said = node_command(*command)
+    status, _, said = node_main(*command)
     assert (status, output.read_text()) == (1, "my notes")
     assert "log.csv" in said and "--overwrite" in said
-    assert node_command(*command, "--overwrite")[0] == 0
+    assert node_main(*command, "--overwrite")[0] == 0
 
 
-def test_the_battery_is_in_the_heartbeats_and_in_check(node_command, model_file, recording, tmp_path):
+def test_the_battery_is_in_the_heartbeats_and_in_check(node_main, model_file, recording, tmp_path):
     options = model_file, "--source", recording[0], "--battery", tmp_path / "volts"
-    assert "FAILED power" in node_command("check", *options)[1]
+    assert "FAILED power" in node_main("check", *options)[1]
     (tmp_path / "volts").write_text("12480000\n")
-    assert "12.48 V" in node_command("check", *options)[1]
-    assert '"battery_mv": 12480' in node_command("run", *options)[2]
+    assert "12.48 V" in node_main("check", *options)[1]
+    assert '"battery_mv": 12480' in node_main("run", *options)[2]

@@ -2,6 +2,7 @@ import math
 import time
 from ctypes import byref, c_uint32
 from datetime import datetime
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -149,11 +150,16 @@ def test_the_integer_sun_is_within_20_seconds_of_floating_point(day, place):
         assert (hours.include(time_s - 20), hours.include(time_s + 20)) == (night_before, not night_before)
 
 
+@cache
+def on_a_chip(place):
+    hours = Hours("sunset-1h to 02:30, sunrise to sunrise+1h", place, "7m/11m", "australia/sydney")
+    return hours, hours.config(1_740_000_000)
+
+
 @settings(max_examples=200)
 @given(st.integers(1_740_000_000, 1_770_000_000), st.sampled_from([LONDON, SYDNEY, TROMSO]))
 def test_a_chip_follows_summer_time_and_never_sleeps_through_a_change(time_s, place):
-    hours = Hours("sunset-1h to 02:30, sunrise to sunrise+1h", place, "7m/11m", "australia/sydney")
-    config, holds_s = hours.config(1_740_000_000), c_uint32()
+    (hours, config), holds_s = on_a_chip(place), c_uint32()
     turn = library().pondear_hours_at(byref(config), time_s, 0, byref(holds_s))
     assert {hours.turn(time_s + on)[0] for on in (0, holds_s.value // 2, holds_s.value - 1)} == {turn}
 

@@ -1,4 +1,5 @@
 import struct
+from functools import cache
 
 import numpy as np
 import pytest
@@ -114,10 +115,8 @@ def test_a_chips_filter_adds_less_noise_than_a_microphone_has_and_no_thump(to):
 def test_a_chips_filter_gives_the_same_for_any_block_size_and_format(data, frames, to):
     def run(encoding, step):
         stage = InputStage(Format(encoding, 48000, 1), to, gain_db=0, for_chip=True)
-        sound = np.frombuffer(data, "<i2") / 32768
-        return b"".join(
-            stage.convert(encode(sound[at : at + step], encoding))[0] for at in range(0, 600, step)
-        )
+        sound, size = encode(np.frombuffer(data, "<i2") / 32768, encoding), step * stage.format.stride
+        return b"".join(stage.convert(sound[at : at + size])[0] for at in range(0, len(sound), size))
 
     assert run("S16_LE", frames) == run("S24_3LE", 600) == run("S32_LE", 600)
 
@@ -189,25 +188,32 @@ def test_automatic_gain_brings_quiet_audio_to_one_level(chirps, level_db):
     assert output.std() == pytest.approx(expected.std(), rel=0.1)
 
 
+def clearest(model, samples):
+    stream = Stream(model)
+    sent = [event for event in stream.push(samples) + stream.flush() if event.accepted]
+    return max(((event.confidence, event.label) for event in sent), default=(0, None))
+
+
+@pytest.fixture(scope="module")
+def clear_frogs(data):
+    """A model, and for each rate the recordings to which it gives a clear label. A near tie can go either way."""
+    model, files = load_model("us-frogs"), sorted((data / "frogs").glob("*/*"))[::4]
+    heard = {file: clearest(model, reader.read(file, model.front_end.rate, end=12)) for file in files}
+    labels = {file: label for file, (confidence, label) in heard.items() if confidence > 0.6}
+    return model, cache(lambda rate: [(reader.read(file, rate, end=12), labels[file]) for file in labels])
+
+
 @pytest.mark.parametrize(
     ("encoding", "rate", "peak_db", "offset"),
     [("S32_LE", 48000, -20, 0.05), ("S24_3LE", 48000, -60, 0.05), ("S16_LE", 44100, -20, 0)],
 )
-def test_real_frogs_keep_their_labels_through_a_microphone(data, encoding, rate, peak_db, offset):
-    model, agreed = load_model("us-frogs"), []
-
-    def clearest(samples):
-        stream = Stream(model)
-        sent = [event for event in stream.push(samples) + stream.flush() if event.accepted]
-        return max(((event.confidence, event.label) for event in sent), default=(0, None))
-
-    for file in sorted((data / "frogs").glob("*/*"))[::4]:
-        confidence, label = clearest(reader.read(file, model.front_end.rate, end=12))
-        if confidence > 0.6:  # a near tie can go either way
-            sound = reader.read(file, rate, end=12).astype(float)
-            sound = sound * 10 ** (peak_db / 20) / np.abs(sound).max() - offset
-            heard, _, _ = convert(sound, rate, model.front_end.rate, encoding)
-            agreed.append(clearest((heard * 32768).astype("<i2"))[1] == label)
+def test_real_frogs_keep_their_labels_through_a_microphone(clear_frogs, encoding, rate, peak_db, offset):
+    (model, recordings), agreed = clear_frogs, []
+    for samples, label in recordings(rate):
+        sound = samples.astype(float)
+        sound = sound * 10 ** (peak_db / 20) / np.abs(sound).max() - offset
+        heard, _, _ = convert(sound, rate, model.front_end.rate, encoding)
+        agreed.append(clearest(model, (heard * 32768).astype("<i2"))[1] == label)
     assert len(agreed) >= 5
     assert agreed.count(False) <= 1
 

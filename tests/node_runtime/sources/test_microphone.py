@@ -3,9 +3,11 @@
 import csv
 import io
 import os
+import threading
 import time
 from contextlib import closing
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,6 +22,7 @@ from pondear.node_runtime.sources.input_stage import Format, InputStage
 from pondear.node_runtime.storage.table import write_csv
 
 I2S = {"device_format": "S32_LE", "device_rate": 48000, "device_channels": 2}
+SPEED = 10
 
 
 @pytest.fixture
@@ -41,13 +44,41 @@ def plug_in(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def listen(start_node, tmp_path):
+def short_waits(monkeypatch):
+    """The microphone's waits take a tenth of their time, and the node's clock skips the rest.
+
+    All else takes its real time, so a busy machine is no likelier to look like a stalled device.
+    """
+    skipped, steady = [0.0], Clock.steady
+
+    class Event(threading.Event):
+        def wait(self, seconds):
+            is_set = super().wait(seconds / SPEED)
+            skipped[0] += seconds - seconds / SPEED
+            return is_set
+
+    class Condition(threading.Condition):
+        def wait(self, seconds):
+            return super().wait(seconds / SPEED)
+
+    monkeypatch.setattr(microphone, "threading", SimpleNamespace(Event=Event, Condition=Condition))
+    monkeypatch.setattr(Clock, "steady", lambda clock: steady(clock) + skipped[0])
+
+
+@pytest.fixture(scope="module")
+def calls(chirps):
+    return as_i2s(chirps(30, 48000))
+
+
+@pytest.fixture
+def listen(short_waits, start_node, tmp_path):
     def start(clock=None, **settings):
         node = start_node(
             clock, **{"source": "pond", "state": tmp_path / "state", "heartbeat": 0.25} | settings
         )
 
         def logged(heartbeats=False):
+            time.sleep(0.01)  # tests read the log again and again while they wait
             text = io.StringIO()
             write_csv(tmp_path / "state", text, Clock(1), heartbeats)
             return list(csv.DictReader(io.StringIO(text.getvalue())))
@@ -76,7 +107,7 @@ def test_a_device_is_heard_through_the_input_stage(
     format = Format(
         *({"device_format": "S32_LE", "device_rate": 48000, "device_channels": 1} | device).values()
     )
-    signal, width = chirps(10, format.rate, 10 ** (level_db / 20)), format.stride // format.channels
+    signal, width = chirps(6, format.rate, 10 ** (level_db / 20)), format.stride // format.channels
     data = (
         as_i2s(signal)
         if device == I2S
@@ -102,7 +133,7 @@ def test_a_device_is_heard_through_the_input_stage(
 
 
 def test_a_microphone_that_is_absent_then_lost_is_reported_and_reopened(
-    plug_in, listen, until, chirps, caplog, monkeypatch
+    plug_in, listen, until, calls, caplog, monkeypatch
 ):
     captures, open_capture = [], alsa.Capture
     monkeypatch.setattr(microphone, "_HOURS_CHECK_S", 0)
@@ -110,7 +141,7 @@ def test_a_microphone_that_is_absent_then_lost_is_reported_and_reopened(
     node = listen(**I2S)
     until(lambda: "no_microphone" in node.latest()["flags"])
     assert "The microphone pond gives no audio" in caplog.text
-    plug_in(as_i2s(chirps(30, 48000)))
+    plug_in(calls)
     until(lambda: "no_microphone" not in node.latest()["flags"])
     seen = len(node.heartbeats())
     captures[-1].interrupt()
@@ -137,16 +168,18 @@ def test_a_deaf_node_says_so_and_reopens_its_source(plug_in, listen, until, monk
 
 
 def test_slow_analysis_keeps_the_times_of_capture_and_reports_lag_and_loss(
-    plug_in, listen, until, chirps, monkeypatch
+    plug_in, listen, until, calls, monkeypatch
 ):
     push = Stream.push
     monkeypatch.setattr(
-        Stream, "push", lambda stream, samples: time.sleep(len(samples) / 16000) or push(stream, samples)
+        Stream,
+        "push",
+        lambda stream, samples: time.sleep(len(samples) / 16000 / SPEED) or push(stream, samples),
     )
     monkeypatch.setattr(microphone, "BACKLOG_S", 1.5)
     monkeypatch.setattr(microphone, "_SLACK_S", 0.1)
     monkeypatch.setattr(microphone, "time_block", lambda end, seconds, *_: microphone.Timed(end + seconds, 0))
-    plug_in(as_i2s(chirps(60, 48000)))
+    plug_in(calls)
     node = listen(**I2S)
     until(
         lambda: sum(int(beat["dropped_s"]) for beat in node.heartbeats()) >= 3 and len(node.detections()) > 3
@@ -190,7 +223,7 @@ def test_a_capture_knows_when_it_has_caught_up(plug_in, until, tmp_path):
         assert capture.drained()
 
 
-def test_hours_are_kept_only_once_the_clock_is_set(plug_in, listen, until, chirps, monkeypatch):
+def test_hours_are_kept_only_once_the_clock_is_set(plug_in, listen, until, calls, monkeypatch):
     class Dated(Clock):
         date, is_set = 0, False
 
@@ -200,8 +233,8 @@ def test_hours_are_kept_only_once_the_clock_is_set(plug_in, listen, until, chirp
         def _disciplined(self):
             return self.is_set
 
-    monkeypatch.setattr(microphone, "_HOURS_CHECK_S", 0.05)
-    plug_in(as_i2s(chirps(30, 48000)))
+    monkeypatch.setattr(microphone, "_HOURS_CHECK_S", 0.5)
+    plug_in(calls)
     clock, noon = Dated(16000), 1_746_014_400
     clock.date = noon
     node = listen(clock, hours="sunset to sunrise", latitude=51, longitude=0, **I2S)
@@ -213,13 +246,13 @@ def test_hours_are_kept_only_once_the_clock_is_set(plug_in, listen, until, chirp
 
 
 def test_a_duty_cycle_closes_the_device_and_counts_only_what_was_heard(
-    plug_in, listen, until, chirps, monkeypatch
+    plug_in, listen, until, calls, monkeypatch
 ):
     opened, open_capture = [], alsa.Capture
     monkeypatch.setattr(alsa, "Capture", lambda *how: opened.append(open_capture(*how)) or opened[-1])
     monkeypatch.setattr(microphone, "_SLACK_S", 0.1)
     monkeypatch.setattr(microphone, "PATIENCE_S", 1)
-    plug_in(as_i2s(chirps(30, 48000)))
+    plug_in(calls)
     node = listen(duty="1s/3s", **I2S)
     until(lambda: sum(int(beat["listened_s"]) for beat in node.heartbeats()) >= 3)
     node.finish(stop=True)
@@ -229,10 +262,8 @@ def test_a_duty_cycle_closes_the_device_and_counts_only_what_was_heard(
     assert {beat["flags"] for beat in beats} <= {"", "clock_unset"}
 
 
-def test_a_model_with_another_rate_reopens_the_device(
-    plug_in, listen, until, chirps, make_model, monkeypatch
-):
-    plug_in(as_i2s(chirps(30, 48000)))
+def test_a_model_with_another_rate_reopens_the_device(plug_in, listen, until, calls, make_model, monkeypatch):
+    plug_in(calls)
     model, node = make_model(rate=24000, seed=1), listen(**I2S)
     offers = [model]
     monkeypatch.setattr(Delivery, "use", lambda delivery, model: delivery._outbox.use(offers.pop()))
@@ -275,8 +306,8 @@ def test_a_cards_own_format_is_chosen(monkeypatch, formats, channels, rates, exp
         ({"source": "other"}, "False: The microphone other gives no audio"),
     ],
 )
-def test_check_says_what_is_wrong_with_a_microphone(plug_in, chirps, model_file, settings, verdict):
-    plug_in(as_i2s(chirps(4, 48000)))
+def test_check_says_what_is_wrong_with_a_microphone(plug_in, calls, model_file, settings, verdict):
+    plug_in(calls[: 4 * 48000 * 8])
     findings = list(check(NodeSettings(**{"model": model_file, "source": "pond"} | I2S | settings)))
     assert verdict in f"{findings[1].passed}: {findings[1].text}"
     assert [finding.passed for finding in findings].count(False) <= 1

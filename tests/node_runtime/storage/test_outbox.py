@@ -32,16 +32,6 @@ def call(second, label=1):
     return DetectedEvent(second * RATE, second * RATE + 800, label, 0.8)
 
 
-@pytest.fixture
-def put(until):
-    def add(outbox, *records):
-        for record in records:
-            outbox.add(record)
-        until(lambda: not outbox.unwritten or outbox.failing)
-
-    return add
-
-
 def drain(outbox):
     entries = []
     while batch := outbox.peek(100):
@@ -76,13 +66,12 @@ def test_records_keep_their_boot_number_and_model_across_a_restart_with_another_
     assert [row["label"] for row in rows(second)] == ["toad"] * 3 + ["'=peeper()"]
 
 
-def test_a_write_cut_at_any_byte_spares_every_earlier_record(open_outbox, put, monkeypatch):
+def test_a_write_cut_at_any_byte_spares_every_earlier_record(open_outbox, put):
     outbox, ends = open_outbox(), []
     for second in range(3):
         put(outbox, call(second))
         ends.append(outbox.store.segments[0].path.read_bytes().rindex(b"]]]") + 3)
     path = outbox.store.segments[0].path
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     whole = path.read_bytes()
     for cut in range(len(whole)):
         for litter in (
@@ -153,7 +142,7 @@ def test_a_full_disk_keeps_sending_counts_the_lost_and_recovers(open_outbox, put
     assert [row["sequence"] for row in rows(outbox)] == ["0", "16", "17"]
 
 
-def test_the_limit_takes_sent_records_and_never_unsent_ones(open_outbox, put, until):
+def test_the_limit_takes_sent_records_and_never_unsent_ones(open_outbox, put):
     outbox, count = open_outbox(limit=100_000), 0
 
     def size():
@@ -167,7 +156,8 @@ def test_the_limit_takes_sent_records_and_never_unsent_ones(open_outbox, put, un
     for _ in range(60):
         outbox.add(call(count))
         outbox.flush()
-        until(lambda: not outbox.unwritten)
+        while outbox.unwritten:
+            outbox.wait(0.01)
         put(outbox, *map(call, range(count + 1, count + 100)))
         assert [entry.sequence for entry in drain(outbox)] == list(range(count, count + 100))
         count += 100
@@ -286,14 +276,13 @@ def test_a_flush_writes_all_that_waits(open_outbox, put, until):
     assert len(drain(outbox)) == 1300
 
 
-def test_one_changed_byte_anywhere_costs_at_most_its_own_line(open_outbox, put, monkeypatch):
+def test_one_changed_byte_anywhere_costs_at_most_its_own_line(open_outbox, put):
     outbox = open_outbox()
     for second in range(4):
         put(outbox, call(second))
     path, run = outbox.store.segments[0].path, outbox.run
     whole = path.read_bytes()
     spans = [line.span() for line in re.finditer(rb"[0-9a-f]{8} \[.*\]", whole)]
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     for at in range(len(whole)):
         path.write_bytes(whole[:at] + (b"\n" if at % 2 and whole[at] != 10 else b"~") + whole[at + 1 :])
         spared = [call(second) for second, (start, end) in enumerate(spans) if not start <= at < end]
@@ -302,12 +291,12 @@ def test_one_changed_byte_anywhere_costs_at_most_its_own_line(open_outbox, put, 
         assert {(entry.run.boot, entry.run.model) for entry in entries} == {(run.boot, run.model)}
 
 
-def test_damage_is_reported_by_check_and_by_the_log(open_outbox, put, node_command, model_file):
+def test_damage_is_reported_by_check_and_by_the_log(open_outbox, put, node_main, model_file):
     outbox = open_outbox()
     put(outbox, *map(call, range(184)))
     path = outbox.store.segments[0].path
     path.write_bytes(bytes(60) + path.read_bytes()[60:])
-    _, output, said = node_command("log", "--state", path.parent)
+    _, output, said = node_main("log", "--state", path.parent)
     assert output.count(",toad,") == 184
     assert f"1 line(s) are damaged in {path}" in said
     with pytest.raises(PondearError, match="damaged"):
@@ -345,7 +334,7 @@ def test_a_bad_sector_costs_only_its_own_lines(open_outbox, put, monkeypatch):
 
 
 def test_a_node_with_no_uplink_deletes_nothing_and_counts_what_it_loses(
-    node_model, tmp_path, monkeypatch, until
+    node_model, tmp_path, monkeypatch, put
 ):
     monkeypatch.setattr(outbox_module, "MEMORY_RECORDS", 1000)
     monkeypatch.setattr(Console, "add", lambda console, record: None)
@@ -354,7 +343,7 @@ def test_a_node_with_no_uplink_deletes_nothing_and_counts_what_it_loses(
     for second in range(0, 8000, 100):
         for record in map(call, range(second, second + 100)):
             delivery.add(record)
-        until(lambda: delivery.disk_full or not delivery._outbox.unwritten)
+        put(delivery._outbox)
     delivery.close()
     write_csv(tmp_path, text, Clock(1))
     kept = [int(row["sequence"]) for row in csv.DictReader(io.StringIO(text.getvalue()))]

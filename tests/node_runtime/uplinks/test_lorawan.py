@@ -61,14 +61,8 @@ def run(session, modem, clock, seconds, stop=lambda: False):
 
 
 @pytest.fixture
-def queue(until):
-    def add(outbox, records):
-        for record in records:
-            outbox.add(record)
-        until(lambda: not outbox.unwritten)
-        return outbox
-
-    return add
+def queue(put):
+    return lambda outbox, records: put(outbox, *records)
 
 
 @pytest.fixture
@@ -280,7 +274,9 @@ def test_a_modem_with_no_data_rate_command_is_booked_at_the_slowest(five_calls, 
 
 
 @pytest.fixture
-def plug(far_end, tmp_path):
+def plug(far_end, tmp_path, monkeypatch):
+    monkeypatch.setattr(lorawan, "_POLL_S", 0.002)
+
     def plug_in(kind, options="region=US915"):
         (tmp_path / "key").write_text(f"{KEY.lower()}\n")
         (tmp_path / "key").chmod(0o600)
@@ -294,7 +290,7 @@ def plug(far_end, tmp_path):
 
 @both_modems
 def test_a_node_joins_and_sends_through_a_port(
-    kind, plug, start_node, recording, tmp_path, caplog, node_command
+    kind, plug, start_node, recording, tmp_path, caplog, node_main
 ):
     modem, state = plug(kind, "region=US915&budget=8000"), tmp_path / "state"
     caplog.set_level("DEBUG")
@@ -303,7 +299,7 @@ def test_a_node_joins_and_sends_through_a_port(
     assert (
         KEY.encode() not in (caplog.text.encode() + b"".join(map(Path.read_bytes, state.iterdir()))).upper()
     )
-    assert len(node_command("log", "--state", state)[1].splitlines()) == 1 + len(recording[1])
+    assert len(node_main("log", "--state", state)[1].splitlines()) == 1 + len(recording[1])
 
 
 def test_a_node_waits_out_the_duty_cycle_before_it_gives_up(plug, start_node, recording, tmp_path, until):
@@ -321,6 +317,7 @@ def test_check_joins_afresh_and_gives_the_device_eui_and_never_the_key(
         clock.uptime += seconds
 
     clock = set_clock()
+    monkeypatch.setattr(lorawan, "_POLL_S", 0.02)
     monkeypatch.setattr(lorawan, "time", SimpleNamespace(monotonic=clock.steady, sleep=sleep))
 
     def finding(**attributes):

@@ -50,7 +50,8 @@ class Desk:
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(acknowledged, "ANSWER_S", 0.1)
+    monkeypatch.setattr(acknowledged, "ANSWER_S", 0.02)
+    monkeypatch.setattr(acknowledged, "_RECONNECT_S", 0.02)
 
 
 @pytest.fixture
@@ -96,9 +97,8 @@ def test_a_brokers_word_is_not_delivery(mosquitto, desk_at, start_node, recordin
     node.finish(stop=True)
     first, fifth = desk.arrivals[0], desk.arrivals[4]
     assert first.sequence == fifth.sequence == 0
-    assert (
-        fifth.records[0].age - first.records[0].age >= 0.1 + 0.2 + 0.4 + 0.8
-    )  # it backs off, and ages are fresh
+    waits_s = [acknowledged.ANSWER_S * 2**n for n in range(4)]
+    assert fifth.records[0].age - first.records[0].age >= sum(waits_s)  # it backs off, and ages are fresh
     mosquitto.kill()
     desk.answering = True
     (tmp_path / "quiet.wav").write_bytes(Path(recording[0]).read_bytes()[:44] + bytes(2))
@@ -117,7 +117,7 @@ def test_a_brokers_word_is_not_delivery(mosquitto, desk_at, start_node, recordin
 
 def test_a_broker_killed_midway_loses_nothing(mosquitto, desk_at, start_node, recording, tmp_path, until):
     desk = desk_at(mosquitto.start().url)
-    node = start_node(source=recording[0], uplink=mosquitto.url, state=tmp_path, speed=20, linger=90)
+    node = start_node(source=recording[0], uplink=mosquitto.url, state=tmp_path, speed=60, linger=90)
     until(lambda: desk.records)
     mosquitto.kill()
     mosquitto.start()
@@ -135,8 +135,8 @@ def test_a_file_played_fast_is_dated_in_order_and_in_the_past(
     assert {packet.uptime for packet in desk.arrivals} == {30}
 
 
-def test_a_dead_uplink_never_stalls_listening(mosquitto, node_command, model_file, recording, tmp_path):
-    status, _, said = node_command(
+def test_a_dead_uplink_never_stalls_listening(mosquitto, node_main, model_file, recording, tmp_path):
+    status, _, said = node_main(
         "run",
         model_file,
         "--source",
@@ -150,7 +150,7 @@ def test_a_dead_uplink_never_stalls_listening(mosquitto, node_command, model_fil
     )
     assert status == 0
     assert "will be sent at the next start" in said
-    assert len(node_command("log", "--state", tmp_path)[1].splitlines()) == 1 + len(recording[1])
+    assert len(node_main("log", "--state", tmp_path)[1].splitlines()) == 1 + len(recording[1])
 
 
 def uplink_finding(url, model_file, tmp_path):
@@ -292,7 +292,7 @@ def test_check_wants_the_answer_to_this_node(far_end, model_file, tmp_path, monk
     desk = Desk()
     port, _ = far_end(desk.over_serial)
     assert uplink_finding(f"serial://{port}", model_file, tmp_path)[0]
-    monkeypatch.setattr(acknowledged, "CHECK_S", 0.2)
+    monkeypatch.setattr(acknowledged, "CHECK_S", 0.1)
     for answer in (lambda data: data, lambda data: encode_frame("other", acknowledge(desk.arrivals[0]))):
         assert (
             "No gateway answers" in uplink_finding(f"serial://{far_end(answer)[0]}", model_file, tmp_path)[1]
