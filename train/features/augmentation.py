@@ -4,7 +4,7 @@ Nothing from any other recording goes in, so a copy never carries a test fold in
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import soxr
@@ -103,21 +103,32 @@ def _echoed(sound: Floats, rate: int, rng: np.random.Generator) -> Floats:
     return np.asarray(signal.oaconvolve(sound, response.astype(np.float32))[: len(sound)])
 
 
+def short_time_spectra(sound: NDArray[np.floating], window: NDArray[np.floating]) -> NDArray[Any]:
+    """Returns the spectra, [frames, bins], of frames that overlap by half. SciPy's `stft` is several times slower."""
+    hop = len(window) // 2
+    halves = np.pad(sound, (hop, 2 * hop - len(sound) % hop)).reshape(-1, hop)
+    return np.asarray(fft.rfft(np.hstack([halves[:-1], halves[1:]]) * window))
+
+
+def overlap_add(spectra: NDArray[Any], window: NDArray[np.floating]) -> NDArray[Any]:
+    """Turns short-time spectra back into sound. It is exact if the squares of overlapping windows sum to 1."""
+    frames, hop = fft.irfft(spectra) * window, len(window) // 2
+    return np.asarray((frames[1:, :hop] + frames[:-1, hop:]).ravel())
+
+
 def _cleaned(sound: Floats, rng: np.random.Generator) -> Floats:
-    """With its steady noise gated out, as from closer by, so that a site's noise does not pass for its frog."""
+    """Gates out the steady noise, so that a site's noise is not learned as part of its frog."""
     hop = 256
     if len(sound) < 8 * hop:
         return sound
     window = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
-    halves = np.pad(sound, (hop, 2 * hop - len(sound) % hop)).reshape(-1, hop)
-    spectrum = fft.rfft(np.hstack([halves[:-1], halves[1:]]) * window)
+    spectrum = short_time_spectra(sound, window)
     power = spectrum.real**2 + spectrum.imag**2
     for view in power, power.T:  # smoothed in time and in frequency
         view[1:-1] = (view[:-2] + view[1:-1] + view[2:]) / 3
     lower_quartile = np.sort(power[::8], axis=0)[len(power) // 32]
     floor = lower_quartile * np.float32(rng.uniform(2, 6))
-    frames = fft.irfft(spectrum * (power / (power + floor + np.float32(1e-12))) ** 2) * window
-    return np.asarray((frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(sound)])
+    return overlap_add(spectrum * (power / (power + floor + np.float32(1e-12))) ** 2, window)[: len(sound)]
 
 
 def coloured(sound: Floats, rate: int, rng: np.random.Generator, windowed: bool) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import signal
 
 from pondear.recordings.audio.levels import to_int16
-from pondear.train.features.augmentation import stock_noise
+from pondear.train.features.augmentation import overlap_add, short_time_spectra, stock_noise
 
 Sound = NDArray[np.floating]
 Generator = np.random.Generator
@@ -52,7 +52,8 @@ def _deep_hum(rng: Generator, time: Sound, rate: int) -> Sound:
     """Mains under the band, over faint hiss. The band shows only the hiss, which then buzzes like a toad."""
     phase = 2 * np.pi * rng.choice([50, 60, 100, 120]) * time
     sizes = [1, *(rng.uniform(0, 0.5, 2) * (rng.random(2) < 0.5))]
-    hum = sum(size * np.sin(k * phase + rng.uniform(0, 7)) for k, size in enumerate(sizes, 1))
+    offsets = rng.uniform(0, 7, 3)
+    hum = sum(size * np.sin((k + 1) * phase + offsets[k]) for k, size in enumerate(sizes) if size)
     return np.asarray(hum + rng.standard_normal(len(time)) * log_uniform(rng, 1e-4, 0.1))
 
 
@@ -99,36 +100,39 @@ def _rustle(rng: Generator, time: Sound, rate: int) -> Sound:
     return np.asarray(signal.lfilter(*low_pass, _hiss(rng, time, rate)) * swells)
 
 
+def _vowels(rng: Generator, moments: Sound, hz: Sound) -> Sound:
+    """Returns the gain, [moments, hz], of a vocal tract whose five resonances glide."""
+    tract = rng.uniform(0.9, 1.2)
+    power_loss = 1 + (hz / log_uniform(rng, 150, 1500)) ** 2
+    for centre, swing in ((480, 0.3), (1450, 0.3), (2500, 0.1), (3500, 0.05), (4500, 0.05)):
+        formant = tract * centre * np.exp(swing * _wander(rng, moments, 6).clip(-1.7, 1.7))[:, None]
+        detuning, damping = (hz / formant) ** 2, (rng.uniform(60, 200) / formant) ** 2
+        power_loss = power_loss * ((1 - detuning) ** 2 + detuning * damping)
+    return np.asarray(1 / np.sqrt(power_loss))
+
+
 def _babble(rng: Generator, time: Sound, rate: int) -> Sound:
     """Syllables as a voice makes them: a buzz through gliding resonances, between hisses and pauses."""
-    size = 2 * round(rate * 0.008)
+    hop = round(rate * 0.008)
+    window = np.hanning(2 * hop + 1)[:-1]
     pitch_hz = log_uniform(rng, 80, 280) * np.exp(rng.uniform(0.03, 0.2) * _wander(rng, time, 3))
-    sources = np.diff(np.cumsum(pitch_hz / rate) // 1, prepend=0), rng.standard_normal(len(time)) * 0.1
-    hz, moments, (buzz, breath) = signal.stft(np.pad(sources, ((0, 0), (0, size))), rate, nperseg=size)
-    hz, tract = hz[:, None], rng.uniform(0.9, 1.2)
-    vowel = np.abs(1 + 1j * hz / log_uniform(rng, 150, 1500)) ** -1.0
-    for centre, swing in ((480, 0.3), (1450, 0.3), (2500, 0.1), (3500, 0.05), (4500, 0.05)):
-        formant = tract * centre * np.exp(swing * _wander(rng, moments, 6).clip(-1.7, 1.7))
-        vowel = vowel / np.abs(1 - (hz / formant) ** 2 + 1j * hz * rng.uniform(60, 200) / formant**2)
-    hiss = np.exp(-(((hz - 4500 * np.exp(0.3 * _wander(rng, moments, 3))) / 2000) ** 2))
-    voiced, unvoiced, start, pause_s = (
-        np.zeros(len(moments)),
-        np.zeros(len(moments)),
-        0.0,
-        log_uniform(rng, 0.02, 1),
-    )
+    sources = np.diff(np.floor(np.cumsum(pitch_hz / rate)), prepend=0), rng.standard_normal(len(time)) * 0.1
+    buzz, breath = (short_time_spectra(np.pad(source, (0, 2 * hop - 1)), window) for source in sources)
+    hz, moments = np.fft.rfftfreq(2 * hop, 1 / rate), np.arange(1, len(buzz) + 1) * hop / rate - hop / rate
+    vowel = _vowels(rng, moments, hz)
+    hiss = np.exp(-(((hz - 4500 * np.exp(0.3 * _wander(rng, moments, 3))[:, None]) / 2000) ** 2))
+    voiced, unvoiced = np.zeros((2, len(moments)))
+    start, pause_s = 0.0, log_uniform(rng, 0.02, 1)
     while start < moments[-1]:
         length = rng.uniform(0.2, 0.6)
         place = ((moments - start) / length).clip(0, 1)
         voiced += rng.lognormal(0, 0.4) * np.sin(np.pi * place ** rng.uniform(0.5, 1.3)) ** 2
-        unvoiced += (
-            (rng.random() < 0.6)
-            * log_uniform(rng, 0.03, 1)
-            * (np.abs(moments - start - length * rng.choice([0.1, 1])) < 0.05)
-        )
+        consonant = (rng.random() < 0.6) * log_uniform(rng, 0.03, 1)
+        unvoiced += consonant * (np.abs(moments - start - length * rng.choice([0.1, 1])) < 0.05)
         start += length + rng.exponential(pause_s)
-    spectrum = (buzz + breath * rng.uniform(0, 0.3)) * vowel * voiced + breath * hiss * unvoiced
-    return np.asarray(signal.istft(spectrum, rate, nperseg=size)[1][: len(time)])
+    vowel *= voiced[:, None]
+    spectra = buzz * vowel + breath * (rng.uniform(0, 0.3) * vowel + hiss * unvoiced[:, None])
+    return overlap_add(spectra, window / (window**2 + np.roll(window, hop) ** 2))[: len(time)]
 
 
 NUISANCES: tuple[Callable[[Generator, Sound, int], Sound], ...] = (

@@ -96,7 +96,8 @@ def _fit(
     )
     scale = 1 / spread
     for rows, rate in zip(drawn.reshape(schedule.steps, -1), _learning_rates(schedule), strict=True):
-        batch: Floats = np.subtract(examples.features.take(rows, axis=0), centre)
+        batch: Floats = examples.features.take(rows, axis=0).astype(centre.dtype)
+        batch -= centre
         batch *= scale
         batch = batch.astype(np.float32, copy=False)
         probability, weight = examples.probability.take(rows, axis=0), examples.weight.take(rows, axis=0)
