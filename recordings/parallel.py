@@ -45,13 +45,12 @@ def run_all(
 
 
 def _on_cores(function: Callable[[T], R], items: Iterable[T], jobs: int | None, ordered: bool) -> Iterator[R]:
+    """Runs the tasks on worker processes, which later calls use again."""
     import joblib
 
     # joblib replaces a worker that grows after its first task, as by importing torch, and warns of a leak.
-    # It starts new workers when their arguments differ, so each package's work gets its own.
-    package = getattr(function, "func", function).__module__.rpartition(".")[0]
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-    setup = {"initializer": _tie_to_parent, "initargs": (os.getpid(), package)}
+    setup = {"initializer": _tie_to_parent, "initargs": (os.getpid(),)}
     tasks = (joblib.delayed(partial(function, item))() for item in items)
     try:
         with joblib.parallel_config(backend="loky", n_jobs=jobs or -1, inner_max_num_threads=1, **setup):
@@ -86,7 +85,7 @@ def worth_sharing(files: Sequence[str | Path]) -> bool:
     return False
 
 
-def _tie_to_parent(parent: int, _package: str) -> None:
+def _tie_to_parent(parent: int) -> None:
     """Makes a worker leave Ctrl-C to its parent, and end when the parent does, even if that is killed."""
 
     def watch() -> None:

@@ -1,5 +1,6 @@
 """The `pondear` command. Each subcommand has a module here, which is imported only when it is needed."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,6 +80,9 @@ def main() -> None:
     if sys.platform == "win32":  # what is piped or redirected would be in a code page that lacks most letters
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # NumPy's threads would spin; work is shared by processes
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         if asked == ["node"]:  # without Typer, which would take 13 MB of a node's 30

@@ -1,7 +1,6 @@
 """`pondear classify`"""
 
 import io
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -51,8 +50,6 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """List the calls in recordings, as a node would report them."""
-    if "numpy" not in sys.modules:  # its threads would spin for a tenth of a second, and have no work here
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from pondear.node_runtime.model.file import load_model
     from pondear.survey.classify import classify_archive
 

@@ -12,13 +12,11 @@ from pondear.node_runtime.model.file import load_model
 from pondear.recordings.labels.records import AudioSet, Recording
 
 
-def pondear(folder, *arguments):
-    command = [sys.executable, "-m", "pondear", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
-
-
 def test_the_demo_needs_nothing_but_the_install(tmp_path):
-    run, folder = pondear(tmp_path, "demo"), tmp_path / "pondear-demo"
+    run = subprocess.run(
+        [sys.executable, "-m", "pondear", "demo"], cwd=tmp_path, capture_output=True, text=True
+    )
+    folder = tmp_path / "pondear-demo"
     assert run.returncode == 0, run.stderr
     commands = [shlex.split(line)[2:] for line in run.stdout.splitlines() if line.startswith("$ ")]
     assert [words[0] for words in commands] == ["train", "classify", "export", "export", "export", "simulate"]
@@ -35,25 +33,23 @@ def test_the_demo_needs_nothing_but_the_install(tmp_path):
         assert {row["label"] for row in csv.DictReader(file)} == {unheard.parent.name}
 
 
-def test_it_runs_again_on_a_table_but_not_over_a_users_file(tmp_path):
+def test_it_runs_again_on_a_table_but_not_over_a_users_file(tmp_path, monkeypatch, capsys, exit_of):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # workers would take longer to start than this to train
     values = np.random.default_rng(0).standard_normal((40, 6))
     rows = [
         f"{','.join(map(str, row + 4 * (n % 2)))},{'xy'[n % 2]},{n // 20}" for n, row in enumerate(values)
     ]
     (tmp_path / "t.csv").write_text("\n".join(["a,b,c,d,e,f,kind,site", *rows]))
-    arguments = ("demo", "t.csv", "-o", ".", "--label", "kind", "--group", "site")
-    for _ in range(2):
-        run = pondear(tmp_path, *arguments)
-        assert run.returncode == 0, run.stderr
-    assert "no recording to classify" in run.stdout
+    line = "demo t.csv -o . --label kind --group site"
+    assert not exit_of(line) and not exit_of(line)
+    assert "no recording to classify" in capsys.readouterr().out
 
     (tmp_path / "model.pondear").write_text("mine")
-    run = pondear(tmp_path, *arguments)
-    assert run.returncode == 1
-    assert "model.pondear" in run.stderr and "--overwrite" in run.stderr and not run.stdout
+    refusal = exit_of(line)
+    assert "model.pondear" in refusal and "--overwrite" in refusal and not capsys.readouterr().out
     assert (tmp_path / "model.pondear").read_text() == "mine"
     (tmp_path / "model.onnx").write_text("mine")
-    assert pondear(tmp_path, *arguments, "--overwrite").returncode == 0
+    assert not exit_of(f"{line} --overwrite")
     assert load_model(tmp_path / "model.pondear").labels == ("x", "y")
 
 

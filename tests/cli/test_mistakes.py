@@ -7,30 +7,13 @@ from importlib.metadata import version
 
 import pytest
 
-from pondear.commands import COMMANDS, main
+from pondear.commands import COMMANDS
 from pondear.commands.gateway import gateway_parser
 from pondear.database.nights import zone_named
 from pondear.node_runtime.errors import PondearError, last_words
 from pondear.node_runtime.files import replacing
 from pondear.serving import command_line
 from pondear.web import downloads
-
-
-@pytest.fixture
-def exit_of(tmp_path, monkeypatch, make_model):
-    """Runs a command line in a folder of ordinary things, and gives its exit status or last words."""
-    monkeypatch.chdir(tmp_path)
-    make_model().save("frogs.pondear")
-    (tmp_path / "notes.txt").write_text("Rain after midnight.")
-    (tmp_path / "folder").mkdir()
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["pondear", *line.split()])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code
-
-    return run
 
 
 @pytest.mark.parametrize(
