@@ -4,8 +4,10 @@ import random
 import shutil
 import sqlite3
 from collections import Counter
+from functools import cache
 from itertools import count, pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import verdict
@@ -264,13 +266,22 @@ FAULTS = {
 }
 
 
+@cache
+def _new_database() -> bytes:
+    with TemporaryDirectory(prefix="pondear-") as folder:
+        with opened(path := Path(folder, "new.sqlite"), writing=True) as db:
+            set_nodes_zone(db, "UTC")
+            add_models(db, MODELS)
+        return path.read_bytes()
+
+
 def play(folder: Path, kind: str, seed: int, faults: int) -> tuple[Counter[str], Counter[str]]:
     """Returns the faults that were made, and the verdict's tally. What went wrong raises AssertionError."""
     rng = random.Random(f"{kind} {seed}")
+    folder.mkdir(exist_ok=True)
+    (folder / "gateway.sqlite").write_bytes(_new_database())
     with opened(folder / "gateway.sqlite", writing=True) as db, patch("os.urandom", rng.randbytes):
         db.execute("PRAGMA synchronous = OFF")
-        set_nodes_zone(db, "UTC")
-        add_models(db, MODELS)
         history = History(db, folder, kind, rng)
         with intercepted(history.cards):
             try:

@@ -23,7 +23,7 @@ from pondear.survey.verdicts import judge
 
 DUSK, DAY, RATE = datetime.fromisoformat("2026-04-30T19:00-04:00").timestamp(), 86_400, 16000
 EUI = "2CF7F12024900363"
-CALL = (3000 * np.sin(np.arange(2 * RATE) / 3)).astype(np.int16)
+CALL = (3000 * np.sin(np.arange(RATE // 4) / 3)).astype(np.int16)
 
 
 def evening(node, model, boot, dusk=DUSK, label=1, **start):

@@ -1,7 +1,8 @@
 """Kills, full disks, damaged bytes, renames, clones, wrong clocks and new models, in seeded random order."""
 
+import logging
 import re
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -10,13 +11,22 @@ import pytest
 HISTORIES = Path(__file__).parents[2] / "benchmarks" / "histories"
 
 
+@pytest.fixture
+def play(monkeypatch, capsys):
+    """Runs the benchmark, which raises if a history goes wrong. Returns the figures that it prints."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["histories", *arguments])
+        runpy.run_path(str(HISTORIES))
+        figures = re.findall(r"(\d[\d,]*) ([a-z]+)", capsys.readouterr().out)
+        return {what: int(number.replace(",", "")) for number, what in figures}
+
+    yield run
+    logging.disable(logging.NOTSET)
+
+
 @pytest.mark.parametrize("uplink", ["mqtt", "serial", "lorawan", "none"])
-def test_no_history_loses_doubles_or_misdates_a_record(uplink):
-    command = [sys.executable, HISTORIES, "--uplink", uplink, "--faults", "250"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    tally = {
-        what: int(number.replace(",", "")) for number, what in re.findall(r"(\d[\d,]*) ([a-z]+)", done.stdout)
-    }
+def test_no_history_loses_doubles_or_misdates_a_record(play, uplink):
+    tally = play(f"--uplink={uplink}", "--faults=250")
     assert tally["faults"] == 250 and tally["stored"] > 800
     assert uplink in ("lorawan", "none") or tally["models"] > 3

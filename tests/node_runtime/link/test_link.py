@@ -4,7 +4,8 @@ import random
 from bisect import bisect_left, bisect_right
 from collections import Counter, deque
 from datetime import datetime
-from itertools import pairwise
+from functools import cache
+from itertools import accumulate, pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -36,6 +37,7 @@ class Board:
         self.config = link_config(NodeSettings(uplink=uplink, timezone="UTC", **more), NOON)
         self.link, self.modem, self.ms = Link(self.config, model, 0x1234), modem, 0
         self.heard, self.listened, self.silent = [], [], False
+        self.block_ms = 600_000  # the most audio that it hears at once
 
     def run(self, seconds, calls=()):
         """`calls` are times from the start, in order, and labels."""
@@ -51,7 +53,7 @@ class Board:
             self.modem.feed(written, self.ms / 1000)
             coming = min(self.modem.next_at, calls[0][0] if calls else 1e9)
             following = max(
-                self.ms + 1, min(self.ms + wait_ms, int(1000 * coming) + 1, self.ms + 60_000, end)
+                self.ms + 1, min(self.ms + wait_ms, int(1000 * coming) + 1, self.ms + self.block_ms, end)
             )
             if link.listening:
                 link.hear((following - self.ms) * RATE // 1000, silent=self.silent)
@@ -77,6 +79,7 @@ class Board:
         return all(b.sequence == (a.sequence + len(a.records)) % 4096 for a, b in pairwise(packets))
 
 
+@cache
 def chorus(days, classes=4, seed=1):
     """Eight hours a night of a call every three seconds, and one call a night of a rare class."""
     rng, labels = random.Random(seed), [0] * 20 + list(range(1, classes))
@@ -101,7 +104,8 @@ def test_a_chorus_stays_within_budget_is_counted_exactly_and_spares_the_rare(
 
     budget_s = board.config.radio.budget_ms / 1000
     aired = [(time, airtime_s(size, factor)) for time, size, factor in board.modem.aired]
-    busiest = max(sum(length for time, length in aired if 0 <= time - start <= DAY) for start, _ in aired)
+    starts, spent = [time for time, _ in aired], [0, *accumulate(length for _, length in aired)]
+    busiest = max(spent[bisect_right(starts, start + DAY)] - spent[n] for n, start in enumerate(starts))
     assert 0.5 * budget_s < busiest <= budget_s
     if "EU868" in options or "AS923" in options:
         assert all(b[0] - a[0] >= 100 * a[1] for a, b in pairwise(aired))
@@ -154,7 +158,7 @@ def test_heartbeats_add_up_to_the_time_listened_and_give_the_battery(node_model,
 
 def test_heartbeats_are_merged_and_come_sooner_when_the_node_goes_deaf(node_model):
     board = Board(node_model, WioE5(NOON)).run(60_000)
-    board.silent = True
+    board.silent, board.block_ms = True, 60_000
     beats = board.run(DAY - 60_000).records(Heartbeat)
     assert len(beats) * airtime_s(11, 9) < 0.2 * 30
     assert all(later - time <= beat.interval_s for (time, beat), (later, _) in pairwise(beats))

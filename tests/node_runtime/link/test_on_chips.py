@@ -93,7 +93,7 @@ def test_a_chip_gives_the_hosts_bytes_within_the_links_share_of_memory(node_mode
 
 
 def test_the_link_has_no_undefined_behaviour(node_model, tmp_path):
-    checks = "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
+    checks = "-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
     subprocess.run(["gcc", *WARNINGS, *checks, *INCLUDES, "-c", *SOURCES], check=True, cwd=tmp_path)
     for uplink in UPLINKS:
         record(node_model, uplink, tmp_path)

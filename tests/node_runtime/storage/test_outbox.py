@@ -40,6 +40,11 @@ def drain(outbox):
     return entries
 
 
+def rewrite(path, content):
+    path.unlink()  # some file systems wait for the disk when a file is emptied and written again
+    path.write_bytes(content)
+
+
 def rows(outbox, **how):
     text = io.StringIO()
     write_csv(outbox.store.folder, text, outbox.clock, **how)
@@ -78,7 +83,7 @@ def test_a_write_cut_at_any_byte_spares_every_earlier_record(open_outbox, put):
             b"",
             bytes(len(whole) - cut),
         ):  # a file system may have grown the file but not filled it
-            path.write_bytes(whole[:cut] + litter)
+            rewrite(path, whole[:cut] + litter)
             expected = [call(second) for second, end in enumerate(ends) if end <= cut]
             assert [entry.record for entry in drain(open_outbox())] == expected
 
@@ -284,7 +289,7 @@ def test_one_changed_byte_anywhere_costs_at_most_its_own_line(open_outbox, put):
     whole = path.read_bytes()
     spans = [line.span() for line in re.finditer(rb"[0-9a-f]{8} \[.*\]", whole)]
     for at in range(len(whole)):
-        path.write_bytes(whole[:at] + (b"\n" if at % 2 and whole[at] != 10 else b"~") + whole[at + 1 :])
+        rewrite(path, whole[:at] + (b"\n" if at % 2 and whole[at] != 10 else b"~") + whole[at + 1 :])
         spared = [call(second) for second, (start, end) in enumerate(spans) if not start <= at < end]
         entries = drain(open_outbox())
         assert [entry.record for entry in entries] == spared

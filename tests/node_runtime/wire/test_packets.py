@@ -1,3 +1,4 @@
+import random
 import re
 import zlib
 from pathlib import Path
@@ -21,6 +22,19 @@ CALL = DetectedEvent(8 * RATE, 136_000, 2, 0.8)
 
 def sender(boot=0xC0FFEE, sequence=7):
     return Sender(MODEL, RATE, boot, sequence)
+
+
+def seeded(examples):
+    """Runs a test with many seeds. For tests as cheap as these, Hypothesis takes ten times as long as the test."""
+
+    def decorate(test):
+        def run():
+            for seed in range(examples):
+                test(random.Random(seed))
+
+        return run
+
+    return decorate
 
 
 def test_the_examples_in_the_specification_are_what_the_encoder_writes():
@@ -177,21 +191,18 @@ def test_a_newer_format_is_refused_by_name():
         decode(b"\x34" + bytes(10))
 
 
-@settings(max_examples=1000)
-@given(
-    st.sampled_from(
+@seeded(1000)
+def test_damaged_packets_are_refused_or_read_as_sane_records(rng):
+    records, short = rng.choice(
         [([CALL] * 2, False), ([Health(1, listened_s=1)], False), ([CALL], True), ([Tally(0, 9, 1, 1)], True)]
-    ),
-    st.dictionaries(st.integers(0, 59), st.sampled_from([0, 255]) | st.integers(0, 255), max_size=8),
-    st.none() | st.integers(0, 60),
-    st.binary(max_size=11),
-)
-def test_damaged_packets_are_refused_or_read_as_sane_records(original, changes, cut, tail):
-    data = bytearray(sender().pack(original[0], DAY, short=original[1]))
-    for at, byte in changes.items():
-        data[at % len(data)] = byte
+    )
+    data = bytearray(sender().pack(records, DAY, short=short))
+    for _ in range(rng.randint(0, 8)):
+        data[rng.randrange(len(data))] = rng.choice([0, 255, rng.randrange(256)])
+    if rng.random() < 0.5:
+        data = data[: rng.randint(0, 60)] + rng.randbytes(rng.randint(0, 11))
     try:
-        packet = decode(bytes(data if cut is None else data[:cut] + tail))
+        packet = decode(bytes(data))
     except PacketError:
         return
     assert packet.records
@@ -203,13 +214,15 @@ def test_the_checksum_is_zlibs():
     assert library().pondear_crc32(0, b"123456789", 9) & 0xFFFFFFFF == zlib.crc32(b"123456789")
 
 
-awkward = st.lists(st.sampled_from(b"\xc0\xdb\xdc\xdd\x00a"), min_size=1).map(bytes) | st.binary(min_size=1)
-frames = st.builds(SerialFrame, st.sampled_from(["", "pond-1", "x" * 32]), awkward)
+def awkward(rng):
+    alphabet = rng.choice([b"\xc0\xdb\xdc\xdd\x00a", range(256)])
+    return bytes(rng.choices(alphabet, k=rng.randint(1, 20)))
 
 
-@settings(max_examples=300)
-@given(st.lists(st.tuples(awkward, frames), max_size=6), st.integers(1, 50))
-def test_frames_are_found_among_noise_in_reads_of_any_size(pieces, step):
+@seeded(300)
+def test_frames_are_found_among_noise_in_reads_of_any_size(rng):
+    names, step = rng.choices(["", "pond-1", "x" * 32], k=rng.randint(0, 6)), rng.randint(1, 50)
+    pieces = [(awkward(rng), SerialFrame(name, awkward(rng))) for name in names]
     line = b"".join(noise + encode_frame(*frame) for noise, frame in pieces)
     reader = FrameReader()
     found = [frame for at in range(0, len(line), step) for frame in reader.feed(line[at : at + step])]
