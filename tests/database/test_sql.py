@@ -14,6 +14,8 @@ CALLS = {"execute", "executemany", "executescript"}
 
 
 def has_sql(source):
+    if not re.search("SELECT|INSERT|REPLACE|UPDATE|DELETE|PRAGMA|execute", source):  # parsing is slow
+        return False
     return any(
         (isinstance(node, ast.Constant) and isinstance(node.value, str) and SQL.search(node.value))
         or (isinstance(node, ast.Attribute) and node.attr in CALLS)

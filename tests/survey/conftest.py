@@ -92,14 +92,20 @@ def pond(make_pond):
     return make_pond()
 
 
+@cache
+def synthetic_calls(seconds, seed):
+    rng, time = np.random.default_rng(seed), np.arange(seconds * 16000) / 16000
+    pitch = rng.uniform(500, 5000, 100)[time.astype(int) % 100]
+    samples = 8000 * np.sin(2 * np.pi * pitch * time) * (time % 2 > 1.6) + rng.normal(0, 50, len(time))
+    return samples.astype(np.int16)
+
+
 @pytest.fixture
 def record(tmp_path, write_pcm16):
     """Writes a recording below `tmp_path`: a synthetic call every other second, or digital silence."""
 
     def write(name, seconds=12, seed=0, silent_from=None):
-        rng, time = np.random.default_rng(seed), np.arange(seconds * 16000) / 16000
-        pitch = rng.uniform(500, 5000, 100)[time.astype(int) % 100]
-        samples = 8000 * np.sin(2 * np.pi * pitch * time) * (time % 2 > 1.6) + rng.normal(0, 50, len(time))
+        samples = synthetic_calls(seconds, seed).copy()
         if silent_from is not None:
             samples[silent_from * 16000 :] = 0
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

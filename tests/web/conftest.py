@@ -36,6 +36,12 @@ UNREADABLE = """() => [...document.querySelectorAll("main :is(td, th, a, button,
   .map((each) => each.textContent)
   .concat(document.documentElement.scrollWidth > innerWidth ? ["the page"] : [])"""
 
+# The desk takes no answer that comes too soon. This lets that time pass without waiting for it.
+SKIP_TIME = """window.skipTime = (ms) => {
+  const now = performance.now.bind(performance);
+  performance.now = () => now() + ms;
+}"""
+
 
 class Page(str):
     def _rows(self, name):
@@ -293,7 +299,9 @@ def chromium():
     with sync_playwright() as playwright:
         arguments = ["--disable-background-networking", "--disable-gpu"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
-        yield browser.new_context()
+        context = browser.new_context()
+        context.add_init_script(SKIP_TIME)
+        yield context
         browser.close()
 
 

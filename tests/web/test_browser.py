@@ -1,11 +1,14 @@
 """The pages in Chromium, as their users use them."""
 
 import re
-from datetime import datetime
+import subprocess
+from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 
+from pondear.database.models import add_models
 from pondear.node_runtime.wire.packets import Detection, Flag
+from pondear.web.report.folder import write_results
 
 expect.set_options(timeout=60_000)
 
@@ -23,7 +26,7 @@ def shown(page, besides=""):
     """Waits until a clip other than `besides` can be answered, and gives its question's id."""
     page.wait_for_selector(f"#desk[data-shown]:not([data-shown='']):not([data-shown='{besides}'])")
     page.wait_for_selector("#answer[aria-busy=false]")
-    page.wait_for_timeout(360)
+    page.evaluate("skipTime(360)")
     return page.get_attribute("#desk", "data-shown")
 
 
@@ -42,7 +45,9 @@ def test_from_a_cell_to_its_evidence_and_back_and_on_to_the_report_by_keyboard(d
     shown(page)
     expect(page.locator("#question")).to_contain_text("Spring Peeper")
     assert 2400 < page.evaluate(DARKEST_HZ) < 3400, "a spring peeper's pitch"
+    expect(page.locator("#origin")).not_to_be_empty()
     page.keyboard.press("t")
+    page.wait_for_function("() => document.querySelector('#clip audio').paused")
     page.keyboard.press(" ")
     page.wait_for_function("() => document.querySelector('#clip audio').currentTime > 0")
     page.keyboard.press("y")
@@ -67,7 +72,7 @@ def test_no_input_judges_a_clip_that_nobody_has_heard(desk, new_page):
     page.keyboard.type("spring")
     page.locator("#content").focus()
     page.keyboard.type("spring")
-    page.wait_for_timeout(1000)
+    page.evaluate("skipTime(1000), fetch('/icon.svg').then(() => {})")  # after any request that the keys made
     assert not verdicts
 
     page.click("#no")
@@ -92,7 +97,7 @@ def test_two_frogs_a_slip_and_an_undo_after_a_reload(desk, new_page, checked):
     first = shown(page)
     page.fill("#by", "Rã Silva")
     page.keyboard.press("Enter")
-    page.wait_for_timeout(300)
+    page.wait_for_selector("#answer[aria-busy=false]")
     page.keyboard.press("a")
     page.keyboard.type("peeper,green")
     page.get_by_role("button", name="Green Treefrog").click()
@@ -190,3 +195,26 @@ def test_a_page_keeps_up_with_the_nodes_without_disturbing_its_form(dashboard, s
     page.get_by_role("button", name="Show").click()
     expect(page.locator("#selected")).to_contain_text("toad at marsh")
     expect(page.locator("#total")).to_have_text("1")
+
+
+def test_the_report_fits_a_phone_and_a4_and_keeps_names_as_text(
+    db, send, beat, make_model, new_page, tmp_path
+):
+    label, dusk = (
+        "<script>document.title='x'</script>/../rã\x01",
+        datetime(2026, 4, 30, 23, tzinfo=UTC).timestamp(),
+    )
+    model = make_model([label, "toad"])
+    add_models(db, [model])
+    send("pond", dusk, *(Detection(age, 0, 0.99, 4) for age in range(600, 0, -4)), model=model)
+    for night in range(0, 120, 3):
+        send("pond", dusk + 86400 * night, beat(), model=model)
+    write_results(db, tmp_path)
+    page, requests = new_page("about:blank", 320), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "index.html").as_uri())
+    assert page.locator("#species-1 h3").inner_text() == label and requests == [page.url]
+    assert page.locator("#species-1 .strips > small").inner_text() == "1 of 40"
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    page.pdf(path=tmp_path / "report.pdf", prefer_css_page_size=True)
+    assert "(A4)" in subprocess.check_output(["pdfinfo", tmp_path / "report.pdf"], text=True)

@@ -9,7 +9,6 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from urllib.parse import quote
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
@@ -36,8 +35,8 @@ _VERIFIED = "Heard by a person in a recording of this night."
 _UNVERIFIED = "Identified by a model alone. Nobody has checked it by ear."
 
 
-def write_archive(season: SeasonFacts, methods: list[str], path: Path) -> None:
-    """Gives the same bytes for the same facts."""
+def archive(season: SeasonFacts, methods: list[str]) -> bytes:
+    """Makes the ZIP file, which has the same bytes for the same facts."""
     dataset = f"pondear:{setting(season.db, 'id')}"
     terms = {"events": _EVENT, "occurrences": _OCCURRENCE}
     places = [place for site in season.sites if (place := position(site))]
@@ -48,9 +47,10 @@ def write_archive(season: SeasonFacts, methods: list[str], path: Path) -> None:
         "event.txt": _table(_EVENT, _events(season, dataset)),
         "occurrence.txt": _table(_OCCURRENCE, _occurrences(season, dataset)),
     }
-    with ZipFile(path, "w") as archive:
+    with ZipFile(content := io.BytesIO(), "w") as zipped:
         for name, text in files.items():
-            archive.writestr(ZipInfo(name), text.encode(errors="backslashreplace"), ZIP_DEFLATED)
+            zipped.writestr(ZipInfo(name), text.encode(errors="backslashreplace"), ZIP_DEFLATED)
+    return content.getvalue()
 
 
 def _table(terms: tuple[str, ...], rows: Iterable[dict[str, object]]) -> str:

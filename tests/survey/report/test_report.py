@@ -2,7 +2,6 @@ import csv
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +11,6 @@ from zipfile import ZipFile
 import pytest
 import soundfile
 from dwca.read import DwCAReader
-from playwright.sync_api import sync_playwright
 
 from pondear import api
 from pondear.node_runtime import RELEASE
@@ -140,11 +138,11 @@ def test_what_nobody_checked_is_never_passed_off_as_checked(unchecked):
         assert {row["confirmed"] for row in csv.DictReader(file)} == {"FALSE"}
 
 
-def test_the_same_facts_give_the_same_files(unchecked, db):
+def test_the_same_facts_give_the_same_files_which_are_not_written_again(unchecked, db):
     files = [path for path in unchecked.rglob("*") if path.is_file() and "sqlite" not in path.name]
-    before = [path.read_bytes() for path in files]
+    before = [(path.read_bytes(), path.stat().st_ino) for path in files]
     write_results(db, unchecked)
-    assert [path.read_bytes() for path in files] == before
+    assert [(path.read_bytes(), path.stat().st_ino) for path in files] == before
 
 
 def test_the_report_waits_for_the_disk_once_a_folder_and_loads_no_server(
@@ -164,22 +162,11 @@ def test_an_empty_survey_has_every_file(db, tmp_path):
     assert len(ZipFile(tmp_path / "darwin-core.zip").namelist()) == 4
 
 
-def test_the_page_fits_a_phone_and_a4_and_keeps_names_as_text(make_pond, make_model, db, tmp_path):
+def test_a_name_that_is_markup_or_a_path_stays_a_name(make_pond, make_model, db, tmp_path):
     label = "<script>document.title='x'</script>/../rã\x01"
     pond = make_pond(model=make_model([label, "toad"]))
-    for night in range(0, 120, 3):
-        pond.listens(86400 * night, 86400 * night + 600)
+    pond.listens(0, 600)
     pond.hears(label, *range(0, 600, 4))
     write_results(db, tmp_path)
     assert len(list((tmp_path / "occupancy").glob("*.csv"))) == 6
     assert read_archive(tmp_path)[0][1][0]["vernacularName"] == label
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requests = browser.new_page(viewport={"width": 320, "height": 800}), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "index.html").as_uri())
-        assert page.locator("#species-1 h3").inner_text() == label and requests == [page.url]
-        assert page.locator("#species-1 .strips > small").inner_text() == "1 of 40"
-        assert page.evaluate("document.documentElement.scrollWidth") == 320
-        page.pdf(path=tmp_path / "report.pdf", prefer_css_page_size=True)
-    assert "(A4)" in subprocess.check_output(["pdfinfo", tmp_path / "report.pdf"], text=True)
