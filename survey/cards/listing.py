@@ -19,14 +19,13 @@ from pondear.recordings.audio.discovery import check_exists, is_system_file, wal
 from pondear.recordings.audio.recorders import is_recorder_folder
 from pondear.recordings.results.archive import list_recordings
 from pondear.survey.audio import EVIDENCE
+from pondear.survey.sites.cells import MONTH
 
-_MONTH = r"""jan(uary)? | feb(ruary)? | mar(ch)? | apr(il)? | may | june? | july? | aug(ust)? | sep(t|tember)?
-    | oct(ober)? | nov(ember)? | dec(ember)?"""
 _CONTENTS = re.compile(r"audio|recordings|raw|wavs?|flac", re.IGNORECASE)  # passed over only below CARDS
 _VISIT = re.compile(r"(visit|trip|round|week|night|day)[-_ ]*\d+", re.IGNORECASE)
 _DATE = re.compile(
-    rf"""(?P<year>(19|20)\d\d) ([-_.\ ] (0[1-9] | 1[0-2] | {_MONTH}) ([-_.\ ][0-3]\d)?)?
-    | (\d\d?[-_.\ ]*)? ({_MONTH} | spring | summer | autumn | fall | winter) [-_.\ ]* (?P<last>(19|20)\d\d)""",
+    rf"""(?P<year>(19|20)\d\d) ([-_.\ ] (0[1-9] | 1[0-2] | {MONTH}) ([-_.\ ][0-3]\d)?)?
+    | (\d\d?[-_.\ ]*)? ({MONTH} | spring | summer | autumn | fall | winter) [-_.\ ]* (?P<last>(19|20)\d\d)""",
     re.IGNORECASE | re.VERBOSE,
 )
 

@@ -1,4 +1,4 @@
-"""Reads the cells of sites.csv: coordinates, clock errors and dates. A bad one raises ValueError with the fix."""
+"""Reads the names, coordinates, clock errors and dates in sites.csv. A bad cell raises ValueError with the fix."""
 
 import re
 from collections.abc import Iterable
@@ -13,6 +13,12 @@ _AMOUNT = re.compile(rf"({_NUMBER}) ?(d(?:ays?)?|h(?:ours?|rs?)?|min(?:utes?|s)?
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?$")
 _LONGEST_ERROR_S = 100 * 366 * 86_400
 _MONTHS = "january february march april may june july august september october november december"
+MONTH = "|".join(["sept", *(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split())])
+# Names that a spreadsheet reads as a number, a date or a truth value, such as 007, 12E3, 1-2 and Mar 1.
+_VALUE = re.compile(
+    rf"'*+(?:(?![-+])(?=.*\d)(?:[-+\d .,:/%()$]|(?<=\d)e|{MONTH})+|true|false)", re.IGNORECASE
+)
+_WHOLE_NUMBER = re.compile(r"[1-9]\d{0,10}")  # which it saves as it was
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _DAY_MONTH = re.compile(r"(?P<day>\d\d?)[-. ]*(?P<month>[a-z]{3,})[-., ]*(?P<year>\d{4}|\d\d)")
@@ -25,6 +31,16 @@ def _plain(cell: str) -> str:
 
 def _number(text: str | None) -> float:
     return float((text or "0").replace(",", "."))
+
+
+def protected(name: str) -> str:
+    """Puts an apostrophe before a name that a spreadsheet would change, so that it stays text."""
+    return f"'{name}" if _VALUE.fullmatch(name) and not _WHOLE_NUMBER.fullmatch(name) else name
+
+
+def name(cell: str) -> str:
+    """Reads the name of a folder or a site, without the apostrophe that protects it."""
+    return cell.removeprefix("'") if _VALUE.fullmatch(cell) else cell
 
 
 def degrees(cell: str, most: int) -> float:
@@ -52,7 +68,10 @@ def clock_error_s(cell: str) -> float:
     if clock := _CLOCK.match(rest):
         seconds, rest, is_read = seconds + _seconds(clock), "", True
     if not ((is_read and not rest) or (rest == "0" and not seconds)) or seconds > _LONGEST_ERROR_S:
-        raise ValueError("Write how far the recorder's clock was ahead, as +1:00:00, -90 min or -365 days.")
+        raise ValueError(
+            "Write how far the recorder's clock was ahead, as +1:00:00, -90 min or -365 days. "
+            "In a spreadsheet, type an apostrophe before the sign."
+        )
     return sign * seconds
 
 

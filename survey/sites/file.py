@@ -1,6 +1,7 @@
 """sites.csv, which shows what was understood of each folder and node, and is how a user corrects it.
 
-It is the user's file. Rows are added to it, and no cell is changed but a zone or a position that pondear itself wrote.
+It is the user's file. Rows are added to it, and no value is changed but a zone or a position that pondear itself wrote.
+A name that a spreadsheet would change gets an apostrophe in front.
 """
 
 import json
@@ -18,6 +19,7 @@ from pondear.database.nights import zone_named
 from pondear.database.settings import save_setting, setting
 from pondear.node_runtime.files import replacing
 from pondear.recordings.labels.tables import fault
+from pondear.survey.sites.cells import protected
 from pondear.survey.sites.editing import Cells, edited
 from pondear.survey.sites.folders import stored_path
 from pondear.survey.sites.rows import COLUMNS, Position, Row, open_table, read_rows
@@ -67,7 +69,7 @@ class SitesFile:
         utc = zone_named("UTC+0")
         for one, other in combinations(rows, 2):
             (start, end), (other_start, other_end) = one.period(utc), other.period(utc)
-            if start < other_end and other_start < end and one[:-1] != other[:-1]:
+            if start < other_end and other_start < end and one[:-2] != other[:-2]:
                 fix = "Delete one, or give them dates under first and last that do not overlap."
                 raise fault(self.path, other.line, f'"{one.folder}" is also on line {one.line}. {fix}')
 
@@ -81,7 +83,10 @@ class SitesFile:
             lacking[_loosely(folder)].append(folder)
         for loose, (folder, *others) in lacking.items():
             if not others and len(spare[loose]) == 1:
-                self._rows[folder] = self._rows.pop(spare[loose][0])
+                for row in self._rows.pop(spare[loose][0]):
+                    self._of_site[row.site].remove(row)
+                    lost_zeros = row.site == row.folder and row.site.isdecimal()
+                    self._keep(row._replace(folder=folder, site=folder if lost_zeros else row.site))
 
     def rows_by_path(self, directory: str) -> list[Row]:
         """The rows whose `folder` is a path, such as north/pond, that leads to this directory. The deepest wins."""
@@ -166,8 +171,10 @@ class SitesFile:
     def _cells_to_write(self, row: Row) -> Cells:
         """All of a new row's cells, or those of an old one that pondear wrote and that are out of date."""
         cells: Cells = {}
+        if not row.line or row.is_unprotected:
+            cells = {"folder": protected(row.folder), "site": protected(row.site)}
         if not row.line:
-            cells = {"folder": row.folder, "site": row.site, "timezone": self._zones.get(row.site, "")}
+            cells["timezone"] = self._zones.get(row.site, "")
         elif self._has_our_zone(row) and self._table and self._table.find(COLUMNS["timezone"]) is not None:
             zone = self._zones.get(row.site)
             if zone is not None and zone != self._written[row.folder]:

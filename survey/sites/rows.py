@@ -40,6 +40,7 @@ class Row(NamedTuple):
     first: date | None = None  # a night, or a local time
     last: date | None = None
     line: int = 0  # 0 until it has been written
+    is_unprotected: bool = False  # whether a spreadsheet would change one of its names
 
     def period(self, zone: tzinfo) -> tuple[float, float]:
         """When the deployment began and ended."""
@@ -77,7 +78,8 @@ def _read_row(path: Path, line: int, row: Mapping[str, str], day_first: bool | N
         except (ValueError, PondearError) as error:
             raise fault(path, line, f'{column} is "{row[column][:80]}". {error}') from None
 
-    folder = tidy(row["folder"]).replace("\\", "/").removeprefix("./").strip("/")
+    names = tidy(row["folder"]), tidy(row["site"])
+    folder = cells.name(names[0]).replace("\\", "/").removeprefix("./").strip("/")
     if not folder:
         raise fault(path, line, "folder is empty. Write the name of a folder or a node, or delete the row.")
     north = read("latitude", partial(cells.degrees, most=90))
@@ -87,7 +89,7 @@ def _read_row(path: Path, line: int, row: Mapping[str, str], day_first: bool | N
     first, last = (read(name, partial(cells.moment, day_first=day_first)) for name in ("first", "last"))
     found = Row(
         folder,
-        tidy(row["site"]),
+        cells.name(names[1]),
         None if north is None or east is None else (north, east),
         read("timezone", zone_named),
         read("recorder_zone", zone_named),
@@ -95,6 +97,7 @@ def _read_row(path: Path, line: int, row: Mapping[str, str], day_first: bool | N
         first,
         last,
         line,
+        any(cells.protected(name) != name and not name.startswith("'") for name in names),
     )
     start, end = found.period(zone_named("UTC+0"))
     if end <= start:

@@ -144,7 +144,7 @@ class Surveyor:
         with (self.out / name).open(encoding="utf-8") as file:
             return list(csv.DictReader(file))
 
-    def edit(self, folder, **cells):
+    def edit(self, folder, /, **cells):
         """Changes a folder's row in sites.csv."""
         rows = [row | cells if row["folder"] == folder else row for row in self.rows("sites.csv")]
         with (self.out / "sites.csv").open("w", encoding="utf-8", newline="") as file:

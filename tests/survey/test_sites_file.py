@@ -57,6 +57,37 @@ def test_rows_are_added_in_the_users_own_form_and_nothing_else_changes(survey, r
         assert sorted(survey.minutes()) == [("'=rã; b", NIGHT), ("Mill", NIGHT)]
 
 
+def test_names_that_a_spreadsheet_would_change_are_written_as_text(db, tmp_path):
+    changed = ["007", "1-2", "1.10", "12E3", "Mar 1", "sept2", "2026-04", "0011223344556677", "true", "'007"]
+    kept, path = ["2001", "marsh 1", "E1", "May", "12th street", "'t Veen"], tmp_path / "sites.csv"
+    file = SitesFile(db, path)
+    for name in [*changed, *kept]:
+        file.rows_of(name)
+    file.save()
+    written = path.read_text()
+    assert {tuple(line.split(",")[:2]) for line in written.splitlines()[1:]} == {
+        (cell, cell) for cell in [*(f"'{name}" for name in changed), *kept]
+    }
+    file = SitesFile(db, path)
+    assert [file.rows_of(name)[0].site for name in [*changed, *kept]] == [*changed, *kept]
+    file.save()
+    assert path.read_text() == written
+
+
+def test_a_typed_name_is_protected_too_and_lost_zeros_rename_no_site(survey, record):
+    record(f"cards/007/{EVENING}")
+    record(f"cards/mill/{EVENING}", seed=1)
+    survey()
+    survey.edit("'007", folder="7", site="7")
+    survey.edit("mill", site="03")
+    survey.again(timezone="UTC")
+    assert sorted(survey.minutes()) == [("007", NIGHT), ("03", NIGHT)]
+    assert [[*row.values()][:5] for row in survey.rows("sites.csv")] == [
+        ["7", "7", "", "", "UTC"],
+        ["mill", "'03", "", "", "UTC"],
+    ]
+
+
 def test_the_option_corrects_the_zones_that_it_gave_and_no_others(survey, record):
     record("cards/mill/20260412_130000Z.wav")
     record("cards/oak/20260412_130000Z.wav", seed=1)
