@@ -71,7 +71,8 @@ def resamples(groups: int) -> Iterator[NDArray[np.int64]]:
     rng = np.random.default_rng(0)
     for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
         draws = rng.integers(groups, size=(_RESAMPLES_AT_ONCE, groups))
-        yield np.transpose([np.bincount(draw, minlength=groups) for draw in draws])
+        cells = draws + groups * np.arange(_RESAMPLES_AT_ONCE)[:, None]
+        yield np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape).T
 
 
 def from_resamples(value: float, resampled: NDArray[np.floating]) -> Estimate:
