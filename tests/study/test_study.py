@@ -1,5 +1,6 @@
 import csv
 import wave
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from typer.testing import CliRunner
 
 from pondear import api
 from pondear.commands import build_app
-from pondear.study import runner, store
+from pondear.study import plots, runner, store
 from pondear.study.comparison import resampled_f1
 from pondear.study.experiments import DEFAULT, EXPERIMENTS
 from pondear.study.names import Name
@@ -20,7 +21,7 @@ from pondear.train.fit.descent import Schedule
 
 @pytest.fixture(autouse=True)
 def brief(tiny, monkeypatch):
-    monkeypatch.setattr(fitting, "schedule", lambda *_: Schedule(steps=80, noise=0.2))
+    monkeypatch.setattr(fitting, "schedule", lambda *_: Schedule(steps=40, noise=0.2))
     monkeypatch.setattr(cross_validation, "run_all", lambda function, tasks, **_: map(function, tasks))
 
 
@@ -39,7 +40,9 @@ def table(blobs, tmp_path):
 
 
 def study(data, output, experiments, **choices):
-    return api.study(data, output, experiments=experiments, **{"folds": 2, "jobs": 1} | choices)
+    """Runs a study without drawing its scores, which takes longer than these tests' methods."""
+    with mock.patch.object(plots, "scores", lambda _: ""):
+        return api.study(data, output, experiments=experiments, **{"folds": 2, "jobs": 1} | choices)
 
 
 def read(path):

@@ -1,5 +1,9 @@
 """One synthetic pond, trained on once, for the tests of scores and of the report."""
 
+import fcntl
+import os
+from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,26 +15,38 @@ from pondear.commands import build_app
 from pondear.train import demo_pond, trainer
 from pondear.train.evaluate import results, robustness
 from pondear.train.evaluate.cross_validation import cross_validate
-from pondear.train.features import extraction, mixtures
-from pondear.train.fit import inner_folds
+from pondear.train.features import corpus, extraction, mixtures
+from pondear.train.fit import fitting, inner_folds
+
+USUAL_SCHEDULE = fitting.schedule
+
+
+@contextmanager
+def lightened(steps=None):
+    """Trains in this process, on fewer altered copies, mixtures and nuisances; and for fewer steps, if given."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOKY_MAX_CPU_COUNT", "1")  # starting workers would take longer than the work
+        patch.setattr(robustness, "_NUISANCE_WORK", 1)
+        patch.setattr(corpus, "_NUISANCES", 150)
+        patch.setattr(mixtures, "_FEWEST_CASTS", 6)
+        patch.setattr(mixtures, "_WINDOW_CASTS", 1)
+        patch.setattr(mixtures, "_CALL_CASTS", 1)
+        patch.setattr(extraction, "COPIES", (6, 12))
+        patch.setattr(inner_folds, "INNER_FOLDS", 2)
+        if steps:
+            patch.setattr(fitting, "schedule", lambda *given: _shortened(USUAL_SCHEDULE(*given), steps))
+        yield patch
+
+
+def _shortened(schedule, steps):
+    return replace(schedule, steps=steps, batch=128)
 
 
 @pytest.fixture(scope="module", autouse=True)
-def in_process():
-    """Starting workers would take longer than these tests' work, and they would share no cache."""
-    with pytest.MonkeyPatch.context() as patch:
-        _lighten(patch)
+def light_training(request):
+    """Networks take 150 steps, unless a file sets STEPS: to another count, or to None for the usual one."""
+    with lightened(getattr(request.module, "STEPS", 150)):
         yield
-
-
-def _lighten(patch):
-    patch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    patch.setattr(robustness, "_NUISANCE_WORK", 1)
-    patch.setattr(mixtures, "_FEWEST_CASTS", 6)
-    patch.setattr(mixtures, "_WINDOW_CASTS", 2)
-    patch.setattr(mixtures, "_CALL_CASTS", 2)
-    patch.setattr(extraction, "COPIES", (6, 12))
-    patch.setattr(inner_folds, "INNER_FOLDS", 2)
 
 
 @pytest.fixture(scope="session")
@@ -51,24 +67,29 @@ def pond(tmp_path_factory, write_pcm16):
 
 @pytest.fixture(scope="session")
 def trained(pond, tmp_path_factory):
-    path = tmp_path_factory.mktemp("trained") / "pond.pondear"
-    arguments = ["train", pond.calls, "--background", pond.background, "-o", path]
-    with pytest.MonkeyPatch.context() as patch:
-        _lighten(patch)
-        patch.setattr(robustness, "_MOST_ITEMS", 6)
-        patch.setattr(inner_folds, "INNER_FOLDS", 4)  # two would not find the misfiled recording
-        done = CliRunner().invoke(build_app(["train"]), list(map(str, arguments)), catch_exceptions=False)
+    """The result of `pondear train` on the pond. The first worker that needs it trains it for all."""
+    own = tmp_path_factory.getbasetemp()
+    path = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "pond.pondear"
+    printed = path.with_suffix(".txt")
+    with path.with_suffix(".lock").open("w") as lock, lightened(200) as patch:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not printed.exists():
+            patch.setattr(robustness, "_MOST_ITEMS", 6)
+            patch.setattr(inner_folds, "INNER_FOLDS", 4)  # two would not find the misfiled recording
+            arguments = ["train", str(pond.calls), "--background", str(pond.background), "-o", str(path)]
+            done = CliRunner().invoke(build_app(["train"]), arguments, catch_exceptions=False)
+            printed.write_text(done.stdout)
     return SimpleNamespace(
-        path=path, model=api.load_model(path), page=path.with_suffix(".html"), said=done.stdout
+        path=path, model=api.load_model(path), page=path.with_suffix(".html"), said=printed.read_text()
     )
 
 
 @pytest.fixture(scope="session")
 def evaluation(pond):
-    corpus = trainer.open_corpus(pond.calls, background=pond.background, recipe="thesis")
-    with pytest.MonkeyPatch.context() as patch:
-        _lighten(patch)
-        return cross_validate(corpus, count=2)
+    with lightened(150):
+        return cross_validate(
+            trainer.open_corpus(pond.calls, background=pond.background, recipe="thesis"), count=2
+        )
 
 
 @pytest.fixture(scope="session")

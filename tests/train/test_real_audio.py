@@ -13,6 +13,7 @@ from pondear.train.features.corpus import Corpus
 from pondear.train.trainer import open_corpus
 
 CLEAR_CALLERS = ("american-toad", "eastern-cricket-frog", "green-frog", "upland-chorus-frog")
+STEPS = None
 
 
 def test_a_model_of_four_frogs_finds_unheard_ones_alone_and_in_company(data):

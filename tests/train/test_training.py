@@ -15,12 +15,16 @@ from pondear.recordings.audio import reader
 from pondear.recordings.labels.records import FeatureTable
 from pondear.train import demo_pond
 from pondear.train.evaluate import cross_validation, scores
+from pondear.train.features import corpus as corpus_module
 from pondear.train.features.corpus import Corpus
 from pondear.train.features.examples import Source
 from pondear.train.fit import fitting, inner_folds, judging, mislabelled
+from pondear.train.fit.descent import Schedule
 from pondear.train.trainer import open_corpus
 
 RATE = 16000
+STEPS = None
+BRIEF = Schedule(20, noise=0.2, dropout=0.25, input_dropout=0.15, unmarked=0.05, independent=True)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +34,9 @@ def pond(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def feature_set(pond):
-    return pond.feature_set()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(corpus_module, "_NUISANCES", 900)  # this model must ignore every kind
+        return pond.feature_set()
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +116,8 @@ def test_two_callers_at_once_are_both_named_from_one_event(model):
     assert {model.labels[first.label], model.labels[second.label]} == {"peeper", "triller"}
 
 
-def test_train_and_evaluate_give_the_same_scores():
+def test_train_and_evaluate_give_the_same_scores(monkeypatch):
+    monkeypatch.setattr(fitting, "schedule", lambda *_: Schedule(40, noise=0.2))
     rng, labels = np.random.default_rng(0), np.arange(90) % 3
     corpus = table(rng.normal(size=(90, 4)) + np.eye(3, 4)[labels], labels, np.arange(90))
     _, in_training = cross_validation.train_and_validate(corpus)
@@ -149,9 +156,15 @@ def test_what_is_scored_is_what_a_node_does(pond, feature_set, model):
     assert {event.confidence for event in streamed} >= set(said.confidence)
 
 
-def test_the_seed_alone_decides_the_model(pond, feature_set, model):
-    assert fitting.fit(feature_set, np.arange(20), pond.options).model.id == model.id
-    assert fitting.fit(feature_set, np.arange(20), replace(pond.options, seed=1)).model.id != model.id
+def brief_model(feature_set, train, options):
+    return fitting.fit(feature_set, train, options, plan=BRIEF).model
+
+
+def test_the_seed_alone_decides_the_model(pond, feature_set):
+    first, again, other = (
+        brief_model(feature_set, np.arange(20), replace(pond.options, seed=seed)).id for seed in (0, 0, 1)
+    )
+    assert first == again != other
 
 
 def test_nothing_of_a_test_fold_reaches_its_model(pond, feature_set):
@@ -164,10 +177,7 @@ def test_nothing_of_a_test_fold_reaches_its_model(pond, feature_set):
         examples=examples._replace(features=examples.features * examples.made_from(train)[:, None]),
         events=heard._replace(features=heard.features * ~np.isin(heard.recording, test)[:, None]),
     )
-    assert (
-        fitting.fit(spoiled, train, pond.options).model.id
-        == fitting.fit(feature_set, train, pond.options).model.id
-    )
+    assert brief_model(spoiled, train, pond.options).id == brief_model(feature_set, train, pond.options).id
 
 
 def test_quantising_survives_a_wide_and_off_centre_feature():

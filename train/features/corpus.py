@@ -246,11 +246,14 @@ def say_faults(
 
 def nuisances(front_end: FrontEnd, labels: int, seed: int, scheduler: str | None = None) -> Examples:
     """Examples of synthetic sounds that belong to no class."""
-    return Examples.of_background(_nuisance_features(front_end, seed, scheduler), labels, Source.NUISANCE)
+    features = _nuisance_features(front_end, _NUISANCES, seed, scheduler)
+    return Examples.of_background(features, labels, Source.NUISANCE)
 
 
 @lru_cache(maxsize=4)
-def _nuisance_features(front_end: FrontEnd, seed: int, scheduler: str | None) -> NDArray[np.int16]:
-    tasks = (range(first, first + _NUISANCES_A_TASK) for first in range(0, _NUISANCES, _NUISANCES_A_TASK))
+def _nuisance_features(
+    front_end: FrontEnd, count: int, seed: int, scheduler: str | None
+) -> NDArray[np.int16]:
+    tasks = (range(first, first + _NUISANCES_A_TASK) for first in range(0, count, _NUISANCES_A_TASK))
     done = run_all(partial(extraction.extract_nuisances, front_end, seed), tasks, scheduler=scheduler)
     return np.concatenate(list(done))

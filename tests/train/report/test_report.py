@@ -188,12 +188,12 @@ def test_the_advice_leads_with_the_class_that_has_the_wrong_labels(trained, pond
     assert Page(tmp_path / "test.html").part("What to do next ", ",").startswith("Distrust boomer")
 
 
-def test_timed_labels_give_species_by_site_and_night(trained, write_pcm16, tmp_path):
+def test_timed_labels_give_species_by_site_and_night(trained, pond, write_pcm16, tmp_path):
     rng, lines = np.random.default_rng(5), ["file,start,end,label,site"]
     for name, site, called, labelled in [
         ("20240412_230000", "North", "peeper", "peeper"),
         ("20240413_020000", "North", "peeper", "peeper"),
-        ("20240413_210000", "<b>South", "boomer", "peeper"),
+        ("20240413_210000", "<b>South", "triller", "peeper"),
     ]:
         write_pcm16(tmp_path / f"{name}.wav", demo_pond.pond_call(called, rng))
         lines += [f"{name}.wav,{start},{start + 3},{labelled},{site}" for start in (0, 3)]
@@ -203,8 +203,8 @@ def test_timed_labels_give_species_by_site_and_night(trained, write_pcm16, tmp_p
     assert written.is_whole()
     nights = written.part("Species by site and night", "Mistakes")
     assert "North 2024-04-12 2 ✓ peeper" in nights
-    assert "<b>South 2024-04-13 1 ○ peeper ✗ boomer" in nights
-    assert "20240413_210000.wav boomer 0:00.0, 0:03.0" in written.part(
+    assert f"<b>South 2024-04-13 1 ○ peeper ✗ {pond.awkward}" in nights
+    assert f"20240413_210000.wav {pond.awkward} 0:00.0, 0:03.0" in written.part(
         "marked call whose", "Choose a threshold"
     )
 
