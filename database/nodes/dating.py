@@ -1,15 +1,18 @@
 """Finds the best dates for the records of a log's runs."""
 
+import json
 import sqlite3
 import statistics
 import zlib
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pondear.database.nodes.clocks import EARLIEST, MOST_BEHIND_S, is_provisional, proven_error_s
-from pondear.database.nodes.staging import TABLES, LoggedRun
+from pondear.database.nodes.registry import address_of
+from pondear.database.nodes.staging import TABLES, LoggedRun, Staged
+from pondear.database.settings import save_setting, setting
 from pondear.node_runtime.wire.packets import Heartbeat, decode
 
 _MOST_DRIFT_S = 3600  # of a steady clock in a season
@@ -58,22 +61,16 @@ def _received(run: LoggedRun, frames: Mapping[int, list[tuple[int, float]]]) -> 
 
 def date_runs(
     db: sqlite3.Connection,
+    staged: Staged,
     owners: Mapping[LoggedRun, int],
-    done: Container[LoggedRun],
     anchors: Anchors,
     trusted: bool,
     now: float,
-) -> None:
-    """Dates one machine's runs, in order, but for those `done`: by their frames, their packets, or its own clock.
-
-    A Pi's run with no frames of its own takes its clock's error from the next run that has some.
-    """
-    runs = [run for run in owners if run not in done]
-    errors = [_clock_error_s(db, run, anchors.get(run, ())) for run in runs]
-    measured = [error for error in errors if error is not None]
-    error_s = measured[-1] if measured else proven_error_s(db, [*owners.values()][-1])
-    for run, measured_s in zip(reversed(runs), reversed(errors), strict=True):
-        error_s = error_s if measured_s is None else measured_s
+) -> set[LoggedRun]:
+    """Dates each run by its frames, its packets, or its own clock. Returns those whose dates rest on frames."""
+    errors = _clock_errors(db, staged, owners, anchors)
+    for run in staged.runs:
+        error_s = errors.get(run, proven_error_s(db, owners[run]))
         if run in anchors:
             db.create_function("time_at", 1, _nearest(anchors[run]))
             _update(db, run, "time = time_at(second), dated = 1", "1")
@@ -84,6 +81,40 @@ def date_runs(
             _update(db, run, "time = time - ?", "dated", error_s)
             _update(db, run, "dated = 1", "?", trusted)
         _date_at_the_latest(db, run, now)
+    return {*anchors, *errors}
+
+
+def _clock_errors(
+    db: sqlite3.Connection, staged: Staged, owners: Mapping[LoggedRun, int], anchors: Anchors
+) -> dict[LoggedRun, float]:
+    """Finds how far a Pi's set clock was ahead in each run, where frames show it.
+
+    A run with no frames of its own takes the error of the next run in its log that has some, or else of the last.
+    A cloned card may hold none of those runs, so each node's errors are stored, and the nearest then counts.
+    """
+    readings = {run: read for run in staged.runs if not run.key.board and (read := _clock_reading(db, run))}
+    measured = {}
+    for run, (time, second) in readings.items():
+        if run in anchors:
+            measured[run] = time - _nearest(anchors[run])(second)
+            stored = _stored_errors(db, owners[run]) | {str(round(time)): measured[run]}
+            save_setting(db, f"clock errors {address_of(db, owners[run])}", json.dumps(stored))
+    errors: dict[LoggedRun, float] = {}
+    for runs, _ in staged.runs_by_name():
+        if known := [measured[run] for run in runs if run in measured]:
+            error_s = known[-1]
+            for run in reversed(runs):
+                error_s = measured.get(run, error_s)
+                errors.setdefault(run, error_s)
+    for run, (time, _) in readings.items():
+        if run not in errors and (stored := _stored_errors(db, owners[run])):
+            errors[run] = stored[min(stored, key=lambda at: abs(int(at) - time))]
+    return errors
+
+
+def _stored_errors(db: sqlite3.Connection, node: int) -> dict[str, float]:
+    """Returns the errors that imports have found in a node's clock, by the Unix time that it showed."""
+    return dict(json.loads(setting(db, f"clock errors {address_of(db, node)}") or "{}"))
 
 
 def _nearest(anchors: Sequence[Anchor]) -> Callable[[float], float]:
@@ -98,12 +129,12 @@ def _nearest(anchors: Sequence[Anchor]) -> Callable[[float], float]:
     return time_at
 
 
-def _clock_error_s(db: sqlite3.Connection, run: LoggedRun, anchors: Sequence[Anchor]) -> float | None:
-    """How far the node's clock was ahead of the frames' arrival, if it was set."""
-    for table in TABLES if anchors else ():
+def _clock_reading(db: sqlite3.Connection, run: LoggedRun) -> tuple[float, float] | None:
+    """Returns a time that the node's clock showed, and at which second of the run. None if it was not set."""
+    for table in TABLES:
         query = f"SELECT time, second FROM {table} WHERE run = ? AND dated LIMIT 1"
         for time, second in db.execute(query, (run.number,)):
-            return float(time - _nearest(anchors)(second))
+            return time, second
     return None
 
 

@@ -8,7 +8,6 @@ from pondear.database.intake import Intake
 from pondear.database.nodes.clocks import AGREEMENT_S, EARLIEST
 from pondear.database.nodes.dating import Anchors, last_second
 from pondear.database.nodes.matching import ALWAYS, SLACK_S, match_stored, match_undated
-from pondear.database.nodes.owners import runs_by_name
 from pondear.database.nodes.registry import LOG, address_of, node_at, radio_address
 from pondear.database.nodes.staging import LoggedRun, Staged
 
@@ -26,7 +25,7 @@ def find_carriers(
     may_send = (
         "SELECT link = ?2 OR EXISTS (SELECT 1 FROM boots WHERE node = ?1 AND short) FROM nodes WHERE id = ?1"
     )
-    for runs, _ in runs_by_name(staged):
+    for runs, _ in staged.runs_by_name():
         later: dict[str, float] = {}
         for run in reversed(runs):
             own = set(map(radio_address, run.devices))
@@ -52,17 +51,16 @@ def take_out(
             _take_out_packets(db, intake, run)
         if carriers[run]:
             _await_frames(db, run, boot, carriers[run])
-    first_used = {address: since for run in boots for address, since in carriers[run].items() if since}
     addresses = {address for run in boots for address in carriers[run]}
-    # An earlier modem's records choose first, since a later one's may have no date.
-    for address in sorted(addresses, key=lambda address: (first_used.get(address, ALWAYS), address)):
-        if not (radio := node_at(db, address)):
-            continue
-        match_stored(db, intake, radio, SLACK_S)
-        if not all(
-            run in anchors for run in boots if address in carriers[run]
-        ):  # the node's own clock has dated some, and it drifts
-            match_stored(db, intake, radio, AGREEMENT_S)
+    radios = {address: radio for address in sorted(addresses) if (radio := node_at(db, address))}
+    # A run with no frame among those received is dated by the node's own clock, which drifts.
+    drifting = {address for run in boots if run not in anchors for address in carriers[run]}
+    match_stored(db, intake, radios.values(), SLACK_S, dated=True)
+    match_stored(
+        db, intake, [radios[address] for address in drifting & radios.keys()], AGREEMENT_S, dated=True
+    )
+    match_stored(db, intake, radios.values(), SLACK_S, dated=False)
+    for address, radio in radios.items():
         match_undated(db, intake, radio)
         intake.count_again(radio)
         _take_out_heartbeats(db, radio, [run for run in boots if carriers[run].get(address) == ALWAYS])

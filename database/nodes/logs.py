@@ -10,7 +10,7 @@ from pondear.database.models import DIGITS, add_labels, add_models, class_id, la
 from pondear.database.nodes import duplicates
 from pondear.database.nodes.dating import Anchors, anchors_of, date_runs
 from pondear.database.nodes.matching import SHORT_DIGITS
-from pondear.database.nodes.owners import find_owners, runs_by_name
+from pondear.database.nodes.owners import find_owners
 from pondear.database.nodes.packets import fill_gap
 from pondear.database.nodes.registry import LOG, name_of, node_at
 from pondear.database.nodes.staging import FIGURES, Item, LoggedRun, Staged, rows_of, stage
@@ -72,13 +72,7 @@ def store_runs(
         runs_of[owners[run]].append(run)
     undated = {node: _undated(db, runs) for node, runs in runs_of.items()}
     before = {node: _holdings(db, node) for node in runs_of}
-    dated: set[LoggedRun] = set()
-    anchored: set[LoggedRun] = set()
-    for runs, _ in runs_by_name(staged):
-        date_runs(db, {run: owners[run] for run in runs}, dated, anchors, trust_clock, now)
-        dated.update(runs)
-        if any(run in anchors for run in runs):
-            anchored.update(runs)
+    anchored = date_runs(db, staged, owners, anchors, trust_clock, now)
     carriers = duplicates.find_carriers(db, staged, owners, anchors)
     boots: dict[LoggedRun, int] = {}
     for node, runs in runs_of.items():

@@ -127,13 +127,21 @@ def _shares(rows: Iterable[sqlite3.Row], wanted: int) -> Iterator[tuple[int, int
         wanted -= spare
 
 
-def match_stored(db: sqlite3.Connection, intake: Intake, node: int, slack_s: float) -> None:
-    """Takes what the logs have out of the records that a node has sent by air. The most exact choose first."""
-    boots = db.execute("SELECT id, seen FROM boots WHERE node = ? AND short", (node,)).fetchall()
-    logs = {boot: CarriedLogs(db, intake, node, seen) for boot, seen in boots}
+def match_stored(
+    db: sqlite3.Connection, intake: Intake, nodes: Iterable[int], slack_s: float, dated: bool
+) -> None:
+    """Takes what the logs have out of the dated, or the undated, records that some nodes have sent by air.
+
+    The most exact choose first, whichever modem sent them. So match the undated last: they fit almost anything.
+    """
+    boots = db.execute(
+        f"SELECT id, node, seen FROM boots WHERE node IN ({id_list(nodes)}) AND short"
+    ).fetchall()
+    logs = {boot: CarriedLogs(db, intake, node, seen) for boot, node, seen in boots}
     stored = db.execute(
         f"""SELECT boot, sequence, class, time, dated, duration, confidence, count FROM detections
-        WHERE boot IN ({id_list(logs)}) ORDER BY dated DESC, confidence IS NULL, time + coalesce(duration, 0)"""
+        WHERE boot IN ({id_list(logs)}) AND dated = ? ORDER BY confidence IS NULL, time + coalesce(duration, 0)""",
+        (dated,),
     ).fetchall()
     for boot, sequence, *fields in stored:
         record = ShortRecord(*fields)

@@ -5,7 +5,7 @@ A log that shows none of these belongs to the node of its name.
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from pondear.database.intake import Intake
 from pondear.database.nodes.dating import Anchors
@@ -15,13 +15,6 @@ from pondear.database.nodes.staging import LoggedRun, Staged, rows_of
 from pondear.node_runtime.errors import PondearError
 
 _MADE_UP_BOOTS = 100_000  # a boot is random, but damage can leave a run's number in its place
-
-
-def runs_by_name(staged: Staged) -> Iterator[tuple[list[LoggedRun], bool]]:
-    """The runs of each log under each of its names, and whether the log ends with that name."""
-    for log in staged.logs:
-        for name in dict.fromkeys(run.key.node for run in log):
-            yield [run for run in log if run.key.node == name], name in (log[-1].key.node, "")
 
 
 def find_owners(
@@ -34,7 +27,7 @@ def find_owners(
             f"--node names one node, but the logs are of {', '.join(names)}. Give one at a time."
         )
     found: dict[LoggedRun, int] = {}
-    for runs, is_last in runs_by_name(staged):
+    for runs, is_last in staged.runs_by_name():
         found = _owners(db, intake, runs, anchors, named if is_last else "", is_last) | found
     return found
 

@@ -4,7 +4,7 @@ They keep memory flat, and let a bad file change nothing.
 """
 
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -110,6 +110,12 @@ class Staged:
     @property
     def runs(self) -> list[LoggedRun]:
         return list(dict.fromkeys(run for log in self.logs for run in log))
+
+    def runs_by_name(self) -> Iterator[tuple[list[LoggedRun], bool]]:
+        """Yields the runs of each log under each of its names, and whether the log ends with that name."""
+        for log in self.logs:
+            for name in dict.fromkeys(run.key.node for run in log):
+                yield [run for run in log if run.key.node == name], name in (log[-1].key.node, "")
 
 
 def rows_of(runs: Iterable[LoggedRun]) -> str:

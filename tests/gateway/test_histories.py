@@ -30,3 +30,10 @@ def test_no_history_loses_doubles_or_misdates_a_record(play, uplink):
     tally = play(f"--uplink={uplink}", "--faults=250")
     assert tally["faults"] == 250 and tally["stored"] > 800
     assert uplink in ("lorawan", "none") or tally["models"] > 3
+
+
+@pytest.mark.parametrize(
+    "seed", [129, 198], ids=["modems swapped with no clock", "a clone with a wrong clock"]
+)
+def test_rare_histories_on_lorawan(play, seed):
+    assert play("--uplink=lorawan", f"--first={seed}", "--faults=25")["stored"] > 100

@@ -31,8 +31,8 @@ STORED = Path(__file__).parents[1] / "stored"
 
 
 class NodeClock(Clock):
-    def __init__(self, is_set):
-        self.second, self._is_set = 0, is_set
+    def __init__(self, is_set, ahead_s=0):
+        self.second, self._is_set, self._ahead_s = 0, is_set, ahead_s
         super().__init__(RATE)
         self.kernel = "node"
 
@@ -40,7 +40,7 @@ class NodeClock(Clock):
         return self.second
 
     def wall(self):
-        return DUSK + self.second - (0 if self._is_set else 5_000_000)
+        return DUSK + self.second + self._ahead_s - (0 if self._is_set else 5_000_000)
 
     def _disciplined(self):
         return self._is_set
@@ -49,9 +49,9 @@ class NodeClock(Clock):
 class Night:
     """Three hours of a node. Each ten minutes it has a heartbeat, and frames: toads singly, and peepers counted."""
 
-    def __init__(self, folder, model, *, is_set=True, radio=False, name="pond", device=""):
+    def __init__(self, folder, model, *, is_set=True, radio=False, name="pond", device="", ahead_s=0):
         self.folder, self.model, self.calls, self.records, self.frames = folder, model, [], [], []
-        rng, clock, sender = random.Random(0), NodeClock(is_set), Sender(model.id, RATE, 9)
+        rng, clock, sender = random.Random(0), NodeClock(is_set, ahead_s), Sender(model.id, RATE, 9)
         with closing(Store(folder, 10**7)) as kept, closing(Outbox(kept, clock, name, model, 0)) as outbox:
             self.boot = outbox.run.boot
             outbox.send_as(device)
@@ -263,6 +263,27 @@ def test_a_modem_that_comes_from_another_node_keeps_what_it_sent_there(db, table
         outbox.add(Health(clock.second * RATE, interval_s=600, listened_s=0))
     import_logs(db, [night.folder], LATER)
     assert sum(int(row["count"]) for row in table()) == 2 * len(night.calls)
+
+
+@pytest.mark.parametrize("imports", ["original; clone", "clone original", "clone; original; clone"])
+def test_a_run_that_only_a_clone_still_has_is_corrected_by_the_originals_frames(
+    db, table, model, tmp_path, imports
+):
+    """The node's trusted clock is an hour ahead. It sends the night after a restart, and then deletes its file."""
+    night = Night(tmp_path / "clone", model, device=DEVICE, ahead_s=3600)
+    frames, clock = Night(tmp_path / "sent", model, radio=True).frames[-3:-1], NodeClock(True, 3600)
+    clock.second = clock.origin = HOURS * 3600
+    with (
+        closing(Store(tmp_path / "original", 10**7)) as kept,
+        closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
+    ):
+        outbox.send_as(DEVICE)
+        outbox.commit(None, frames[0][1])
+        outbox.add(Health(10 * RATE, interval_s=600, listened_s=0))
+    on_air(db, frames)
+    for names in imports.split(";"):
+        import_logs(db, [tmp_path / name for name in names.split()], LATER)
+    assert_holds(table, db, night, "north-pond", error_s=1.01)
 
 
 def test_frames_that_are_caught_up_on_after_the_import_add_no_effort(db, table, model, tmp_path):
