@@ -10,7 +10,14 @@ from collections.abc import Sequence
 from pondear.database.intake import Intake
 from pondear.database.nodes.dating import Anchors
 from pondear.database.nodes.matching import SHORT_DIGITS
-from pondear.database.nodes.registry import LOG, logged_node, move_boot, node_at, node_named, radio_address
+from pondear.database.nodes.registry import (
+    LOG,
+    logged_node,
+    merge_logged_node,
+    node_at,
+    node_named,
+    radio_address,
+)
 from pondear.database.nodes.staging import LoggedRun, Staged, rows_of
 from pondear.node_runtime.errors import PondearError
 
@@ -43,7 +50,7 @@ def _owners(
     name = runs[0].key.node
     radios = [_radio(db, run, anchors, named) for run in runs]
     if radio := next(filter(None, radios), None):
-        _adopt(db, intake, runs, radio)
+        merge_logged_node(db, intake, _own_address(runs[0]), radio)  # what it logged before it had a modem
     known = [_node_with_boot(db, run) or radio for run, radio in zip(runs, radios, strict=True)]
     if named:
         known = [own or _node_called(db, named) for own in known]
@@ -75,13 +82,6 @@ def _radio(db: sqlite3.Connection, run: LoggedRun, anchors: Anchors, named: str)
     if namesake and (namesake["address"], namesake["link"]) == (name, LOG):
         db.execute("UPDATE nodes SET address = ? WHERE id = ?", (address, namesake["id"]))
     return logged_node(db, address, name)
-
-
-def _adopt(db: sqlite3.Connection, intake: Intake, runs: Sequence[LoggedRun], radio: int) -> None:
-    """Gives a node's first modem what was imported under the log's own name before it had one."""
-    query = "SELECT boots.id FROM boots JOIN nodes ON nodes.id = node WHERE address = ? AND link = ?"
-    for (boot,) in db.execute(query, (_own_address(runs[0]), LOG)).fetchall():
-        move_boot(db, intake, boot, radio)
 
 
 def _own_address(run: LoggedRun) -> str:

@@ -9,7 +9,7 @@ from pondear.database.intake import Intake
 from pondear.database.models import class_id
 from pondear.database.nodes.clocks import DAY_S, EARLIEST, MOST_BEHIND_S, Clocks
 from pondear.database.nodes.matching import SLACK_S, CarriedLogs, ShortRecord
-from pondear.database.nodes.registry import LOG, node_at
+from pondear.database.nodes.registry import LOG, merge_logged_node, node_at
 from pondear.database.settings import transaction
 from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.wire.packets import SHORT_SEQUENCES, Count, Heartbeat, Packet, Record
@@ -46,7 +46,7 @@ def store(db: sqlite3.Connection, arrivals: Iterable[Arrival]) -> int:
 
 
 def _store_packet(db: sqlite3.Connection, intake: Intake, clocks: Clocks, arrival: Arrival) -> int:
-    node, packet, received = _node(db, arrival), arrival.packet, arrival.received
+    node, packet, received = _node(db, intake, arrival), arrival.packet, arrival.received
     if packet.short:
         if _is_repeat(db, node["id"], arrival):
             return 0
@@ -151,13 +151,16 @@ def _note_sender(db: sqlite3.Connection, node: sqlite3.Row, boot: sqlite3.Row, a
     )
 
 
-def _node(db: sqlite3.Connection, arrival: Arrival) -> sqlite3.Row:
+def _node(db: sqlite3.Connection, intake: Intake, arrival: Arrival) -> sqlite3.Row:
     """Finds or adds the node, and notes when it last sent. LoRaWAN names may change, or clash."""
     address, name = arrival.address, arrival.name
-    query = "SELECT id, link FROM nodes WHERE name = ? AND address != ?"
+    query = "SELECT id, address, link FROM nodes WHERE name = ? AND address != ?"
     if namesake := db.execute(query, (name, address)).fetchone():
-        if namesake["link"] == LOG and not node_at(db, address):
+        known = node_at(db, address)
+        if namesake["link"] == LOG and not known:
             db.execute("UPDATE nodes SET address = ? WHERE id = ?", (address, namesake["id"]))
+        elif namesake["link"] == LOG and namesake["address"] == name and known:
+            merge_logged_node(db, intake, name, known)
         else:
             name = f"{name} ({address})"
     row: sqlite3.Row = db.execute(

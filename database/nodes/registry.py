@@ -56,6 +56,15 @@ def move_boot(db: sqlite3.Connection, intake: Intake, boot: int, node: int) -> N
     _remove_if_empty(db, intake, old, heir=node)
 
 
+def merge_logged_node(db: sqlite3.Connection, intake: Intake, address: str, node: int) -> None:
+    """Gives a node all that was imported under another address, which only logs have used."""
+    query = "SELECT boots.id FROM boots JOIN nodes ON nodes.id = node WHERE address = ? AND link = ?"
+    for (boot,) in db.execute(query, (address, LOG)).fetchall():
+        move_boot(db, intake, boot, node)
+        carried = "UPDATE OR REPLACE carriers SET address = ? WHERE address = ? AND boot = ?"
+        db.execute(carried, (address_of(db, node), address, boot))
+
+
 def remove_boot(db: sqlite3.Connection, intake: Intake, boot: int) -> None:
     """Withdraws a logged boot. A clip that has a verdict stays for it, and counts nowhere until the boot is back."""
     (node,) = db.execute("DELETE FROM boots WHERE id = ? RETURNING node", (boot,)).fetchone()

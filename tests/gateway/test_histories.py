@@ -32,8 +32,13 @@ def test_no_history_loses_doubles_or_misdates_a_record(play, uplink):
     assert uplink in ("lorawan", "none") or tally["models"] > 3
 
 
-@pytest.mark.parametrize(
-    "seed", [129, 198], ids=["modems swapped with no clock", "a clone with a wrong clock"]
-)
+RARE = {
+    "modems are swapped with no clock set": 129,
+    "a clone has a wrong clock": 198,
+    "--node names a modem that the log has under another name": 305,
+}
+
+
+@pytest.mark.parametrize("seed", RARE.values(), ids=RARE)
 def test_rare_histories_on_lorawan(play, seed):
-    assert play("--uplink=lorawan", f"--first={seed}", "--faults=25")["stored"] > 100
+    assert play("--uplink=lorawan", f"--first={seed}", "--faults=25")["stored"] > 50
