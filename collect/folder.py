@@ -7,15 +7,17 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from pondear.collect import label_table
-from pondear.collect.label_table import Row
+from pondear.collect.label_table import LabelRow
 from pondear.collect.records import Sound, Taxon
 from pondear.collect.service import BadReply
 from pondear.node_runtime.errors import PondearError
@@ -24,28 +26,24 @@ from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.names import binomial_key, name_key
 from pondear.recordings.audio import reader
 from pondear.recordings.audio.discovery import is_audio, walk
-from pondear.recordings.audio.duplicates import CopyTest
+from pondear.recordings.audio.duplicates import CopyFinder
 
 LABELS, LOG = "labels.csv", ".collected.jsonl"
 _RESERVED = re.compile(rf"|{BACKGROUND}|con|prn|aux|nul|com\d|lpt\d")  # Windows has no such folders
 _RENAMED_SHARE = 0.75  # of a species' rows that must have a label for new rows to get it
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """One line of the log: a label that was given to a file."""
 
     sound: str  # the key of the sound that showed it, which is not the file's if that was posted twice
     species: str  # the scientific name of the class, or of the birds or insects in the background
     is_subject: bool  # rather than also audible
-    row: Row
+    row: LabelRow
     digest: str
     seconds: float
     also: Sequence[str]
     commercial: bool
-
-
-class _Copy(Exception):
-    """Leaves a download unsaved, because the folder has had that audio."""
 
 
 class Folder:
@@ -54,103 +52,92 @@ class Folder:
         if path.is_file():
             raise PondearError(f"{path} is a file. Give -o a folder.")
         self.path, self._table = path, path / LABELS
-        self._log = list(_read_log(path / LOG))
         self._audio = {file.stem: file for file in walk(path) if is_audio(file)} if path.exists() else {}
-        self._copies = CopyTest()
-        self.commercial = commercial or any(entry.commercial for entry in self._log)
-        if not self._table.exists():
-            self._restore_table()
+        if self._audio and not self._table.exists():  # a new table would hide them from `train`
+            raise PondearError(
+                f"{path} holds recordings, such as {min(self._audio.values())}, and no {LABELS}. "
+                "Put that back, or collect into a new folder and give both folders to `pondear train`."
+            )
         check_not_in_use(self._table)
-        self._rows = list(label_table.read_rows(self._table).values()) if self._table.exists() else []
-        self._logged = {(entry.row.key, entry.row.scientific_name): entry for entry in self._log}
-        self._first = {entry.row.key: entry for entry in reversed(self._log)}
-        self._known = {entry.sound for entry in self._log} | {row.key for row in self._rows}
+        self._log: list[LogEntry] = []
+        self._by_file: dict[str, list[LogEntry]] = defaultdict(list)
+        self._by_sound: dict[str, LogEntry] = {}
+        self._by_digest: dict[str, LogEntry] = {}
+        self._copies = CopyFinder()
+        for entry in _read_log(path / LOG):
+            self._index_entry(entry)
+        self.commercial = commercial or any(entry.commercial for entry in self._log)
+        self._read_table()
 
     def knows(self, sound: Sound) -> bool:
-        """Whether it has been fetched, even if the user has removed it since."""
-        return sound.key in self._known
+        """Whether the sound has been fetched, even if the user has removed it since."""
+        return sound.key in self._by_sound or sound.key in self._rows
 
-    def rows(self) -> list[Row]:
-        """Those whose audio is there."""
-        return [row for row in self._rows if row.key in self._audio]
+    def rows(self) -> list[LabelRow]:
+        """Lists the table's rows whose audio is there."""
+        return [row for key, rows in self._rows.items() if key in self._audio for row in rows]
 
-    def recordings_of(self, taxon: Taxon) -> list[Row]:
-        """The rows of the recordings that were made of a taxon, however they are labelled now."""
-        found = {}
-        for row in self.rows():
-            entry = self._logged.get((row.key, row.scientific_name)) or self._first.get(row.key)
-            if (entry.species if entry else row.scientific_name) == taxon.scientific and (
-                not entry or entry.is_subject
-            ):
-                found[row.key] = row
-        return list(found.values())
+    def recordings_of(self, taxon: Taxon) -> list[LabelRow]:
+        """Lists a row for each recording that was made of a taxon, however it is labelled now."""
+        return list(self._by_subject[taxon.scientific].values())
 
     def was_removed(self, taxon: Taxon) -> bool:
-        """Whether the user has taken out every recording of it."""
+        """Whether the user has taken out every recording of a taxon."""
         had = any(entry.species == taxon.scientific and entry.is_subject for entry in self._log)
         return had and not self.recordings_of(taxon)
 
     def classes(self) -> list[Taxon]:
-        """The species that earlier runs collected, and that are still there."""
+        """Lists the species that earlier runs collected, and that are still there."""
         subjects = (entry for entry in self._log if entry.is_subject and entry.row.label != BACKGROUND)
         taxa = {entry.species: Taxon(0, entry.species, entry.row.common_name) for entry in subjects}
         return [taxon for taxon in taxa.values() if self.recordings_of(taxon)]
 
     def label_of(self, taxon: Taxon) -> str:
-        """The label that the user has given the species, or else its common name, or else its scientific one."""
+        """Gives the label that the user has given a species, or else its common name, or its scientific one."""
         own = self.recordings_of(taxon)
-        others = {row.label for row in self._rows if row.scientific_name not in ("", taxon.scientific)}
         for label, count in Counter(row.label for row in own if row.label).most_common(1):
-            if count >= _RENAMED_SHARE * len(own) and (count > 1 or label not in others):
+            # A lone row may have been corrected to another species' label, which renames nothing.
+            if count >= _RENAMED_SHARE * len(own) and (count > 1 or label not in self._others_labels(taxon)):
                 return label
         taken = {entry.row.label for entry in self._log if entry.species != taxon.scientific}
         names = map(_slug, (taxon.common, taxon.scientific, f"taxon {taxon.id}"))
         return next(name for name in names if name not in taken and not _RESERVED.fullmatch(name))
 
-    def add(
-        self, sound: Sound, taxon: Taxon, download: Callable[[Sound, Path], None], background: bool = False
-    ) -> bool:
-        """Fetches and labels a sound, and returns whether its audio is new. A copy labels the original."""
+    def add(self, sound: Sound, taxon: Taxon, audio: bytes, background: bool) -> bool:
+        """Saves and labels a download, and returns whether its audio is new. A copy labels the original."""
+        digest = hashlib.sha256(audio).hexdigest()
+        with TemporaryDirectory(prefix="pondear-", ignore_cleanup_errors=True) as scratch:
+            trial = Path(scratch, sound.key + sound.suffix)
+            trial.write_bytes(audio)
+            seconds = _seconds(trial)
+            original = self._by_digest.get(digest)
+            if not original and (file := self._copies.original(trial, seconds)):
+                original = self._by_file[file.stem][0]
+        if original:
+            again = original._replace(sound=sound.key, also=sound.also)
+            if background or not self._add_label(again, taxon):
+                self._write_log(again)  # so that it is not fetched again
+            return False
         label = BACKGROUND if background else self.label_of(taxon)
         folder = _slug(label) if background or not _RESERVED.fullmatch(_slug(label)) else "recordings"
-        file = f"{folder}/{sound.key}{sound.suffix}"
         named = sound.taxon if background or taxon.rank == "complex" else taxon
-        row = Row(
-            file,
-            label,
-            sound.recordist,
-            named.scientific,
-            named.common,
-            sound.licence,
-            sound.credit,
-            sound.url,
-        )
+        names, source = (named.scientific, named.common), (sound.licence, sound.credit, sound.url)
+        row = LabelRow(f"{folder}/{trial.name}", label, sound.recordist, *names, *source)
         if not self._table.exists():
             label_table.create(self._table)
-        try:
-            with replacing(self.path / file) as partial:
-                download(sound, partial)
-                digest, seconds = hashlib.sha256(partial.read_bytes()).hexdigest(), _seconds(partial)
-                entry = Entry(
-                    sound.key, taxon.scientific, True, row, digest, seconds, sound.also, self.commercial
-                )
-                if original := self._original(partial, entry):
-                    raise _Copy
-        except _Copy:
-            assert original is not None
-            self._label_again(original._replace(sound=sound.key, also=sound.also), taxon, not background)
-            return False
-        finally:
-            with suppress(OSError):
-                (self.path / folder).rmdir()  # if it is empty
-        self._audio[sound.key] = self.path / file
-        self._record(entry)
+        with replacing(self.path / row.file) as partial:
+            partial.write_bytes(audio)
+        self._audio[sound.key] = self.path / row.file
+        self._record(
+            LogEntry(sound.key, taxon.scientific, True, row, digest, seconds, sound.also, self.commercial)
+        )
         return True
 
-    def label_shared(self, sound: Sound, taxon: Taxon) -> None:
-        """Labels a sound that was fetched for one species with another, which an archive lists it under too."""
-        if entry := next((entry for entry in self._log if entry.sound == sound.key), None):
-            self._label_again(entry, taxon, True)
+    def label_shared(self, sounds: Iterable[Sound], taxon: Taxon) -> None:
+        """Labels with this taxon those of its sounds that were fetched for another."""
+        for sound in sounds:
+            if entry := self._by_sound.get(sound.key):
+                self._add_label(entry, taxon)
 
     def label_also_audible(self, taxa: Sequence[Taxon]) -> None:
         """Gives every recording the labels of these species, where its archive says that they are audible."""
@@ -158,80 +145,75 @@ class Folder:
         for entry in list(self._log):
             for name in entry.also:
                 if taxon := next((by_name[key] for key in _keys(name, name) if key in by_name), None):
-                    self._label_again(entry, taxon, True, is_subject=False)
+                    self._add_label(entry, taxon, is_subject=False)
 
-    def _label_again(self, entry: Entry, taxon: Taxon, is_class: bool, is_subject: bool = True) -> None:
+    def _add_label(self, entry: LogEntry, taxon: Taxon, is_subject: bool = True) -> bool:
         """Adds a species to a file, unless it was given before, or the user has removed or rejected the file."""
         key = entry.row.key
-        given = [old for old in self._log if old.row.key == key]
-        rows = [row for row in self.rows() if row.key == key]
+        given, rows = self._by_file[key], self._rows.get(key)
+        if not rows or key not in self._audio or any(old.species == taxon.scientific for old in given):
+            return False
         was_background = all(old.row.label == BACKGROUND for old in given)
         is_rejected = not was_background and any(row.label.casefold() in ("", BACKGROUND) for row in rows)
-        is_new = is_class and all(old.species != taxon.scientific for old in given)
-        if not rows or is_rejected or not is_new or (label := self.label_of(taxon)) == BACKGROUND:
-            if entry.sound not in self._known:
-                self._write_log(entry)
-            return
+        if is_rejected or (label := self.label_of(taxon)) == BACKGROUND:
+            return False
         row = rows[0]._replace(label=label, scientific_name=taxon.scientific, common_name=taxon.common)
-        lines: set[int] = set()
-        if was_background:  # it is background no longer
-            listed = label_table.read_rows(self._table)
-            lines = {line for line, old in listed.items() if old.key == key and old.label == BACKGROUND}
-            self._rows = [old for line, old in listed.items() if line not in lines]
-        entry = entry._replace(species=taxon.scientific, is_subject=is_subject, row=row)
-        self._record(entry, lines)
+        if was_background:
+            label_table.remove_rows(self._table, key, BACKGROUND)
+            self._read_table()
+        self._record(entry._replace(species=taxon.scientific, is_subject=is_subject, row=row))
+        return True
 
-    def _original(self, path: Path, new: Entry) -> Entry | None:
-        """The entry of the same bytes, or of the same sound in another format."""
-        same = next((old for old in self._log if old.digest == new.digest), None)
-        files = ((old, self._audio[old.row.key]) for old in self._log if old.row.key in self._audio)
-        copies = (old for old, file in files if self._copies(path, new.seconds, file, old.seconds))
-        return same or next(copies, None)
+    def _others_labels(self, taxon: Taxon) -> set[str]:
+        rows = chain.from_iterable(self._rows.values())
+        return {row.label for row in rows if row.scientific_name not in ("", taxon.scientific)}
 
-    def _record(self, entry: Entry, without_lines: Collection[int] = ()) -> None:
-        """The table is written first: a row that a kill keeps out of the log still marks its sound as known."""
-        label_table.add_rows(self._table, [entry.row], without_lines)
-        self._rows.append(entry.row)
+    def _record(self, entry: LogEntry) -> None:
+        """Writes a label to the table, and then to the log. A row alone also marks its sound as known."""
+        label_table.add_row(self._table, entry.row)
         self._write_log(entry)
+        self._index_row(entry.row)
 
-    def _write_log(self, entry: Entry) -> None:
+    def _write_log(self, entry: LogEntry) -> None:
         with (self.path / LOG).open("a", encoding="ascii") as log:
             log.write("\n" + json.dumps(entry._asdict()))  # a line that a kill cut short ends here
+        self._index_entry(entry)
+
+    def _index_entry(self, entry: LogEntry) -> None:
+        key = entry.row.key
+        if key in self._audio and not self._by_file[key]:
+            self._copies.add(self._audio[key], entry.seconds)
         self._log.append(entry)
-        self._logged[entry.row.key, entry.row.scientific_name] = entry
-        self._known.add(entry.sound)
+        self._by_file[key].append(entry)
+        self._by_sound.setdefault(entry.sound, entry)
+        self._by_digest.setdefault(entry.digest, entry)
 
-    def _restore_table(self) -> None:
-        """Writes a deleted table again from the log. A new table would hide the user's own audio from `train`."""
-        keys = {entry.row.key for entry in self._log}
-        if own := [file for key, file in self._audio.items() if key not in keys]:
-            raise PondearError(
-                f"{self.path} holds recordings of your own, such as {own[0]}, and no {LABELS}. "
-                "Collect into a new folder, and give both folders to `pondear train`."
-            )
-        if not self._audio:
-            return
-        labelled = {entry.row.key for entry in self._log if entry.row.label != BACKGROUND}
-        rows = []
-        for row in (entry.row for entry in self._log if entry.row.key in self._audio):
-            file = self._audio[row.key].relative_to(self.path)
-            if len(file.parts) > 1 and file.parts[0] != row.file.partition("/")[0]:  # moved to another class
-                rows.append(row._replace(file=file.as_posix(), label=file.parts[0]))
-            elif (row.label == BACKGROUND) != (row.key in labelled):
-                rows.append(row._replace(file=file.as_posix()))
-        label_table.create(self._table)
-        label_table.add_rows(self._table, dict.fromkeys(rows))
+    def _read_table(self) -> None:
+        self._rows: dict[str, list[LabelRow]] = {}  # by file
+        self._by_subject: dict[str, dict[str, LabelRow]] = defaultdict(dict)  # by species, and then by file
+        for row in label_table.read_rows(self._table).values() if self._table.exists() else ():
+            self._index_row(row)
+
+    def _index_row(self, row: LabelRow) -> None:
+        """Files a row under the species that the log says was recorded, whatever the user has called it since."""
+        self._rows.setdefault(row.key, []).append(row)
+        logged = self._by_file[row.key]
+        entries = [entry for entry in logged if entry.row.scientific_name == row.scientific_name][
+            -1:
+        ] or logged
+        if row.key in self._audio and (not entries or entries[0].is_subject):
+            self._by_subject[entries[0].species if entries else row.scientific_name][row.key] = row
 
 
-def _read_log(path: Path) -> Iterator[Entry]:
+def _read_log(path: Path) -> Iterator[LogEntry]:
     for line in path.read_bytes().splitlines() if path.exists() else ():
         with suppress(ValueError, TypeError):  # the line was cut short
-            entry = Entry(**json.loads(line))
-            yield entry._replace(row=Row(*entry.row))
+            entry = LogEntry(**json.loads(line))
+            yield entry._replace(row=LabelRow(*entry.row))
 
 
 def _seconds(path: Path) -> float:
-    """Decodes a download, to be sure that it is whole audio."""
+    """Decodes a download to be sure that it is whole audio, and returns its length."""
     notes: list[str] = []
     try:
         info = reader.probe(path)
@@ -249,6 +231,6 @@ def _keys(scientific: str, common: str) -> tuple[str, ...]:
 
 
 def _slug(name: str) -> str:
-    """`fowlers-toad` for `Fowler's Toad`: safe as a label, and as a folder on any system."""
+    """Gives `fowlers-toad` for `Fowler's Toad`, which is safe as a label and as a folder on any system."""
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower().replace("'", "")
     return "-".join(re.findall("[a-z0-9]+", plain[:80]))

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from pondear.collect.place import Place
+from pondear.collect.place import SearchArea
 from pondear.collect.records import Sound, Taxon, audio_suffix
 from pondear.collect.service import DAY, HOUR, MALFORMED, Limit, Service, text_of
 from pondear.recordings.labels.licences import licence_name
@@ -34,7 +33,7 @@ class INaturalist:
         query = {"q": name, "per_page": 30, "all_names": "true"}
         return self.service.search("taxa/autocomplete", query, self._requests, read)
 
-    def species_at(self, place: Place, group: Taxon) -> list[Taxon]:
+    def species_at(self, place: SearchArea, group: Taxon) -> list[Taxon]:
         """The species observed there, heard or not, the commonest first. A complex counts if no member does."""
         listed: list[Taxon] = []
         for page in self._pages("observations/species_counts", group, place, {}):
@@ -47,7 +46,7 @@ class INaturalist:
                 leaves[taxon.id] = taxon
         return list(leaves.values())
 
-    def sounds(self, taxon: Taxon, place: Place | None = None) -> Iterator[list[Sound]]:
+    def sounds(self, taxon: Taxon, place: SearchArea | None = None) -> Iterator[list[Sound]]:
         """Yields the usable sounds of each page of observations, the newest first."""
         codes = ",".join(licence.lower().replace(" ", "-") for licence in self._licences)
         for page in self._pages("observations", taxon, place, {"sounds": "true", "sound_license": codes}):
@@ -57,11 +56,11 @@ class INaturalist:
                     sounds += self._usable(observation)
             yield sounds
 
-    def download(self, sound: Sound, path: Path) -> None:
-        self.service.download(sound.download, path, self._media)
+    def download(self, sound: Sound) -> bytes:
+        return self.service.download(sound.download, self._media)
 
     def _pages(
-        self, path: str, taxon: Taxon, place: Place | None, filters: dict[str, str]
+        self, path: str, taxon: Taxon, place: SearchArea | None, filters: dict[str, str]
     ) -> Iterator[list[dict[str, Any]]]:
         query = {"taxon_id": taxon.id, "quality_grade": "research", "per_page": _PAGE, **filters}
         if place:

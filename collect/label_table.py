@@ -1,13 +1,12 @@
 """The folder's labels.csv, which is the user's to edit. Rows are added in its own layout, and the rest is kept."""
 
 import csv
-import io
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from pondear.node_runtime.files import replacing
+from pondear.node_runtime.files import check_not_in_use, naming, replacing
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.recordings.labels import columns
 from pondear.recordings.labels.credits import attribution_columns
@@ -15,7 +14,7 @@ from pondear.recordings.labels.names import tidy
 from pondear.recordings.labels.tables import Table
 
 
-class Row(NamedTuple):
+class LabelRow(NamedTuple):
     file: str
     label: str
     group: str
@@ -36,45 +35,55 @@ def _stem(file: str) -> str:
     return PureWindowsPath(file).stem  # which takes either slash
 
 
-def read_rows(path: Path) -> dict[int, Row]:
-    """By the number of their line."""
+def read_rows(path: Path) -> dict[int, LabelRow]:
+    """Reads the rows, each under the number of its line."""
     table = Table(path, columns.KNOWN)
     places = _places(table)
     return {
-        line: Row(*("" if at is None else tidy(cells[at]) for at in places)) for line, cells in table.rows()
+        line: LabelRow(*("" if at is None else tidy(cells[at]) for at in places))
+        for line, cells in table.rows()
     }
 
 
 def create(path: Path) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(",".join(Row._fields).encode("utf-8-sig") + b"\n")  # Excel needs the mark
+    _rewrite(path, [",".join(LabelRow._fields).encode("utf-8-sig"), b"\n"])  # Excel needs the byte-order mark
 
 
-def add_rows(path: Path, rows: Iterable[Row], without_lines: Collection[int] = ()) -> None:
-    """Reads the file afresh, so that an edit made meanwhile is kept. Columns that it lacks are added."""
+def add_row(path: Path, row: LabelRow) -> None:
+    """Appends a row. The header is read afresh, since the user may edit the table during a run."""
     table = Table(path, columns.KNOWN)
-    found = _places(table)
+    if lacking := [name for name, at in zip(row._fields, _places(table), strict=True) if at is None]:
+        _add_columns(table, lacking)
+        table = Table(path, columns.KNOWN)
+    cells = dict(
+        zip(reversed(_places(table)), reversed(row), strict=True)
+    )  # a column of names can be the labels
+    content = path.read_bytes()
+    ending = "\r\n" if b"\r\n" in content else "\n"
+    check_not_in_use(path)
+    with naming(path), path.open("a", encoding="utf-8", newline="") as file:
+        file.write("" if content.endswith((b"\n", b"\r")) else ending)
+        writer = csv.writer(file, delimiter=table.separator, lineterminator=ending)
+        writer.writerow(to_cell(cells.get(at, "")) for at in range(len(table.header)))
+
+
+def remove_rows(path: Path, key: str, label: str) -> None:
+    unwanted = {line for line, row in read_rows(path).items() if (row.key, row.label) == (key, label)}
     lines = path.read_bytes().splitlines(keepends=True)
-    header = lines[table.header_line - 1]
-    ending = "\r\n" if header.endswith(b"\r\n") else "\n"
-    places, width = [], len(table.header)
-    for name, at in zip(Row._fields, found, strict=True):
-        if at is None:
-            header = (
-                header.rstrip(f"{table.separator}\r\n".encode()) + f"{table.separator}{name}{ending}".encode()
-            )
-            at, width = width, width + 1
-        places.append(at)
-    lines[table.header_line - 1] = header
-    kept = b"".join(text for line, text in enumerate(lines, 1) if line not in without_lines)
-    added = io.StringIO()
-    added.write("" if kept.endswith((b"\n", b"\r")) else ending)
-    writer = csv.writer(added, delimiter=table.separator, lineterminator=ending)
-    for row in rows:
-        cells = dict(zip(reversed(places), reversed(row), strict=True))  # a column of names can be the labels
-        writer.writerow(to_cell(cells.get(at, "")) for at in range(width))
+    _rewrite(path, (text for line, text in enumerate(lines, 1) if line not in unwanted))
+
+
+def _add_columns(table: Table, names: list[str]) -> None:
+    lines = table.path.read_bytes().splitlines(keepends=True)
+    header = lines[table.header_line - 1].decode()
+    widened = table.separator.join([header.rstrip(f"{table.separator}\r\n"), *names])
+    lines[table.header_line - 1] = (widened + header[len(header.rstrip("\r\n")) :]).encode()
+    _rewrite(table.path, lines)
+
+
+def _rewrite(path: Path, lines: Iterable[bytes]) -> None:
     with replacing(path) as partial:
-        partial.write_bytes(kept + added.getvalue().encode())
+        partial.write_bytes(b"".join(lines))
 
 
 def _places(table: Table) -> list[int | None]:

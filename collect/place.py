@@ -12,7 +12,7 @@ _DEGREES = r"([+-]?\d{1,3}(?:\.\d*)?) ?°? ?"
 _LAT_LON = re.compile(rf"\(?{_DEGREES}([NS]?) ?[,; ] ?{_DEGREES}([EW]?)\)?")
 
 
-class Place(NamedTuple):
+class SearchArea(NamedTuple):
     latitude: float
     longitude: float
     radius_km: float
@@ -21,7 +21,7 @@ class Place(NamedTuple):
         return f"within {self.radius_km:g} km of {self.latitude},{self.longitude}"
 
 
-def rounded_place(near: str | tuple[float, float], radius_km: float | None) -> Place:
+def rounded_place(near: str | tuple[float, float], radius_km: float | None) -> SearchArea:
     """Rounds to a tenth of a degree, since the ponds of rare species are secrets."""
     latitude, longitude = _parse(near) if isinstance(near, str) else near
     if not (abs(latitude) <= 90 and abs(longitude) <= 180):
@@ -29,7 +29,7 @@ def rounded_place(near: str | tuple[float, float], radius_km: float | None) -> P
     radius_km = RADIUS_KM if radius_km is None else radius_km
     if not 0 < radius_km <= _MOST_RADIUS_KM:
         raise PondearError(f"--radius is {radius_km:g}. Give kilometres, up to {_MOST_RADIUS_KM:,}.")
-    return Place(round(latitude, 1), round(longitude, 1), max(radius_km, _LEAST_RADIUS_KM))
+    return SearchArea(round(latitude, 1), round(longitude, 1), max(radius_km, _LEAST_RADIUS_KM))
 
 
 def _parse(text: str) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pondear.collect.folder import Folder
 from pondear.collect.inaturalist import INaturalist
 from pondear.collect.naming import find_group, find_species
-from pondear.collect.place import Place, rounded_place
+from pondear.collect.place import SearchArea, rounded_place
 from pondear.collect.records import BIRDS, COMMERCIAL_LICENCES, INSECTS, LICENCES, Sound, Taxon
 from pondear.collect.service import BadReply, Unavailable
 from pondear.collect.summary import Collected, summarise
@@ -52,7 +52,7 @@ def collect(
     _check_count(len(listed))
     folder = Folder(Path(output), commercial)
     with ExitStack() as stack:
-        run = _Run(folder, recordings, report, stack)
+        run = _Collector(folder, recordings, report, stack)
         try:
             if place:
                 taxa = run.species_at(place, taxon or "frogs")
@@ -96,7 +96,7 @@ def spread(sounds: Iterable[Sound], recordists: Iterable[str]) -> Iterator[Sound
         yield sound
 
 
-class _Run:
+class _Collector:
     def __init__(self, folder: Folder, wanted: int, report: Callable[[str], None], stack: ExitStack) -> None:
         self._folder, self._wanted, self._report = folder, wanted, report
         self.added = self.copies = self._failures = 0
@@ -118,7 +118,7 @@ class _Run:
         else:
             report("Searching iNaturalist. To search xeno-canto too, set XENO_CANTO_KEY to your key.")
 
-    def species_at(self, place: Place, group_name: str) -> list[Taxon]:
+    def species_at(self, place: SearchArea, group_name: str) -> list[Taxon]:
         group = find_group(self.inaturalist, group_name, self._report)
         taxa = self.inaturalist.species_at(place, group)
         if not taxa:
@@ -135,24 +135,24 @@ class _Run:
             self._report(f"{taxon} stays out, since you removed it. Collect it by name to have it again.")
         return [taxon for taxon in taxa if taxon not in removed]
 
-    def fetch(self, taxa: list[Taxon], place: Place | None) -> None:
-        """Searches for every species first, to learn which sounds are listed under several."""
+    def fetch(self, taxa: list[Taxon], place: SearchArea | None) -> None:
+        """Fetches each species, and then background. All are searched first, since a sound may hold several."""
         offers = {taxon: self._search(taxon) for taxon in progress(taxa, "Searching", len(taxa))}
         classes = [*self._folder.classes(), *taxa]
         try:
             for number, (taxon, sounds) in enumerate(offers.items(), 1):
+                self._folder.label_shared(sounds, taxon)
                 self._take(taxon, sounds)
                 have = len(self._folder.recordings_of(taxon))
                 self._report(f"[{number}/{len(taxa)}] {taxon}: {have} recording(s)")
         finally:
             for taxon, sounds in offers.items():
-                for sound in filter(self._folder.knows, sounds):
-                    self._folder.label_shared(sound, taxon)
+                self._folder.label_shared(sounds, taxon)
             self._folder.label_also_audible(classes)
         if any(map(self._folder.recordings_of, taxa)):
             self._fetch_background(classes, {s.key for sounds in offers.values() for s in sounds}, place)
 
-    def _fetch_background(self, classes: list[Taxon], with_calls: set[str], place: Place | None) -> None:
+    def _fetch_background(self, classes: list[Taxon], with_calls: set[str], place: SearchArea | None) -> None:
         names = {taxon.scientific for taxon in classes}
 
         def is_background(sound: Sound) -> bool:
@@ -200,9 +200,6 @@ class _Run:
         return list(sounds.values())
 
     def _take(self, taxon: Taxon, sounds: list[Sound], background: bool = False) -> None:
-        if not background:
-            for sound in filter(self._folder.knows, sounds):
-                self._folder.label_shared(sound, taxon)
         self._failures = 0
         new = [sound for sound in sounds if not self._folder.knows(sound)]
         turns = spread(new, (row.group for row in self._folder.recordings_of(taxon)))
@@ -216,7 +213,7 @@ class _Run:
         if archive is None:
             return
         try:
-            is_new = self._folder.add(sound, taxon, archive.download, background)
+            is_new = self._folder.add(sound, taxon, archive.download(sound), background)
         except BadReply as error:
             self.failed.append(f"{sound.url} was left out: {error}.")
             self._report(self.failed[-1])

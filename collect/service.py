@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
-from pathlib import Path
 from time import monotonic, sleep, time
 from typing import Any, TypeVar
 from urllib.parse import quote_plus
@@ -64,13 +63,13 @@ class Limit:
 
 
 def _hide_key(record: logging.LogRecord) -> bool:
-    """httpx logs every address that it asks, and xeno-canto's hold the key."""
+    """Takes the key out of the addresses that httpx logs."""
     record.msg, record.args = re.sub(r"\bkey=[^&\s]+", "key=...", record.getMessage()), ()
     return True
 
 
 def text_of(value: object) -> str:
-    """An archive's text as one short printable line."""
+    """Turns an archive's text into one short printable line."""
     words = " ".join(str(value or "")[:_LONGEST_TEXT].split())
     return tidy("".join(filter(str.isprintable, words)))
 
@@ -100,7 +99,7 @@ class Service:
         self._client.close()
 
     def address(self, link: str) -> str:
-        """A link from a reply in full, since some come without their scheme."""
+        """Completes a link from a reply, since some come without their scheme."""
         return f"{self._base.scheme}:{link}" if link.startswith("//") else link
 
     def search(
@@ -114,8 +113,8 @@ class Service:
         except BadReply as error:
             raise Unavailable(f"{self.name} could not be searched: {error}. Try again later.") from None
 
-    def download(self, url: str, path: Path, limits: Iterable[Limit]) -> None:
-        self._fetch(url, limits, path.write_bytes)
+    def download(self, url: str, limits: Iterable[Limit]) -> bytes:
+        return self._fetch(url, limits, bytes)
 
     def _check_scheme(self, request: httpx.Request) -> None:
         if request.url.scheme not in ("https", self._base.scheme):
@@ -181,7 +180,7 @@ class Service:
         return BadReply(self._status(response, body))
 
     def _status(self, response: httpx.Response, body: bytes) -> str:
-        """The status, and what the archive says of it."""
+        """Words a failed reply's status, with what the archive says of it."""
         said = ""
         with suppress(*MALFORMED):
             reply = json.loads(body)
@@ -193,7 +192,7 @@ class Service:
 
 
 def _retry_after(response: httpx.Response) -> float:
-    """The seconds that the archive asks for, as a number or a date. It is 0 if it names none."""
+    """Reads how many seconds the archive asks us to wait, from a number or a date. It is 0 if it names none."""
     asked = response.headers.get("Retry-After", "")
     try:
         return float(asked) if asked.isdigit() else max(parsedate_to_datetime(asked).timestamp() - time(), 0)

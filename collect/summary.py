@@ -12,7 +12,7 @@ from pondear.recordings.labels.licences import joined_licence
 ENOUGH_RECORDISTS = 5  # training holds each recordist out in one of five folds
 
 
-class Count(NamedTuple):
+class SpeciesCount(NamedTuple):
     label: str
     scientific_name: str
     common_name: str
@@ -23,7 +23,7 @@ class Count(NamedTuple):
 @dataclass(frozen=True)
 class Collected:
     folder: Path
-    species: list[Count]  # those that were asked for, with what earlier runs fetched
+    species: list[SpeciesCount]  # those that were asked for, with what earlier runs fetched
     background: int  # recordings
     added: int
     copies: int  # downloads of audio that the folder already had
@@ -31,7 +31,7 @@ class Collected:
     licence: str  # that the recordings together allow a model
 
     @property
-    def too_few(self) -> list[Count]:
+    def too_few(self) -> list[SpeciesCount]:
         return [count for count in self.species if count.recordists < ENOUGH_RECORDISTS]
 
     def table(self) -> str:
@@ -68,7 +68,9 @@ def summarise(folder: Folder, taxa: list[Taxon], added: int, copies: int, failed
     for taxon in taxa:
         rows = folder.recordings_of(taxon)
         recordists = len({row.group for row in rows})
-        counts.append(Count(folder.label_of(taxon), taxon.scientific, taxon.common, len(rows), recordists))
+        counts.append(
+            SpeciesCount(folder.label_of(taxon), taxon.scientific, taxon.common, len(rows), recordists)
+        )
     background = sum(row.label == BACKGROUND for row in folder.rows())
     licence = joined_licence(row.licence for row in folder.rows())
     return Collected(folder.path, counts, background, added, copies, failed, licence)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from pondear.collect.records import Sound, Taxon, audio_suffix
@@ -44,8 +43,8 @@ class XenoCanto:
             if is_found:
                 return
 
-    def download(self, sound: Sound, path: Path) -> None:
-        self.service.download(sound.download, path, self._requests)
+    def download(self, sound: Sound) -> bytes:
+        return self.service.download(sound.download, self._requests)
 
     def _pages(self, query: str, taxon: Taxon) -> Iterator[list[dict[str, Any]]]:
         for page in count(1):

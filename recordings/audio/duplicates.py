@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,56 +20,55 @@ _EDGES = np.linspace(75, 900, _BANDS + 1).astype(int)  # FFT bins: 290 to 3,500 
 _WINDOW = np.hanning(_FRAME).astype(np.float32)
 _MOST_DIFFERING_BITS = 0.2  # unrelated audio differs in half
 _LEAST_CORRELATION = 0.9
-_CROWD = 50  # a word that this many recordings share tells none apart
+_CROWD = 50  # a hash that this many recordings share tells none apart
 
 
 def duplicate_pairs(recordings: Sequence[Recording], content_ids: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Yields pairs of indices. Copies are as long as each other and have the same waveform in an excerpt.
+    """Yields the indices of each original and its copy."""
+    finder, index_of = CopyFinder(), {recording.path: index for index, recording in enumerate(recordings)}
+    same_bytes: dict[str, int] = {}
+    for index, recording in enumerate(progress(recordings, "Looking for duplicates")):
+        if (first := same_bytes.setdefault(content_ids[index], index)) != index:
+            yield first, index
+            continue
+        if original := finder.original(recording.path, recording.seconds):
+            yield index_of[original], index
+        finder.add(recording.path, recording.seconds)
 
-    Candidates come from a hash table of spectral fingerprints, so the time is linear in the recordings.
+
+class CopyFinder:
+    """Finds the original of a recording among those that were added.
+
+    Copies are as long as each other, and start with the same waveform. A file is decoded only once another
+    is about as long, and candidates come from a hash table of spectral fingerprints, so the time is linear.
     """
-    originals: dict[str, int] = {}
-    for index, content in enumerate(content_ids):
-        if originals.setdefault(content, index) != index:
-            yield originals[content], index
-    seconds = {index: recordings[index].seconds for index in originals.values()}
-    ordered = sorted(seconds, key=seconds.__getitem__)
-    near = np.diff([-np.inf, *(seconds[index] for index in ordered), np.inf]) <= _LENGTH_SLACK_SECONDS
-    suspects = sorted(index for rank, index in enumerate(ordered) if near[rank] or near[rank + 1])
-    prints: dict[int, NDArray[np.bool_]] = {}
-    holders: dict[int, list[int]] = defaultdict(list)
-    for index in progress(suspects, "Looking for duplicates"):
-        bits = prints[index] = _fingerprint(_excerpt(recordings[index].path))
-        words = [
-            frame << _BANDS | int(word)
-            for frame, word in enumerate(bits @ (1 << np.arange(_BANDS - 1)))
-            if word
-        ]
-        for other in sorted({other for word in words for other in holders[word][:_CROWD]}):
-            if (
-                abs(seconds[index] - seconds[other]) <= _LENGTH_SLACK_SECONDS
-                and _alike(bits, prints[other])
-                and same_waveform(recordings[index].path, recordings[other].path)
-            ):
-                yield other, index
-                break
-        for word in words:
-            holders[word].append(index)
-
-
-class CopyTest:
-    """Tells whether a new recording is a copy of an old one. It keeps fingerprints, so few files are decoded twice."""
 
     def __init__(self) -> None:
-        self._prints: dict[tuple[Path, float], NDArray[np.bool_]] = {}
+        self._seconds: dict[Path, float] = {}
+        self._not_hashed: dict[int, list[Path]] = {}  # by length, in steps of the slack
+        self._by_hash: dict[int, list[Path]] = defaultdict(list)
+        self._fingerprint = cache(_fingerprint)
 
-    def __call__(self, new: Path, new_seconds: float, old: Path, old_seconds: float) -> bool:
-        if abs(new_seconds - old_seconds) > _LENGTH_SLACK_SECONDS:
-            return False
-        for file in {(new, new_seconds), (old, old_seconds)} - self._prints.keys():
-            self._prints[file] = _fingerprint(_excerpt(file[0]))
-        one, other = self._prints[new, new_seconds], self._prints[old, old_seconds]
-        return bool(one.any() and _alike(one, other)) and same_waveform(new, old)
+    def add(self, path: Path, seconds: float) -> None:
+        self._seconds[path] = seconds
+        self._not_hashed.setdefault(int(seconds / _LENGTH_SLACK_SECONDS), []).append(path)
+
+    def original(self, path: Path, seconds: float) -> Path | None:
+        step = int(seconds / _LENGTH_SLACK_SECONDS)
+        near = [self._not_hashed[each] for each in (step - 1, step, step + 1) if each in self._not_hashed]
+        if not near:
+            return None
+        for files in near:
+            for file in files:
+                for value in _hashes(self._fingerprint(file)):
+                    self._by_hash[value].append(file)
+            files.clear()
+        bits = self._fingerprint(path)
+        for other in dict.fromkeys(file for value in _hashes(bits) for file in self._by_hash[value][:_CROWD]):
+            is_as_long = abs(seconds - self._seconds[other]) <= _LENGTH_SLACK_SECONDS
+            if is_as_long and _alike(bits, self._fingerprint(other)) and _same_waveform(path, other):
+                return other
+        return None
 
 
 def _excerpt(path: Path) -> NDArray[np.float32]:
@@ -80,11 +80,17 @@ def _excerpt(path: Path) -> NDArray[np.float32]:
     return np.diff(np.pad(samples.astype(np.float32), (0, max(_FRAME + 2 * _HOP - len(samples), 0))))
 
 
-def _fingerprint(samples: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """[frame, band]: whether the contrast between neighbouring bands grows (Haitsma and Kalker, 2002)."""
-    frames = np.lib.stride_tricks.sliding_window_view(samples, _FRAME)[::_HOP] * _WINDOW
+def _fingerprint(path: Path) -> NDArray[np.bool_]:
+    """Tells for each frame and band whether its contrast with the next band grows (Haitsma and Kalker, 2002)."""
+    frames = np.lib.stride_tricks.sliding_window_view(_excerpt(path), _FRAME)[::_HOP] * _WINDOW
     power = np.add.reduceat(np.abs(np.fft.rfft(frames)) ** 2, _EDGES, axis=1)[:, :-1]
     return np.asarray(np.diff(np.diff(np.log(power + 1), axis=1), axis=0) > 0)
+
+
+def _hashes(bits: NDArray[np.bool_]) -> list[int]:
+    """Packs each sounding frame's number and bits into one integer."""
+    words = (bits @ (1 << np.arange(_BANDS - 1))).tolist()
+    return [frame << _BANDS | word for frame, word in enumerate(words) if word]
 
 
 def _alike(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
@@ -93,7 +99,7 @@ def _alike(one: NDArray[np.bool_], other: NDArray[np.bool_]) -> bool:
     return bool((one[:frames] != other[:frames])[sounding].mean() <= _MOST_DIFFERING_BITS)
 
 
-def same_waveform(path: Path, other_path: Path) -> bool:
+def _same_waveform(path: Path, other_path: Path) -> bool:
     """Whether two files open with the same sound, at any rate or level."""
     one, other = _excerpt(path), _excerpt(other_path)
     size = 1 << (len(one) + len(other)).bit_length()

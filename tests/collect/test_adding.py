@@ -81,11 +81,10 @@ def test_a_removed_second_label_stays_removed(archives, audio, post, key, collec
     assert len(collect("Wood Frog", "Spring Peeper").rows) == 2
 
 
-@pytest.mark.parametrize("lost", ["labels.csv", ".collected.jsonl"])
-def test_either_record_can_be_lost(lost, archives, post, collect, out):
+def test_the_log_can_be_lost(archives, post, collect, out):
     post(archives.wood, "abc")
     rows = collect("Wood Frog", recordings=2).rows
-    (out / lost).unlink()
+    (out / ".collected.jsonl").unlink()
     assert collect("Wood Frog", recordings=2).rows == rows
 
 
@@ -97,13 +96,12 @@ def test_a_users_class_folders_are_not_hidden_by_a_new_table(audio, collect, out
     assert [path.name for path in out.iterdir()] == ["toad"]
 
 
-def test_a_file_moved_to_another_class_keeps_that_when_the_table_is_deleted(archives, post, collect, out):
+def test_a_deleted_table_is_asked_for(archives, post, collect, out):
     post(archives.wood, "ab")
-    moved = out / collect("Wood Frog").rows[0]["file"]
-    (out / "toad").mkdir()
-    moved.rename(out / "toad" / moved.name)
+    collect("Wood Frog")
     (out / "labels.csv").unlink()
-    assert [row["label"] for row in collect("Wood Frog").rows] == ["toad", "wood-frog"]
+    with pytest.raises(api.PondearError, match=r"no labels.csv. Put that back"):
+        collect("Wood Frog")
 
 
 def test_a_table_without_its_names_still_counts_its_recordings(archives, post, collect, out):
