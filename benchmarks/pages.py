@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from flask import Flask, g, request
 from playwright.sync_api import sync_playwright
 
-from pondear.web.dashboard import Dashboard
+from pondear.web.dashboard import Dashboard, season
 from pondear.web.review import Review
 
 REPEATS, VERDICTS = 3, 15
@@ -59,7 +59,8 @@ def dashboard(path: Path) -> None:
     choices = ["", species, f"{site}&{year}", year, f"{species}&{year}"]
     views = [f"/{page}?{choice}" for page in ("activity", "") for choice in choices]
     others = ["/nodes", "/node?name=node-9", "/listen", f"/evidence?at=node-9&of=species+07&{year}"]
-    with Dashboard(path, "127.0.0.1", 0) as pages:
+    with Dashboard(season(path), "127.0.0.1", 0) as pages:
+        pages.served.receiving = True
         pages.start()
         time_views(pages.app, [*others, *views])
 

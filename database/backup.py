@@ -25,18 +25,16 @@ def _lacking_records(table: str) -> str:
             WHERE NOT ours.short AND ours.number = theirs.number AND sequence < theirs.expected)"""
 
 
+_UPLINKS = "SELECT packet, time FROM old.uplinks EXCEPT SELECT packet, time FROM main.uplinks"
+_COUNTED_VERDICTS = (
+    "SELECT 1 WHERE (SELECT count(*) FROM old.verdicts) > (SELECT count(*) FROM main.verdicts)"
+)
 # Each finds what the `old` copy has and the database lacks, in any format that has the table and its column.
 _LACKING = {
-    (
-        "uplinks",
-        "packet",
-    ): "SELECT packet, time FROM old.uplinks EXCEPT SELECT packet, time FROM main.uplinks",
+    ("uplinks", "packet"): _UPLINKS,
     ("recordings", "fingerprint"): """SELECT fingerprint FROM old.recordings WHERE seconds
         EXCEPT SELECT fingerprint FROM main.recordings""",
-    (
-        "verdicts",
-        "heard",
-    ): "SELECT 1 WHERE (SELECT count(*) FROM old.verdicts) > (SELECT count(*) FROM main.verdicts)",
+    ("verdicts", "heard"): _COUNTED_VERDICTS,
     ("verdicts", "made"): "SELECT id, made FROM old.verdicts EXCEPT SELECT id, made FROM main.verdicts",
     ("node_clips", "audio"): """SELECT label, duration, length(audio) FROM old.node_clips
         EXCEPT SELECT label, duration, length(audio) FROM main.node_clips""",

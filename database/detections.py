@@ -1,21 +1,19 @@
 """Reads single detections, of cards and nodes alike, where and when they count."""
 
-import os
 import sqlite3
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
-from pondear.database.models import class_labels
+from pondear.database.models import class_labels, classes_of
 from pondear.database.sites import id_list
 
 # The view `site_detections` has the same rows, but its times are sums, which no index can find.
-_OF_NODES = """SELECT time - clock_error_s, class, duration, confidence, count, node, NULL, NULL, NULL, NULL
+_OF_NODES = """SELECT time - clock_error_s, class, duration, confidence, count, NULL, NULL, NULL
     FROM nodes CROSS JOIN detections INDEXED BY detections_by_node ON node = nodes.id
     WHERE site = :site AND class IN ({classes}) AND dated
     AND time >= max(:start, first) + clock_error_s AND time < min(:end, beyond) + clock_error_s"""
 _OF_CARDS = """SELECT placings.start + found.start, class, found.end - found.start, confidence, 1,
-    NULL, recording, path, found.start, found.end
+    recording, found.start, found.end
     FROM placings INDEXED BY placings_by_site CROSS JOIN recording_detections AS found USING (classification)
     WHERE site = :site AND class IN ({classes}) AND placings.start < :end
     AND placings.start >= :start - (SELECT max(seconds) FROM placings WHERE site = :site)
@@ -30,9 +28,7 @@ class SiteDetection(NamedTuple):
     duration: float | None
     confidence: float | None  # None for a LoRaWAN count
     detections: int
-    node: int | None  # None for a card's, which has the fields below
-    recording: int | None
-    file: Path | None
+    recording: int | None  # None for a node's, as are the fields below
     start: float | None  # seconds into the file
     end: float | None
 
@@ -46,21 +42,9 @@ def detection_rows(
 
 
 def detections_at(
-    db: sqlite3.Connection,
-    site: int,
-    start: float,
-    end: float,
-    label: str | None = None,
-    classes: Iterable[int] | None = None,
+    db: sqlite3.Connection, site: int, start: float, end: float, label: str | None = None
 ) -> list[SiteDetection]:
-    """A site's dated detections that begin from `start` up to `end`, in order of time."""
-    labels = class_labels(db)
-    if classes is None:
-        classes = (kind for kind, name in labels.items() if label in (None, name))
-    rows = detection_rows(db, site, start, end, classes)
-    return [
-        SiteDetection._make(
-            (row[0], labels[row[1]], *row[2:7], row[7] and Path(os.fsdecode(row[7])), *row[8:])
-        )
-        for row in rows
-    ]
+    """Lists a site's dated detections that begin from `start` up to `end`, in order of time."""
+    labels = class_labels(db) if label is None else classes_of(db, label)
+    rows = detection_rows(db, site, start, end, labels)
+    return [SiteDetection(time, labels[class_id], *rest) for time, class_id, *rest in rows]

@@ -138,8 +138,9 @@ def unknown_models(db: sqlite3.Connection) -> list[str]:
     return [model for (model,) in db.execute("SELECT DISTINCT model FROM classes WHERE label IS NULL")]
 
 
-def classes_of(db: sqlite3.Connection, label: str) -> list[int]:
-    return [key for key, name in class_labels(db).items() if name == label]
+def classes_of(db: sqlite3.Connection, label: str) -> dict[int, str]:
+    """Returns the part of `class_labels` that is of one species."""
+    return {key: name for key, name in class_labels(db).items() if name == label}
 
 
 def stored_models(db: sqlite3.Connection, prefixes: Iterable[str] = ("",)) -> list[StoredModel]:

@@ -52,19 +52,30 @@ class Placing(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """A recording at its site, with what its header says."""
+    """When a recording counts at its site, and what its header says."""
 
     site: int
-    path: str
     start: float | None
-    seconds: float
-    problem: str | None
-    recording: int
-    model: str  # the first digits of the one whose detections are shown
     make: str
     recorder: str  # the maker's name for it
-    serial: str
     temperature: float | None  # degrees Celsius
+
+
+class Undated(NamedTuple):
+    """A recording that has no start. These are the columns of undated.csv."""
+
+    site: str
+    file: str
+    problem: str
+    minutes: float
+    detections: int
+
+
+class CardTotals(NamedTuple):
+    files: int
+    seconds: float
+    first: float | None  # None if no file is dated
+    last: float | None
 
 
 class Located(NamedTuple):
@@ -141,26 +152,20 @@ def set_empty_folders(db: sqlite3.Connection, paths: Iterable[str]) -> None:
 
 
 def placed(db: sqlite3.Connection) -> list[Placed]:
-    """The recordings that count, in order of site and start."""
-    rows = db.execute(
-        """SELECT site, path, start, placings.seconds, problem, recording, model,
-            coalesce(json_extract(header, '$.make'), ''), coalesce(json_extract(header, '$.model'), ''),
-            recorder, json_extract(header, '$.temperature') FROM placings
-        JOIN recordings ON recordings.id = recording JOIN classifications ON classifications.id = classification
-        ORDER BY site, start, path"""
-    )
-    return [Placed(at, os.fsdecode(path), *rest) for at, path, *rest in rows]
+    """Lists the recordings that count, in order of site and start."""
+    query = """SELECT site, start, coalesce(json_extract(header, '$.make'), ''),
+        coalesce(json_extract(header, '$.model'), ''), json_extract(header, '$.temperature')
+        FROM placings JOIN recordings ON recordings.id = recording ORDER BY site, start"""
+    return list(map(Placed._make, db.execute(query)))
 
 
-def undated_recordings(db: sqlite3.Connection) -> list[tuple[str, str, str, float, int]]:
-    """The site, path, problem, seconds and number of detections of each recording that has no start."""
-    rows = db.execute(
-        """SELECT name, path, problem, seconds,
+def undated(db: sqlite3.Connection) -> list[Undated]:
+    query = """SELECT name, path, problem, seconds,
         (SELECT count(*) FROM recording_detections WHERE classification = placings.classification)
         FROM sites CROSS JOIN placings ON site = sites.id WHERE start ISNULL ORDER BY name, path"""
-    )
     return [
-        (name, os.fsdecode(path), problem, seconds, found) for name, path, problem, seconds, found in rows
+        Undated(site, os.fsdecode(path), problem, round(seconds / 60, 3), detections)
+        for site, path, problem, seconds, detections in db.execute(query)
     ]
 
 
@@ -173,8 +178,10 @@ def overlapping_sites(db: sqlite3.Connection) -> list[str]:
     return [name for (name,) in db.execute(query)]
 
 
-def files_at_sites(db: sqlite3.Connection) -> dict[int, int]:
-    return dict(db.execute("SELECT site, count(*) FROM placings GROUP BY site").fetchall())
+def card_totals(db: sqlite3.Connection) -> dict[int, CardTotals]:
+    """Sums up the recordings of each site, by its id."""
+    query = "SELECT site, count(*), total(seconds), min(start), max(start) FROM placings GROUP BY site"
+    return {site: CardTotals(*totals) for site, *totals in db.execute(query)}
 
 
 def locate(db: sqlite3.Connection, recording: int) -> list[Located]:

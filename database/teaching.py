@@ -3,6 +3,7 @@
 import sqlite3
 from typing import NamedTuple
 
+from pondear.database.settings import setting
 from pondear.database.verdicts import STANDS
 
 
@@ -34,9 +35,7 @@ def placings_mark(db: sqlite3.Connection) -> tuple[float, ...]:
     return tuple(db.execute(query).fetchone())
 
 
-def count_verdicts(db: sqlite3.Connection, model: str) -> int:
-    """How many clips have been judged while this model was shown."""
-    query = (
-        f"SELECT count(*) FROM (SELECT DISTINCT recording, start FROM verdicts WHERE model = ? AND {STANDS})"
-    )
-    return int(db.execute(query, (model,)).fetchone()[0])
+def count_verdicts(db: sqlite3.Connection) -> int:
+    """Counts the clips that have been judged while the present model was shown."""
+    clips = f"SELECT DISTINCT recording, start FROM verdicts WHERE model = ? AND {STANDS}"
+    return int(db.execute(f"SELECT count(*) FROM ({clips})", (setting(db, "model"),)).fetchone()[0])

@@ -146,6 +146,14 @@ def standing_verdict(db: sqlite3.Connection, key: int | None = None) -> Verdict 
     return next(iter(_read(db, f"verdicts.id = coalesce(?, ({latest}))", key)), None)
 
 
+def last_verdict_by(db: sqlite3.Connection, person: str) -> list[Verdict]:
+    """Finds a person's latest standing verdict, if there is one. Those from pondear 0.2.0 are nobody's."""
+    latest = (
+        f"SELECT id FROM verdicts WHERE person = ? AND made NOTNULL AND {STANDS} ORDER BY id DESC LIMIT 1"
+    )
+    return _read(db, f"verdicts.id = ({latest})", person)[:1]
+
+
 def heard_labels(db: sqlite3.Connection) -> set[str]:
     """The species that a person has heard, in a sound that counts."""
     query = f"""SELECT DISTINCT label FROM answers JOIN verdicts ON verdicts.id = verdict

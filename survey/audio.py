@@ -11,8 +11,8 @@ from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER, folder_name
 from pondear.node_runtime.errors import PondearError, last_words
 from pondear.node_runtime.files import replacing
 from pondear.recordings.audio.provenance import content_id
-from pondear.survey.clips import A_PRESENCE, Clip, lottery, strongest
-from pondear.survey.presence import Presence, Status
+from pondear.survey.clips import Clip, lottery, strongest
+from pondear.survey.presence import A_PRESENCE, Presence, Status
 
 EVIDENCE = "evidence"  # in the survey's folder
 _UNNAMED = "unnamed"  # the folder of the clips for which no species is suggested

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from pondear.database import recordings, sites, verdicts
 from pondear.database.detections import detections_at
-from pondear.database.models import class_labels
+from pondear.database.models import classes_of
 from pondear.database.nights import night_of, span
 from pondear.database.totals.reading import evidence_at
 from pondear.database.verdicts import NodeClip, Verdict
 from pondear.survey.findings import judged_clips
-from pondear.survey.presence import A_PRESENCE as A_PRESENCE
-from pondear.survey.presence import Presence
+from pondear.survey.presence import A_PRESENCE, Presence
 
 _KEY = re.compile(r"r(\d{1,15})-(\d{1,15})-(\d{1,15})|n(\d{1,15})", re.ASCII)
 _TICKS = 10_000  # a second, in a key; detections are stored as finely
@@ -60,11 +59,10 @@ def evidence(db: sqlite3.Connection, presence: Presence, most: int = A_PRESENCE)
 def strongest(db: sqlite3.Connection, presence: Presence, most: int = A_PRESENCE) -> list[Clip]:
     """The best detection of each of the strongest minutes on cards, and then the clips that nodes kept."""
     site, night, label = sites.site(db, presence.site_id), presence.night, presence.label
-    classes = {kind: name for kind, name in class_labels(db).items() if name == label}
-    found = evidence_at(db, site.id, classes, night, night).get((night, label))
+    found = evidence_at(db, site.id, classes_of(db, label), night, night).get((night, label))
     clips = []
     for minute in found.strongest()[:most] if found and site.has_cards else ():
-        then = detections_at(db, site.id, minute.time - _INSTANT_S, minute.time + _INSTANT_S, classes=classes)
+        then = detections_at(db, site.id, minute.time - _INSTANT_S, minute.time + _INSTANT_S, label)
         best = max(then, key=lambda each: (each.recording is not None, each.confidence or 0), default=None)
         if best and best.recording and best.start is not None and best.end is not None:
             clips.append(
@@ -90,20 +88,8 @@ def clip_of(
         key = f"r{place.sound}-{round(start * _TICKS)}-{round(end * _TICKS)}"
         when = _place(db, place.site, None if place.start is None else place.start + start)
         file = Path(place.path) if place.path else None
-        clips.append(
-            Clip(
-                key,
-                *when,
-                suggested,
-                confidence,
-                file,
-                start,
-                end,
-                place.recording,
-                place.content,
-                place.channel,
-            )
-        )
+        source = place.recording, place.content, place.channel
+        clips.append(Clip(key, *when, suggested, confidence, file, start, end, *source))
     return max(clips, key=lambda clip: (clip.site_id == site, clip.night == night))
 
 
@@ -123,13 +109,7 @@ def _node_clip(db: sqlite3.Connection, kept: NodeClip) -> Clip:
     )
 
 
-def clip_by_key(
-    db: sqlite3.Connection,
-    key: str,
-    suggested: str | None = None,
-    site: int | None = None,
-    night: int | None = None,
-) -> Clip | None:
+def clip_by_key(db: sqlite3.Connection, key: str, suggested: str | None = None) -> Clip | None:
     """The clip of a key, or None if there is none such."""
     parts = _KEY.fullmatch(key)
     if parts and parts[4]:
@@ -138,7 +118,7 @@ def clip_by_key(
     if not parts or int(parts[2]) > int(parts[3]) or not recordings.locate(db, int(parts[1])):
         return None
     start, end = int(parts[2]) / _TICKS, int(parts[3]) / _TICKS
-    return _with_confidence(db, clip_of(db, int(parts[1]), start, end, suggested, None, site, night))
+    return _with_confidence(db, clip_of(db, int(parts[1]), start, end, suggested))
 
 
 def clip_judged(db: sqlite3.Connection, verdict: Verdict) -> Clip | None:

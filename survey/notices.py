@@ -4,10 +4,9 @@ import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from pondear.database.nodes.clocks import drifting_spans
-from pondear.database.recordings import overlapping_sites, undated_recordings
+from pondear.database.recordings import overlapping_sites, undated
 from pondear.database.sites import sites
 from pondear.node_runtime.errors import some_of
 
@@ -22,21 +21,6 @@ _ESTIMATED = (
     "has nights that are only estimates. Its node heard no chime, so it is taken to have started when it was "
     "exported. If node.uf2 was copied to it later, give that delay as a negative clock_error in sites.csv."
 )
-
-
-class Undated(NamedTuple):
-    site: str
-    file: str
-    problem: str
-    minutes: float
-    detections: int
-
-
-def undated(db: sqlite3.Connection) -> list[Undated]:
-    return [
-        Undated(site, path, problem, round(seconds / 60, 3), detections)
-        for site, path, problem, seconds, detections in undated_recordings(db)
-    ]
 
 
 def estimated_sites(db: sqlite3.Connection) -> list[str]:

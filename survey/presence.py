@@ -22,8 +22,7 @@ from pondear.database.verdicts import dated_at
 from pondear.survey import rule
 from pondear.survey.findings import Judged, judged_clips
 from pondear.survey.history import NEARBY_NIGHTS, History
-from pondear.survey.species import left_out_species as left_out_species
-from pondear.survey.species import species_list as species_list
+from pondear.survey.species import in_order, left_out_species, species_list
 
 A_PRESENCE = 3  # clips that a person is offered
 LONGEST_PAUSE = 60  # nights; a longer one with no data from any site lies between seasons, and gets no rows
@@ -77,19 +76,18 @@ def presences(
     db: sqlite3.Connection,
     sites: Iterable[int] | None = None,
     labels: Iterable[str] | None = None,
-    first: int | None = None,
-    last: int | None = None,
+    first: int = FIRST_NIGHT,
+    last: int = LAST_NIGHT,
     sparse: bool = False,
 ) -> Iterator[Presence]:
     """The rows in order of site, night and species. None selects all, but the species that are left out.
 
     With `sparse`, only those that have a detection or a verdict.
     """
-    first, last = first or FIRST_NIGHT, last or LAST_NIGHT
     nights = [night for night in surveyed_nights(db) if first <= night <= last]
     names, left_out = species_list(db), set(left_out_species(db))
     if labels is not None:
-        names = sorted(set(labels) & {*names, *left_out}, key=lambda label: (label.casefold(), label))
+        names = in_order(set(labels) & {*names, *left_out})
     keys = None if sites is None else set(sites)
     chosen = [site for site in all_sites(db) if keys is None or site.id in keys]
     if nights and names:
@@ -150,10 +148,7 @@ class _Table:
         cells: Iterable[tuple[int, str]] = product(self._nights, self._labels)
         if sparse:
             named = {
-                (night, label)
-                for night, clips in judged.items()
-                for clip in clips
-                for label in clip.finding.named
+                (night, label) for night in near for clip in judged[night] for label in clip.finding.named
             }
             wanted = evidence.keys() | named
             cells = filter(wanted.__contains__, cells)
@@ -185,10 +180,8 @@ class _Table:
             rate = self._figures(model, label).false_labels_per_hour
             false_labels += seconds / 3600 * (rule.ASSUMED_FALSE_LABELS_PER_HOUR if rate is None else rate)
         main = self._figures(max(spent, key=spent.__getitem__), label)
-        is_measured = main.false_labels_per_hour is not None
-        return rule.Exposure(
-            sum(spent.values()) / 3600, false_labels, main.threshold, is_measured
-        ), main.event_s
+        hours, is_measured = sum(spent.values()) / 3600, main.false_labels_per_hour is not None
+        return rule.Exposure(hours, false_labels, main.threshold, is_measured), main.event_s
 
 
 def _after_review(
@@ -211,9 +204,8 @@ def _after_review(
         return any(clip.covers(minute.time, MINUTE_S) for clip in against)
 
     offered = found.strongest()[:A_PRESENCE]
-    of_a_node = any(
-        clip.is_a_nodes and label in clip.finding.ruled_out for clip in against
-    )  # it keeps only its best
+    # A node keeps only its best clips.
+    of_a_node = any(clip.is_a_nodes and label in clip.finding.ruled_out for clip in against)
     if not of_a_node and not (offered and is_ruled_out(offered[0])):
         return None
     rest = replace(found, kept=[minute for minute in found.kept if not is_ruled_out(minute)])

@@ -251,7 +251,8 @@ def _finish(
     presences = results.write_results(db, folder, overwrite)
     cut_evidence(db, folder, presences, report)
     keep_index(db, folder)
-    files, nights = copies_at_sites(db) + Counter(recordings.files_at_sites(db)), defaultdict(list)
+    files, nights = copies_at_sites(db), defaultdict(list)
+    files.update({site: totals.files for site, totals in recordings.card_totals(db).items()})
     for site, night in sorted(effort(db)):
         nights[site].append(night)
     summaries = [

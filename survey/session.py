@@ -16,8 +16,8 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.names import NameMatcher
 from pondear.survey import clips, verdicts
 from pondear.survey.audio import clip_file
-from pondear.survey.clips import A_PRESENCE, Clip
-from pondear.survey.presence import Presence, presences
+from pondear.survey.clips import Clip
+from pondear.survey.presence import A_PRESENCE, Presence, presences
 from pondear.survey.results import Results
 from pondear.survey.species import left_out_species, species_list
 

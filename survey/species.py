@@ -11,30 +11,24 @@ from pondear.database.verdicts import heard_labels
 from pondear.node_runtime.model.file import BACKGROUND, Model
 
 
-def expected_species(db: sqlite3.Connection) -> list[str] | None:
-    """Those to which the survey is limited, if it is."""
-    expected: list[str] | None = json.loads(setting(db, "species") or "null")
-    return expected
-
-
 def _modelled(db: sqlite3.Connection) -> set[str]:
     """The species of every model that the table rests on."""
     names = {label for model in listening_models(db) for labels in labels_of(db, model) for label in labels}
     return (names | detected_labels(db)) - {BACKGROUND}
 
 
-def _in_order(labels: Iterable[str]) -> list[str]:
+def in_order(labels: Iterable[str]) -> list[str]:
     return sorted(labels, key=lambda label: (label.casefold(), label))
 
 
 def left_out_species(db: sqlite3.Connection) -> list[str]:
-    expected = expected_species(db)
-    return [] if expected is None else _in_order(_modelled(db) - set(expected))
+    expected = json.loads(setting(db, "species") or "null")
+    return [] if expected is None else in_order(_modelled(db) - set(expected))
 
 
 def species_list(db: sqlite3.Connection) -> list[str]:
     """The models' species, less those left out, and any that a person has heard."""
-    return _in_order(_modelled(db) - set(left_out_species(db)) | heard_labels(db))
+    return in_order(_modelled(db) - set(left_out_species(db)) | heard_labels(db))
 
 
 def remember_names(db: sqlite3.Connection, names: list[str] | None) -> None:

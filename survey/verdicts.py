@@ -22,8 +22,7 @@ from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.recordings.labels.names import tidy
 from pondear.survey.audio import CardMissing, clip_file, evidence_path, name_endings
-from pondear.survey.clips import Clip
-from pondear.survey.clips import clip_judged as clip_judged
+from pondear.survey.clips import Clip, clip_judged
 from pondear.survey.findings import Finding as Finding
 from pondear.survey.findings import finding_of
 from pondear.survey.presence import Status, presences
@@ -92,13 +91,9 @@ def _models_status(db: sqlite3.Connection, clip: Clip) -> Status | None:
     if clip.site_id is None or clip.night is None or clip.suggested is None:
         return None
     for row in presences(db, [clip.site_id], [clip.suggested], clip.night, clip.night):
-        return (
-            Status.NOT_HEARD
-            if not row.detections
-            else Status.PRESENT
-            if row.strength > 0
-            else Status.TO_CHECK
-        )
+        if not row.detections:
+            return Status.NOT_HEARD
+        return Status.PRESENT if row.strength > 0 else Status.TO_CHECK
     return None
 
 

@@ -18,6 +18,7 @@ from pondear.web.teaching import page as teaching
 
 _SEASON = (presence, evidence, activity, equipment, handover, teaching)
 _PARENTS = {"/presence": "/", "/evidence": "/", "/node": "/nodes"}  # whose tab a page lies under
+_KEPT_BY_THE_FORM = ("queue", "like", "reference", "as")
 _NO_SOURCE = (
     "These pages show what is stored, and receive nothing from the nodes. "
     "To receive, run `pondear gateway run` with a source, as in --from mqtt://localhost."
@@ -39,7 +40,7 @@ def _frame() -> dict[str, Any]:
     if "choice" not in g and "refusal" in g:
         return {}
     served, chosen = current.served(), current.choice()
-    tabs, notices, name = [Tab("Listen", "/listen")], list(served.notices), "Nodes"
+    tabs, notices, name = [Tab("Listen", "/listen")], [served.notice] if served.notice else [], "Nodes"
     if isinstance(chosen, Selection):
         sites = chosen.site_by_id.values()
         has_nodes = any(site.has_nodes for site in sites)
@@ -49,9 +50,8 @@ def _frame() -> dict[str, Any]:
         tabs = [Tab("Presence", "/"), *tabs, Tab("Activity", "/activity"), equipment_tab]
         tabs += [Tab("Teach", "/teach")] if served.lesson else []
         tabs += [Tab("Report", "/report")] if served.results else []
-        notices += (
-            [_NO_SOURCE] if has_nodes and not served.receiving and request.path.startswith("/node") else []
-        )
+        if has_nodes and not served.receiving and request.path.startswith("/node"):
+            notices.append(_NO_SOURCE)
     return {
         "served": served,
         "chosen": chosen,
@@ -60,11 +60,7 @@ def _frame() -> dict[str, Any]:
         "problems": served.all_problems(),
         "notices": notices,
         "form_path": _PARENTS.get(request.path, request.path),
-        "form_keeps": {
-            name: value
-            for name, value in request.args.items()
-            if name in ("queue", "like", "reference", "as")
-        },
+        "form_keeps": {name: value for name, value in request.args.items() if name in _KEPT_BY_THE_FORM},
     }
 
 
@@ -110,7 +106,7 @@ def _refusal(error: Exception) -> Response:
 
 def _begin() -> None:
     g.request = ExitStack()
-    g.request.enter_context(current.served().standings.giving_way())
+    g.request.enter_context(current.served().standings.paused())
 
 
 def _end(error: BaseException | None) -> None:

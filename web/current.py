@@ -12,15 +12,15 @@ from urllib.parse import unquote, urlencode
 from flask import abort, current_app, g, request
 
 from pondear.database.file import opened
+from pondear.web.listening.examples import Examples
+from pondear.web.listening.source import Source
+from pondear.web.results import ResultsWriter
+from pondear.web.season.standing import Standings
 from pondear.web.selection import Choice, Query, Selection
+from pondear.web.teaching.lesson import Lesson
 
 if TYPE_CHECKING:
-    from pondear.web.listening.examples import Examples
-    from pondear.web.listening.source import Source
-    from pondear.web.results import ResultsWriter
     from pondear.web.season.presence import Cells
-    from pondear.web.season.standing import Standings
-    from pondear.web.teaching.lesson import Lesson
 
 
 @dataclass
@@ -30,19 +30,18 @@ class Served:
     title: str
     folder: Path  # in which `checked` lies
     database: Path | None
-    source: "Source"
-    examples: "Examples"
-    standings: "Standings"
-    results: "ResultsWriter | None" = None  # only a survey has files to keep in step
-    lesson: "Lesson | None" = None  # only a survey under `review` can be taught
+    source: Source
+    standings: Standings
+    examples: Examples = field(default_factory=Examples)
+    results: ResultsWriter | None = None  # only a survey has files to keep in step
+    lesson: Lesson | None = None  # only a survey under `review` can be taught
     problems: Callable[[], list[str]] = list  # the gateway's own
     link_down: Callable[[], bool] = bool  # whether the gateway has lost a source
     receiving: bool = False  # whether it has any
-    notices: list[str] = field(default_factory=list)
+    notice: str = ""  # heads every page
     last_grid: "tuple[object, Cells] | None" = None  # what it was of, and its cells
-    needs_checking: dict[int, tuple[float, bool]] = field(
-        default_factory=dict
-    )  # by node: when seen, and whether
+    # For each node, when it was last examined and whether it needed checking.
+    needs_checking: dict[int, tuple[float, bool]] = field(default_factory=dict)
 
     def all_problems(self) -> list[str]:
         return [*self.problems(), *([self.results.problem] if self.results and self.results.problem else [])]
@@ -62,7 +61,7 @@ def db() -> sqlite3.Connection:
     return connection
 
 
-def forget(error: BaseException | None = None) -> None:
+def forget() -> None:
     """Closes the request's database. After a write, the next read then sees what was written."""
     for name in ("db", "choice", "left"):
         g.pop(name, None)

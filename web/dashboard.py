@@ -1,76 +1,98 @@
 """Serves a database's pages: a gateway's, or a survey's."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import logging
+import socket
+import threading
 from pathlib import Path
+from typing import Any, Self
+
+from waitress import wasyncore
+from waitress.channel import HTTPChannel
+from waitress.server import BaseWSGIServer, create_server
 
 from pondear.database.file import DATABASE
 from pondear.node_runtime.errors import PondearError
 from pondear.survey.results import PAGE
 from pondear.web.app import create_app
 from pondear.web.current import Served
-from pondear.web.guards import guard
-from pondear.web.listening.examples import Examples
+from pondear.web.guards import guard, is_loopback
 from pondear.web.listening.season_clips import SeasonClips
 from pondear.web.results import ResultsWriter
 from pondear.web.season.standing import Standings
-from pondear.web.server import Server
+
+_THREADS = 8
+_MOST_BUFFERED = 1 << 19  # bytes of an answer or a request; more would spill onto a Pi's card
+_LARGEST_FILE = 51_000_000
 
 
 def season(path: Path, folder: Path | None = None) -> Served:
     """Describes a database for the application. Checked clips go into `folder`, or else beside the database."""
     home = path.resolve().parent
-    is_survey = path.name == DATABASE and (home / PAGE).is_file()
-    return Served(
-        title=home.name if is_survey else "pondear",
-        folder=folder or home,
-        database=path,
-        source=SeasonClips(),
-        examples=Examples(),
-        standings=Standings(path),
-        results=ResultsWriter(home) if is_survey else None,
-    )
+    served = Served("pondear", folder or home, path, SeasonClips(), Standings(path))
+    if path.name == DATABASE and (home / PAGE).is_file():
+        served.title, served.results = home.name, ResultsWriter(home)
+    return served
 
 
-class Pages(Server):
-    """Takes its port at once, and answers after `start`, which is for when the database exists."""
+class Dashboard:
+    """Serves the pages with waitress. It holds its port for a `with` block, and answers from `start` on."""
 
-    def __init__(self, served: Served, host: str, port: int, password: str | None) -> None:
-        super().__init__(host, port)
-        self.served, self.app, self._stack = served, create_app(served), ExitStack()
+    def __init__(self, served: Served, host: str, port: int, password: str | None = None) -> None:
+        self.served, self.app = served, create_app(served)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            guard(self.app, self.on_loopback, password)
+            self._socket = socket.create_server((host, port), family=family)
+        except (OSError, OverflowError, TypeError) as error:
+            raise PondearError(
+                f"The pages cannot be served at {host}:{port} ({error}). Choose another --port or --host."
+            ) from None
+        address, port = self._socket.getsockname()[:2]
+        try:
+            guard(self.app, is_loopback(address), password)
         except PondearError:
-            self.__exit__()
+            self._socket.close()
             raise
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+        self._waitress: BaseWSGIServer | None = None
+        self._channels: dict[int, Any] = {}
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
 
-    def start(self) -> None:
-        if self.served.results:
-            self._stack.enter_context(self.served.results)
-        self._stack.callback(self.served.standings.close)
-        self.serve(self.app, takes_files=self.served.lesson is not None)
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, *error: object) -> None:
-        with self._stack:
-            super().__exit__(*error)
+        if self._waitress:
+            self._stopping.set()
+            self._waitress.pull_trigger()
+            self._thread.join()
+            for channel in list(self._channels.values()):
+                if isinstance(channel, HTTPChannel):
+                    channel.handle_close()  # frees a thread that is sending a long download
+            self._waitress.task_dispatcher.shutdown()
+            self._waitress.close()
+        self._socket.close()
+        self.served.standings.close()
+        if self.served.results:
+            self.served.results.close()
 
+    def start(self) -> None:
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a request that waits is no news
+        waitress = create_server(
+            self.app,
+            self._channels,
+            sockets=[self._socket],
+            threads=_THREADS,
+            ident="pondear",
+            outbuf_high_watermark=_MOST_BUFFERED,
+            max_request_body_size=_LARGEST_FILE if self.served.lesson else _MOST_BUFFERED,
+            clear_untrusted_proxy_headers=False,  # the guards look at them, and trust none
+        )
+        assert isinstance(waitress, BaseWSGIServer)
+        self._waitress = waitress
+        self._thread.start()
 
-class Dashboard(Pages):
-    """A gateway's pages. `problems` and `notice` head each. `link_down` tells whether it has lost a source."""
-
-    def __init__(
-        self,
-        path: Path,
-        host: str,
-        port: int,
-        *,
-        password: str | None = None,
-        problems: Callable[[], list[str]] = list,
-        link_down: Callable[[], bool] = bool,
-        notice: str = "",
-        receiving: bool = True,
-    ) -> None:
-        served = season(path)
-        served.problems, served.link_down, served.receiving = problems, link_down, receiving
-        served.notices += [notice] if notice else []
-        super().__init__(served, host, port, password)
+    def _run(self) -> None:
+        """Waitress's own loop has no way to be stopped from another thread."""
+        while not self._stopping.is_set():
+            wasyncore.loop(timeout=1, use_poll=True, map=self._channels, count=1)

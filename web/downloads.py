@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, tzinfo
 from functools import cache
-from itertools import islice
+from itertools import chain
 
 from pondear.database.nights import UNDATED, span
 from pondear.database.nodes.clocks import drifting_spans
@@ -24,6 +24,7 @@ from pondear.web.selection import Selection
 _TIME_IS = ("latest possible", "exact")
 _DETECTION_COLUMNS = "time night node label confidence duration_s count time_is model local_time"
 _FIGURES = ("noise_floor", "clipped", "lag_ms", "dropped_s", "queued", "lost", "interval_s")
+_LATER_FIGURES = ("battery_mv", "listened_s")
 _EARLIEST, _LATEST = date(1990, 1, 1).toordinal(), date(3000, 1, 1).toordinal()
 
 
@@ -43,12 +44,12 @@ def _precision(moment: float, drifting: Iterable[tuple[float, float, float]]) ->
     return _TIME_IS[True]
 
 
-def _listed(chosen: Selection, rows: Iterable[Listed]) -> Rows:
+def _listed(chosen: Selection, *parts: Iterable[Listed]) -> Rows:
     yield _DETECTION_COLUMNS.split()
     cell, models = cache(to_cell), tallies.models_of_classes(chosen.db)
     evening = cache(lambda night: "" if night == UNDATED else date.fromordinal(night).isoformat())
     drifting = cache(lambda site: drifting_spans(chosen.db, site))
-    for moment, night, key, class_id, duration, confidence, count in rows:
+    for moment, night, key, class_id, duration, confidence, count in chain(*parts):
         site = chosen.site_by_id[key]
         stamp = _stamp(moment, site.zone)
         yield (
@@ -67,9 +68,7 @@ def _listed(chosen: Selection, rows: Iterable[Listed]) -> Rows:
 
 def _detections(chosen: Selection) -> Rows:
     """A range of nights leaves out the undated, which belong to none."""
-    yield from _listed(chosen, dated_detections(chosen))
-    if not chosen.has_range:
-        yield from islice(_listed(chosen, undated_detections(chosen)), 1, None)
+    return _listed(chosen, dated_detections(chosen), () if chosen.has_range else undated_detections(chosen))
 
 
 def _nights(chosen: Selection) -> Rows:
@@ -116,20 +115,11 @@ def _by_node(
 
 
 def _heartbeats(chosen: Selection) -> Rows:
-    yield "time", "node", "flags", *_FIGURES, "time_is", "battery_mv", "listened_s", "local_time"
+    yield "time", "node", "flags", *_FIGURES, "time_is", *_LATER_FIGURES, "local_time"
     for name, zone, beat in _by_node(chosen, nodes.heartbeats_between):
         stamp, flags = _stamp(beat["time"], zone), " ".join(Flag(beat["flags"]).names())
-        figures = (beat[figure] for figure in _FIGURES)
-        yield (
-            stamp,
-            name,
-            flags,
-            *figures,
-            _TIME_IS[beat["dated"]],
-            beat["battery_mv"],
-            beat["listened_s"],
-            _plain(stamp),
-        )
+        figures, later_figures = ([beat[figure] for figure in each] for each in (_FIGURES, _LATER_FIGURES))
+        yield stamp, name, flags, *figures, _TIME_IS[beat["dated"]], *later_figures, _plain(stamp)
 
 
 def _gaps(chosen: Selection) -> Rows:

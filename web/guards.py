@@ -1,6 +1,7 @@
 """Decides who may read the pages and who may judge: the password, and the guards against other sites."""
 
 import hmac
+import ipaddress
 import os
 import threading
 import time
@@ -14,7 +15,6 @@ from werkzeug.exceptions import TooManyRequests, Unauthorized
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.wire.urls import read_secret
-from pondear.web.server import is_loopback
 
 VARIABLE = "PONDEAR_DASHBOARD_PASSWORD"
 GUESSES_A_MINUTE = 10  # wrong ones, from one address
@@ -28,6 +28,13 @@ _HEADERS = {
 }
 _FROM_A_PROXY = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 _HOW_TO_SET = f"Put one in a file and give --password-file FILE, or set {VARIABLE}."
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def dashboard_password(file: Path | None) -> str | None:

@@ -11,8 +11,8 @@ from werkzeug.utils import secure_filename
 from pondear.database.file import opened
 from pondear.survey.results import PAGE
 from pondear.web import current, downloads
+from pondear.web.listening.queues import left_in
 from pondear.web.report.folder import FILES
-from pondear.web.season.standing import Left
 from pondear.web.selection import Selection
 
 blueprint = Blueprint("handover", __name__)
@@ -54,13 +54,8 @@ def page() -> str:
     served = current.served()
     if not served.results:
         abort(404)
-    season = Selection(current.db())
-    standings = served.standings.exact(season.db, season.sites_with_audio, season.shown)
-    return render_template(
-        "report.html",
-        left=Left(standings, season.labels),
-        files={name: purpose for name, purpose in FILES.items() if (served.folder / name).is_file()},
-    )
+    files = {name: purpose for name, purpose in FILES.items() if (served.folder / name).is_file()}
+    return render_template("report.html", left=left_in(Selection(current.db())), files=files)
 
 
 @blueprint.get(f"/{PAGE}")

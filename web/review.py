@@ -12,7 +12,7 @@ from pondear.database.sites import sites
 from pondear.node_runtime.clip_tag import CHECKED
 from pondear.node_runtime.errors import PondearError
 from pondear.web.current import Served
-from pondear.web.dashboard import Pages, season
+from pondear.web.dashboard import Dashboard, season
 from pondear.web.listening.examples import Examples
 from pondear.web.listening.folder_clips import FolderClips
 from pondear.web.listening.node_clips import add_clips
@@ -59,8 +59,10 @@ class Review:
         with ExitStack() as stack:
             served = self._open(stack)
             served.examples = Examples(self._examples)
-            self.pages = stack.enter_context(Pages(served, *self._address))
+            self.pages = stack.enter_context(Dashboard(served, *self._address))
             self.pages.start()
+            if served.results and served.lesson:
+                served.results.update()  # an earlier review may have been killed before it wrote the files
             self.url, self._stack = self.pages.url, stack.pop_all()
         return self
 
@@ -78,11 +80,8 @@ class Review:
             if any(site.has_cards for site in sites(db)):
                 import_module("pondear.recordings.results.clips")  # now, so that no clip waits for it
                 served.results = ResultsWriter(self.folder, self._overwrite)
-                served.lesson, served.source.queues = (
-                    Lesson(self.folder),
-                    {**served.source.queues, **TEACHING_QUEUES},
-                )
-                served.results.update()  # an earlier review may have been killed before it wrote them
+                served.lesson = Lesson(self.folder)
+                served.source.queues = {**served.source.queues, **TEACHING_QUEUES}
             return served
         if self._database:
             require(self._database)
@@ -90,12 +89,7 @@ class Review:
             add_clips(db, self.folder, self._report)
             return season(self._database, self.folder)
         return Served(
-            self.folder.resolve().name,
-            self.folder,
-            None,
-            FolderClips(self.folder),
-            Examples(),
-            Standings(None),
+            self.folder.resolve().name, self.folder, None, FolderClips(self.folder), Standings(None)
         )
 
     def left(self) -> dict[str, int]:

@@ -14,7 +14,7 @@ from pondear.database.sites import sites as all_sites
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.about import Species
 from pondear.node_runtime.model.names import NameMatcher, name_key
-from pondear.survey.presence import left_out_species, species_list
+from pondear.survey.species import left_out_species, species_list
 from pondear.web import wording
 from pondear.web.timeline import ALL, Nights, Timeline, nights_shown
 

@@ -3,7 +3,7 @@
 import math
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import groupby
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from pondear.web import wording
 ALL = "all"  # in place of a number of nights
 USUAL_NIGHTS = 30  # for nodes, which go on for years. Cards show all their nights.
 MOST_COLUMNS = 40  # beyond this many nights, a column stands for a week or several
+NIGHT_HOURS = [*range(12, 24), *range(12)]  # noon to noon, so that a night is in one piece
 _MOST_SCROLLED = 200  # nights, where a column for each is asked for
 _MOST_WEEKS = 54
 _LONGEST_DRAWN_PAUSE = 3  # nights on which no site listened; more are drawn as one narrow gap
@@ -28,14 +29,19 @@ class Nights(NamedTuple):
     last: int
 
 
+def hour_sums(rows: Iterable[Sequence[float]]) -> list[float]:
+    """Adds up rows that each have the hours 0 to 23."""
+    return [sum(column) for column in zip([0] * 24, *rows, strict=True)]
+
+
 def nights_shown(
     db: sqlite3.Connection, sites: Sequence[Site], first: int | None, last: int | None, count: str
 ) -> Nights | None:
     """Closes the open ends of a range. They follow all sites' data, so that choosing a site moves no night."""
     zones = {site.id: site.zone for site in sites}
     known = nights_with_data(db)
-    if (contact := nodes.latest_contact(db)) and contact.site in zones:  # a deaf node has no other data
-        known.append(night_of(contact.time - _NOON_TO_DUSK_S, zones[contact.site]))
+    if (contact := nodes.latest_contact(db)) and contact["site"] in zones:  # a deaf node has no other data
+        known.append(night_of(contact["seen"] - _NOON_TO_DUSK_S, zones[contact["site"]]))
     if not known or not sites:
         return None
     earliest, newest = min(known), max(known)

@@ -39,9 +39,8 @@ def command(
     """See a season, check it by ear and print its report; or check a folder of clips."""
     from pondear.database.file import DATABASE
     from pondear.gateway.commands import until_interrupted
-    from pondear.web.guards import dashboard_password
+    from pondear.web.guards import dashboard_password, is_loopback
     from pondear.web.review import Review
-    from pondear.web.server import is_loopback
 
     review = Review(
         folder,

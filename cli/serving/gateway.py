@@ -10,7 +10,7 @@ from pondear.gateway.commands import until_interrupted
 from pondear.node_runtime.daemon.systemd import Supervisor
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
-from pondear.web.dashboard import Dashboard
+from pondear.web.dashboard import Dashboard, season
 
 
 class Gateway(service.Gateway):
@@ -38,15 +38,10 @@ class Gateway(service.Gateway):
         self._address, self._notice, self._password = (host, port), notice, password
 
     def __enter__(self) -> Self:
-        dashboard = Dashboard(
-            self.path,
-            *self._address,
-            password=self._password,
-            problems=self.problems,
-            link_down=self.link_down,
-            notice=self._notice,
-            receiving=bool(self.receivers),
-        )
+        served = season(self.path)
+        served.problems, served.link_down = self.problems, self.link_down
+        served.receiving, served.notice = bool(self.receivers), self._notice
+        dashboard = Dashboard(served, *self._address, self._password)
         with ExitStack() as stack:
             stack.enter_context(dashboard)  # first, so that a port in use stops a second gateway from writing
             super().__enter__()

@@ -12,8 +12,7 @@ from pondear.gateway.settings import GatewaySettings, load_settings
 from pondear.node_runtime.errors import PondearError
 from pondear.serving.command_line import GatewayParser, use_database
 from pondear.serving.gateway import Gateway, serve
-from pondear.web.guards import dashboard_password
-from pondear.web.server import is_loopback
+from pondear.web.guards import dashboard_password, is_loopback
 
 PASSWORD_FILE = "dashboard-password"
 _UPGRADES_KEPT = 2

@@ -1,4 +1,4 @@
-"""Finds the clips that nodes kept, and a person's last verdict."""
+"""Finds the clips that nodes kept, and stores those that were fetched from a Pi."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -29,13 +29,6 @@ def unjudged_node_clips(db: sqlite3.Connection, sites: Iterable[int]) -> list[tu
             WHERE node_clip NOTNULL AND {STANDS})
         ORDER BY confidence DESC, time"""
     return db.execute(query).fetchall()
-
-
-def last_verdict_by(db: sqlite3.Connection, person: str) -> int | None:
-    """Finds the id of a person's latest verdict that stands. Those from version 2 are nobody's."""
-    query = f"SELECT id FROM verdicts WHERE person = ? AND made NOTNULL AND {STANDS} ORDER BY id DESC LIMIT 1"
-    row = db.execute(query, (person,)).fetchone()
-    return row[0] if row else None
 
 
 class Kept(NamedTuple):

@@ -3,7 +3,6 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from pondear.node_runtime.wire.packets import DEAF, Flag
 
@@ -11,11 +10,6 @@ LOG = "log"  # in place of a link, for a node whose log was collected by hand
 DAY_S = 86_400
 _BEATS = "FROM heartbeats WHERE node = ? AND dated = 1"
 _BATTERY = f"{_BEATS} AND battery_mv IS NOT NULL AND time BETWEEN ? AND ?"
-
-
-class Contact(NamedTuple):
-    site: int
-    time: float
 
 
 def all_nodes(db: sqlite3.Connection) -> list[sqlite3.Row]:
@@ -27,15 +21,10 @@ def site_of(db: sqlite3.Connection, name: str) -> int | None:
     return row[0] if row else None
 
 
-def links_at(db: sqlite3.Connection, site: int) -> dict[str, str]:
-    """Gives the link of each node at a site, by its name."""
-    return dict(db.execute("SELECT name, link FROM nodes WHERE site = ?", (site,)))
-
-
-def latest_contact(db: sqlite3.Connection) -> Contact | None:
+def latest_contact(db: sqlite3.Connection) -> sqlite3.Row | None:
+    """Finds the node with a link and a site that was heard from last."""
     query = "SELECT site, seen FROM nodes WHERE link != ? AND site AND seen ORDER BY seen DESC LIMIT 1"
-    row = db.execute(query, (LOG,)).fetchone()
-    return Contact(*row) if row else None
+    return next(db.execute(query, (LOG,)), None)
 
 
 def orders(db: sqlite3.Connection) -> dict[int, sqlite3.Row]:
@@ -49,10 +38,7 @@ def latest_heartbeats(db: sqlite3.Connection, node: int, most: int) -> list[sqli
 def last_try(db: sqlite3.Connection, node: int) -> sqlite3.Row | None:
     """Finds the latest heartbeat that says something of the microphone. Format 1 has no seconds listened."""
     tried = f"flags & {DEAF.value} OR noise_floor IS NOT NULL OR coalesce(listened_s, NOT flags & {Flag.RESTING.value})"
-    row: sqlite3.Row | None = db.execute(
-        f"SELECT * {_BEATS} AND ({tried}) ORDER BY time DESC LIMIT 1", (node,)
-    ).fetchone()
-    return row
+    return next(db.execute(f"SELECT * {_BEATS} AND ({tried}) ORDER BY time DESC LIMIT 1", (node,)), None)
 
 
 def has_lost_records(db: sqlite3.Connection, node: int, since: float) -> bool:
@@ -101,10 +87,9 @@ def heartbeats_between(db: sqlite3.Connection, node: int, start: float, end: flo
 
 
 def first_battery_reading(db: sqlite3.Connection, node: int, start: float, end: float) -> float:
-    """Gives its time. There must be one."""
-    return float(
-        db.execute(f"SELECT time {_BATTERY} ORDER BY time LIMIT 1", (node, start, end)).fetchone()[0]
-    )
+    """Returns the time of a node's first battery reading in a span. There must be one."""
+    query = f"SELECT time {_BATTERY} ORDER BY time LIMIT 1"
+    return float(db.execute(query, (node, start, end)).fetchone()[0])
 
 
 def battery_readings(db: sqlite3.Connection, node: int, start: float, end: float) -> list[int]:

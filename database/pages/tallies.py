@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pondear.database.nights import UNDATED
 from pondear.database.sites import id_list
@@ -40,9 +40,8 @@ def by_night(db: sqlite3.Connection, scope: Scope, first: int, last: int) -> lis
 
 
 def nightly_totals(db: sqlite3.Connection, scope: Scope, first: int, last: int) -> list[tuple[int, int]]:
-    return db.execute(
-        f"SELECT night, sum(total) {_rows(scope)} GROUP BY night ORDER BY night", (first, last)
-    ).fetchall()
+    query = f"SELECT night, sum(total) {_rows(scope)} GROUP BY night ORDER BY night"
+    return db.execute(query, (first, last)).fetchall()
 
 
 def undated_detections(db: sqlite3.Connection, scope: Scope) -> Iterator[sqlite3.Row]:
@@ -53,14 +52,12 @@ def undated_detections(db: sqlite3.Connection, scope: Scope) -> Iterator[sqlite3
         yield from db.execute(query, tuple(tally))
 
 
-def hours_by_class(db: sqlite3.Connection, scope: Scope, first: int, last: int) -> dict[int, list[int]]:
-    rows = db.execute(f"SELECT class, {_HOUR_SUMS} {_rows(scope)} GROUP BY class", (first, last))
-    return {class_id: hours for class_id, *hours in rows}
-
-
-def hours_by_night(db: sqlite3.Connection, scope: Scope, first: int, last: int) -> dict[int, list[int]]:
-    rows = db.execute(f"SELECT night, {_HOUR_SUMS} {_rows(scope)} GROUP BY night", (first, last))
-    return {night: hours for night, *hours in rows}
+def hours_by(
+    db: sqlite3.Connection, key: Literal["class", "night"], scope: Scope, first: int, last: int
+) -> dict[int, list[int]]:
+    """Counts the detections in the local hours 0 to 23, for each class or each night."""
+    rows = db.execute(f"SELECT {key}, {_HOUR_SUMS} {_rows(scope)} GROUP BY {key}", (first, last))
+    return {value: hours for value, *hours in rows}
 
 
 def by_site(

@@ -20,36 +20,31 @@ _LISTENED_MS = " + ".join(HOURS)
 def effort(
     db: sqlite3.Connection,
     sites: Iterable[int] | None = None,
-    first: int | None = None,
-    last: int | None = None,
+    first: int = FIRST_NIGHT,
+    last: int = LAST_NIGHT,
     label: str | None = None,
 ) -> dict[tuple[int, int], list[float]]:
     """For each site and night on which it listened, the seconds in the local hours 0 to 23.
 
     With a `label`, only the time under models that can hear that species counts.
     """
-    query = f"SELECT model, site, night, {_SECONDS} FROM effort WHERE {_chosen(sites, first, last)}"
-    return _summed((row[1:3], row[3:]) for row in _hearing(db, db.execute(query), label))
+    chosen = "SELECT id FROM sites" if sites is None else id_list(sites)
+    query = f"SELECT model, site, night, {_SECONDS} FROM effort WHERE site IN ({chosen}) AND night BETWEEN ? AND ?"
+    return _summed((row[1:3], row[3:]) for row in _hearing(db, db.execute(query, (first, last)), label))
 
 
 def season_effort(
-    db: sqlite3.Connection, first: int | None = None, last: int | None = None, label: str | None = None
+    db: sqlite3.Connection, first: int = FIRST_NIGHT, last: int = LAST_NIGHT, label: str | None = None
 ) -> dict[int, list[float]]:
     """The same by night alone, summed over all the sites."""
-    query = f"SELECT model, night, {_SECONDS} FROM season_effort WHERE {_between(first, last)}"
-    return _summed((row[1], row[2:]) for row in _hearing(db, db.execute(query), label))
+    query = f"SELECT model, night, {_SECONDS} FROM season_effort WHERE night BETWEEN ? AND ?"
+    return _summed((row[1], row[2:]) for row in _hearing(db, db.execute(query, (first, last)), label))
 
 
-def hourly_detections(
-    db: sqlite3.Connection,
-    label: str,
-    sites: Iterable[int] | None = None,
-    first: int | None = None,
-    last: int | None = None,
-) -> dict[tuple[int, int], list[float]]:
-    """For each site and night with detections of a species, their numbers in the local hours 0 to 23."""
+def hourly_detections(db: sqlite3.Connection, label: str) -> dict[tuple[int, int], list[float]]:
+    """Counts a species' detections in the local hours 0 to 23, by site and night."""
     query = f"""SELECT site, night, {", ".join(HOURS)} FROM tallies
-        WHERE {_chosen(sites, first, last)} AND class IN ({id_list(classes_of(db, label))})"""
+        WHERE site IN (SELECT id FROM sites) AND class IN ({id_list(classes_of(db, label))})"""
     return _summed((row[:2], row[2:]) for row in db.execute(query))
 
 
@@ -85,16 +80,6 @@ def nights_with_data(db: sqlite3.Connection) -> list[int]:
 def detected_labels(db: sqlite3.Connection) -> set[str]:
     labels = class_labels(db)
     return {labels[kind] for (kind,) in db.execute("SELECT DISTINCT class FROM season_tallies")}
-
-
-def _between(first: int | None, last: int | None) -> str:
-    return f"night BETWEEN {int(first or FIRST_NIGHT)} AND {int(last or LAST_NIGHT)}"
-
-
-def _chosen(sites: Iterable[int] | None, first: int | None, last: int | None) -> str:
-    return (
-        f"site IN ({'SELECT id FROM sites' if sites is None else id_list(sites)}) AND {_between(first, last)}"
-    )
 
 
 def _hearing(db: sqlite3.Connection, rows: Iterable[Any], label: str | None) -> Iterator[Any]:

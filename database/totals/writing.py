@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from pondear.database import sites
-from pondear.database.detections import detections_at
+from pondear.database.detections import detection_rows
 from pondear.database.nights import QUARTER_S, UNDATED, hours_between, night_and_hour, span
 from pondear.database.totals.evidence import Evidence, unpack
 from pondear.database.totals.listening import Stretch
@@ -141,8 +141,8 @@ class Totals:
         self._db.execute("INSERT OR REPLACE INTO evidence VALUES (?, ?, ?, ?)", (*key, evidence.pack()))
 
     def _stored_singles(self, site: int, kind: int, night: int) -> list[Single]:
-        found = detections_at(self._db, site, *span(night, night, self._zone(site)), classes=[kind])
-        return [(each.time, each.duration, each.confidence) for each in found if each.confidence is not None]
+        found = detection_rows(self._db, site, *span(night, night, self._zone(site)), [kind])
+        return [(time, duration, level) for time, _, duration, level, *_ in found if level is not None]
 
 
 def clear(db: sqlite3.Connection, changed: Iterable[int]) -> None:

@@ -73,7 +73,6 @@ class _Search:
         for file in files:
             self._files_of[file.recording].append(file)
         self._listed = [known[key] for key in self._files_of]
-        self._new = [each for each in self._listed if not each.sound]
 
     def _sketch(self, recording: StoredRecording) -> NDArray[np.float32]:
         return np.frombuffer(recordings.sketch_of(self._db, recording.id), "<i2").astype(np.float32)

@@ -58,21 +58,19 @@ def clock_error_s(cell: str) -> float:
     """A length of time such as +1:00:00, -365 days or 2 days 0:05:00. The sign is for all of it."""
     text = _plain(cell).removeprefix("=")
     sign, rest = -1 if text.startswith("-") else 1, re.sub("^[-+] ?", "", text)
-    seconds, is_read = 0.0, False
+    parts = []
     while amount := _AMOUNT.match(rest):
-        seconds, rest, is_read = (
-            seconds + _number(amount[1]) * _UNIT_S[amount[2][0]],
-            rest[amount.end() :],
-            True,
-        )
+        parts.append(_number(amount[1]) * _UNIT_S[amount[2][0]])
+        rest = rest[amount.end() :]
     if clock := _CLOCK.match(rest):
-        seconds, rest, is_read = seconds + _seconds(clock), "", True
-    if not ((is_read and not rest) or (rest == "0" and not seconds)) or seconds > _LONGEST_ERROR_S:
+        parts.append(_seconds(clock))
+    is_read = clock or (not rest if parts else rest == "0")
+    if not is_read or sum(parts) > _LONGEST_ERROR_S:
         raise ValueError(
             "Write how far the recorder's clock was ahead, as +1:00:00, -90 min or -365 days. "
             "In a spreadsheet, type an apostrophe before the sign."
         )
-    return sign * seconds
+    return sign * float(sum(parts))
 
 
 def _seconds(clock: re.Match[str]) -> float:

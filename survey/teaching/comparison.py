@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pondear.node_runtime.errors import counted
-from pondear.survey.teaching.round import ROUND
+from pondear.survey.teaching import ROUND
 from pondear.train.evaluate.estimates import from_resamples, resamples
 
 FEWEST_NIGHTS = 4  # for an interval
@@ -93,14 +93,11 @@ class Readiness(NamedTuple):
 
 def readiness(label: str, tally: Tally) -> Readiness:
     false = counted(tally.false, "false label")
-    counts, state = (
-        f"It was found in {tally.found} of {counted(tally.heard, 'clip')}, with {false}.",
-        NEEDS_MORE,
-    )
+    counts = f"It was found in {tally.found} of {counted(tally.heard, 'clip')}, with {false}."
+    state = NEEDS_MORE if tally.heard else NOT_HEARD
     if not tally.heard:
-        state, sentence = (
-            NOT_HEARD,
-            "Nobody has confirmed it" + f", and it got {false}" * bool(tally.false) + ".",
+        sentence = (
+            f"Nobody has confirmed it, and it got {false}." if tally.false else "Nobody has confirmed it."
         )
     elif tally.heard < _READY_CLIPS:
         sentence = f"Too few clips to tell: confirm {_READY_CLIPS - tally.heard} more. {counts}"
@@ -138,12 +135,9 @@ class Summary:
             False: "The new model is worse",
             None: "It is too soon to say which is better",
         }
+        ends = sorted(each if fewer >= 0 else -each for each in compared["interval"] or ())
         interval = (
-            "95% interval {} to {}".format(
-                *sorted(each if fewer >= 0 else -each for each in compared["interval"])
-            )
-            if compared["interval"]
-            else f"an interval takes {FEWEST_NIGHTS} nights"
+            f"95% interval {ends[0]} to {ends[1]}" if ends else f"an interval takes {FEWEST_NIGHTS} nights"
         )
         return (
             f"{verdict[self.is_better]}. On {counted(compared['clips'], 'judged clip')} from "
@@ -176,12 +170,10 @@ class Summary:
             yield "Most of these clips were asked because the old model found them hard. On others the gain is smaller."
         titles = {READY: "Ready for unattended nodes at these sites:", NEEDS_MORE: "Need more verdicts:"}
         for state, title in titles.items():
-            own = [f"  {each.label}: {each.sentence}" for each in self.species if each.state == state]
-            yield from (
-                ["", title, *own]
-                if own
-                else ["", "No species is ready for unattended nodes yet."] * (state == READY)
-            )
+            if own := [f"  {each.label}: {each.sentence}" for each in self.species if each.state == state]:
+                yield from ("", title, *own)
+            elif state == READY:
+                yield from ("", "No species is ready for unattended nodes yet.")
         if unheard := [each.label for each in self.species if each.state == NOT_HEARD]:
             yield from ("", f"Not heard here, and so not tested: {', '.join(unheard)}.")
         yield from ("", self.advice)

@@ -1,6 +1,6 @@
 """Fits a model to surveys' verdicts, beside reference recordings or an earlier model, and tries it by nights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,6 @@ from pondear.recordings.results.events import Events, judge
 from pondear.survey.teaching import comparison
 from pondear.survey.teaching.comparison import Trial
 from pondear.survey.teaching.lesson import Lesson
-from pondear.survey.teaching.round import Step
 from pondear.survey.teaching.season import variation_of
 from pondear.train.features import settings
 from pondear.train.features.corpus import FeatureSet
@@ -22,6 +21,7 @@ from pondear.train.fit import fitting, further, verdicts
 from pondear.train.options import Options
 
 FOLDS = 4
+Step = Callable[[float, str], None]  # is told the share that is done, and what is being done
 
 
 class Learner:

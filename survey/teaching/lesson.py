@@ -52,11 +52,9 @@ class Lesson:
         zones = {site.id: site.zone for site in sites.sites(db)}
 
         def night(site: int | None, time: float | None, sound: int | None) -> int:
-            return (
-                -(sound or 1)
-                if site is None or time is None or np.isnan(time)
-                else night_of(time, zones[site])
-            )
+            if site is None or time is None or np.isnan(time):
+                return -(sound or 1)
+            return night_of(time, zones[site])
 
         clips = [clip for clip in judged_in(db, season) if _says_anything(clip.finding)]
         species = np.array(model.labels) != BACKGROUND

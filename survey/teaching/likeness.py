@@ -9,9 +9,7 @@ from pondear.recordings.results.events import find_events
 from pondear.survey.teaching.season import Floats, Rows, Season
 
 _SHORTLIST = 20_000  # events that a first, linear pass leaves for the model to judge
-_BEST_SHARE = (
-    1 / 3
-)  # of an example's events count for each sound, since a recording has pauses and other callers
+_BEST_SHARE = 1 / 3  # of an example's events count, since a recording has pauses and other callers
 _MOST_EXAMPLES = 64
 _FOUND_AGAIN, _WEIGHT_AGAIN = 8, 1.2  # the best matches are searched for in turn, with this weight
 _WEIGHT_AGAINST = 0.5

@@ -2,7 +2,6 @@
 
 import sqlite3
 import threading
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -20,8 +19,8 @@ from pondear.database.teaching import placings_mark
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.survey.audio import clip_file
-from pondear.survey.clips import A_PRESENCE, Clip
-from pondear.survey.presence import Status, presences
+from pondear.survey.clips import Clip
+from pondear.survey.presence import A_PRESENCE, Status, presences
 from pondear.survey.species import left_out_species
 from pondear.survey.teaching.audio import events_of_file
 from pondear.survey.teaching.judged import JudgedClip, judged_in, rows_of, species_of
@@ -156,7 +155,9 @@ class Teacher:
         with self._lock:
             heard = self._heard(db)
             season, clips = heard.season, judged_in(db, heard.season)
-            own = self._rows_of(db, season, like)
+            own = np.zeros(0, np.intp)
+            if isinstance(like, Clip) and like.recording and (places := locate(db, like.recording)):
+                own = season.rows_in(places[0].sound, like.start, like.end)
             example = heard.example(own) if len(own) else self._example_from_audio(db, heard, like)
             if not len(season):
                 return []
@@ -166,13 +167,6 @@ class Teacher:
             best = _one_a_minute(season, rows, scores, np.r_[own, _answered(clips, label)])
             named = label or (like.suggested if isinstance(like, Clip) else None)
             return [heard.clip(db, row, named) for row in islice(best, max(n, 0))]
-
-    @staticmethod
-    def _rows_of(db: sqlite3.Connection, season: Season, like: Clip | Path | str) -> Rows:
-        places = locate(db, like.recording) if isinstance(like, Clip) and like.recording else []
-        if isinstance(like, Clip) and places:
-            return season.rows_in(places[0].sound, like.start, like.end)
-        return np.zeros(0, np.intp)
 
     def _example_from_audio(self, db: sqlite3.Connection, heard: _Heard, like: Clip | Path | str) -> Example:
         path = clip_file(db, self._folder, like) if isinstance(like, Clip) else Path(like)
@@ -203,8 +197,6 @@ def _one_a_minute(season: Season, rows: Rows, scores: Floats, answered: Rows) ->
 
 def _without(db: sqlite3.Connection, label: str) -> list[int]:
     """The sites with cards at which a species is neither present nor to be checked."""
-    statuses = defaultdict(set)
-    for row in presences(db, labels=[label], sparse=True):
-        statuses[row.site_id].add(row.status)
-    claimed = {Status.PRESENT, Status.TO_CHECK}
-    return [site.id for site in sites.sites(db) if site.has_cards and not statuses[site.id] & claimed]
+    rows = presences(db, labels=[label], sparse=True)
+    claimed = {row.site_id for row in rows if row.status in (Status.PRESENT, Status.TO_CHECK)}
+    return [site.id for site in sites.sites(db) if site.has_cards and site.id not in claimed]

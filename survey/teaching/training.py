@@ -1,31 +1,34 @@
 """`pondear train`, which learns from the verdicts of any survey that is among its DATA."""
 
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields, replace
 from html import escape
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pondear.database.file import DATABASE, opened
-from pondear.database.models import shown_model_file
+from pondear.database.models import shown_model_file, stored_models
 from pondear.database.verdicts import standing_verdict
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.about import About
-from pondear.node_runtime.model.file import BACKGROUND, Model, load_model
+from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, Model, load_model
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.labels.licences import joined_licence
 from pondear.recordings.results.events import front_end_key
 from pondear.survey.teaching.comparison import Summary
-from pondear.survey.teaching.learning import Learner
+from pondear.survey.teaching.learning import Learner, Step
 from pondear.survey.teaching.lesson import Lesson
-from pondear.survey.teaching.round import Step
+from pondear.survey.teaching.teacher import surveys_model
 from pondear.train import trainer
 from pondear.train.arguments import ModelSource, models_and_data
 from pondear.train.credits import WILDLIFE, credited
 from pondear.train.features.corpus import Corpus
 from pondear.train.options import Options, PresetName
 
+MODELS = "models"  # in the survey's folder
 Say = Callable[[str], None]
 _FIXED_BY_A_SURVEY = ("preset", "recipe", *(member.name for member in fields(FrontEnd)))
 
@@ -108,6 +111,18 @@ def teach(
         evaluation["fingerprints"] = old.evaluation["fingerprints"]
     about = _about(model, old, further, corpus, lessons[0], options)
     return replace(model, evaluation=evaluation, about=about)
+
+
+def teach_own_model(folder: Path, step: Step) -> tuple[Path, Summary]:
+    """Teaches a survey's own model further, and saves the new one in the survey's folder `models`."""
+    with opened(folder / DATABASE) as db:
+        old = surveys_model(db, folder)
+        name = re.sub(r"-\d+$", "", stored_models(db, [old.id])[0].name) or "model"
+    model = teach(old, [folder], step=step)
+    paths = (folder / MODELS / f"{name}-{number}{SUFFIX}" for number in count(2))
+    path = next(each for each in paths if not each.exists())
+    model.save(path)
+    return path, Summary(model.evaluation["teaching"])
 
 
 def is_survey(path: Path) -> bool:

@@ -22,7 +22,7 @@ from pondear.database.models import add_models
 from pondear.database.nodes.packets import Arrival, store
 from pondear.node_runtime.wire.packets import Flag, Heartbeat, Packet
 from pondear.recordings.audio import reader
-from pondear.web.dashboard import Dashboard
+from pondear.web.dashboard import Dashboard, season
 from pondear.web.review import Review
 
 # The text of each element that is cut off, unreadably small, or beyond the screen. A grid may scroll sideways.
@@ -105,7 +105,8 @@ def db(path, empty_database):
 
 @pytest.fixture
 def dashboard(path, db):
-    with Dashboard(path, "127.0.0.1", 0) as dashboard:
+    with Dashboard(season(path), "127.0.0.1", 0) as dashboard:
+        dashboard.served.receiving = True
         yield dashboard
 
 

@@ -9,7 +9,7 @@ import subprocess
 from flask import Response, request
 
 from pondear.database.file import DATABASE
-from pondear.web.dashboard import Pages, season
+from pondear.web.dashboard import Dashboard, season
 
 SCRIPT = """
 const until = async (holds) => { while (!holds()) await new Promise((done) => setTimeout(done, 20)); };
@@ -51,7 +51,7 @@ PREFERENCES = {
 
 def test_firefox_draws_and_plays_a_clip_and_then_the_next(survey_folder, tmp_path):
     seen = queue.Queue()
-    with Pages(season(survey_folder / DATABASE), "127.0.0.1", 0, None) as pages:
+    with Dashboard(season(survey_folder / DATABASE), "127.0.0.1", 0, None) as pages:
         pages.app.add_url_rule("/test.js", "script", lambda: Response(SCRIPT, mimetype="text/javascript"))
         pages.app.add_url_rule(
             "/seen", "seen", lambda: seen.put(request.get_json(force=True)) or "", methods=["POST"]

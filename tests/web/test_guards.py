@@ -115,7 +115,7 @@ def test_on_loopback_it_answers_only_under_its_own_name(path, dashboard, desk_at
         for page in ("", "gaps.csv"):
             desk.request(page, headers={"Host": host}, status=403)
     with pytest.raises(PondearError, match="--port"):
-        Dashboard(path, "127.0.0.1", urlsplit(dashboard.url).port)
+        Dashboard(season(path), "127.0.0.1", urlsplit(dashboard.url).port)
 
 
 def test_the_password_comes_from_a_private_file_or_the_environment(tmp_path, monkeypatch):

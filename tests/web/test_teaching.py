@@ -13,7 +13,7 @@ import pytest
 import soundfile
 
 from pondear.api import PondearError
-from pondear.survey.teaching import round as rounds
+from pondear.survey.teaching import training
 
 
 def query_of(address):
@@ -83,7 +83,7 @@ def test_a_round_shows_its_progress_and_its_failure(desk, monkeypatch, until):
         may_end.wait(60)
         raise PondearError("There are too few verdicts.")
 
-    monkeypatch.setattr(rounds, "teach", teach)
+    monkeypatch.setattr(training, "teach_own_model", teach)
     desk.request("api/adopt", {}, status=409)
     desk.request("api/retrain", {})
     until(lambda: "Learning · 40%" in desk.page("/teach"))

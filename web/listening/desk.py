@@ -14,7 +14,7 @@ from flask import Blueprint, Response, abort, render_template, request
 from pondear.node_runtime.errors import PondearError
 from pondear.survey.verdicts import Finding
 from pondear.web import current, wording
-from pondear.web.listening import naming, sound
+from pondear.web.listening import naming, queues, sound
 from pondear.web.listening.source import Act, Question, Queue, UnknownClip, is_answered
 from pondear.web.teaching.queues import searched_by
 
@@ -29,11 +29,11 @@ Json = dict[str, Any]
 
 
 def _queue() -> tuple[str, Queue]:
-    queues = current.served().source.queues
-    name = request.args.get("queue") or next(iter(queues))
-    if name not in queues:
-        abort(400, f"There is no queue {name!r}. Choose from: {', '.join(queues)}.")
-    return name, queues[name]
+    known = current.served().source.queues
+    name = request.args.get("queue") or next(iter(known))
+    if name not in known:
+        abort(400, f"There is no queue {name!r}. Choose from: {', '.join(known)}.")
+    return name, known[name]
 
 
 def _left() -> dict[str, int]:
@@ -71,15 +71,9 @@ def _ticket(clip: str) -> str:
 
 def in_words(finding: Finding) -> str:
     """Says a verdict, as in `Wood Frog heard; Spring Peeper ruled out`."""
-    parts = [
-        f"{', '.join(sorted(map(current.choice().name, labels)))} {words}"
-        for labels, words in (
-            (finding.heard, "heard"),
-            (finding.ruled_out, "ruled out"),
-            (finding.unsure, "unsure"),
-        )
-        if labels
-    ]
+    name = current.choice().name
+    groups = {"heard": finding.heard, "ruled out": finding.ruled_out, "unsure": finding.unsure}
+    parts = [f"{', '.join(sorted(map(name, labels)))} {words}" for words, labels in groups.items() if labels]
     if finding.complete:
         parts.append("nothing else calls" if finding.heard else "nothing calls")
     return "; ".join(parts)
@@ -90,16 +84,14 @@ def _signed(act: Act) -> str:
     return f"{in_words(act.finding)}{who}{f', {wording.moment(act.made, None)}' if act.made else ''}."
 
 
-def _species_rows(labels: Iterable[str], finding: Finding | None) -> list[Json]:
+def _species_rows(labels: Iterable[str], finding: Finding) -> list[Json]:
     chosen = current.choice()
-    said = {}
-    if finding:
-        said = {
-            label: field
-            for field in ("unsure", "ruled_out", "heard")
-            for label in sorted(getattr(finding, field))
-        }
-    usual = "ruled_out" if finding and finding.complete else ""
+    said = {
+        label: field
+        for field in ("unsure", "ruled_out", "heard")
+        for label in sorted(getattr(finding, field))
+    }
+    usual = "ruled_out" if finding.complete else ""
     return [
         {
             "label": label,
@@ -124,7 +116,7 @@ def _described(question: Question) -> Json:
         "about": setting.about,
         "clips": [{"clip": clip, "words": words} for clip, words in setting.alternatives],
         "links": setting.links,
-        "species": _species_rows([question.label, *setting.detected], finding),
+        "species": _species_rows([question.label, *setting.detected], finding or Finding()),
         "verdict": " ".join(map(_signed, acts)) or (f"{in_words(finding)}." if finding else ""),
         "is_answered": is_answered(finding, question.label),
     }
@@ -159,7 +151,7 @@ def desk_page(template: str, queue_name: str, first: Question | None = None, **v
     return render_template(
         template,
         queue_name=queue_name,
-        stays=current.served().source.queues[queue_name].stays,
+        queues=current.served().source.queues,
         first_question=first,
         listener=current.listener(),
         **values,
@@ -170,16 +162,8 @@ def desk_page(template: str, queue_name: str, first: Question | None = None, **v
 def page() -> str:
     name, queue = _queue()
     first = _asked(request.args) if "clip" in request.args else None
-    served = current.served()
-    return desk_page(
-        "listen.html",
-        name,
-        first,
-        queue=queue,
-        queues=served.source.queues,
-        counts=_left(),
-        left=served.source.left(),
-    )
+    left = queues.left() if current.served().database else None
+    return desk_page("listen.html", name, first, queue=queue, counts=_left(), left=left)
 
 
 @blueprint.post("/api/state")

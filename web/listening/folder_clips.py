@@ -81,7 +81,6 @@ class FolderClips:
                 "Clips that have a verdict, the latest first. A new answer corrects the old one.",
                 self._judged,
                 lambda: len(self._judged()),
-                holds_judged=True,
             ),
         }
 
@@ -109,9 +108,6 @@ class FolderClips:
     def choose(self, query: Query) -> Choice:
         heard = {label for finding in list(self._verdicts.findings.values()) for label in finding.heard}
         return Choice(query, self._nodes, self._species | heard, {})
-
-    def left(self) -> None:
-        return None
 
     def setting(self, question: Question) -> Setting:
         clip = self._clip(question.clip)

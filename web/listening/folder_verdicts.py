@@ -62,12 +62,8 @@ def _to_json(finding: Finding | None) -> dict[str, Any] | None:
 
 
 def _from_json(stored: dict[str, Any]) -> Finding:
-    return Finding(
-        frozenset(stored["heard"]),
-        frozenset(stored["ruled_out"]),
-        frozenset(stored["unsure"]),
-        stored["complete"],
-    )
+    heard, ruled_out, unsure = (frozenset(stored[name]) for name in ("heard", "ruled_out", "unsure"))
+    return Finding(heard, ruled_out, unsure, stored["complete"])
 
 
 class FolderVerdicts:

@@ -1,5 +1,6 @@
 """Takes the clips that were fetched from a Pi into its gateway's database, so that they can settle presences."""
 
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable
@@ -21,53 +22,44 @@ from pondear.web.listening import sound
 from pondear.web.listening.folder_verdicts import ClipName, FolderVerdicts
 
 
-class _Importer:
-    def __init__(self, db: sqlite3.Connection, report: Callable[[str], None]) -> None:
-        self._db, self._report = db, report
-        self._nodes = {node["name"]: node["id"] for node in nodes.all_nodes(db)}
-        self.strangers, self.found = Counter[str](), 0
-
-    def add(self, clip: ClipName, file: Path) -> int | None:
-        """Stores a clip unless it is there, and returns its id. What no known node kept gives None."""
-        if not (named := NAME.fullmatch(clip.name)):
-            return None
-        if named["node"] not in self._nodes:
-            self.strangers[named["node"]] += 1
-            return None
-        try:
-            time = datetime.fromisoformat(f"{named['time']}Z").timestamp()
-            kept = clips.Kept(
-                self._nodes[named["node"]], time, named["clock"] == "Z", respelt(self._db, [clip.label])[0]
-            )
-            self.found += 1
-            if key := clips.stored_with_audio(self._db, kept):
-                return key
-            start, end = sound.whole_clip(file).call or (0, 1)
-            return clips.store(self._db, kept, end - start, float(named["confidence"]), file.read_bytes())
-        except (PondearError, OSError, ValueError) as error:
-            self._report(f"{file} is left out: {error}")
-            return None
+def _store(db: sqlite3.Connection, node: int, label: str, name: re.Match[str], file: Path) -> int:
+    """Stores a clip unless it is there, and returns its id."""
+    time = datetime.fromisoformat(f"{name['time']}Z").timestamp()
+    kept = clips.Kept(node, time, name["clock"] == "Z", respelt(db, [label])[0])
+    if key := clips.stored_with_audio(db, kept):
+        return key
+    start, end = sound.whole_clip(file).call or (0, 1)
+    return clips.store(db, kept, end - start, float(name["confidence"]), file.read_bytes())
 
 
 def add_clips(db: sqlite3.Connection, folder: Path, report: Callable[[str], None]) -> None:
     """Stores a folder's clips, each once, with the verdicts that they were given without the database."""
-    importer, earlier = _Importer(db, report), FolderVerdicts(folder)
+    known, earlier = {node["name"]: node["id"] for node in nodes.all_nodes(db)}, FolderVerdicts(folder)
+    unchecked = (file for file in audio_files(folder) if CHECKED not in file.relative_to(folder).parts)
+    files = [(ClipName(unquote(file.parent.name), file.name), file) for file in unchecked]
+    judged = {name: copy for name in earlier.clips() if (copy := earlier.file(name))}
+    keys, counts = {}, Counter[str]()
     with transaction(db):
-        for file in audio_files(folder):
-            if CHECKED not in file.relative_to(folder).parts:
-                importer.add(ClipName(unquote(file.parent.name), file.name), file)
-        judged = {name: importer.add(name, copy) for name in earlier.clips() if (copy := earlier.file(name))}
-    for name, key in judged.items():
-        if key and (clip := clip_by_key(db, f"n{key}")):
+        for name, file in [*files, *judged.items()]:
+            if parts := NAME.fullmatch(name.name):
+                counts[parts["node"]] += 1
+                try:
+                    if parts["node"] in known:
+                        keys[name] = _store(db, known[parts["node"]], name.label, parts, file)
+                except (PondearError, OSError, ValueError) as error:
+                    report(f"{file} is left out: {error}")
+    for name in judged:
+        if name in keys and (clip := clip_by_key(db, f"n{keys[name]}")):
             if finding(db, clip) is None:
                 judge(db, folder, clip, *earlier.findings[name], chosen=Chosen.EARLIER)
             earlier.rename(name, name_endings(db, clip)[0])
-    strangers = [
-        f"The database has no node {name!r}, so its {count:,} clip(s) are left out. Import its log with "
+    unknown = [
+        f"The database has no node {node!r}, so its {count:,} clip(s) are left out. Import its log with "
         "`pondear gateway import`, or leave out --database."
-        for name, count in importer.strangers.items()
+        for node, count in counts.items()
+        if node not in known
     ]
-    if strangers and not importer.found:
-        raise PondearError(" ".join(strangers))
-    for message in strangers:
+    if unknown and len(unknown) == len(counts):
+        raise PondearError(" ".join(unknown))
+    for message in unknown:
         report(message)

@@ -24,20 +24,20 @@ _MOST_PUT_OFF = 50  # clips on cards that are away, which wait behind those that
 def left() -> Left:
     """Counts the selection's presences at the sites that have any audio."""
     if "left" not in g:
-        chosen, standings = current.selection(), current.served().standings
-        counted = standings.exact(chosen.db, chosen.sites_with_audio, chosen.shown)
-        g.left = Left(counted, chosen.labels)
+        g.left = left_in(current.selection())
     found: Left = g.left
     return found
 
 
+def left_in(chosen: Selection) -> Left:
+    standings = current.served().standings.exact(chosen.db, chosen.sites_with_audio, chosen.shown)
+    return Left(standings, chosen.labels)
+
+
 def everywhere(label: str) -> Left:
     """Counts one species' presences at every site that has audio, on the nights that are selected."""
-    chosen, season = current.selection(), Selection(current.db())
-    return Left(
-        current.served().standings.exact(season.db, season.sites_with_audio, chosen.shown),
-        [label],
-    )
+    sites, nights = Selection(current.db()).sites_with_audio, current.selection().shown
+    return Left(current.served().standings.exact(current.db(), sites, nights), [label])
 
 
 def question_of(verdict: Verdict) -> Question | None:
@@ -98,10 +98,6 @@ def _node_clips() -> list[Question]:
     return [Question(f"n{key}", label) for key, label in found if label in (chosen.query.species or [label])]
 
 
-def _of_cell() -> Iterator[Question]:
-    return playable_first(cell.asked().unsettled())
-
-
 QUEUES = {
     "lists": Queue(
         "Species lists",
@@ -143,7 +139,8 @@ QUEUES = {
         "Clips that have a verdict, the latest first. A new answer corrects the old one.",
         lambda: filter(None, map(question_of, left().verdicts())),
         lambda: len(left().verdicts()),
-        holds_judged=True,
     ),
-    "cell": Queue("Evidence", "The clips of one cell of the grid.", _of_cell),
+    "cell": Queue(
+        "Evidence", "The clips of one cell of the grid.", lambda: playable_first(cell.asked().unsettled())
+    ),
 }

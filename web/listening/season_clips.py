@@ -8,7 +8,6 @@ from pathlib import Path
 from pondear.database import verdicts as stored
 from pondear.database.detections import detections_at
 from pondear.database.file import opened
-from pondear.database.pages.clips import last_verdict_by
 from pondear.node_runtime.errors import PondearError
 from pondear.survey import verdicts
 from pondear.survey.audio import clip_file
@@ -19,7 +18,6 @@ from pondear.web import current, wording
 from pondear.web.listening import queues
 from pondear.web.listening.source import Act, Question, Queue, Setting, UnknownClip
 from pondear.web.season.presence import summed
-from pondear.web.season.standing import Left
 from pondear.web.selection import Query, Selection
 
 _OVERLAP_S = 0.5  # a detection that begins this near a clip's call is of the same sound
@@ -52,14 +50,10 @@ def _acts(said: list[stored.Verdict]) -> Iterator[Act]:
 
 
 class SeasonClips:
-    def __init__(self) -> None:
-        self.queues: Mapping[str, Queue] = queues.QUEUES
+    queues: Mapping[str, Queue] = queues.QUEUES
 
     def choose(self, query: Query) -> Selection:
         return Selection(current.db(), query)
-
-    def left(self) -> Left:
-        return queues.left()
 
     def setting(self, question: Question) -> Setting:
         db, clip = current.db(), _clip(question.clip, question.label)
@@ -70,14 +64,10 @@ class SeasonClips:
             )
         zone = current.selection().site_by_id[clip.site_id].zone
         rows = list(presences(db, [clip.site_id], [question.label], clip.night, clip.night))
-        that_night = f" That night: {summed(rows).words}." if rows else ""
+        that_night = f" That night: {summed(rows).words()}." if rows else ""
         about = f"At {wording.moment(clip.time, zone, '%H:%M:%S')}{confidence}.{that_night}"
-        beside = detections_at(
-            db,
-            clip.site_id,
-            clip.time - _OVERLAP_S,
-            clip.time + max(clip.end - clip.start - _OVERLAP_S, _OVERLAP_S),
-        )
+        reach_s = max(clip.end - clip.start - _OVERLAP_S, _OVERLAP_S)
+        beside = detections_at(db, clip.site_id, clip.time - _OVERLAP_S, clip.time + reach_s)
         others = [each for row in rows for each in evidence(db, row)]
         form = "%H:%M" if len({(each.time or 0) // 60 for each in others}) == len(others) else "%H:%M:%S"
         return Setting(
@@ -114,9 +104,7 @@ class SeasonClips:
         return list(_acts(list({verdict.id: verdict for verdict in said}.values())))
 
     def last_act(self, person: str) -> Act | None:
-        key = last_verdict_by(current.db(), person)
-        verdict = stored.standing_verdict(current.db(), key) if key else None
-        return next(_acts([verdict] if verdict else []), None)
+        return next(_acts(stored.last_verdict_by(current.db(), person)), None)
 
     def judge(self, question: Question, finding: Finding, person: str, chosen: Chosen) -> None:
         clip = _clip(question.clip, question.label)

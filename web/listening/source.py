@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from pondear.survey.verdicts import Chosen, Finding
-from pondear.web.season.standing import Left
 from pondear.web.selection import Choice, Query
 
 
@@ -29,7 +28,6 @@ class Queue(NamedTuple):
     questions: Callable[[], Iterable[Question]]  # the open ones, best first; only a few are taken at a time
     left: Callable[[], int] | None = None  # a queue with a count gets a button above the desk
     chosen: Chosen = Chosen.BROWSED  # kept with each verdict, so that a fair sample can be told from others
-    holds_judged: bool = False  # whether its clips stay in it after a verdict
     stays: bool = False  # whether Yes and No stay on the clip, until all its species have been named
     is_slow: bool = False  # whether the page goes on to a prepared clip, and only then asks for more
     is_occasional: bool = False  # whether its button is hidden while it is empty
@@ -61,9 +59,6 @@ class Source(Protocol):
     queues: Mapping[str, Queue]  # by their names in the address; the first is the usual one
 
     def choose(self, query: Query) -> Choice: ...
-
-    def left(self) -> Left | None:
-        """Counts the selection's presences, if there are any such."""
 
     def setting(self, question: Question) -> Setting: ...
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from pondear.database.totals.reading import hourly_detections
 from pondear.web.marks import CONFIRMED, NOT_HEARD, NOT_LISTENED, PRESENT, REJECTED, TO_CHECK, mark_of
 from pondear.web.report.season import SeasonFacts, SpeciesAtSite
+from pondear.web.timeline import NIGHT_HOURS, hour_sums
 
-NIGHT_HOURS = [*range(12, 24), *range(12)]  # noon to noon, so that a night is in one piece
 # Each mark has a height of its own, in hundredths of a strip's, so that it can be read in black and white.
 HEIGHTS = {CONFIRMED: 100, PRESENT: 62, TO_CHECK: 28, NOT_HEARD: 7}
 _MOST_TICKS = 4
@@ -57,7 +57,7 @@ def ticks(nights: Sequence[int]) -> list[tuple[float, date]]:
 
 def by_hour(rows: Iterable[Sequence[float]]) -> list[float]:
     """Sums rows of the hours 0 to 23, and puts them in a night's order."""
-    sums = [sum(column) for column in zip([0] * 24, *rows, strict=True)]
+    sums = hour_sums(rows)
     return [sums[hour] for hour in NIGHT_HOURS]
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
 
+from pondear.database.recordings import Undated, undated
 from pondear.node_runtime.clip_tag import folder_name
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.about import CREDITS_FILE, credits_text
 from pondear.node_runtime.outputs import Ledger, Outputs
 from pondear.node_runtime.spreadsheet import to_cell
-from pondear.survey.notices import Undated, undated
 from pondear.survey.presence import Presence
 from pondear.survey.results import PAGE, PRESENCE
 from pondear.survey.tables import Rows, as_csv, presence_table

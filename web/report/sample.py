@@ -54,12 +54,8 @@ def called_present(season: SeasonFacts) -> list[Presence]:
     rows = []
     for row in season.rows:
         key = row.site_id, row.night, row.label
-        is_called = (
-            row.strength > 0 or key in called
-            if row.checked
-            else row.status == Status.PRESENT or key in called
-        )
-        if is_called and key not in taught and season.site_by_id[row.site_id].has_cards:
+        is_sure = row.strength > 0 if row.checked else row.status == Status.PRESENT
+        if (is_sure or key in called) and key not in taught and season.site_by_id[row.site_id].has_cards:
             rows.append(row)
     return sorted(rows, key=lambda row: lottery(row.site, row.night, row.label))
 

@@ -1,6 +1,6 @@
 """The sites' species lists, and the matrices of sites by nights that occupancy models take."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pondear.database.sites import Site
 from pondear.node_runtime.spreadsheet import to_cell
@@ -42,12 +42,9 @@ def species_matrix(season: SeasonFacts, records: Sequence[SpeciesAtSite], kind: 
 
 
 def temperature_matrix(season: SeasonFacts) -> Rows:
-    def degrees(site: Site) -> Iterator[str]:
-        for night in season.nights:
-            value = season.temperatures.get((site.id, night))
-            yield "NA" if value is None else f"{value:.1f}"
-
-    return _matrix(season, ((site, degrees(site)) for site in season.sites))
+    cells = {key: f"{degrees:.1f}" for key, degrees in season.temperatures.items()}
+    rows = ((site, [cells.get((site.id, night), "NA") for night in season.nights]) for site in season.sites)
+    return _matrix(season, rows)
 
 
 def _matrix(season: SeasonFacts, rows: Iterable[tuple[Site, Iterable[object]]]) -> Rows:

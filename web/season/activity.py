@@ -13,11 +13,10 @@ from pondear.database.pages import tallies
 from pondear.database.totals.reading import effort, season_effort
 from pondear.web import current
 from pondear.web.selection import Selection
-from pondear.web.timeline import Timeline
+from pondear.web.timeline import NIGHT_HOURS, Timeline, hour_sums
 
 blueprint = Blueprint("activity", __name__)
 
-NIGHT_HOURS = [*range(12, 24), *range(12)]
 _LATEST = 12
 _SHADES = 6
 
@@ -58,10 +57,6 @@ def _shade_limits(most: int) -> list[int]:
     return next((limits for limits in scales if most < 3 * limits[-1]), wide)
 
 
-def _hour_sums(rows: Iterable[Sequence[float]]) -> list[float]:
-    return [sum(column) for column in zip([0] * 24, *rows, strict=True)]
-
-
 def _cells(detections: Iterable[float], listened_s: Iterable[float]) -> list[Cell]:
     return [Cell(int(count), seconds) for count, seconds in zip(detections, listened_s, strict=True)]
 
@@ -82,16 +77,16 @@ class Listening:
         for night, hours in nights:
             columns[timeline.index[night]].append(hours)
         self.nights = len({night for night, _ in nights})
-        self.hours = list(map(_hour_sums, columns))
+        self.hours = list(map(hour_sums, columns))
         self.by_column = list(map(sum, self.hours))
-        self.by_hour = _hour_sums(self.hours)
+        self.by_hour = hour_sums(self.hours)
         self.total = sum(self.by_column)
 
 
 class Activity:
     def __init__(self, chosen: Selection, timeline: Timeline) -> None:
         self._chosen, self._timeline, self._scope = chosen, timeline, chosen.scope
-        self._nights = timeline.first, timeline.last
+        self._db, self._nights = chosen.db, (timeline.first, timeline.last)
         self.species = chosen.only_species
         self.ever: dict[str, Heard] = defaultdict(Heard)
         counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(timeline.columns))
@@ -125,31 +120,31 @@ class Activity:
 
     def _listening_for(self, labels: Sequence[str]) -> dict[str, Listening]:
         """Species that the same models know were listened for alike, so their effort is read once."""
-        models = tallies.models_that_listened(self._chosen.db)
+        models = tallies.models_that_listened(self._db)
         read: dict[tuple[bool, ...], Listening] = (
             {(True,) * len(models): self.listening} if not self.species else {}
         )
         found = {}
         for label in labels:
-            able = tuple(can_hear(self._chosen.db, model, label) for model in models)
+            able = tuple(can_hear(self._db, model, label) for model in models)
             found[label] = read[able] = read.get(able) or Listening(self._chosen, self._timeline, label)
         return found
 
     def _species_by_hour(self) -> dict[str, list[Cell]]:
         hours = defaultdict(list)
-        for class_id, sums in tallies.hours_by_class(self._chosen.db, self._scope, *self._nights).items():
+        for class_id, sums in tallies.hours_by(self._db, "class", self._scope, *self._nights).items():
             hours[self._chosen.class_labels[class_id]].append(sums)
         return {
-            label: _cells(_hour_sums(hours[label]), spent.by_hour) for label, spent in self._listening.items()
+            label: _cells(hour_sums(hours[label]), spent.by_hour) for label, spent in self._listening.items()
         }
 
     def _columns_by_hour(self) -> dict[str, list[Cell]]:
         """The newest first."""
         hours = defaultdict(list)
-        for night, sums in tallies.hours_by_night(self._chosen.db, self._scope, *self._nights).items():
+        for night, sums in tallies.hours_by(self._db, "night", self._scope, *self._nights).items():
             hours[self._timeline.index[night]].append(sums)
         return {
-            column.title: _cells(_hour_sums(hours[number]), self.listening.hours[number])
+            column.title: _cells(hour_sums(hours[number]), self.listening.hours[number])
             for number, column in reversed(list(enumerate(self._timeline.columns)))
         }
 

@@ -1,6 +1,5 @@
 """The cell of the grid that an address names: `at` a site, `of` a species, and `on` some nights or on all."""
 
-from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
@@ -19,10 +18,10 @@ class AskedCell(NamedTuple):
     nights: Nights
     rows: list[Presence]  # by night
 
-    def unsettled(self) -> Iterator[Presence]:
-        """Yields the nights that wait for a verdict, the strongest first."""
+    def unsettled(self) -> list[Presence]:
+        """Lists the nights that wait for a verdict, the strongest first."""
         waiting = (row for row in self.rows if mark_of(row) in (PRESENT, TO_CHECK))
-        return iter(sorted(waiting, key=lambda row: -row.strength))
+        return sorted(waiting, key=lambda row: -row.strength)
 
 
 def _nights() -> Nights | None:

@@ -9,7 +9,7 @@ from flask import Blueprint, abort, render_template, request
 
 from pondear.database.nights import night_of
 from pondear.database.pages import nodes, tallies
-from pondear.database.pages.cards import card_totals
+from pondear.database.recordings import card_totals
 from pondear.web import current
 from pondear.web.season import battery, health
 from pondear.web.season.health import Health, Reception

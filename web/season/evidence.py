@@ -8,7 +8,7 @@ from pondear.database.pages import nodes
 from pondear.survey.clips import evidence
 from pondear.web import current
 from pondear.web.listening.desk import desk_page
-from pondear.web.listening.queues import QUEUES
+from pondear.web.listening.queues import playable_first
 from pondear.web.listening.source import Question
 from pondear.web.marks import NOT_HEARD
 from pondear.web.season import cell
@@ -22,7 +22,7 @@ _LISTED_DETECTIONS = 12
 
 def _first_question(asked: cell.AskedCell) -> Question | None:
     """Starts with a clip that needs a verdict, or else with the one that has settled the cell."""
-    if waiting := next(iter(QUEUES["cell"].questions()), None):
+    if waiting := next(playable_first(asked.unsettled()), None):
         return waiting
     checked = sorted(
         (row for row in asked.rows if row.checked or row.detections),
@@ -41,6 +41,7 @@ def page() -> str:
     if heard and not first:
         best_night = max(heard, key=lambda row: row.strength).night
         detections = detections_at(db, site.id, *span(best_night, best_night, site.zone), asked.label)
+    strongest = sorted(detections, key=lambda each: -(each.confidence or 0))[:_LISTED_DETECTIONS]
     is_silent = summed(asked.rows).mark == NOT_HEARD
     seeks_missed = is_silent and site.has_cards and current.served().lesson is not None
     column = request.args.get("back") or request.args.get("on", ALL)
@@ -53,11 +54,8 @@ def page() -> str:
         asked=asked,
         overall=summed(asked.rows),
         nights=[(row.night, summed([row])) for row in heard],
-        detections=sorted(
-            sorted(detections, key=lambda each: -(each.confidence or 0))[:_LISTED_DETECTIONS],
-            key=lambda each: each.time,
-        ),
+        detections=sorted(strongest, key=lambda each: each.time),
         best_night=best_night,
-        links=nodes.links_at(db, site.id),
+        nodes=[node["name"] for node in nodes.all_nodes(db) if node["site"] == site.id],
         way_back=f"{current.link('/', page=request.args.get('page'))}#{anchor}",
     )

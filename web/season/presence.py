@@ -38,18 +38,13 @@ class Cell(NamedTuple):
     detections: int = 0
     seconds: float = 0
 
-    @property
+    @lru_cache(4096)  # noqa: B019 (most cells of a grid are equal)
     def words(self) -> str:
-        return _in_words(*self)
+        found = f", {counted(self.detections, 'detection')}" if self.detections else ""
+        return MARKS[self.mark][1] + found + (f" in {time_listened(self.seconds)}" if self.seconds else "")
 
 
 Cells = dict[tuple[int, str], list[Cell]]  # by site and species
-
-
-@lru_cache(4096)
-def _in_words(mark: str, detections: int, seconds: float) -> str:
-    found = f", {counted(detections, 'detection')}" if detections else ""
-    return MARKS[mark][1] + found + (f" in {time_listened(seconds)}" if seconds else "")
 
 
 def summed(rows: Iterable[Presence]) -> Cell:
@@ -113,11 +108,7 @@ class Grid:
     """The rows of one page of sites. `number` counts from 1."""
 
     def __init__(self, chosen: Selection, timeline: Timeline, number: int) -> None:
-        labels = (
-            chosen.labels
-            if chosen.query.species
-            else [label for label in chosen.labels if label in chosen.listed_species]
-        )
+        labels = [label for label in chosen.labels if chosen.query.species or label in chosen.listed_species]
         fitting = min(_MOST_JUDGED / max(len(timeline.index), 1), _MOST_DRAWN / len(timeline.columns))
         size = min(max(int(fitting / max(len(labels), 1)), 1), _MOST_SITES)
         self.pages = math.ceil(len(chosen.sites) / size)
@@ -168,7 +159,7 @@ class Grid:
             target = address if nights == ALL else f"{address}&amp;on={nights}"
             parts.append(
                 f'<td class="{style}{cell.mark}"><a id="{row.id}-{nights}" href="{target}" '
-                f'aria-label="{title}: {cell.words}" title="{title}: {cell.words}">{MARKS[cell.mark][0]}</a></td>'
+                f'aria-label="{title}: {cell.words()}" title="{title}: {cell.words()}">{MARKS[cell.mark][0]}</a></td>'
             )
         return Markup("".join(parts))
 

@@ -1,12 +1,13 @@
 """Keeps count of every site's presences, so that a page can say what is left without judging them all again."""
 
-import logging
 import sqlite3
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +16,11 @@ from pondear.database.nights import night_of, span
 from pondear.database.pages import clips
 from pondear.database.sites import Site, sites
 from pondear.database.verdicts import Verdict, dated_at
-from pondear.node_runtime.errors import PondearError
 from pondear.survey.clips import lottery
 from pondear.survey.findings import judged_clips
 from pondear.survey.presence import Presence, Status, presences
 from pondear.web.marks import CONFIRMED, PRESENT, REJECTED, TO_CHECK, mark_of
 from pondear.web.timeline import Nights
-
-log = logging.getLogger(__name__)
 
 _KEPT_RANGES = 4
 _PATIENCE_S = 0.04  # of processor time that a page spends on counting; a thread does the rest
@@ -76,18 +74,16 @@ class Standings:
     """Remembers each site's standing for the ranges of nights that were last asked for."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._ranges: dict[Nights, dict[int, SiteStanding]] = {}
-        self._wanted: tuple[Nights, set[int]] | None = None
-        self._requests, self._closed = 0, False
-        self._changed = threading.Condition()
-        self._thread: threading.Thread | None = None
+        self._path, self._background = path, ThreadPoolExecutor(1)
+        self._known: Callable[[Nights], dict[int, SiteStanding]] = lru_cache(_KEPT_RANGES)(lambda _: {})
+        self._wanted: set[int] | None = None  # the sites that the background is to count
+        self._requests, self._request_ended = 0, threading.Condition()
 
     def exact(self, db: sqlite3.Connection, of: Sequence[Site], nights: Nights | None) -> list[SiteStanding]:
+        """Returns the standing of each site, and first counts those that are missing or out of date."""
         if not nights:
             return []
-        known = self._range(nights)
-        found = []
+        known, found = self._known(nights), []
         for site in of:
             standing = known.get(site.id)
             if standing is None or standing.revision != site.revision:
@@ -96,74 +92,46 @@ class Standings:
         return found
 
     def so_far(self, db: sqlite3.Connection, of: Sequence[Site], nights: Nights) -> list[SiteStanding]:
-        """Gives what can be had at once. Sites that are missing or out of date are then counted behind."""
-        known, deadline = self._range(nights), time.thread_time() + _PATIENCE_S
+        """Returns the standings that can be had at once, and has the others counted in the background."""
+        known, deadline = self._known(nights), time.thread_time() + _PATIENCE_S
         stale = [site for site in of if site.id not in known or known[site.id].revision != site.revision]
         stale.sort(key=lambda site: site.id in known)  # the last goes first: a verdict must show at once
         work = len(stale) * (nights.last - nights.first + 1)
         while stale and (work <= _QUICK_WORK or stale[-1].has_cards) and time.thread_time() < deadline:
             self.exact(db, [stale.pop()], nights)
         if stale:
-            self._count_behind(nights, {site.id for site in stale})
+            self._wanted = wanted = {site.id for site in stale}
+            self._background.submit(self._count_sites, nights, wanted)
         return [known[site.id] for site in of if site.id in known]
 
     @contextmanager
-    def giving_way(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """Holds the counting back during a request, since two busy threads slow each other several times over."""
-        with self._changed:
+        with self._request_ended:
             self._requests += 1
         try:
             yield
         finally:
-            with self._changed:
+            with self._request_ended:
                 self._requests -= 1
-                self._changed.notify_all()
+                self._request_ended.notify_all()
 
     def close(self) -> None:
-        with self._changed:
-            self._closed, thread = True, self._thread
-        if thread:
-            thread.join()
+        self._wanted = None
+        self._background.shutdown()
 
-    def _range(self, nights: Nights) -> dict[int, SiteStanding]:
-        with self._changed:
-            self._ranges[nights] = self._ranges.pop(nights, {})
-            if len(self._ranges) > _KEPT_RANGES:
-                del self._ranges[next(iter(self._ranges))]
-            return self._ranges[nights]
-
-    def _count_behind(self, nights: Nights, stale: set[int]) -> None:
-        with self._changed:
-            self._wanted = nights, stale
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._run, daemon=True)
-                self._thread.start()
-
-    def _run(self) -> None:
+    def _count_sites(self, nights: Nights, wanted: set[int]) -> None:
+        """Counts sites, first those that have no count yet, until a page asks anew. An error is left to the pages."""
         assert self._path
-        while True:
-            with self._changed:
-                wanted, self._wanted = self._wanted, None
-                if wanted is None or self._closed:
-                    self._thread = None
+        known = self._known(nights)
+        with opened(self._path) as db:
+            stale = [site for site in sites(db) if site.id in wanted]
+            for site in sorted(stale, key=lambda site: site.id in known):
+                with self._request_ended:
+                    self._request_ended.wait_for(lambda: not self._requests, _LONGEST_WAIT_S)
+                if self._wanted is not wanted:
                     return
-            try:
-                with opened(self._path) as db:
-                    self._count_sites(db, *wanted)
-            except PondearError as error:  # the next page meets it too, and shows it
-                log.debug("%s", error)
-
-    def _count_sites(self, db: sqlite3.Connection, nights: Nights, stale: set[int]) -> None:
-        """Counts first the sites that have no count yet, and stops when a page asks anew."""
-        known = self._range(nights)
-        for site in sorted(
-            (site for site in sites(db) if site.id in stale), key=lambda site: site.id in known
-        ):
-            with self._changed:
-                self._changed.wait_for(lambda: not self._requests, _LONGEST_WAIT_S)
-                if self._wanted or self._closed:
-                    return
-            self.exact(db, [site], nights)
+                self.exact(db, [site], nights)
 
 
 class Left:
@@ -172,17 +140,19 @@ class Left:
     def __init__(self, standings: Sequence[SiteStanding], labels: Sequence[str]) -> None:
         self._standings, self._labels = standings, set(labels)
         self.pairs = [site.species[label] for site in standings for label in labels if label in site.species]
-        self._counts = Counter[str]()
+        self.counts = Counter[str]()
         for pair in self.pairs:
-            for mark, number in pair.counts.items():
-                self._counts[mark] += number
+            self.counts.update(pair.counts)
         self.deciding = [pair.deciding for pair in self.pairs if pair.deciding]
         self.doubtful = sum(len(pair.doubtful) for pair in self.pairs)
         self.sure = sum(len(pair.sure) for pair in self.pairs)
         self.unsure = sum(len(pair.unsure) for pair in self.pairs)
-
-    def count(self, mark: str) -> int:
-        return self._counts[mark]
+        self.without_audio = (
+            self.counts[PRESENT] + self.counts[TO_CHECK] - self.doubtful - self.sure - self.unsure
+        )
+        self.listed = sum(
+            pair.counts[CONFIRMED] > 0 for pair in self.pairs
+        )  # confirmed species, over all sites
 
     def verdicts(self) -> list[Verdict]:
         """Lists the latest verdict on each clip that was asked about these species or holds them, the newest first."""
@@ -194,12 +164,3 @@ class Left:
             or not self._labels.isdisjoint(verdict.heard | verdict.ruled_out)
         }
         return sorted(latest.values(), key=lambda verdict: -verdict.id)
-
-    @property
-    def listed(self) -> int:
-        """How many species are confirmed, added up over the sites."""
-        return sum(pair.counts[CONFIRMED] > 0 for pair in self.pairs)
-
-    @property
-    def without_audio(self) -> int:
-        return self.count(PRESENT) + self.count(TO_CHECK) - self.doubtful - self.sure - self.unsure

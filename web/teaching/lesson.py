@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from pondear.node_runtime.errors import PondearError, last_words
 from pondear.web.report import folder as report_folder
 
 if TYPE_CHECKING:
-    from pondear.survey.teaching.round import Outcome
+    from pondear.survey.teaching.comparison import Summary
     from pondear.survey.teaching.teacher import Teacher
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ class Lesson:
         self._folder, self._starting = folder, threading.Lock()
         self.is_running, self.is_adopted = False, False
         self.fraction, self.doing = 0.0, ""
-        self.outcome: Outcome | None = None
+        self.outcome: tuple[Path, Summary] | None = None  # the new model's file, and how it compares
         self.problem: str | None = None
 
     @cached_property
@@ -35,23 +35,24 @@ class Lesson:
 
     def retrain(self) -> None:
         """Starts to train a new model, which changes nothing in the survey."""
-        from pondear.survey.teaching.round import teach
+        from pondear.survey.teaching.training import teach_own_model
 
         def work() -> None:
             self.outcome, self.is_adopted = None, False
-            self.outcome = teach(self._folder, step=self._step)
+            self.outcome = teach_own_model(self._folder, self._step)
 
         self._start(work)
 
     def adopt(self, when_done: Callable[[], None]) -> None:
         """Starts to judge the season again with the new model."""
-        from pondear.survey.teaching.round import adopt
+        from pondear.survey.run import survey
 
         if (outcome := self.outcome) is None:
             raise PondearError("There is no new model yet. Retrain first.")
 
         def work() -> None:
-            adopt(self._folder, outcome.model_file, step=self._step, results=report_folder)
+            self._step(0, "Judging the stored features again")
+            survey(outcome[0], output=self._folder, results=report_folder, report=partial(self._step, 0.5))
             self.is_adopted = True
             when_done()
 

@@ -6,24 +6,21 @@ from typing import Any
 
 from flask import Blueprint, abort, render_template, request
 
+from pondear.database.teaching import count_verdicts
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
+from pondear.survey.teaching import ROUND
 from pondear.web import current
 from pondear.web.listening.naming import new_label
-from pondear.web.teaching.queues import QUEUES, REFERENCES, lesson
+from pondear.web.teaching.queues import REFERENCES, lesson, unheard_pairs
 
 blueprint = Blueprint("teaching", __name__)
 
 
 @blueprint.get("/teach")
 def page() -> str:
-    found, count_missed = lesson(), QUEUES["missed"].left
-    from pondear.survey.teaching.round import progress_of
-
-    assert count_missed
-    return render_template(
-        "teach.html", lesson=found, progress=progress_of(current.db()), missed=count_missed()
-    )
+    found, verdicts, missed = lesson(), count_verdicts(current.db()), len(unheard_pairs())
+    return render_template("teach.html", lesson=found, verdicts=verdicts, round=ROUND, missed=missed)
 
 
 @blueprint.post("/api/retrain")

@@ -36,7 +36,7 @@ def _most_useful() -> Iterator[Question]:
         yield Question(clip.key, clip.suggested or "", reason)
 
 
-def _silent_pairs() -> list[tuple[Site, str]]:
+def unheard_pairs() -> list[tuple[Site, str]]:
     """Lists each site with each species that has neither a detection nor a verdict there."""
     chosen = current.selection()
     sites = [site for site in chosen.sites if site.has_cards]
@@ -62,7 +62,7 @@ def _best_below_threshold(site: Site, label: str, first: int, last: int) -> Iter
 
 def _missed() -> Iterator[Question]:
     shown = current.selection().shown
-    for site, label in _silent_pairs():
+    for site, label in unheard_pairs():
         assert shown
         yield from _best_below_threshold(site, label, *shown)
 
@@ -115,7 +115,7 @@ QUEUES = {
         "Not heard",
         "For each species that was not heard at a site, the nearest that the model came. A no backs the absence.",
         _missed,
-        lambda: len(_silent_pairs()),
+        lambda: len(unheard_pairs()),
         Chosen.MISSED,
         is_slow=True,
     ),

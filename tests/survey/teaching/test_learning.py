@@ -7,15 +7,16 @@ from typer.testing import CliRunner
 from pondear import api
 from pondear.commands import build_app
 from pondear.database.file import DATABASE, opened
+from pondear.database.teaching import count_verdicts
 from pondear.node_runtime.clip_tag import ClipTag, clip_bytes
 from pondear.recordings.results.events import find_events, judge
 from pondear.survey import verdicts
 from pondear.survey.clips import clip_by_key
-from pondear.survey.teaching import comparison, round
+from pondear.survey.teaching import comparison, training
 from pondear.survey.teaching.lesson import Lesson
 from pondear.train import demo_pond
 from pondear.train.features import extraction, mixtures
-from pondear.web.report import folder as results
+from pondear.web.teaching import lesson as pages
 
 
 def judge_some(season, count=16):
@@ -31,11 +32,11 @@ def named(model, caller):
     return [{model.labels[label] for label in judge(model, events).label} for events in heard]
 
 
-def test_a_round_adds_a_class_forgets_none_and_is_put_to_use(season, first_model):
+def test_a_round_adds_a_class_forgets_none_and_is_put_to_use(season, first_model, until):
     judge_some(season)
     shares = []
-    outcome = round.teach(season.folder, lambda share, _: shares.append(share))
-    model = api.load_model(outcome.model_file)
+    model_file, outcome = training.teach_own_model(season.folder, lambda share, _: shares.append(share))
+    model = api.load_model(model_file)
     assert shares == sorted(shares) and len(shares) > 3
     assert (model.labels, model.front_end) == (
         (*first_model.labels[:3], "rattler", "background"),
@@ -49,13 +50,17 @@ def test_a_round_adds_a_class_forgets_none_and_is_put_to_use(season, first_model
     assert model.evaluation["teaching"]["comparison"]["fewer_mistakes"] > 0
     assert "accuracy" not in model.evaluation
 
-    round.adopt(season.folder, outcome.model_file, results=results)
+    retraining = pages.Lesson(season.folder)
+    retraining.outcome = model_file, outcome
+    retraining.adopt(lambda: None)
+    until(lambda: not retraining.is_running)
+    assert retraining.is_adopted
     with api.open_survey(season.folder) as survey:
         assert {row.site for row in survey.presences() if row.label == "rattler" and row.detections} == {
             "mill"
         }
-        assert round.progress_of(survey.db).verdicts == 0
-    again = api.train(outcome.model_file, season.folder).evaluation["teaching"]
+        assert count_verdicts(survey.db) == 0
+    again = api.train(model_file, season.folder).evaluation["teaching"]
     assert again["comparison"] is None, "the old model has learned from all of these verdicts"
     assert again["species"] == model.evaluation["teaching"]["species"]
 
