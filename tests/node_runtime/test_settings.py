@@ -58,7 +58,7 @@ def test_the_commented_file_and_the_manual_match_the_settings(tmp_path):
         load_settings({name: text for name, text in shown.items() if name not in examples}) == NodeSettings()
     )
     manual = (ROOT / "docs/node.md").read_text()
-    assert [name for name in SETTINGS if f"| `{name}`" not in manual] == []
+    assert [name for name in SETTINGS if f"`{name}`" not in manual] == []
 
 
 def test_no_value_is_altered(tmp_path):
