@@ -1,6 +1,6 @@
 """Decides whether a night's evidence for a species is more than its false labels would give.
 
-The constants were chosen on the development nights of benchmarks/nights.py. docs/survey.md gives their errors.
+The constants were chosen on the development nights of benchmarks/nights.py. docs/accuracy.md gives their errors.
 """
 
 import math
