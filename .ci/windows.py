@@ -8,6 +8,7 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import signal
 import subprocess
@@ -30,6 +31,7 @@ import numpy as np
 from pondear.train.demo_pond import pond_call, write_pond
 
 WINDOWS_PYTHON = Path(sys.argv[1], "python.exe")
+ARCHIVES = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "collect" / "archives.py"))
 DRIVES = Path(os.environ["WINEPREFIX"], "dosdevices")
 PONDEAR = {
     "windows": ["wine", str(WINDOWS_PYTHON), "-m", "pondear"],
@@ -59,6 +61,13 @@ def run(system: str, *words: str, status: int = 0) -> str:
     results, messages = process.communicate(timeout=900)
     assert process.returncode == status and "Traceback" not in messages, f"{system} {words}:\n{messages}"
     return messages if status else results
+
+
+def same_on_both(*words: str) -> str:
+    """Runs a command on Windows and on Linux, and returns its results, which must be equal."""
+    windows, linux = (run(system, *words) for system in PONDEAR)
+    assert windows == linux, f"{words}:\n{windows}\n{linux}"
+    return windows
 
 
 @contextmanager
@@ -109,12 +118,48 @@ def write_cards(folder: Path) -> None:
                 file.writeframes(pond_call(caller, rng, 48000, 20).tobytes())
 
 
+def collect() -> None:
+    """One species' common name is reserved on Windows, and the recordists' names are outside any code page."""
+    archives = ARCHIVES["Archives"]()
+    for caller, names in {"peeper": ("Hyla prima", "Aux"), "triller": ("Hyla altera", "Żaba")}.items():
+        taxon = archives.taxon(*names)
+        for number, path in enumerate(sorted(Path("pond", caller).iterdir())):
+            archives.observe(taxon, f"user{number}", archives.sound(path), name=f"Łucja 池 {number}")
+    archives.start()
+    os.environ.update(archives.variables, NO_PROXY="127.0.0.1")
+    windows, linux = (
+        run(system, "collect", "--near=36.5,-82.2", "-o", f"{system}/żaby") for system in PONDEAR
+    )
+    archives.shutdown()
+    assert windows == linux, (windows, linux)
+    ours, theirs = (_files(Path(system, "żaby")) for system in PONDEAR)
+    log = Path(".collected.jsonl")  # has each system's own line endings
+    assert ours.pop(log).splitlines() == theirs.pop(log).splitlines()
+    assert ours == theirs and sum(name.suffix == ".wav" for name in ours) == 6, sorted(ours)
+    assert "żaba" in run("windows", "inspect", "windows\\żaby")
+
+
+def inspect() -> None:
+    assert "peeper" in same_on_both("inspect", "pond", "--json")
+
+
 def train() -> None:
     assert "survey" in run("windows", "--help")
-    assert "peeper" in run("windows", "inspect", "pond")
     run("windows", "train", "pond", "-o", MODEL, "--no-wildlife")
     assert Path(MODEL).with_suffix(".html").is_file()
     shutil.copy(MODEL, KEPT_MODEL)
+
+
+def evaluate() -> None:
+    write_pond(Path("unheard"), seed=1, recordings=1)
+    assert json.loads(same_on_both("evaluate", MODEL, "unheard", "--json"))["transmitted"]
+
+
+def thresholds() -> None:
+    for system in PONDEAR:
+        listed = run(system, "thresholds", MODEL, "peeper=0.61", "-o", f"{system}/tuned.pondear")
+        assert "0.61  peeper" in listed
+    assert Path("windows/tuned.pondear").read_bytes() == Path("linux/tuned.pondear").read_bytes()
 
 
 def classify() -> None:
@@ -171,14 +216,16 @@ def export() -> None:
 
 def _exported(folder: Path) -> dict[Path, bytes]:
     """Leaves out keys, checksums, compiled code and other projects' packages, which may differ."""
-    files = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
     differs = re.compile(r"(^|/)\.|SHA256SUMS|\.(key|pub|so|uf2)$|^licences|^lib/(?!pondear)")
-    return {name: path.read_bytes() for name, path in files.items() if not differs.search(str(name))}
+    return {name: content for name, content in _files(folder).items() if not differs.search(str(name))}
+
+
+def _files(folder: Path) -> dict[Path, bytes]:
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def simulate() -> None:
-    windows, linux = (json.loads(run(system, "simulate", MODEL, "--json")) for system in PONDEAR)
-    assert windows == linux, (windows, linux)
+    assert json.loads(same_on_both("simulate", MODEL, "--json"))["matches_host"]
 
 
 def gateway() -> None:
@@ -212,12 +259,26 @@ def main() -> None:
     server.register_function(zig)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     os.environ["ZIG_SERVER"] = f"http://127.0.0.1:{server.server_address[1]}"
-    steps = [train, classify, survey, review, export, simulate, gateway]
+    steps = [
+        collect,
+        inspect,
+        train,
+        evaluate,
+        thresholds,
+        classify,
+        survey,
+        review,
+        export,
+        simulate,
+        gateway,
+    ]
     failed = []
     # Wine's services inherit the pipes of the first program, so an idle one goes first, and keeps them running.
     idle = running("wine", str(WINDOWS_PYTHON), "-c", "print('ready', flush=True); input()")
     with TemporaryDirectory() as folder, idle:
         os.chdir(folder)
+        for system in PONDEAR:
+            Path(system).mkdir()
         os.environ["XDG_CONFIG_HOME"] = "config"
         write_pond(Path("pond"), recordings=3)
         write_cards(Path("cards"))
