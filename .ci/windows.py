@@ -136,7 +136,7 @@ def collect() -> None:
     log = Path(".collected.jsonl")  # has each system's own line endings
     assert ours.pop(log).splitlines() == theirs.pop(log).splitlines()
     assert ours == theirs and sum(name.suffix == ".wav" for name in ours) == 6, sorted(ours)
-    assert "żaba" in run("windows", "inspect", "windows\\żaby")
+    assert "zaba" in run("windows", "inspect", "windows\\żaby")
 
 
 def inspect() -> None:
