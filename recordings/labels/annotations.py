@@ -1,9 +1,7 @@
 """Reads the marks in a labels.csv, a Raven selection table, Audacity labels or BirdNET's results."""
 
-import csv
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -12,54 +10,198 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.spreadsheet import from_cell
 from pondear.recordings.labels import columns
 from pondear.recordings.labels.columns import DURATION, FILE, KNOWN, LABEL, RAVEN_OWN, SITE, Rows
-from pondear.recordings.labels.credits import Attribution, attribution_columns, read_attribution
+from pondear.recordings.labels.credits import Attribution, attribution_columns
 from pondear.recordings.labels.names import column_key, tidy, whole_number
-from pondear.recordings.labels.tables import Numbers, Table, fault, is_missing, is_number, lines
+from pondear.recordings.labels.tables import Numbers, Table, fault, is_missing, is_number, lines, split_line
 from pondear.recordings.limits import MAX_ROWS
 
 _MODEL_NAME = re.compile(r"birdnet|\.pondear\.", re.IGNORECASE)
 _HARMLESS = re.compile(r"(common|scientific)name|speciescode|notes?|comments?|time|unnamed\d*|")
-_NO_CALL = "nocall"  # BirdNET's placeholder in a file without detections
 _OLD_BIRDNET_LABEL = re.compile(r"(.+, .+), ([01](?:\.\d+)?)")
 _MOST_TITLE_LINES = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Annotation:
+class Mark:
+    """One row of an annotation file: a label for a span of a recording, or for all of it."""
+
+    source: Path  # the annotation file
     line: int
     label: str  # empty if the row has none
     file: str | None = None  # as written; None if the annotation file's own name says
     times: tuple[float, float] | None = None  # None for the whole file
     group: str = ""
     fold: str = ""
+    site: str = ""
     confidence: float | None = None  # only a model gives one; NaN if it is missing
     rejected: bool = False  # by a person
-    site: str = ""
     as_played: bool = False  # the times are a player's, which knows nothing of time expansion
     attribution: Attribution | None = None  # its species' names and its credit
 
-
-def open_table(path: Path, label: str | None, group: str | None) -> Table:
-    return Table(path, KNOWN | {column_key(name) for name in (label, group) if name})
-
-
-def is_named_as_results(path: Path) -> bool:
-    return _MODEL_NAME.search(path.name) is not None
+    def fault(self, message: str) -> PondearError:
+        return fault(self.source, self.line, message)
 
 
-def is_audacity(path: Path) -> bool:
-    return _track_start(path) is not None
+class AnnotationFile:
+    """A text file that may hold marks, as a table or an Audacity label track. `label` and `group` name columns."""
+
+    def __init__(self, path: Path, label: str | None = None, group: str | None = None) -> None:
+        self.path, self._label, self._group = path, label, group
+        self.table = Table(path, KNOWN | {column_key(name) for name in (label, group) if name})
+        self.is_named_as_results = _MODEL_NAME.search(path.name) is not None
+        keys = set(self.table.keys)
+        self.is_selection_table = (
+            "begintimes" in keys or {"starts", "confidence"} <= keys
+        )  # Raven's or BirdNET's
+        self._track_start = None if self.is_selection_table else _track_start(path)
+        self.is_track = self._track_start is not None
+        self.notes: list[str] = []  # on choices made in reading it
+
+    def marks(self) -> list[Mark]:
+        return self._read_track(*self._track_start) if self._track_start else self._read_table()
+
+    def label_column(self) -> int | None:
+        table = self.table
+        if self.is_selection_table and next(table.rows(), None) is None:  # nothing was marked, so it has none
+            return None
+        if self._label:
+            return table.chosen(self._label, "--label")
+        added = [at for at, key in enumerate(table.keys) if not RAVEN_OWN.fullmatch(key)]
+        is_only = self.is_selection_table and len(added) == 1
+        if is_only and not any(is_number(cells[added[0]]) for _, cells in table.rows()):
+            return added[0]
+        present = [table.keys.index(key) for key in LABEL if key in table.keys]
+        for at in present if len(present) > 1 else []:  # Raven adds an Annotation column, used or not
+            if any(_cell(cells, at) for _, cells in table.rows()):
+                return table.find([table.keys[at]])
+        return table.require(LABEL, "column of labels", "Name it with --label COLUMN.")
+
+    def _read_table(self) -> list[Mark]:
+        """Reads any table with a row for each file or each span."""
+        table, rows = self.table, list(self.table.rows())
+        label_at, file_at, offset_at = self.label_column(), table.find(FILE), table.find(["fileoffsets"])
+        group_at = table.chosen(self._group, "--group") if self._group else table.find(["group"])
+        fold_at, site_at = table.find(["fold"]), table.find(SITE)
+        selection_at = table.find(["selection"]) if "view" in table.keys else None
+        time_columns, attribution_at = columns.time_columns(table), attribution_columns(table)
+        verdict_at, confidence_at = columns.verdict_column(table, rows), table.find(columns.CONFIDENCE)
+        confidences = {} if confidence_at is None else self._confidences(rows, confidence_at)
+        used = {label_at, file_at, offset_at, group_at, fold_at, site_at, verdict_at}
+        used |= {*attribution_at, *(time_columns or ()), confidence_at if confidences else None}
+        unused = [at for at in range(len(table.keys)) if at not in used]
+        if not time_columns:
+            files_repeat = file_at is None or len({cells[file_at] for _, cells in rows}) < len(rows)
+            columns.refuse_unnamed_times(table, rows, unused, files_repeat)
+        self._note_unused(rows, unused)
+        has_attribution = any(at is not None for at in attribution_at)
+        marks: dict[object, Mark] = {}
+        for line, cells in rows:
+            times = _times(table, cells, line, *time_columns) if time_columns else None
+            if times and offset_at is not None:  # Raven's times run on across a sequence of files
+                offset = table.numbers.seconds(cells[offset_at], line, table.header[offset_at])
+                times = offset, round(offset + times[1] - times[0], 9)
+            if file_at is not None and not cells[file_at]:
+                raise table.fault(
+                    f"{table.header[file_at]} is empty. Name the recording, or delete the row.", line
+                )
+            verdict = _cell(cells, verdict_at).lower()
+            mark = Mark(
+                self.path,
+                line,
+                _cell(cells, label_at),
+                None if file_at is None else cells[file_at],
+                times,
+                group=whole_number(_cell(cells, group_at)),
+                fold=whole_number(_cell(cells, fold_at)),
+                site=_cell(cells, site_at),
+                confidence=None if verdict in columns.YES else confidences.get(line),
+                rejected=verdict in columns.NO,
+                as_played=self.is_selection_table,
+                attribution=Attribution(*(_cell(cells, at) for at in attribution_at))
+                if has_attribution
+                else None,
+            )
+            # Raven repeats a selection for each view, and its label may stand in only one of them.
+            key = line if selection_at is None else (cells[selection_at], mark.file, times)
+            if key not in marks or not marks[key].label:
+                marks[key] = mark
+            elif mark.label and mark.label != marks[key].label:
+                marks[line] = mark
+        table.numbers.check(table.separator)
+        if (
+            "begintimes" in table.keys
+            and offset_at is None
+            and len({mark.file for mark in marks.values()}) > 1
+        ):
+            raise table.fault(
+                "the table covers several files, so its times run on from one to the next. "
+                'Add the measurement "File Offset (s)" in Raven, and save it again.'
+            )
+        if group_at is not None and not all(mark.group for mark in marks.values()):
+            self.notes.append(f'where "{table.header[group_at]}" is missing, a recording is its own group')
+        return list(marks.values())
+
+    def _confidences(self, rows: Rows, at: int) -> dict[int, float]:
+        keys = set(self.table.keys)
+        is_birdnets = "commonname" in keys and not keys.isdisjoint(["scientificname", "speciescode"])
+        cells = {line: cells[at] for line, cells in rows}
+        found = columns.read_confidences(self.path, cells, is_birdnets or self.is_named_as_results)
+        if found and len(found) < len(rows):
+            # A row that a person adds has an empty cell, but nobody adds rows to BirdNET's CSV.
+            if is_birdnets and "view" not in keys:
+                return dict.fromkeys(cells, math.nan) | found
+            self.notes.append("rows with an empty confidence are taken as a person's")
+        return found
+
+    def _note_unused(self, rows: Rows, unused: list[int]) -> None:
+        keys = self.table.keys
+        names = [
+            self.table.header[at]
+            for at in unused
+            if not (_HARMLESS.fullmatch(keys[at]) or ("begintimes" in keys and RAVEN_OWN.fullmatch(keys[at])))
+            and any(_cell(cells, at) for _, cells in rows)
+        ]
+        if names:
+            self.notes.append(f"these columns are not used: {', '.join(names)}")
+
+    def _read_track(self, first_line: int, separator: str) -> list[Mark]:
+        """Reads a label track. In BirdNET's, a label has two names and a confidence."""
+        path, numbers, marks, scores = self.path, Numbers(self.path), [], {}
+        for line, text in islice(enumerate(lines(path), 1), first_line - 1, None):
+            if line > 2 * MAX_ROWS:
+                raise PondearError(f"{path} has more than {MAX_ROWS:,} labels, which is the limit. Split it.")
+            cells = split_line(text, separator)
+            if not any(cells) or cells[0].startswith("\\"):  # a backslash starts the frequencies of a label
+                continue
+            if len(cells) > 1 and not is_number(cells[1]) and not any(cells[2:]):  # a point label
+                cells.insert(1, cells[0])
+            start, end, name, scores[line] = [*cells, "", "", ""][:4]
+            times = _ordered(
+                path, line, numbers.read(start, line, "the start"), numbers.read(end, line, "the end")
+            )
+            if old := _OLD_BIRDNET_LABEL.fullmatch(name):
+                name, scores[line] = old.groups()
+            label = "" if is_missing(name) else tidy(from_cell(name))
+            marks.append(Mark(path, line, label, times=times, as_played=True))
+        numbers.check(separator)
+        confidences = columns.read_confidences(path, scores, self.is_named_as_results)
+        which = 0 if column_key(self._label or "") == "scientificname" else -1
+        for at, mark in enumerate(marks):
+            if mark.line in confidences:
+                names = re.split("_|, ", mark.label, maxsplit=1)
+                marks[at] = replace(mark, label=names[which], confidence=confidences[mark.line])
+        return marks
 
 
 def _track_start(path: Path) -> tuple[int, str] | None:
-    """The first label's line and separator, if the file is a label track. An empty track is an empty file."""
+    """Finds the first label's line and separator, if the file is a label track. An empty file is an empty track."""
     if path.suffix.lower() != ".txt":
         return None
     numbered = ((line, text.strip()) for line, text in enumerate(lines(path), 1) if text.strip())
     opening = list(islice(numbered, _MOST_TITLE_LINES))
     for line, text in opening:
         separator = next((mark for mark in "\t;" if mark in text), ",")
-        cells = [cell for cell in _track_cells(text, separator) if cell]
+        cells = [cell for cell in split_line(text, separator) if cell]
         if len(cells) > 4 or KNOWN & set(map(column_key, cells[:2])):
             return None  # a table
         # A row with a slip in one of its times is not passed over as a title.
@@ -68,178 +210,8 @@ def _track_start(path: Path) -> tuple[int, str] | None:
     return None if opening else (1, "\t")
 
 
-def is_selection_table(table: Table) -> bool:
-    """Whether it is Raven's or BirdNET's."""
-    return "begintimes" in table.keys or {"starts", "confidence"} <= set(table.keys)
-
-
-def read_table(table: Table, label: str | None, group: str | None) -> list[Annotation]:
-    """Reads any table with a row per file or per span. Columns that it cannot use go into the table's notes."""
-    rows = list(table.rows())
-    label_at, file_at = label_column(table, label), table.find(FILE)
-    offset_at = table.find(["fileoffsets"])
-    group_at = table.chosen(group, "--group") if group else table.find(["group"])
-    fold_at, site_at = table.find(["fold"]), table.find(SITE)
-    selection_at = table.find(["selection"]) if "view" in table.keys else None
-    time_columns = columns.time_columns(table)
-    verdict_at, confidence_at = columns.verdict_column(table, rows), table.find(columns.CONFIDENCE)
-    confidences = _confidences(table, rows, confidence_at)
-    attribution_at = attribution_columns(table)
-    used = {
-        *attribution_at,
-        label_at,
-        file_at,
-        offset_at,
-        group_at,
-        fold_at,
-        site_at,
-        verdict_at,
-        *(time_columns or ()),
-    }
-    unused = [
-        at for at in range(len(table.keys)) if at not in used and not (confidences and at == confidence_at)
-    ]
-    if not time_columns:
-        files_repeat = file_at is None or len({cells[file_at] for _, cells in rows}) < len(rows)
-        columns.refuse_unnamed_times(table, rows, unused, files_repeat)
-    _note_unused(table, rows, unused)
-    as_played = is_selection_table(table)
-    marks: dict[object, Annotation] = {}
-    for line, cells in rows:
-        times = _times(table, cells, line, *time_columns) if time_columns else None
-        if times and offset_at is not None:  # Raven's times run on across a sequence of files
-            offset = table.numbers.seconds(cells[offset_at], line, table.header[offset_at])
-            times = offset, round(offset + times[1] - times[0], 9)
-        if file_at is not None and not cells[file_at]:
-            raise fault(
-                table.path, line, f"{table.header[file_at]} is empty. Name the recording, or delete the row."
-            )
-        verdict = _cell(cells, verdict_at).lower()
-        mark = Annotation(
-            line,
-            tidy(_cell(cells, label_at)),
-            None if file_at is None else cells[file_at],
-            times,
-            whole_number(_cell(cells, group_at)),
-            whole_number(_cell(cells, fold_at)),
-            confidence=None if verdict in columns.YES else confidences.get(line),
-            rejected=verdict in columns.NO,
-            site=tidy(_cell(cells, site_at)),
-            as_played=as_played,
-            attribution=read_attribution(cells, attribution_at),
-        )
-        # Raven repeats a selection for each view, and its label may stand in only one of them.
-        key = line if selection_at is None else (cells[selection_at], mark.file, times)
-        if key not in marks or not marks[key].label:
-            marks[key] = mark
-        elif mark.label and mark.label != marks[key].label:
-            marks[line] = mark
-    table.numbers.check(table.separator)
-    if "begintimes" in table.keys and offset_at is None and len({mark.file for mark in marks.values()}) > 1:
-        raise fault(
-            table.path,
-            table.header_line,
-            "the table covers several files, so its times run on from one to the next. "
-            'Add the measurement "File Offset (s)" in Raven, and save it again.',
-        )
-    if group_at is not None and not all(mark.group for mark in marks.values()):
-        table.notes.append(f'where "{table.header[group_at]}" is missing, a recording is its own group')
-    return list(marks.values())
-
-
-def _confidences(table: Table, rows: Rows, at: int | None) -> dict[int, float]:
-    if at is None:
-        return {}
-    has_two_names = "commonname" in table.keys and not {"scientificname", "speciescode"}.isdisjoint(
-        table.keys
-    )
-    from_model = has_two_names or is_named_as_results(table.path)
-    found = columns.read_confidences(table.path, {line: cells[at] for line, cells in rows}, from_model)
-    if found and len(found) < len(rows):
-        # A row that a person adds has an empty cell, but nobody adds rows to BirdNET's CSV.
-        if has_two_names and "view" not in table.keys:
-            return {line: found.get(line, math.nan) for line, _ in rows}
-        table.notes.append("rows with an empty confidence are taken as a person's")
-    return found
-
-
-def _note_unused(table: Table, rows: Rows, unused: Iterable[int]) -> None:
-    is_ravens = "begintimes" in table.keys
-    names = [
-        table.header[at]
-        for at in unused
-        if not (_HARMLESS.fullmatch(table.keys[at]) or (is_ravens and RAVEN_OWN.fullmatch(table.keys[at])))
-        and any(not is_missing(cells[at]) for _, cells in rows)
-    ]
-    if names:
-        table.notes.append(f"these columns are not used: {', '.join(names)}")
-
-
-def is_placeholder(mark: Annotation) -> bool:
-    return mark.label == _NO_CALL and mark.confidence is not None
-
-
-def read_audacity(path: Path, label: str | None) -> list[Annotation]:
-    """Reads a label track. `label` chooses between BirdNET's scientific and common names."""
-    numbers, marks, scores = Numbers(path), [], {}
-    first, separator = _track_start(path) or (1, "\t")
-    for line, text in islice(enumerate(lines(path), 1), first - 1, None):
-        if line > 2 * MAX_ROWS:
-            raise PondearError(f"{path} has more than {MAX_ROWS:,} labels, which is the limit. Split it.")
-        cells = _track_cells(text, separator)
-        # A backslash starts the frequencies of the label above.
-        if not any(cells) or cells[0].startswith("\\"):
-            continue
-        if len(cells) > 1 and not is_number(cells[1]) and not any(cells[2:]):  # a point label
-            cells.insert(1, cells[0])
-        start, end, name, score = [*cells, "", "", ""][:4]
-        times = _ordered(
-            path, line, numbers.read(start, line, "the start"), numbers.read(end, line, "the end")
-        )
-        if old := _OLD_BIRDNET_LABEL.fullmatch(name):
-            name, score = old.groups()
-        scores[line] = score
-        label_text = "" if is_missing(name) else tidy(from_cell(name))
-        marks.append(Annotation(line, label_text, times=times, as_played=True))
-    numbers.check(separator)
-    if confidences := columns.read_confidences(path, scores, is_named_as_results(path)):
-        scientific = label is not None and column_key(label) == "scientificname"
-        return [_from_birdnet(mark, confidences.get(mark.line), scientific) for mark in marks]
-    return marks
-
-
-def _from_birdnet(mark: Annotation, confidence: float | None, scientific: bool) -> Annotation:
-    names = re.split("_|, ", mark.label, maxsplit=1) if confidence is not None else [mark.label]
-    return replace(mark, label=names[0 if scientific else -1], confidence=confidence)
-
-
-def _track_cells(text: str, separator: str) -> list[str]:
-    """Splits a label track's line. Audacity writes no quotes, but a spreadsheet that saved it again may."""
-    try:
-        cells = next(csv.reader([text], delimiter=separator, strict=True), [])
-    except csv.Error:
-        cells = text.split(separator)
-    return [cell.strip() for cell in cells]
-
-
-def _cell(cells: list[str], index: int | None) -> str:
-    return "" if index is None or is_missing(cells[index]) else cells[index]
-
-
-def label_column(table: Table, label: str | None) -> int | None:
-    if is_selection_table(table):
-        if next(table.rows(), None) is None:  # nothing was marked, so no column was added
-            return None
-        added = [index for index, key in enumerate(table.keys) if not RAVEN_OWN.fullmatch(key)]
-        if not label and len(added) == 1 and not any(is_number(cells[added[0]]) for _, cells in table.rows()):
-            return added[0]
-    if label:
-        return table.chosen(label, "--label")
-    present = [table.keys.index(key) for key in LABEL if key in table.keys]
-    for index in present if len(present) > 1 else []:  # Raven adds an Annotation column, used or not
-        if any(_cell(cells, index) for _, cells in table.rows()):
-            return table.find([table.keys[index]])
-    return table.require(LABEL, "column of labels", "Name it with --label COLUMN.")
+def _cell(cells: list[str], at: int | None) -> str:
+    return "" if at is None or is_missing(cells[at]) else tidy(cells[at])
 
 
 def _times(

@@ -55,7 +55,7 @@ _MOST_GRADE = 10
 
 
 def time_columns(table: Table) -> tuple[int, int] | None:
-    """The start's column, and the end's or the duration's."""
+    """Finds the start's column, and the end's or the duration's."""
     if table.find(START) is None and table.find(END) is None:
         return None
     fix = "Give both start and end, in seconds."
@@ -74,18 +74,16 @@ def refuse_unnamed_times(table: Table, rows: Rows, unused: Collection[int], file
             # Whole numbers on one row for each file are more often counts or codes.
             has_fractions = any(value % 1 for pair in times for value in pair)
             if rises and (files_repeat or has_fractions or _TIME_WORD.search(table.keys[one])):
-                raise fault(
-                    table.path,
-                    table.header_line,
+                raise table.fault(
                     f'"{table.header[one]}" and "{table.header[other]}" may be times. If they are, call them '
-                    "start and end (or duration), in seconds. If not, remove one of them.",
+                    "start and end (or duration), in seconds. If not, remove one of them."
                 )
 
 
 def read_confidences(path: Path, cells: Mapping[int, str], from_model: bool) -> dict[int, float]:
-    """A model's confidence on each line that has a cell, from 0 to 1, or NaN where it is missing.
+    """Reads a model's confidence from each line that has a cell, as 0 to 1, or NaN where it is missing.
 
-    It is empty if the cells are a person's grades, such as 1 to 5 or "sure".
+    The result is empty if the cells are a person's grades, such as 1 to 5 or "sure".
     """
     given = {line: cell.removesuffix("%").strip() for line, cell in cells.items() if not is_missing(cell)}
     values = {line: to_number(cell) for line, cell in given.items() if is_number(cell)}
@@ -105,7 +103,7 @@ def read_confidences(path: Path, cells: Mapping[int, str], from_model: bool) -> 
 
 
 def verdict_column(table: Table, rows: Rows) -> int | None:
-    """A column in which a person says yes or no to each row."""
+    """Finds the column in which a person says yes or no to each row."""
     at = table.find(VERDICT)
     answers = set() if at is None else {cells[at].lower() for _, cells in rows if not is_missing(cells[at])}
     return at if answers and answers <= {*YES, *NO} else None

@@ -1,15 +1,15 @@
 """Gathers the species' names, the credits and the licence that tables of labels give."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from pondear.node_runtime.model.about import About, Credit, Species, is_web_address
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.names import binomial_key, name_key
 from pondear.recordings.labels.licences import joined_licence, licence_name
-from pondear.recordings.labels.names import label_key, tidy
-from pondear.recordings.labels.tables import Table, is_missing
+from pondear.recordings.labels.names import label_key
+from pondear.recordings.labels.tables import Table
 
 _OWN_SHARE = 0.75  # of a species' rows that a class must hold to take its names; the rest were relabelled
 
@@ -37,19 +37,13 @@ def attribution_columns(table: Table) -> list[int | None]:
     return [table.find(keys) for keys in _COLUMNS]
 
 
-def read_attribution(cells: Sequence[str], columns: Sequence[int | None]) -> Attribution | None:
-    if not any(at is not None for at in columns):
-        return None
-    return Attribution(*("" if at is None or is_missing(cells[at]) else tidy(cells[at]) for at in columns))
-
-
 def gather(rows: Iterable[tuple[str, Attribution]], classes: Collection[str], notes: list[str]) -> About:
-    """The names and credits of the rows that are trained on, each given with its label."""
+    """Gathers the names and credits of the rows that are trained on, each given with its label."""
     counted = Counter(rows)
     links: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for _, origin in counted:
-        if origin.credit or origin.licence:
-            links[origin.credit or "Unnamed", licence_name(origin.licence)].add(origin.url)
+    for _, source in counted:
+        if source.credit or source.licence:
+            links[source.credit or "Unnamed", licence_name(source.licence)].add(source.url)
     credits = (Credit(*who, tuple(sorted(filter(is_web_address, urls)))) for who, urls in links.items())
     licence = joined_licence(licence for _, licence in links)
     if licence.startswith("none"):
@@ -63,15 +57,15 @@ def _species(
     class_of = {label_key(name): name for name in classes if name != BACKGROUND}
     labels: dict[str, Counter[str]] = defaultdict(Counter)  # of each species
     spellings: dict[str, Counter[Attribution]] = defaultdict(Counter)
-    for (label, origin), count in rows.items():
-        key = name_key(origin.scientific or origin.common)
+    for (label, source), count in rows.items():
+        key = name_key(source.scientific or source.common)
         if key and (name := class_of.get(label_key(label))):
             labels[key][name] += count
-            spellings[key][Attribution(origin.scientific, origin.common)] += count
+            spellings[key][Attribution(source.scientific, source.common)] += count
     owned: dict[str, list[Species]] = defaultdict(list)
     for key, counts in labels.items():
-        written = [origin for origin, _ in spellings[key].most_common()]
-        common = tuple(dict.fromkeys(origin.common for origin in written if origin.common))
+        written = [source for source, _ in spellings[key].most_common()]
+        common = tuple(dict.fromkeys(source.common for source in written if source.common))
         species = Species(written[0].scientific, common)
         names = {key, *map(name_key, common)}
         usual = [label for label, count in counts.items() if count >= _OWN_SHARE * counts.total()]
@@ -85,7 +79,7 @@ def _species(
 
 
 def _one_class(species: list[Species]) -> Species:
-    """Synonyms and subspecies are one species. Several species are the members of a complex."""
+    """Joins a class's synonyms and subspecies into one species, and several species into a complex."""
     alike: dict[str, list[Species]] = defaultdict(list)
     for one in [one for one in species if one.scientific] or species:
         alike[binomial_key(one.scientific) or one.scientific].append(one)

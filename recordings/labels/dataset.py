@@ -17,11 +17,11 @@ from pondear.recordings.audio.provenance import content_id
 from pondear.recordings.audio.reader import UnreadableAudio
 from pondear.recordings.audio.recorders import origin
 from pondear.recordings.labels import credits, labelling
-from pondear.recordings.labels.annotations import Annotation
+from pondear.recordings.labels.annotations import Mark
 from pondear.recordings.labels.columns import SITE
 from pondear.recordings.labels.feature_tables import read_features
 from pondear.recordings.labels.grouping import check_folds, group_folds, joined_groups
-from pondear.recordings.labels.layouts import MOST_NAMED, Layout, read_layout
+from pondear.recordings.labels.layouts import DataLayout, read_layout
 from pondear.recordings.labels.names import (
     class_advice,
     class_names,
@@ -35,20 +35,19 @@ from pondear.recordings.labels.records import MIN_CONFIDENCE, AudioSet, FeatureT
 from pondear.recordings.labels.tables import Table
 from pondear.recordings.parallel import progress
 
-__all__ = ["MIN_CONFIDENCE", "AudioSet", "FeatureTable", "Recording", "Skipped", "Span", "load", "messages"]
-
-_LISTED = 10
+_LISTED = 10  # messages of one kind
+_MOST_NAMED = 3  # files, in a note that holds for many
 
 
 @dataclass
-class _Entry:
+class _FileLabels:
     """All that the DATA say of one file."""
 
     path: Path
     name: str  # the same wherever the data is stored
     folder: list[str] = field(default_factory=list)  # the names that its class folder lists
     by_person: bool = False  # it has a person's annotation, even an empty one
-    marks: list[tuple[Path, Annotation]] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
     tag: ClipTag | None = None
 
 
@@ -69,7 +68,7 @@ def load(
     """
     found = [read_layout(Path(path), label, group) for path in paths]
     tables = [item for item in found if isinstance(item, Table)]
-    layouts = [item for item in found if isinstance(item, Layout)]
+    layouts = [item for item in found if isinstance(item, DataLayout)]
     layouts += [_background(Path(folder)) for folder in background]
     if tables and layouts:
         raise PondearError(
@@ -78,12 +77,16 @@ def load(
     if tables:
         return read_features(tables, label, group)
     entries = _entries(layouts)
-    notes = [note for layout in layouts for note in layout.notes]
+    notes = [
+        f"{some_of(files, _MOST_NAMED)}: {note}."
+        for layout in layouts
+        for note, files in layout.notes.items()
+    ]
     unused: Counter[tuple[Path, str]] = Counter()
     for entry in entries.values():
         _drop_model_labels(entry, unused)
     _split_labels(list(entries.values()), notes)
-    marks = [mark for entry in entries.values() for _, mark in entry.marks]
+    marks = [mark for entry in entries.values() for mark in entry.marks]
     by_site = group is not None and column_key(group) in SITE  # which clips know by their tag
     has_groups = any(mark.group for mark in marks)
     if group and not by_site and not has_groups:
@@ -93,7 +96,7 @@ def load(
     skipped = [
         item for layout in layouts for item in layout.skipped if _listed_path(item.path) not in entries
     ]
-    kept: list[tuple[_Entry, Recording]] = []
+    kept: list[tuple[_FileLabels, Recording]] = []
     for entry in progress(entries.values(), "Reading headers"):
         try:
             kept.append((entry, _recording(entry, channel, complete, min_confidence, unused)))
@@ -115,15 +118,13 @@ def load(
         notes.append(
             f"{count:,} recording(s) are model-labelled: scores on them show agreement with that model."
         )
-    given = (
-        (mark.label, mark.attribution) for entry, _ in kept for _, mark in entry.marks if mark.attribution
-    )
+    given = ((mark.label, mark.attribution) for entry, _ in kept for mark in entry.marks if mark.attribution)
     about = credits.gather(given, AudioSet(tuple(recordings)).classes, notes)
     return AudioSet(tuple(recordings), tuple(sorted(skipped)), tuple(notes), about)
 
 
 def messages(data: AudioSet | FeatureTable) -> list[str]:
-    """What the user should be told of the reading, with long lists cut short."""
+    """Lists what the user should be told of the reading, with long lists cut short."""
     skipped = [f"Skipped {path}: {why}" for path, why in data.skipped] if isinstance(data, AudioSet) else []
     lines: list[str] = []
     for kind, items in (("skipped", skipped), ("notes", data.notes)):
@@ -147,29 +148,29 @@ def _unused_notes(unused: Counter[tuple[Path, str]]) -> list[str]:
     notes = []
     for why, own in tables.items():
         rows = sum(unused[table, why] for table in own)
-        notes.append(f"{some_of(own, MOST_NAMED)}: {rows:,} row(s) {why}, and are not used.")
+        notes.append(f"{some_of(own, _MOST_NAMED)}: {rows:,} row(s) {why}, and are not used.")
     return notes
 
 
-def _background(folder: Path) -> Layout:
+def _background(folder: Path) -> DataLayout:
     files = audio_files(folder)
     if not files:
         raise PondearError(f"{folder} holds no audio. Give --background a folder of recordings.")
-    return Layout(
-        folder if folder.is_dir() else folder.parent, folder_labels=dict.fromkeys(files, BACKGROUND)
-    )
+    layout = DataLayout(folder if folder.is_dir() else folder.parent)
+    layout.folder_labels = dict.fromkeys(files, BACKGROUND)
+    return layout
 
 
-def _entries(layouts: list[Layout]) -> dict[Path, _Entry]:
-    """One entry for each file, by its real path, however many DATA name it."""
-    entries: dict[Path, _Entry] = {}
+def _entries(layouts: list[DataLayout]) -> dict[Path, _FileLabels]:
+    """Makes one entry for each file, by its real path, however many DATA name it."""
+    entries: dict[Path, _FileLabels] = {}
     for number, layout in enumerate(layouts, 1):
         names = {
             file: Path(os.path.relpath(file, layout.root)) for file in {*layout.marks, *layout.folder_labels}
         }
         for file in sorted(names, key=names.__getitem__):
             name = names[file].as_posix() if number == 1 else f"{number}:{names[file].as_posix()}"
-            entry = entries.setdefault(_listed_path(file), _Entry(file, name))
+            entry = entries.setdefault(_listed_path(file), _FileLabels(file, name))
             entry.marks += layout.marks.get(file, [])
             entry.by_person |= file in layout.by_person
             if file in layout.folder_labels:
@@ -177,18 +178,18 @@ def _entries(layouts: list[Layout]) -> dict[Path, _Entry]:
     return entries
 
 
-def _drop_model_labels(entry: _Entry, unused: Counter[tuple[Path, str]]) -> None:
+def _drop_model_labels(entry: _FileLabels, unused: Counter[tuple[Path, str]]) -> None:
     """Sets aside what a model says of a recording that a person or a class's folder labels."""
     if entry.by_person or entry.folder:
         why = "are a model's, on recordings that a person or a folder labels"
-        unused.update((table, why) for table, mark in entry.marks if mark.confidence is not None)
-        entry.marks = [(table, mark) for table, mark in entry.marks if mark.confidence is None]
+        unused.update((mark.source, why) for mark in entry.marks if mark.confidence is not None)
+        entry.marks = [mark for mark in entry.marks if mark.confidence is None]
 
 
-def _split_labels(entries: list[_Entry], notes: list[str]) -> None:
+def _split_labels(entries: list[_FileLabels], notes: list[str]) -> None:
     """Reads a folder `a,b`, or such a cell, as two labels. A model's are never split."""
     folders = {name for entry in entries for name in entry.folder}
-    cells = {mark.label for entry in entries for _, mark in entry.marks if mark.confidence is None}
+    cells = {mark.label for entry in entries for mark in entry.marks if mark.confidence is None}
     alone = {label_key(unquote(name)) for name in folders | cells}
     in_folder = {name: split_label(name, alone, is_folder=True) for name in sorted(folders)}
     in_cell = {name: split_label(name, alone, is_folder=False) for name in sorted(cells)}
@@ -200,19 +201,19 @@ def _split_labels(entries: list[_Entry], notes: list[str]) -> None:
     for entry in entries:
         entry.folder = [part for name in entry.folder for part in in_folder[name]]
         entry.marks = [
-            (table, mark if label == mark.label else replace(mark, label=label))
-            for table, mark in entry.marks
+            mark if label == mark.label else replace(mark, label=label)
+            for mark in entry.marks
             for label in (in_cell[mark.label] if mark.confidence is None else [mark.label])
         ]
 
 
 def _listed_path(file: Path) -> Path:
-    """Where a file is listed. A link to another's audio counts as a copy, and may have its own label."""
+    """Resolves a file's folder alone, since a link to audio counts as a copy and may have its own label."""
     return file.parent.resolve() / file.name
 
 
 def _recording(
-    entry: _Entry,
+    entry: _FileLabels,
     channel: int | None,
     complete: bool,
     min_confidence: float,
@@ -223,13 +224,13 @@ def _recording(
     entry.tag = clip_tag(info.comment)
     # The path is absolute, since a worker may have been started in another folder.
     recording = Recording(entry.path.absolute(), decoder.held_seconds(channel), info.rate, entry.name)
-    sites = [*(mark.site for _, mark in entry.marks), entry.tag and entry.tag.site]
+    sites = [*(mark.site for mark in entry.marks), entry.tag and entry.tag.site]
     recording = replace(
         recording, site=next(filter(None, sites), None), start=origin(info.header, entry.path.name).start
     )
     if entry.folder and not entry.marks:
         return labelling.from_folder(recording, entry.folder, entry.tag)
-    marks = [(table, _in_true_time(mark, info.expansion)) for table, mark in entry.marks]
+    marks = [_in_true_time(mark, info.expansion) for mark in entry.marks]
     recording = labelling.from_marks(recording, marks, complete, min_confidence, unused)
     if not recording.labels:
         raise UnreadableAudio(
@@ -238,15 +239,15 @@ def _recording(
     return recording
 
 
-def _in_true_time(mark: Annotation, expansion: int) -> Annotation:
+def _in_true_time(mark: Mark, expansion: int) -> Mark:
     if expansion == 1 or not mark.as_played or not mark.times:
         return mark
     return replace(mark, times=(mark.times[0] / expansion, mark.times[1] / expansion))
 
 
-def _clips_joined(kept: list[tuple[_Entry, Recording]]) -> list[tuple[_Entry, Recording]]:
+def _clips_joined(kept: list[tuple[_FileLabels, Recording]]) -> list[tuple[_FileLabels, Recording]]:
     """Joins the clips of one call, which was cut once for each of its labels."""
-    joined: dict[object, tuple[_Entry, Recording]] = {}
+    joined: dict[object, tuple[_FileLabels, Recording]] = {}
     for entry, recording in kept:
         key = (entry.tag, content_id(entry.path)) if entry.tag and entry.folder else entry.name
         first, earlier = joined.setdefault(key, (entry, recording))
@@ -287,7 +288,7 @@ def _unify_spellings(recordings: list[Recording], notes: list[str]) -> list[Reco
 
 
 def _grouped(
-    entries: list[_Entry], recordings: list[Recording], by_site: bool, notes: list[str]
+    entries: list[_FileLabels], recordings: list[Recording], by_site: bool, notes: list[str]
 ) -> list[Recording]:
     """Gives each recording its group, and each group one fold. All that hold the same sound share a group."""
     contents = [content_id(recording.path) for recording in recordings]
@@ -298,7 +299,7 @@ def _grouped(
     sources = {content: index for index, content in enumerate(contents)}
     same_sound = copies + [(sources.setdefault(e.tag.source, i), i) for i, e in enumerate(entries) if e.tag]
     named = [
-        {mark.group for _, mark in entry.marks} | {entry.tag.site if by_site and entry.tag else ""}
+        {mark.group for mark in entry.marks} | {entry.tag.site if by_site and entry.tag else ""}
         for entry in entries
     ]
     written = [sorted(names - {""}, key=text_key) for names in named]

@@ -14,7 +14,7 @@ from pondear.recordings.labels.columns import LABEL
 from pondear.recordings.labels.grouping import check_folds, group_folds, joined_groups
 from pondear.recordings.labels.names import class_names, column_key, spellings, whole_number
 from pondear.recordings.labels.records import FeatureTable
-from pondear.recordings.labels.tables import Table, fault, is_missing, is_number
+from pondear.recordings.labels.tables import Table, is_missing, is_number
 
 _SAMPLE_ROWS = 1000
 _GROUP = ("group", "recording", "file", "filename")
@@ -71,7 +71,7 @@ def _unify_spellings(names: list[str]) -> list[str]:
 
 
 def _first_copies(values: NDArray[np.float64]) -> list[int]:
-    """For each row, the first that equals it. Rows of zeros, and coarse features, are equal by chance."""
+    """Finds for each row the first that equals it. Rows of zeros, and coarse features, are equal by chance."""
     seen: dict[bytes, int] = {}
     firsts = [
         seen.setdefault(row.tobytes(), index) if row.any() else index for index, row in enumerate(values)
@@ -108,21 +108,19 @@ def _read(table: Table, label: str | None, group: str | None) -> FeatureTable:
     for line, cells in table.rows():
         for at, column in text.items():
             if is_missing(cells[at]) and at in roles:
-                raise fault(
-                    table.path,
-                    line,
-                    f"{table.header[at]} is {cells[at] or 'empty'}. Fill it in, or delete the row.",
+                raise table.fault(
+                    f"{table.header[at]} is {cells[at] or 'empty'}. Fill it in, or delete the row.", line
                 )
             column.append(cells[at])
         rows.append(np.array([table.numbers.read(cells[at], line, table.header[at]) for at in numeric]))
     values = np.stack(rows)
     counters = {numeric[index]: [f"{v:.0f}" for v in values[:, index]] for index in _counters(values)}
     ids = {at: text[at] for at in named_ids} | counters
-    notes = (
-        []
-        if label
-        else [f'{table.path}: the labels are in "{table.header[label_at]}". --label names another column.']
-    )
+    notes = []
+    if not label:
+        notes.append(
+            f'{table.path}: the labels are in "{table.header[label_at]}". --label names another column.'
+        )
     unused = [table.header[at] or "(no name)" for at in others if at not in numeric or at in counters]
     if unused:
         notes.append(f"{table.path}: text and identifiers are not features: {', '.join(unused)}.")
@@ -151,7 +149,7 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _counters(values: NDArray[np.float64]) -> list[int]:
-    """Columns of whole numbers that only count up through a table of measurements."""
+    """Finds the columns of whole numbers that only count up through a table of measurements."""
     whole = (values == np.rint(values)).all(axis=0)
     if whole.all() or len(values) < 20:
         return []

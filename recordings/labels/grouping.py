@@ -6,7 +6,7 @@ from pondear.node_runtime.errors import PondearError
 
 
 def joined_groups(groups: Sequence[str], links: Iterable[tuple[int, int]]) -> list[str]:
-    """Each item's group, once the groups of each linked pair are joined under the earlier name."""
+    """Joins the groups of each linked pair of items under the earlier name, and returns each item's group."""
     parent = {group: group for group in groups}
     order = {group: index for index, group in enumerate(parent)}
 
@@ -34,7 +34,7 @@ def check_folds(members: Iterable[tuple[str, str]]) -> None:
 
 
 def group_folds(groups: Sequence[str], folds: Sequence[str | None], notes: list[str]) -> list[str | None]:
-    """Each item's fold: the first that its group has. Copies may have joined groups from several."""
+    """Gives each item the first fold that its group has. Copies may have joined groups from several."""
     of_group = {group: fold for group, fold in reversed(list(zip(groups, folds, strict=True))) if fold}
     joined = [of_group.get(group) for group in groups]
     if moved := sum(bool(old) and old != new for old, new in zip(folds, joined, strict=True)):

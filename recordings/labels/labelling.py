@@ -4,16 +4,17 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
 
 from pondear.node_runtime.clip_tag import ClipTag
 from pondear.node_runtime.model.file import BACKGROUND
-from pondear.recordings.labels.annotations import Annotation, is_placeholder
+from pondear.recordings.labels.annotations import Mark
 from pondear.recordings.labels.names import text_key
 from pondear.recordings.labels.records import Recording, Span, gaps
-from pondear.recordings.labels.tables import fault
 
+_NO_CALL = "nocall"  # BirdNET's placeholder in a file without detections
 _POINT_SECONDS = 0.25  # a point label stands for this much on each side
 
 
@@ -26,8 +27,8 @@ def from_folder(recording: Recording, names: Sequence[str], tag: ClipTag | None)
     def label(name: str) -> str:
         return unquote(name) if tag else name
 
-    absent = [label(name[1:]) for name in names if is_negative(name)]
-    present = [label(name) for name in names if not is_negative(name) and text_key(name) != BACKGROUND]
+    absent = [label(name[1:]) for name in names if _is_negative(name)]
+    present = [label(name) for name in names if not _is_negative(name) and text_key(name) != BACKGROUND]
     if not present:
         present = [BACKGROUND]
         if len(absent) == len(names):
@@ -38,41 +39,41 @@ def from_folder(recording: Recording, names: Sequence[str], tag: ClipTag | None)
     return replace(recording, spans=tuple(Span(tag.start, end, name) for name in present))
 
 
-def is_negative(name: str) -> bool:
+def _is_negative(name: str) -> bool:
     return name.startswith("-") and name != "-"
 
 
 def from_marks(
     recording: Recording,
-    marks: list[tuple[Path, Annotation]],
+    marks: list[Mark],
     complete: bool,
     min_confidence: float,
     unused: Counter[tuple[Path, str]],
 ) -> Recording:
-    """Applies the marks, each given with its table. `unused` counts those left out, by table and cause."""
-    wholes: list[tuple[Path, Annotation]] = []
+    """Labels a recording with its marks. `unused` counts those left out, by annotation file and cause."""
+    wholes: list[Mark] = []
     spans: set[Span] = set()
     doubtful: list[Span] = []  # something is there, so it is not background
-    for table, mark in marks:
-        if is_placeholder(mark):
+    for mark in marks:
+        if mark.label == _NO_CALL and mark.confidence is not None:
             continue
         start, end = mark.times or (0.0, recording.seconds)
         if start == end:
             start, end = max(start - _POINT_SECONDS, 0), end + _POINT_SECONDS
         span = Span(start, min(end, recording.seconds), mark.label)
         if start >= recording.seconds:
-            unused[table, "start after the end of their recording"] += 1
+            unused[mark.source, "start after the end of their recording"] += 1
         elif doubt := _reason_unused(mark, min_confidence):
-            unused[table, doubt] += 1
+            unused[mark.source, doubt] += 1
             if mark.times or not mark.rejected:
                 doubtful.append(span)
         elif mark.times:
             spans.add(span)
         else:
-            wholes.append((table, mark))
+            wholes.append(mark)
     labels = _whole_labels(wholes)
     recording = replace(
-        recording, fold=_fold(marks), model_labelled=any(mark.confidence is not None for _, mark in marks)
+        recording, fold=_fold(marks), model_labelled=any(mark.confidence is not None for mark in marks)
     )
     if labels and not spans:
         return replace(recording, label=labels[0], further_labels=tuple(labels[1:]))
@@ -88,7 +89,7 @@ def from_marks(
     return replace(recording, spans=tuple(spans))
 
 
-def _reason_unused(mark: Annotation, min_confidence: float) -> str | None:
+def _reason_unused(mark: Mark, min_confidence: float) -> str | None:
     if mark.rejected:
         return "are marked as wrong or absent"
     if not mark.label:
@@ -100,34 +101,26 @@ def _reason_unused(mark: Annotation, min_confidence: float) -> str | None:
     return None
 
 
-def _whole_labels(wholes: list[tuple[Path, Annotation]]) -> list[str]:
+def _whole_labels(wholes: list[Mark]) -> list[str]:
     """Lists the labels of the whole file, and refuses background beside a species."""
-    first: dict[str, tuple[Path, Annotation]] = {}
-    for table, mark in wholes:
-        first.setdefault(text_key(mark.label), (table, mark))
+    first: dict[str, Mark] = {}
+    for mark in wholes:
+        first.setdefault(text_key(mark.label), mark)
     if BACKGROUND in first and len(first) > 1:
-        table, mark = first.pop(BACKGROUND)
-        _, other = next(iter(first.values()))
-        raise fault(
-            table,
-            mark.line,
+        mark, other = first.pop(BACKGROUND), next(iter(first.values()))
+        raise mark.fault(
             f'{mark.file or "the file"} is {BACKGROUND} here, but "{other.label}" on line {other.line}. '
-            "Keep one, or give each a start and an end.",
+            "Keep one, or give each a start and an end."
         )
-    return [mark.label for _, mark in first.values()]
+    return [mark.label for mark in first.values()]
 
 
-def _fold(marks: list[tuple[Path, Annotation]]) -> str | None:
-    given = [(table, mark) for table, mark in marks if mark.fold]
-    if not given:
-        return None
-    _, first = given[0]
-    for table, mark in given:
-        if mark.fold != first.fold and text_key(mark.fold) != text_key(first.fold):
-            raise fault(
-                table,
-                mark.line,
-                f'{mark.file} has the fold "{mark.fold}", but "{first.fold}" on line {first.line}. '
-                "Keep a recording in one fold.",
+def _fold(marks: list[Mark]) -> str | None:
+    given = [mark for mark in marks if mark.fold]
+    for earlier, mark in pairwise(given):
+        if text_key(mark.fold) != text_key(earlier.fold):
+            raise mark.fault(
+                f'{mark.file} has the fold "{mark.fold}", but "{earlier.fold}" on line {earlier.line}. '
+                "Keep a recording in one fold."
             )
-    return first.fold
+    return given[0].fold if given else None

@@ -19,7 +19,7 @@ def licence_name(text: str) -> str:
 
 
 def joined_licence(licences: Iterable[str]) -> str:
-    """The freest licence that keeps the terms of them all, or why there is none. Empty if none is stated."""
+    """Gives the freest licence that keeps all their terms, or says why there is none. It may be empty."""
     names = {licence_name(text) for text in licences if text}
     known = {name for name in names if name == CC0 or name.startswith(BY)}
     terms = [term for term in ("NC", "SA") if any(term in name for name in known)]

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES
@@ -17,11 +18,13 @@ _NOT_A_SPECIES = re.compile(
 _DOUBT = re.compile(r".*\?|\?.*|unknown|unk|unsure|unidentified|maybe.*")
 
 
+@lru_cache(4096)
 def tidy(text: str) -> str:
     """Makes spaces single, drops what is invisible, and composes accents, which macOS stores apart."""
     return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
 
 
+@lru_cache(4096)
 def whole_number(name: str) -> str:
     """Reads a name such as 1.0, as a program may have saved it, as 1."""
     return re.sub(r"^(\d+)[.,]0$", r"\1", name)
@@ -37,6 +40,7 @@ def label_key(text: str) -> str:
     return _WORD_JOINER.sub("", text_key(text))
 
 
+@lru_cache(4096)
 def column_key(text: str) -> str:
     """Gives a key that is equal for `Begin Time (s)`, `begin_time_s` and `Begin.Time..s.`."""
     return "".join(filter(str.isalnum, text_key(text)))
@@ -53,7 +57,7 @@ def spellings(names: Iterable[str], key: Callable[[str], str] = text_key) -> dic
 
 
 def split_label(text: str, alone: Collection[str], is_folder: bool) -> list[str]:
-    """The labels that a folder's name or a cell lists. `alone` has the keys of those that stand alone elsewhere.
+    """Splits a folder's name or a cell into labels. `alone` has the keys of those that stand alone elsewhere.
 
     `a,b` is two, as in BirdNET. "Frog, Green" is one, unless its parts are classes.
     """
@@ -65,7 +69,7 @@ def split_label(text: str, alone: Collection[str], is_folder: bool) -> list[str]
 
 
 def class_advice(classes: Iterable[str]) -> list[str]:
-    """Notes on names that may not be meant as classes."""
+    """Writes a note for each name that may not be meant as a class."""
     notes = []
     for name in classes:
         if _NOT_A_SPECIES.fullmatch(column_key(name)):

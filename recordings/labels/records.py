@@ -18,15 +18,14 @@ if TYPE_CHECKING:  # the command line's options import this module, and must sta
 MIN_CONFIDENCE = 0.5
 
 
-@dataclass(frozen=True, order=True)
-class Span:
+class Span(NamedTuple):
     start: float  # seconds
     end: float
     label: str
 
 
 def gaps(spans: Iterable[Span], seconds: float, label: str) -> list[Span]:
-    """The time from 0 to `seconds` that no span covers, under `label`."""
+    """Lists the time from 0 to `seconds` that no span covers, under `label`."""
     found, reached = [], 0.0
     for span in [*sorted(spans), Span(seconds, seconds, "")]:
         if span.start > reached:
@@ -35,8 +34,8 @@ def gaps(spans: Iterable[Span], seconds: float, label: str) -> list[Span]:
     return found
 
 
-def _length(spans: Iterable[Span]) -> float:
-    return sum(span.end - span.start for span in spans)
+def _unmarked_seconds(spans: Iterable[Span], seconds: float) -> float:
+    return sum(gap.end - gap.start for gap in gaps(spans, seconds, ""))
 
 
 @dataclass(frozen=True)
@@ -70,19 +69,19 @@ class Recording:
         return not self.absent and (self.complete or BACKGROUND in self.labels)
 
     def seconds_by_label(self) -> dict[str, float]:
-        """The time that each label covers. Spans that overlap count once."""
+        """Adds up the time that each label covers. Spans that overlap count once."""
         if self.label is not None:
             return dict.fromkeys(self.labels, self.seconds)
         covered = {
-            label: self.seconds - _length(gaps([s for s in self.spans if s.label == label], self.seconds, ""))
+            label: self.seconds - _unmarked_seconds((s for s in self.spans if s.label == label), self.seconds)
             for label in set(self.labels)
         }
         if self.complete:
-            covered[BACKGROUND] = covered.get(BACKGROUND, 0) + _length(gaps(self.spans, self.seconds, ""))
+            covered[BACKGROUND] = covered.get(BACKGROUND, 0) + _unmarked_seconds(self.spans, self.seconds)
         return covered
 
     def overlapping_labels(self) -> set[str]:
-        """The species that are marked at the same time as another."""
+        """Lists the species that are marked at the same time as another."""
         if self.label is not None:
             return set(self.labels) if self.further_labels else set()
         shared: set[str] = set()

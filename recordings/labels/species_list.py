@@ -24,28 +24,28 @@ _MOST_CELLS = 1000
 _MOST_COMPARED = 2000  # unknown names that are searched for slips; a longer list was not typed
 
 
-class Listed(NamedTuple):
+class ListedNames(NamedTuple):
     line: int
     names: list[str]
     is_one_species: bool  # the names are known to be those of one species, the scientific one first
 
 
-def read_list(path: Path) -> list[Listed]:
-    """The names on each line. Under a header, only the columns of names are read."""
+def read_list(path: Path) -> list[ListedNames]:
+    """Reads the names on each line. Under a header, only the columns of names are read."""
     rows = list(_rows(path))
     for at, (_, header) in enumerate(rows):
         if columns := _name_columns(header):
             below = [(line, cells + [""] * len(header)) for line, cells in rows[at + 1 :] if cells != header]
             if sum(map(bool, header)) > 1:
                 named = [(line, _row_names(cells, columns)) for line, cells in below]
-                return [Listed(line, names, True) for line, names in named if names]
+                return [ListedNames(line, names, True) for line, names in named if names]
             rows = [row for row in rows[at + 1 :] if row[1] != header]
             break
     return [_without_header(line, [cell for cell in cells if _is_name(cell)]) for line, cells in rows]
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each line's number and cells, under any usual separator. Comments and empty lines are left out."""
+    """Yields each line's number and cells, under any usual separator. Comments and empty lines are left out."""
     check_exists(path)
     if path.is_dir() or path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise PondearError(f'{path} is not a text file. Give a name a line, or save a sheet as "CSV UTF-8".')
@@ -68,7 +68,7 @@ def _is_name(cell: str) -> bool:
 
 
 def _name_columns(header: list[str]) -> list[tuple[int, ...]]:
-    """The columns that hold a name, the scientific one first. A genus and a species hold one between them."""
+    """Finds the columns that hold a name, the scientific one first. A genus and a species hold one between them."""
     keys = [column_key(cell) for cell in header]
     named = [at for at, key in enumerate(keys) if len(key) > 3 and _HEADING.fullmatch(key)]
     named.sort(key=lambda at: re.search("sci|latin", keys[at]) is None)
@@ -84,16 +84,16 @@ def _row_names(cells: list[str], columns: list[tuple[int, ...]]) -> list[str]:
     return list(dict.fromkeys(filter(_is_name, names)))
 
 
-def _without_header(line: int, names: list[str]) -> Listed:
+def _without_header(line: int, names: list[str]) -> ListedNames:
     if len(names) == 1 and (both := _BIRDNET.fullmatch(names[0])):
-        return Listed(line, list(both.groups()), True)
-    return Listed(line, names, len(names) == 1)
+        return ListedNames(line, list(both.groups()), True)
+    return ListedNames(line, names, len(names) == 1)
 
 
 def read_species(path: Path, matcher: NameMatcher, report: Callable[[str], None]) -> list[str]:
-    """The model's labels that the file names. A name that may mean a class that is left out stops the run."""
+    """Lists the model's labels that the file names. A name that may mean a class that is left out stops the run."""
     chosen: set[str] = set()
-    unmatched: list[Listed] = []
+    unmatched: list[ListedNames] = []
     listed = read_list(path)
     for row in listed:
         labels = {name: matcher.find(name) for name in row.names}
@@ -117,8 +117,8 @@ def read_species(path: Path, matcher: NameMatcher, report: Callable[[str], None]
     return [label for label in matcher.labels if label in chosen]
 
 
-def _refuse_doubt(path: Path, row: Listed, matcher: NameMatcher, chosen: set[str]) -> None:
-    """A scientific name on the line that is like none of the model's shows that it is another species."""
+def _refuse_doubt(path: Path, row: ListedNames, matcher: NameMatcher, chosen: set[str]) -> None:
+    """Refuses a name that is like a class which the list leaves out, unless a scientific name rules that out."""
     suggested = {name: matcher.suggest(name) for name in row.names}
     is_other = any(_SCIENTIFIC.fullmatch(name) and not close for name, close in suggested.items())
     for name, close in suggested.items():

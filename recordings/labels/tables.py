@@ -38,6 +38,7 @@ def is_missing(cell: str) -> bool:
 
 
 def lines(path: Path) -> Iterator[str]:
+    """Yields the lines of a user's text file, which must be UTF-8."""
     if (size := path.stat().st_size) > MAX_TABLE_BYTES:
         raise PondearError(
             f"{path} has {size >> 20:,} MB, and the limit is {MAX_TABLE_BYTES >> 20:,}. Use fewer rows."
@@ -52,7 +53,19 @@ def lines(path: Path) -> Iterator[str]:
 
 
 def fault(path: Path, line: int, message: str) -> PondearError:
+    """Makes the error for a line of a user's file."""
     return PondearError(f"{path}, line {line}: {message}")
+
+
+def split_line(text: str, separator: str) -> list[str]:
+    """Splits one line into trimmed cells. If its quotes do not pair up, they are ordinary letters."""
+    try:
+        cells = next(
+            csv.reader([text.rstrip(" \n")], delimiter=separator, skipinitialspace=True, strict=True), []
+        )
+    except csv.Error:
+        cells = text.split(separator)
+    return [cell.strip() for cell in cells]
 
 
 class Numbers:
@@ -106,38 +119,36 @@ class Table:
     """A header, found below any title by the `known` column keys that it holds, and the rows under it."""
 
     def __init__(self, path: Path, known: Collection[str]) -> None:
-        self.path = path
-        self.numbers = Numbers(path)
+        self.path, self.numbers = path, Numbers(path)
         self.header: list[str] = []
-        self.notes: list[str] = []  # on choices made in reading it
-        known = frozenset(known)
-        self.separator, self.header_line = ",", 0
-        best = (0, 0)
+        self.separator, self.header_line, best = ",", 0, (0, 0)
         filled = ((n, text) for n, text in enumerate(lines(path), 1) if text.strip(_SEPARATORS + ' \n"'))
         for line, text in islice(filled, _HEADER_SEARCH_LINES):
-            for separator in _SEPARATORS:
+            for separator in (each for each in _SEPARATORS if each in text):
                 if text.count(separator) > 4 * MAX_COLUMNS:
                     raise self._too_wide(text.count(separator) + 1)
-                cells = next(self._split([text], separator))[1] if separator in text else []
+                cells = split_line(text, separator)
                 words = [cell for cell in cells if cell and not is_number(cell)]
-                score = (
-                    len({column_key(word) for word in words if len(word) < 200} & known),
-                    len(words),
-                )
-                if score > best:
-                    best, self.header, self.separator, self.header_line = score, cells, separator, line
+                keys = {column_key(word) for word in words if len(word) < 200}
+                if (score := (len(keys.intersection(known)), len(words))) > best:
+                    best, self.separator, self.header_line = score, separator, line
+                    self.header = [from_cell(cell) for cell in cells]
         while self.header and not self.header[-1]:
             self.header.pop()
         if len(self.header) > MAX_COLUMNS:
             raise self._too_wide(len(self.header))
         self.keys = [column_key(name) for name in self.header]
 
+    def fault(self, message: str, line: int | None = None) -> PondearError:
+        """Makes the error for a line, or else for the header."""
+        return fault(self.path, line or self.header_line, message)
+
     def find(self, keys: Iterable[str]) -> int | None:
-        """The index of the first of these columns that the table has."""
+        """Returns the index of the first of these columns that the table has."""
         for key in filter(set(self.keys).__contains__, keys):
             if self.keys.count(key) > 1:
                 name = self.header[self.keys.index(key)]
-                raise fault(self.path, self.header_line, f'two columns are called "{name}". Rename one.')
+                raise self.fault(f'two columns are called "{name}". Rename one.')
             return self.keys.index(key)
         return None
 
@@ -145,64 +156,48 @@ class Table:
         index = self.find(keys)
         if index is None:
             names = self.header if len(self.header) <= 40 else [*self.header[:10], "...", *self.header[-10:]]
-            raise fault(
-                self.path, self.header_line, f"there is no {what}. The columns are: {', '.join(names)}. {fix}"
-            )
+            raise self.fault(f"there is no {what}. The columns are: {', '.join(names)}. {fix}")
         return index
 
     def chosen(self, name: str, option: str) -> int:
-        """The column that the user named with an option."""
+        """Finds the column that the user named with an option."""
         return self.require([column_key(name)], f'column "{name}"', f"Give one of them to {option}.")
-
-    def check_size(self) -> None:
-        """Refuses too many rows before any is parsed."""
-        most = min(MAX_ROWS, MAX_CELLS // max(len(self.header), 1))
-        if self.path.stat().st_size > most and next(
-            islice(filter(str.strip, lines(self.path)), most + self.header_line, None), None
-        ):
-            raise PondearError(f"{self.path} has more than {most:,} rows, the limit at its width. Use fewer.")
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yields each row's line and trimmed cells, but no empty row, comment or repeated header."""
-        self.check_size()
+        self._check_size()
         width = len(self.header)
-        for count, cells in self._split(islice(lines(self.path), self.header_line, None), self.separator):
-            line = self.header_line + count
-            if (
-                not any(cells)
-                or cells[:width] == self.header
-                or (cells[0].startswith("#") and not any(cells[1:]))
-            ):
+        for line, cells in self._parsed():
+            is_comment = cells and cells[0].startswith("#") and not any(cells[1:])
+            if is_comment or not any(cells) or cells[:width] == self.header:
                 continue
             if any(cells[width:]):
-                raise fault(
-                    self.path,
-                    line,
-                    f"the row has more cells than the header's {width}. "
-                    f"Name every column, and put quotes round any cell that holds {self.separator!r}.",
-                )
+                fix = f"Name every column, and put quotes round any cell that holds {self.separator!r}."
+                raise self.fault(f"the row has more cells than the header's {width}. {fix}", line)
             yield line, cells[:width] + [""] * (width - len(cells))
         self.numbers.check(self.separator)
 
-    def _split(self, source: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-        """Yields rows with the number of their first line."""
-        reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-        line = 1
+    def _check_size(self) -> None:
+        """Refuses too many rows before any is parsed."""
+        most = min(MAX_ROWS, MAX_CELLS // max(len(self.header), 1))
+        surplus = islice(filter(str.strip, lines(self.path)), most + self.header_line, None)
+        if self.path.stat().st_size > most and next(surplus, None):
+            raise PondearError(f"{self.path} has more than {most:,} rows, the limit at its width. Use fewer.")
+
+    def _parsed(self) -> Iterator[tuple[int, list[str]]]:
+        """Yields the rows below the header, each with the number of its first line."""
+        below = islice(lines(self.path), self.header_line, None)
+        reader = csv.reader(below, delimiter=self.separator, skipinitialspace=True)
+        line, separators = self.header_line + 1, len(self.header) - 1
         try:
             for cells in reader:
-                if reader.line_num > line and any(
-                    cell.count(separator) >= len(self.header) - 1 for cell in cells
-                ):
+                last_line = self.header_line + reader.line_num
+                if last_line > line and any(cell.count(self.separator) >= separators for cell in cells):
                     raise csv.Error  # an open quote has swallowed whole rows
                 yield line, [from_cell(cell.strip()) if "'" in cell else cell.strip() for cell in cells]
-                line = reader.line_num + 1
+                line = last_line + 1
         except csv.Error as error:
-            if isinstance(source, list):  # a candidate for the header, under the wrong separator
-                yield line, []
-            else:
-                raise fault(
-                    self.path, self.header_line + line, "a quote is not closed. Close or remove it."
-                ) from error
+            raise self.fault("a quote is not closed. Close or remove it.", line) from error
 
     def _too_wide(self, columns: int) -> PondearError:
         return PondearError(

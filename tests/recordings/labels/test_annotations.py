@@ -3,8 +3,9 @@ import shutil
 import pytest
 
 from pondear.node_runtime.errors import PondearError
-from pondear.recordings.labels import annotations
-from pondear.recordings.labels.dataset import Span, load
+from pondear.recordings.labels.annotations import AnnotationFile
+from pondear.recordings.labels.dataset import load
+from pondear.recordings.labels.records import Span
 
 RAVEN = "Selection|View|Channel|Begin Time (s)|End Time (s)|Low Freq (Hz)|High Freq (Hz)"
 SPANS = (Span(0.5, 0.75, "toad"), Span(1.5, 2.0, "wood frog"))
@@ -156,11 +157,7 @@ def test_audacitys_default_name_serves_a_lone_recording(tmp_path, save, calls):
 
 def test_real_annotation_files(data, tmp_path):
     for path in (data / "annotations").glob("*.txt"):
-        table = annotations.open_table(path, None, None)
-        is_table = annotations.is_selection_table(table)
-        marks = (
-            annotations.read_table(table, None, None) if is_table else annotations.read_audacity(path, None)
-        )
+        marks = AnnotationFile(path).marks()
         rows = [line for line in path.read_text().splitlines() if line[:1].isdigit()]
         assert len(marks) == len(rows), path
         assert sum(not mark.label for mark in marks) == path.name.startswith("MSD")  # one row there is blank

@@ -6,7 +6,8 @@ import pytest
 from pondear.node_runtime.errors import PondearError
 from pondear.recordings.audio import reader
 from pondear.recordings.labels import tables
-from pondear.recordings.labels.dataset import Span, load, messages
+from pondear.recordings.labels.dataset import load, messages
+from pondear.recordings.labels.records import Span
 
 CLEAN = """file,start,end,label,group,fold
 audio/a.wav,0.5,0.8,Spring Peeper,north,1

@@ -6,7 +6,8 @@ import pytest
 
 from pondear import api
 from pondear.node_runtime.errors import PondearError
-from pondear.recordings.labels.dataset import Span, load
+from pondear.recordings.labels.dataset import load
+from pondear.recordings.labels.records import Span
 from pondear.recordings.results.clips import cut_clip
 
 BIRDNET = "Start (s),End (s),Scientific name,Common name,Confidence\n"

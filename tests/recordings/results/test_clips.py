@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from pondear import api
 from pondear.node_runtime.clip_tag import folder_name
 from pondear.recordings.audio import reader
-from pondear.recordings.labels.dataset import Span, load
+from pondear.recordings.labels.dataset import load
+from pondear.recordings.labels.records import Span
 from pondear.recordings.results.clips import ClipPicker
 from pondear.recordings.results.detections import FileResult, pack
 from pondear.recordings.results.summary import DetectionCounts, Summary
