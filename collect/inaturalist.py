@@ -23,7 +23,7 @@ class INaturalist:
         self._media = (Limit(4.5e9, HOUR, of_bytes=True), Limit(23e9, DAY, of_bytes=True))
 
     def taxa_like(self, name: str) -> list[tuple[Taxon, list[str]]]:
-        """The taxa that a search for a name or number finds, each with the other names that it has."""
+        """Searches for a name or a number, and lists the taxa found, each with its other names."""
 
         def read(reply: Any) -> list[tuple[Taxon, list[str]]]:
             return [(_taxon(found), _other_names(found)) for found in reply["results"]]
@@ -34,7 +34,7 @@ class INaturalist:
         return self.service.search("taxa/autocomplete", query, self._requests, read)
 
     def species_at(self, place: SearchArea, group: Taxon) -> list[Taxon]:
-        """The species observed there, heard or not, the commonest first. A complex counts if no member does."""
+        """Lists the species observed in an area, the commonest first. A complex counts if no member does."""
         listed: list[Taxon] = []
         for page in self._pages("observations/species_counts", group, place, {}):
             listed += [_species(count["taxon"]) for count in page if _is_taxon(count.get("taxon"))]
@@ -79,7 +79,7 @@ class INaturalist:
                 return
 
     def _usable(self, observation: dict[str, Any]) -> Iterator[Sound]:
-        """The search asks only that one of an observation's sounds has a wanted licence."""
+        """Yields an observation's sounds that may be used. The search ensures only that one has a wanted licence."""
         if observation.get("quality_grade", "research") != "research" or observation.get("spam"):
             return
         login = text_of(observation["user"]["login"])
@@ -125,7 +125,7 @@ def _taxon(found: dict[str, Any]) -> Taxon:
 
 
 def _species(found: dict[str, Any]) -> Taxon:
-    """The taxon, or the species of a subspecies."""
+    """Reads a taxon, and gives its species in place of a subspecies."""
     taxon = _taxon(found)
     if taxon.rank not in _BELOW_SPECIES or not taxon.ancestors:
         return taxon

@@ -27,7 +27,7 @@ def find_group(archive: INaturalist, name: str, report: Callable[[str], None]) -
 def find_species(
     archive: INaturalist, listed: Iterable[Sequence[str]], report: Callable[[str], None]
 ) -> list[Taxon]:
-    """Each item holds one species' names, to be tried in turn. One error lists all that are unclear."""
+    """Finds each listed species by the first of its names that is clear. One error lists all that have none."""
     found: dict[int, Taxon] = {}
     unclear = []
     for names in listed:
@@ -52,7 +52,7 @@ def find_species(
 
 
 def _spellings(name: str) -> list[str]:
-    """Both names of `Wood Frog (Lithobates sylvaticus)`, and a scientific name without its authority."""
+    """Splits `Wood Frog (Lithobates sylvaticus)` in two, and takes the authority off a scientific name."""
     name = tidy(name)
     if len(name.split()) > 2 and (bare := _AUTHORITY.sub("", name)) != name:
         return [bare]
@@ -61,7 +61,7 @@ def _spellings(name: str) -> list[str]:
 
 
 def _find(archive: INaturalist, name: str, report: Callable[[str], None]) -> Taxon:
-    """A taxon's scientific name comes before any other name. A subspecies gives way to its species."""
+    """Finds the one taxon of a name. A scientific name wins over others, and a species over its subspecies."""
     key = name_key(name)
     typed = name if " " in name else re.sub("[-_]", " ", name)  # a label, such as wood-frog
     like = archive.taxa_like(re.sub("(?i) complex$", "", typed))

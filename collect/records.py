@@ -51,6 +51,6 @@ class Sound:
 
 
 def audio_suffix(name: str) -> str:
-    """The ending of an archive's file name, which is all of it that is used. Audio is read by its content."""
+    """Takes a safe ending from an archive's file name. Audio is read by its content, so a wrong one is harmless."""
     ending = name.rpartition(".")[2].lower()
     return f".{ending}" if ending.isalnum() and is_audio(Path(f"a.{ending}")) else ".mp3"

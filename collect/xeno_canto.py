@@ -58,7 +58,7 @@ class XenoCanto:
                 return
 
     def _usable(self, recording: dict[str, Any], taxon: Taxon) -> Iterator[Sound]:
-        """A search also finds names that merely start alike. A threatened species' file can be withheld."""
+        """Yields the recording if it may be used. A search also finds like names, and files that are withheld."""
         is_taxon = binomial_key(f"{recording['gen']} {recording['sp']}") == binomial_key(taxon.scientific)
         is_sure = recording.get("status", "identified") == "identified" and recording.get("q") not in _POOR
         licence = licence_name(text_of(recording["lic"]))

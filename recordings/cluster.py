@@ -21,7 +21,7 @@ _TASKS_PER_THREAD = 4  # are handed over at a time, so that memory stays flat
 
 
 def on_cluster(address: str, function: Callable[[T], R], items: Iterable[T], ordered: bool) -> Iterator[R]:
-    """Each task stays with the scheduler, its data included, so a lost worker's tasks go to the others."""
+    """Yields the tasks' results. The scheduler keeps each task's data, so a lost worker's go to the others."""
     waiting = iter(items)
     running: list[Any] = []
     with _connected(address) as client:

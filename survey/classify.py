@@ -14,7 +14,7 @@ from pondear.recordings.results.archive import list_recordings
 from pondear.recordings.results.clips import ClipPicker
 from pondear.recordings.results.detections import FileDetection, judged
 from pondear.recordings.results.formats import Destination
-from pondear.recordings.results.summary import Summary, summary_files
+from pondear.recordings.results.summary import DetectionSummary, summary_files
 
 
 def classify(
@@ -49,7 +49,7 @@ def classify_archive(
     scheduler: str | None = None,
     overwrite: bool = False,
     report: Callable[[str], None] = warnings.warn,
-) -> Summary:
+) -> DetectionSummary:
     """Does what `pondear classify` does: writes the detections in flat memory, and resumes if interrupted.
 
     `output` is a file, a folder, or None for standard output. Messages go to `report`. Only earlier
@@ -64,7 +64,10 @@ def classify_archive(
         report(destination.renamed)
     for folder in filter(None, (summary, clips)):  # a bad path fails now, not after hours
         Path(folder).mkdir(parents=True, exist_ok=True)
-    counts, picker = Summary(model.labels, detailed=bool(summary)), ClipPicker(model.labels, clips_per_label)
+    counts, picker = (
+        DetectionSummary(model.labels, detailed=bool(summary)),
+        ClipPicker(model.labels, clips_per_label),
+    )
     settings = f"{model.id} {channel}"
     place = destination.journal or (cached_journal(settings, files) if worth_sharing(files) else None)
     with open_journal(place, settings) as journal:

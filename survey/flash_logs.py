@@ -26,7 +26,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.outputs import file_digest
 from pondear.node_runtime.storage.segments import SentFrame
 from pondear.recordings.flash_log.clips import LoggedClip
-from pondear.recordings.flash_log.reader import FlashLog, Run, read_flash_log
+from pondear.recordings.flash_log.reader import FlashLog, FlashRun, read_flash_log
 
 SUFFIX = ".uf2"
 
@@ -54,7 +54,9 @@ def items(log: FlashLog) -> Iterator[Item]:
             yield Logged(key, sequence, run.model, second, moment or 0, moment is not None, record)
 
 
-def _records(log: FlashLog, run: Run) -> Iterator[tuple[int, float, LoggedCall | LoggedBeat | LoggedAudio]]:
+def _records(
+    log: FlashLog, run: FlashRun
+) -> Iterator[tuple[int, float, LoggedCall | LoggedBeat | LoggedAudio]]:
     """Each record of a run, after its sequence number and its second."""
     for call in run.detections:
         yield call.sequence, call.time, LoggedCall(call.label, call.duration, call.confidence)

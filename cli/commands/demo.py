@@ -70,7 +70,7 @@ def command(
 
 
 def _check_outputs(folder: Path, stem: str, overwrite: bool) -> None:
-    """Each step guards its own files. This asks for them first, so that a refusal comes before the training."""
+    """Checks every step's files first, so that a refusal comes before the training."""
     from pondear.recordings.results.formats import KIND
     from pondear.train.trainer import report_outputs
 
@@ -109,7 +109,7 @@ def _run(*arguments: Path | str) -> None:
 def _train(
     data: Path, output: Path, report: Path, label: str | None, group: str | None, notice: str, overwrite: bool
 ) -> Recording | None:
-    """Returns the recording that was kept out of training, if one could be spared."""
+    """Trains a model, and returns the recording that was kept out, if one could be spared."""
     _heading("Train")
     columns = [word for pair in (("--label", label), ("--group", group)) if pair[1] for word in pair if word]
     _show("train", data, "-o", output, *columns, *["--overwrite"] * overwrite)
@@ -138,7 +138,7 @@ def _train(
 
 
 def _spare(data: AudioSet) -> Recording | None:
-    """A long recording of the best-recorded class, whose group no class depends on."""
+    """Chooses a long recording of the best-recorded class, from a group that no class depends on."""
     groups: dict[str, set[str]] = {}
     for recording in data.recordings:
         for label in recording.labels:

@@ -28,7 +28,7 @@ from pondear.node_runtime.model.binary import pack_model
 from pondear.node_runtime.model.binding import Event, Stream
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.sources.input_stage import Format, InputStage
-from pondear.recordings.flash_log import Run, read_flash_log
+from pondear.recordings.flash_log.reader import FlashRun, read_flash_log
 
 _BLOCK_S = 0.1
 _MEASURED_S = 120  # of listening in turns, from which a day is scaled
@@ -45,7 +45,7 @@ def host_events(model: Model, settings: XiaoSettings, blocks: list[NDArray[np.in
     return [event for event in Stream(model).push(data) if event.accepted]
 
 
-def logged_run(board: Xiao) -> Run:
+def logged_run(board: Xiao) -> FlashRun:
     with TemporaryDirectory(prefix="pondear-") as folder:
         Path(folder, "CURRENT.UF2").write_bytes(board.current_uf2())
         return read_flash_log(Path(folder, "CURRENT.UF2")).runs[-1]

@@ -47,7 +47,7 @@ class Demuxer:
             self.packets = iter(())
 
     def demux(self) -> Iterator[av.Packet[Any]]:
-        """The packets up to the end, or to where the container breaks off."""
+        """Yields the packets up to the end, or to where the container breaks off."""
         try:
             yield from (packet for packet in self.container.demux(self.stream) if packet.size)
         except av.FFmpegError:

@@ -42,14 +42,14 @@ class Decoder:
 
     @cached_property
     def info(self) -> AudioInfo:
-        """The rate, length and header. A file whose header gives no true length is read through, undecoded."""
+        """Reads the rate, length and header. A file whose header gives no true length is read through, undecoded."""
         chunks, wav = self._chunks, self._wav
         if wav:
             if not wav.frames:
                 raise UnreadableAudio(self.path, f"it has a header but no audio. {COPY_AGAIN}")
-            frames = sum(part.samples for part in triggered.extents(wav)) if self._has_gaps else wav.frames
-            info = AudioInfo(wav.format.rate, wav.format.channels, frames / wav.format.rate)
-            info = replace(info, expansion=wav.expansion)
+            frames = sum(part.samples for part in triggered.parts(wav)) if self._has_gaps else wav.frames
+            rate = wav.format.rate
+            info = AudioInfo(rate, wav.format.channels, frames / rate, expansion=wav.expansion)
         else:
             info = self._sndfile_info or self._container_info()
             slower = time_expansion(chunks, info.rate) if chunks else 1
@@ -71,7 +71,7 @@ class Decoder:
         return (replace(block, samples=_choose(block.samples, channel, self.path)) for block in blocks)
 
     def notes(self) -> list[str]:
-        """What the user should know of the file, and of the part that has been decoded."""
+        """Lists what the user should know of the file, and of the part that has been decoded."""
         notes, chunks = self.damage.notes(), self._chunks
         if chunks is None:
             return notes
@@ -85,7 +85,7 @@ class Decoder:
         return notes
 
     def held_seconds(self, channel: int | None) -> float:
-        """The stated length if the audio does end there, or else what the file holds."""
+        """Returns the stated length if the audio does end there, or else the length that the file holds."""
 
         def seconds_from(start: float) -> float:
             return sum(len(block.samples) / block.rate for block in self.blocks(channel, start))

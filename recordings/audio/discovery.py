@@ -4,8 +4,10 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from pathlib import Path, PureWindowsPath
 
 from pondear.node_runtime.errors import PondearError
@@ -68,13 +70,9 @@ def check_exists(path: Path) -> None:
 
 
 def audio_files(path: Path) -> list[Path]:
-    return list(each_audio_file(path))
-
-
-def each_audio_file(path: Path) -> Iterator[Path]:
-    """The audio below a folder, or the file itself, whatever its name."""
+    """Lists the audio below a folder, or the file itself, whatever its name."""
     check_exists(path)
-    return (file for file in walk(path) if is_audio(file) or file.is_dir()) if path.is_dir() else iter([path])
+    return [file for file in walk(path) if is_audio(file) or file.is_dir()] if path.is_dir() else [path]
 
 
 def _folded(name: str) -> str:
@@ -101,7 +99,7 @@ class AudioIndex:
 
     @cached_property
     def _by_folder(self) -> dict[Path, dict[str, list[Path]]]:
-        """The files of each folder by name, since every card repeats the same names."""
+        """Indexes the files of each folder by name, since every card repeats the same names."""
         index: dict[Path, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
         for name, files in self._by_name.items():
             for file in files:
@@ -109,7 +107,7 @@ class AudioIndex:
         return index
 
     def find(self, written: str, beside: Path) -> list[Path]:
-        """The files that a table in the folder `beside` may mean. More than one is a tie."""
+        """Lists the files that a table in the folder `beside` may mean. More than one is a tie."""
         direct = beside / written.replace("\\", "/")
         if os.path.isfile(direct):  # noqa: PTH113 (unlike Path's, it takes a name of any length)
             return [Path(os.path.normpath(direct))]
@@ -121,35 +119,32 @@ class AudioIndex:
             shared = _common_start(folders[::-1], own[::-1])
             # Another machine's full path may differ above the name, but site-a/1.wav is not site-b/1.wav.
             if path.anchor or shared == min(len(folders), len(own)):
-                scores[file] = (
-                    shared,
-                    _common_start(list(file.parts), list(beside.parts)),
-                    file.parent == beside,
-                )
+                nearness = _common_start(file.parts, beside.parts)
+                scores[file] = shared, nearness, file.parent == beside
         return _best(scores)
 
     def named_by(self, annotation: Path) -> list[Path]:
-        """The files whose name starts the annotation's: `a.wav` for `a.Table.1.selections.txt`."""
+        """Lists the files whose name starts the annotation's: `a.wav` for `a.Table.1.selections.txt`."""
         name, folder = annotation.name, annotation.parent
         # Among recordings, it is not about one of the same name at another site.
         by_name = self._by_folder.get(folder, self._by_name)
         for ending in reversed(list(_ENDING.finditer(name))):
             if found := by_name.get(_folded(name[: ending.start()])):
-                scores = {file: self._nearness(file.parent, folder) for file in found}
+                scores = {file: _nearness(file.parent, folder) for file in found}
                 return _best(scores)
         return []
 
-    @staticmethod
-    def _nearness(audio: Path, annotation: Path) -> tuple[int, int]:
-        """Counts the folders that two paths share at each end. Results often lie in a tree that mirrors the audio's."""
-        one, other = list(audio.parts), list(annotation.parts)
-        return _common_start(one[::-1], other[::-1]), _common_start(one, other)
 
-
-def _common_start(one: list[str], other: list[str]) -> int:
-    return next(
-        (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other))
+def _nearness(audio: Path, annotation: Path) -> tuple[int, int]:
+    """Counts the folders that two paths share at each end. Results often lie in a tree that mirrors the audio's."""
+    return _common_start(audio.parts[::-1], annotation.parts[::-1]), _common_start(
+        audio.parts, annotation.parts
     )
+
+
+def _common_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """Counts the parts at the start that are the same."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _best(scores: Mapping[Path, tuple[int, ...]]) -> list[Path]:

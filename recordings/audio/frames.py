@@ -32,7 +32,7 @@ class _Break(IntEnum):
     HOLE = 2  # nothing does
 
 
-class _Run(NamedTuple):
+class _Unbroken(NamedTuple):
     """Frames that follow each other without a break."""
 
     block: DecodedBlock
@@ -44,7 +44,7 @@ def decode(path: Path, start: float, end: float | None, damage: AudioDamage) -> 
     """Yields the audio from `start` to `end` seconds, and records `damage` in that time."""
     with opened(path, start) as source:
         now = 0.0 if source.at_start else None
-        for block, time, follows in _runs(source):
+        for block, time, follows in _unbroken(source):
             if now is None:  # the first frames after a seek may fail, as they lean on earlier ones
                 now, follows = time or 0.0, _Break.NONE
             gap = time - now if follows and time is not None else 0.0
@@ -94,12 +94,12 @@ def _frames(source: Demuxer) -> Iterator[av.AudioFrame | _Break]:
 
 
 def _hides_hole(packet: "av.Packet[Any]", tick: float) -> bool:
-    """The MP3 reader hands on what is no frame together with a frame: a hole, or a joined file's tag."""
+    """Whether an MP3 packet is too large for one frame. The surplus is a hole, unless it is a joined file's tag."""
     largest = (packet.duration or 0) * tick * _MP3_BYTES_PER_SECOND
     return 0 < largest < packet.size and not TAG.search(bytes(packet), 0, 4096)
 
 
-def _runs(source: Demuxer) -> Iterator[_Run]:
+def _unbroken(source: Demuxer) -> Iterator[_Unbroken]:
     """Gathers frames in the library's own queue, since an array for each small frame is slow."""
     slack = 0.001 if source.format == "flac" else _JITTER_SECONDS
     codec = source.codec.codec
@@ -107,9 +107,9 @@ def _runs(source: Demuxer) -> Iterator[_Run]:
     queue, run_time, follows = av.AudioFifo(), None, _Break.NONE
     expected, lost = np.inf, _Break.NONE
 
-    def drained() -> Iterator[_Run]:
+    def drained() -> Iterator[_Unbroken]:
         if frame := queue.read():
-            yield _Run(DecodedBlock(_samples(frame), frame.rate, lossy), run_time, follows)
+            yield _Unbroken(DecodedBlock(_samples(frame), frame.rate, lossy), run_time, follows)
 
     for frame in _frames(source):
         if isinstance(frame, _Break):

@@ -80,7 +80,7 @@ def parse_header(chunks: Mapping[bytes, bytes], tags: Mapping[str, str]) -> Head
 
 
 def first_with_zone(times: list[datetime]) -> datetime | None:
-    """The first time. If it has no zone, it takes that of a later one whose clock reads the same."""
+    """Returns the first time. If it has no zone, it takes that of a later one whose clock reads the same."""
     if len(times) < 2:
         return times[0] if times else None
     zones = (time.tzinfo for time in times if time.tzinfo and same_clock(time, times[0]))
@@ -93,7 +93,7 @@ def same_clock(one: datetime, other: datetime) -> bool:
 
 
 def to_time(match: re.Match[str] | None) -> datetime | None:
-    """The time in a match's named groups, or None if its digits are no date."""
+    """Reads the time in a match's named groups, or gives None if its digits are no date."""
     if match is None:
         return None
     parts = match.groupdict("0")
@@ -110,7 +110,7 @@ def to_time(match: re.Match[str] | None) -> datetime | None:
 
 
 def to_position(text: str) -> tuple[float, float] | tuple[None, None]:
-    """Latitude and longitude from `-18.2+144.5`, `-18.2 144.5` or `18.2,S,144.5,E`. Unset ones read 0, 0."""
+    """Reads a position such as `-18.2+144.5`, `-18.2 144.5` or `18.2,S,144.5,E`. An unset one is 0, 0."""
     if found := _POSITION.search(text):
         latitude = -abs(float(found[1])) if found[2] == "S" else float(found[1])
         longitude = -abs(float(found[3])) if found[4] == "W" else float(found[3])

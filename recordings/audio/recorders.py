@@ -1,14 +1,11 @@
-"""When and where a recording began, by its header and its name. No zone is assumed, and no file date used."""
+"""Finds when and where a recording began, from its header and its name. No zone is assumed, and no file date used."""
 
 import re
 from datetime import UTC, datetime
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import NamedTuple
 
-from pondear.recordings.audio.decoder import Decoder
 from pondear.recordings.audio.header import Header, first_with_zone, same_clock, to_position, to_time
-
-__all__ = ["NO_TIME", "UNSET_CLOCK", "Header", "Origin", "is_recorder_folder", "origin", "read_header"]
 
 NO_TIME = "neither its header nor its name says when it was recorded"
 UNSET_CLOCK = "its recorder's clock was never set, so it has no clock times"
@@ -62,15 +59,11 @@ class Origin(NamedTuple):
     recorder: str  # its serial number, or else the name's prefix
 
     def notes(self) -> list[str]:
-        """What the user should know of the start."""
+        """Lists what the user should know of the start."""
         if self.start and self.named:
             times = f"{self.start:%Y-%m-%d %H:%M:%S} and its name {self.named:%Y-%m-%d %H:%M:%S}"
             return [f"its header says {times}. The header's time is used"]
         return [UNSET_CLOCK] if self.unset else []
-
-
-def read_header(path: Path) -> Header:
-    return Decoder(path).info.header
 
 
 def origin(header: Header, name: str) -> Origin:
@@ -108,7 +101,7 @@ def is_recorder_folder(name: str, file: str = "") -> bool:
 
 
 def _from_name(stem: str) -> tuple[datetime | None, str]:
-    """The first time in a name, and the text before it."""
+    """Finds the first time in a name, and the text before it."""
     for match in _NAMED_TIME.finditer(stem):
         if time := to_time(match):
             rest = _NAMED_TIME.sub("", stem[match.end() :])  # a second time is the end's

@@ -21,7 +21,7 @@ _MARKER_END = b"\xff\xff" * _TOP_BITS + bytes(2 * (_MARKER_SAMPLES - _BITS))
 _TRIGGERED = re.compile(r"Amplitude threshold was|Frequency trigger|Expanded from \S+T\.WAV")
 
 
-class Extent(NamedTuple):
+class TriggeredPart(NamedTuple):
     samples: int
     stored_at: int | None  # its first sample in the file, or None if it is quiet
 
@@ -31,13 +31,13 @@ def is_triggered(path: Path, comment: str) -> bool:
     return bool(_TRIGGERED.search(comment) or re.search(r"(^|_)\d{6}T$", path.stem))
 
 
-def extents(wav: Wav) -> tuple[Extent, ...]:
-    """The sound and the quiet of a 16-bit mono file, in order."""
-    return _extents(wav.path, wav.chunks.start, wav.frames, wav.path.stat().st_mtime_ns)
+def parts(wav: Wav) -> tuple[TriggeredPart, ...]:
+    """Lists the sound and the quiet of a 16-bit mono file, in order."""
+    return _parts(wav.path, wav.chunks.start, wav.frames, wav.path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=8)  # several clips are often cut from one file
-def _extents(path: Path, start: int, frames: int, _changed_ns: int) -> tuple[Extent, ...]:
+def _parts(path: Path, start: int, frames: int, _changed_ns: int) -> tuple[TriggeredPart, ...]:
     found, done = [], 0
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         at = start + 2 * (_BITS - _TOP_BITS)
@@ -47,16 +47,16 @@ def _extents(path: Path, start: int, frames: int, _changed_ns: int) -> tuple[Ext
             blocks = sum(1 << int(bit) for bit in np.flatnonzero(bits == 1))
             if blocks and (first - start) % 2 == 0 and (np.abs(bits) == 1).all():
                 marker = (first - start) // 2
-                found += [Extent(marker - done, done), Extent(blocks * _MARKER_SAMPLES, None)]
+                found += [TriggeredPart(marker - done, done), TriggeredPart(blocks * _MARKER_SAMPLES, None)]
                 done = marker + _MARKER_SAMPLES
             at += len(_MARKER_END)
-    return (*found, Extent(frames - done, done))
+    return (*found, TriggeredPart(frames - done, done))
 
 
 def expanded(wav: Wav, frames: int, first: int, last: int | None) -> Iterator[bytes]:
     """Yields blocks as `Wav.stored` does, with zeros for the quiet."""
     position = 0
-    for samples, stored_at in extents(wav):
+    for samples, stored_at in parts(wav):
         low, high = max(first - position, 0), samples if last is None else min(last - position, samples)
         if stored_at is None:
             yield from (bytes(2 * min(frames, high - at)) for at in range(low, high, frames))

@@ -1,8 +1,6 @@
 """Finds and decodes a log's clips. export/templates/board/log/clips.c writes them."""
 
-import io
 import struct
-import wave
 import zlib
 from array import array
 from collections.abc import Iterator
@@ -58,13 +56,6 @@ class LoggedClip:
 
     def samples(self) -> "array[int]":
         return decode(self.codes)
-
-    def wav(self) -> bytes:
-        data = io.BytesIO()
-        with wave.open(data, "wb") as file:
-            file.setparams((1, 2, self.rate, 0, "NONE", ""))
-            file.writeframes(self.samples())
-        return data.getvalue()
 
 
 class Slot(NamedTuple):

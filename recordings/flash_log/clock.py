@@ -10,34 +10,32 @@ SETTING_ERROR_S = 2.0
 DRIFT = 80e-6  # a watch crystal: 20 parts in a million as made, and 60 more at -15 C
 
 
-class Setting(NamedTuple):
+class ClockSetting(NamedTuple):
     second: float  # since the run began
     unix: float
     source: str
 
-    def agrees_with(self, other: "Setting") -> bool:
+    def agrees_with(self, other: "ClockSetting") -> bool:
         passed_s = other.second - self.second
         return abs(other.unix - self.unix - passed_s) <= 2 * SETTING_ERROR_S + DRIFT * abs(passed_s)
 
 
 @dataclass
-class Clock:
-    """With no `settings` the run is undated, and `earliest` and `latest` bound the Unix time of its start."""
+class RunClock:
+    """Turns a run's seconds into Unix time. With no `settings`, the run is undated."""
 
-    settings: list[Setting] = field(default_factory=list)  # in order
-    earliest: float | None = None
-    latest: float | None = None
+    settings: list[ClockSetting] = field(default_factory=list)  # in order
 
     @property
     def source(self) -> str | None:
         return self.settings[-1].source if self.settings else None
 
-    def _around(self, second: float) -> tuple[Setting, Setting]:
+    def _around(self, second: float) -> tuple[ClockSetting, ClockSetting]:
         after = bisect_left(self.settings, second, key=lambda setting: setting.second)
         return self.settings[max(after - 1, 0)], self.settings[min(after, len(self.settings) - 1)]
 
     def unix(self, second: float) -> float | None:
-        """The time at this second of the run. The drift between two settings is spread evenly over them."""
+        """Gives the time at this second of the run. The drift between two settings is spread evenly over them."""
         if not self.settings:
             return None
         before, after = self._around(second)
@@ -46,7 +44,7 @@ class Clock:
         return before.unix + (second - before.second) * pace
 
     def error_s(self, second: float) -> float | None:
-        """The most by which `unix` can be wrong, if whatever set the clock was right. An estimate has no bound."""
+        """Bounds the error of `unix`, if whatever set the clock was right. An estimate has no bound."""
         if not self.settings:
             return None
         if self.source == BY_EXPORT:

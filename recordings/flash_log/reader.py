@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pondear.node_runtime.errors import PondearError
 from pondear.recordings.flash_log import uf2
 from pondear.recordings.flash_log.clips import LoggedClip, slots
-from pondear.recordings.flash_log.clock import BY_EXPORT, Clock, Setting
+from pondear.recordings.flash_log.clock import BY_EXPORT, ClockSetting, RunClock
 from pondear.recordings.flash_log.records import (
     CLIPS_ADDRESS,
     END_ADDRESS,
@@ -60,7 +60,7 @@ class LoggedHeartbeat(NamedTuple):
 
 
 @dataclass
-class Run:
+class FlashRun:
     """One start of the node. Its records' times are in seconds since then."""
 
     boot: int
@@ -75,7 +75,7 @@ class Run:
     dev_eui: str | None = None
     labels: list[str] = field(default_factory=list)
     seconds: float = 0.0
-    clock: Clock = field(default_factory=Clock)
+    clock: RunClock = field(default_factory=RunClock)
     detections: list[LoggedDetection] = field(default_factory=list)
     counts: list[LoggedCount] = field(default_factory=list)
     heartbeats: list[LoggedHeartbeat] = field(default_factory=list)
@@ -86,13 +86,13 @@ class Run:
 class FlashLog(NamedTuple):
     board: str  # the chip's serial number
     name: str
-    runs: list[Run]  # the oldest first
+    runs: list[FlashRun]  # the oldest first
     notes: list[str]  # for the user
 
 
-def _new_run(record: Record) -> Run:
+def _new_run(record: Record) -> FlashRun:
     boot, first_boot, board, model, exported, began, _, name = RUN.unpack(record.body)
-    return Run(
+    return FlashRun(
         boot,
         first_boot,
         began * TICK_S,
@@ -120,7 +120,7 @@ def _heartbeat(record: Record, word: int, time: float, since: float) -> LoggedHe
     )
 
 
-def _add(run: Run, record: Record) -> None:
+def _add(run: FlashRun, record: Record) -> None:
     time, word = record.ticks * TICK_S - run.began_s, int.from_bytes(record.body, "little")
     label, confidence = record.tail & 255, (record.tail >> 8) / _CERTAIN
     run.seconds = max(run.seconds, time)
@@ -135,15 +135,15 @@ def _add(run: Run, record: Record) -> None:
             since = run.heartbeats[-1].time if run.heartbeats else 0
             run.heartbeats.append(_heartbeat(record, word, time, since))
         case Kind.CLOCK if record.tail in _SOURCES:
-            run.clock.settings.append(Setting(time, word, _SOURCES[record.tail]))
+            run.clock.settings.append(ClockSetting(time, word, _SOURCES[record.tail]))
         case Kind.MODEM:
             run.dev_eui = record.body.hex().upper()
         case Kind.FRAME:
             run.frames.append((word, time))
 
 
-def _read_runs(log: bytes, notes: list[str]) -> dict[int, Run]:
-    runs: dict[int, Run] = {}
+def _read_runs(log: bytes, notes: list[str]) -> dict[int, FlashRun]:
+    runs: dict[int, FlashRun] = {}
     labels: dict[str, dict[int, str]] = defaultdict(dict)
     damaged = [-2]
     for record in records(log):
@@ -168,7 +168,7 @@ def _read_runs(log: bytes, notes: list[str]) -> dict[int, Run]:
     return runs
 
 
-def _add_clips(runs: dict[int, Run], flash: bytes, notes: list[str]) -> None:
+def _add_clips(runs: dict[int, FlashRun], flash: bytes, notes: list[str]) -> None:
     lost = 0
     for slot in slots(flash):
         if slot and (run := runs.get(slot.boot)) and slot.label < len(run.labels):
@@ -181,7 +181,7 @@ def _add_clips(runs: dict[int, Run], flash: bytes, notes: list[str]) -> None:
         notes.append(f"{lost} clip(s) are damaged, and are left out.")
 
 
-def _share_settings(runs: list[Run], notes: list[str]) -> None:
+def _share_settings(runs: list[FlashRun], notes: list[str]) -> None:
     """Gives each of the runs on one clock all of its settings. Where they disagree, the last one holds."""
     settings = [
         each._replace(second=each.second + run.began_s) for run in runs for each in run.clock.settings
@@ -205,24 +205,19 @@ def _minute(unix: float) -> str:
     return f"{datetime.fromtimestamp(unix, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _bound_undated(runs: list[Run], notes: list[str]) -> None:
-    """A run began after its export and the run before, and ended before the run after."""
-    ended = 0.0
+def _note_undated(runs: list[FlashRun], notes: list[str]) -> None:
+    """Names the runs with no date. Each began after its export, and after the run before had ended."""
+    ended, earliest = 0.0, []
     for run in runs:
         if (start := run.clock.unix(0)) is None:
-            start = run.clock.earliest = max(ended, run.exported)
+            start = max(ended, run.exported)
+            if run.detections or run.counts:
+                earliest.append(start)
         ended = start + run.seconds
-    began: float | None = None
-    for run in reversed(runs):
-        if run.clock.settings:
-            began = None if run.clock.source == BY_EXPORT else run.clock.unix(0)
-        elif began is not None:
-            began = run.clock.latest = began - run.seconds
-    undated = [run for run in runs if not run.clock.settings and (run.detections or run.counts)]
-    if undated:
+    if earliest:
         notes.append(
-            f"{len(undated)} run(s) have no date, since the node heard no chime and no network. The first began on "
-            f"or after {_minute(undated[0].clock.earliest or 0)}. Play clock.html to the node when you set it out."
+            f"{len(earliest)} run(s) have no date, since the node heard no chime and no network. The first began on "
+            f"or after {_minute(earliest[0])}. Play clock.html to the node when you set it out."
         )
 
 
@@ -238,10 +233,8 @@ def read_flash_log(path: Path | str) -> FlashLog:
             f"{path} holds no log. Give the CURRENT.UF2 of a node that has run: press its reset button twice, and "
             "copy that file from the drive that appears."
         )
-    if (
-        sum(len(data) for at, data in blocks.items() if LOG_ADDRESS <= at < END_ADDRESS)
-        < END_ADDRESS - LOG_ADDRESS
-    ):
+    held = sum(len(data) for at, data in blocks.items() if LOG_ADDRESS <= at < END_ADDRESS)
+    if held < END_ADDRESS - LOG_ADDRESS:
         notes.append(
             "A part of the node's flash is missing from the file, so records or clips may be. Copy it again. If it "
             "is still under 1.9 MB, update the node's bootloader."
@@ -253,6 +246,6 @@ def read_flash_log(path: Path | str) -> FlashLog:
     _add_clips(by_boot, uf2.image(blocks, CLIPS_ADDRESS, END_ADDRESS), notes)
     for first_boot in dict.fromkeys(run.first_boot for run in runs):
         _share_settings([run for run in runs if run.first_boot == first_boot], notes)
-    _bound_undated(runs, notes)
+    _note_undated(runs, notes)
     newest = runs[-1]
     return FlashLog(newest.board, newest.name or f"xiao-{newest.board[-6:]}", runs, notes)

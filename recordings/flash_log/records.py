@@ -58,7 +58,7 @@ class Damage(NamedTuple):
 
 
 def _record_at(log: bytes, at: int, end: int, boot: int, ticks: int) -> Record | None:
-    """`boot` and `ticks` are those of the record before."""
+    """Reads the record that starts here, if one does. `boot` and `ticks` are those of the record before."""
     head = int.from_bytes(log[at : at + 4], "little")
     if not Kind.RUN <= head >> 28 <= Kind.FRAME:
         return None

@@ -22,7 +22,7 @@ _MOST_TITLE_LINES = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class Annotation:
     """One row of an annotation file: a label for a span of a recording, or for all of it."""
 
     source: Path  # the annotation file
@@ -57,7 +57,7 @@ class AnnotationFile:
         self.is_track = self._track_start is not None
         self.notes: list[str] = []  # on choices made in reading it
 
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[Annotation]:
         return self._read_track(*self._track_start) if self._track_start else self._read_table()
 
     def label_column(self) -> int | None:
@@ -76,7 +76,7 @@ class AnnotationFile:
                 return table.find([table.keys[at]])
         return table.require(LABEL, "column of labels", "Name it with --label COLUMN.")
 
-    def _read_table(self) -> list[Mark]:
+    def _read_table(self) -> list[Annotation]:
         """Reads any table with a row for each file or each span."""
         table, rows = self.table, list(self.table.rows())
         label_at, file_at, offset_at = self.label_column(), table.find(FILE), table.find(["fileoffsets"])
@@ -94,7 +94,7 @@ class AnnotationFile:
             columns.refuse_unnamed_times(table, rows, unused, files_repeat)
         self._note_unused(rows, unused)
         has_attribution = any(at is not None for at in attribution_at)
-        marks: dict[object, Mark] = {}
+        marks: dict[object, Annotation] = {}
         for line, cells in rows:
             times = _times(table, cells, line, *time_columns) if time_columns else None
             if times and offset_at is not None:  # Raven's times run on across a sequence of files
@@ -105,7 +105,7 @@ class AnnotationFile:
                     f"{table.header[file_at]} is empty. Name the recording, or delete the row.", line
                 )
             verdict = _cell(cells, verdict_at).lower()
-            mark = Mark(
+            mark = Annotation(
                 self.path,
                 line,
                 _cell(cells, label_at),
@@ -164,7 +164,7 @@ class AnnotationFile:
         if names:
             self.notes.append(f"these columns are not used: {', '.join(names)}")
 
-    def _read_track(self, first_line: int, separator: str) -> list[Mark]:
+    def _read_track(self, first_line: int, separator: str) -> list[Annotation]:
         """Reads a label track. In BirdNET's, a label has two names and a confidence."""
         path, numbers, marks, scores = self.path, Numbers(self.path), [], {}
         for line, text in islice(enumerate(lines(path), 1), first_line - 1, None):
@@ -182,7 +182,7 @@ class AnnotationFile:
             if old := _OLD_BIRDNET_LABEL.fullmatch(name):
                 name, scores[line] = old.groups()
             label = "" if is_missing(name) else tidy(from_cell(name))
-            marks.append(Mark(path, line, label, times=times, as_played=True))
+            marks.append(Annotation(path, line, label, times=times, as_played=True))
         numbers.check(separator)
         confidences = columns.read_confidences(path, scores, self.is_named_as_results)
         which = 0 if column_key(self._label or "") == "scientificname" else -1

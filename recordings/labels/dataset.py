@@ -17,7 +17,7 @@ from pondear.recordings.audio.provenance import content_id
 from pondear.recordings.audio.reader import UnreadableAudio
 from pondear.recordings.audio.recorders import origin
 from pondear.recordings.labels import credits, labelling
-from pondear.recordings.labels.annotations import Mark
+from pondear.recordings.labels.annotations import Annotation
 from pondear.recordings.labels.columns import SITE
 from pondear.recordings.labels.feature_tables import read_features
 from pondear.recordings.labels.grouping import check_folds, group_folds, joined_groups
@@ -47,7 +47,7 @@ class _FileLabels:
     name: str  # the same wherever the data is stored
     folder: list[str] = field(default_factory=list)  # the names that its class folder lists
     by_person: bool = False  # it has a person's annotation, even an empty one
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[Annotation] = field(default_factory=list)
     tag: ClipTag | None = None
 
 
@@ -239,7 +239,7 @@ def _recording(
     return recording
 
 
-def _in_true_time(mark: Mark, expansion: int) -> Mark:
+def _in_true_time(mark: Annotation, expansion: int) -> Annotation:
     if expansion == 1 or not mark.as_played or not mark.times:
         return mark
     return replace(mark, times=(mark.times[0] / expansion, mark.times[1] / expansion))

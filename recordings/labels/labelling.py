@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from pondear.node_runtime.clip_tag import ClipTag
 from pondear.node_runtime.model.file import BACKGROUND
-from pondear.recordings.labels.annotations import Mark
+from pondear.recordings.labels.annotations import Annotation
 from pondear.recordings.labels.names import text_key
 from pondear.recordings.labels.records import Recording, Span, gaps
 
@@ -45,13 +45,13 @@ def _is_negative(name: str) -> bool:
 
 def from_marks(
     recording: Recording,
-    marks: list[Mark],
+    marks: list[Annotation],
     complete: bool,
     min_confidence: float,
     unused: Counter[tuple[Path, str]],
 ) -> Recording:
     """Labels a recording with its marks. `unused` counts those left out, by annotation file and cause."""
-    wholes: list[Mark] = []
+    wholes: list[Annotation] = []
     spans: set[Span] = set()
     doubtful: list[Span] = []  # something is there, so it is not background
     for mark in marks:
@@ -89,7 +89,7 @@ def from_marks(
     return replace(recording, spans=tuple(spans))
 
 
-def _reason_unused(mark: Mark, min_confidence: float) -> str | None:
+def _reason_unused(mark: Annotation, min_confidence: float) -> str | None:
     if mark.rejected:
         return "are marked as wrong or absent"
     if not mark.label:
@@ -101,9 +101,9 @@ def _reason_unused(mark: Mark, min_confidence: float) -> str | None:
     return None
 
 
-def _whole_labels(wholes: list[Mark]) -> list[str]:
+def _whole_labels(wholes: list[Annotation]) -> list[str]:
     """Lists the labels of the whole file, and refuses background beside a species."""
-    first: dict[str, Mark] = {}
+    first: dict[str, Annotation] = {}
     for mark in wholes:
         first.setdefault(text_key(mark.label), mark)
     if BACKGROUND in first and len(first) > 1:
@@ -115,7 +115,7 @@ def _whole_labels(wholes: list[Mark]) -> list[str]:
     return [mark.label for mark in first.values()]
 
 
-def _fold(marks: list[Mark]) -> str | None:
+def _fold(marks: list[Annotation]) -> str | None:
     given = [mark for mark in marks if mark.fold]
     for earlier, mark in pairwise(given):
         if text_key(mark.fold) != text_key(earlier.fold):

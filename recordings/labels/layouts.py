@@ -13,7 +13,7 @@ from pondear.node_runtime.model.file import BACKGROUND, SUFFIX
 from pondear.node_runtime.outputs import Ledger, file_digest
 from pondear.recordings.audio.discovery import AudioIndex, check_exists, is_audio, is_system_file, walk
 from pondear.recordings.labels import columns
-from pondear.recordings.labels.annotations import AnnotationFile, Mark
+from pondear.recordings.labels.annotations import Annotation, AnnotationFile
 from pondear.recordings.labels.label_files import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, LabelFiles
 from pondear.recordings.labels.names import label_key, text_key
 from pondear.recordings.labels.records import Skipped
@@ -28,21 +28,21 @@ class DataLayout:
 
     def __init__(self, root: Path) -> None:
         self.root, self.index = root, AudioIndex(root)
-        self.marks: dict[Path, list[Mark]] = defaultdict(list)  # of each recording
+        self.marks: dict[Path, list[Annotation]] = defaultdict(list)  # of each recording
         self.by_person: set[Path] = set()  # the recordings that a person has annotated
         self.folder_labels: dict[Path, str] = {}
         self.skipped: list[Skipped] = []
         self.notes: dict[str, list[Path]] = defaultdict(list)  # each with the files that it is on
         self._ledger = cache(Ledger)
 
-    def add(self, file: AnnotationFile, alone: bool = True) -> list[Mark]:
+    def add(self, file: AnnotationFile, alone: bool = True) -> list[Annotation]:
         """Gives a file's marks to their recordings, and returns them. `alone` says that it is the only such file."""
         marks = file.marks()
         if file.is_track and self._classify_wrote(file.path):  # a track has no room for a confidence
             marks = [replace(mark, confidence=1.0) for mark in marks]
         for note in file.notes:
             self.notes[note].append(file.path)
-        by_name: dict[str | None, list[Mark]] = defaultdict(list) if marks else {None: []}
+        by_name: dict[str | None, list[Annotation]] = defaultdict(list) if marks else {None: []}
         for mark in marks:
             by_name[mark.file].append(mark)
         by_model = any(mark.confidence is not None for mark in marks) if marks else file.is_named_as_results

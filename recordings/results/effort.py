@@ -6,7 +6,7 @@ Interval = tuple[float, float]  # from and to, in seconds into a file
 
 
 def listened(seconds: float, silences: Iterable[Interval], moved_at: float | None = None) -> list[Interval]:
-    """A recording's effort: the parts in which the microphone worked, and whose times are true."""
+    """Lists the parts of a recording in which the microphone worked, and whose times are true."""
     last = seconds if moved_at is None else min(moved_at, seconds)
     edges = [0.0, *(min(edge, last) for silence in silences for edge in silence), last]
     return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]

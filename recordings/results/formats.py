@@ -69,17 +69,9 @@ def write_raven(out: TextIO, results: Iterable[FileResult], model: Model, channe
         for found in result.detections(model.labels):
             selection += 1
             start, end = found.start * slower, found.end * slower
-            box = (
-                selection,
-                "Spectrogram 1",
-                channel,
-                f"{earlier + start:.4f}",
-                f"{earlier + end:.4f}",
-                *band,
-            )
-            writer.writerow(
-                (*box, path, f"{start:.4f}", _one_line(found.label), found.confidence, _time(found))
-            )
+            box = f"{earlier + start:.4f}", f"{earlier + end:.4f}", *band
+            call = f"{start:.4f}", _one_line(found.label), found.confidence, _time(found)
+            writer.writerow((selection, "Spectrogram 1", channel, *box, path, *call))
         earlier += result.seconds * slower
 
 
@@ -136,13 +128,13 @@ class Destination:
 
     def _choose_places(self, folder: Path, files: list[str]) -> None:
         """Chooses each recording's results file. Cards repeat names, so one that is taken gets a fingerprint."""
-        ending, name_of, renamed = FORMATS[self._format][1], _mirrored_names(files), []
+        ending, names, renamed = FORMATS[self._format][1], _mirrored_names(files), []
         for file in files:
             try:
                 content = fingerprint(Path(file))
             except OSError:  # it will be named as unreadable
                 content = ""
-            kind, name = f"{KIND} {content}", name_of(file)
+            kind, name = f"{KIND} {content}", names[file]
             place, other = folder / f"{name}{ending}", folder / f"{name}.from-{content[:8]}{ending}"
             if other.exists() or self._holds_other_results(place, kind):
                 place = other
@@ -185,17 +177,13 @@ class Destination:
                     writer(out, [result], model, channel or 1)
 
 
-def _mirrored_names(files: list[str]) -> Callable[[str], Path]:
+def _mirrored_names(files: list[str]) -> dict[str, Path]:
     """Names results after their recordings, with their folders, and with the extension if it alone differs."""
-
-    def absolute(file: str) -> Path:
-        return Path(os.path.normpath(Path(file).absolute()))
-
-    def stem(file: str) -> str:
-        return str(absolute(file).with_suffix("")).casefold()
-
-    root = os.path.commonpath(list({absolute(file).parent for file in files}))
-    shared = {name for name, count in Counter(map(stem, files)).items() if count > 1}
-    return lambda file: (
-        absolute(file) if stem(file) in shared else absolute(file).with_suffix("")
-    ).relative_to(root)
+    paths = {file: Path(os.path.normpath(Path(file).absolute())) for file in files}
+    root = os.path.commonpath(list({path.parent for path in paths.values()}))
+    stems = Counter(str(path.with_suffix("")).casefold() for path in paths.values())
+    names = {}
+    for file, path in paths.items():
+        stem = path.with_suffix("")
+        names[file] = (stem if stems[str(stem).casefold()] == 1 else path).relative_to(root)
+    return names

@@ -15,14 +15,14 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from pondear.recordings.results.summary import Summary
+    from pondear.recordings.results.summary import DetectionSummary
 
 _MOST_SPECIES = 40
 _MOST_FILE_COLUMNS = 200
 _MOST_FILE_NAMES = 24
 
 
-def draw(summary: Summary, path: Path) -> None:
+def draw(summary: DetectionSummary, path: Path) -> None:
     species = sorted(summary.species, key=lambda label: -summary.total.counts[label])[:_MOST_SPECIES]
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a script that the font lacks; the tables have the names
@@ -42,7 +42,7 @@ def draw(summary: Summary, path: Path) -> None:
         figure.savefig(path, format="png", dpi=110)
 
 
-def _by_hour(axes: Axes, summary: Summary, species: list[str]) -> None:
+def _by_hour(axes: Axes, summary: DetectionSummary, species: list[str]) -> None:
     axes.set_title("By hour of the day")
     if not summary.by_hour:
         axes.text(0.5, 0.5, "No recording says when it was made.", ha="center", transform=axes.transAxes)
@@ -66,7 +66,7 @@ def _by_hour(axes: Axes, summary: Summary, species: list[str]) -> None:
     )
 
 
-def _by_file(axes: Axes, summary: Summary, species: list[str]) -> None:
+def _by_file(axes: Axes, summary: DetectionSummary, species: list[str]) -> None:
     files = len(summary.by_file)
     columns = min(files, _MOST_FILE_COLUMNS)
     counts, sizes = np.zeros((len(species), columns)), np.zeros(columns)

@@ -28,8 +28,8 @@ class DetectionCounts:
     counts: Counter[str] = field(default_factory=Counter)
 
 
-class Summary:
-    """`by_file` is filled only if `detailed`, as it alone grows with the number of files."""
+class DetectionSummary:
+    """The counts of a run. `by_file` is filled only if `detailed`, as it alone grows with the number of files."""
 
     def __init__(self, labels: tuple[str, ...], detailed: bool) -> None:
         self._labels, self._detailed = labels, detailed
@@ -68,7 +68,7 @@ class Summary:
                 now = following
 
     def text(self, species: Mapping[str, Species] | None = None) -> str:
-        """A few lines for the terminal."""
+        """Words the totals in a few lines for the terminal."""
         found = sorted(self.total.counts.items(), key=lambda item: (-item[1], item[0]))
         scientific = {
             label: f" ({one.scientific})" for label, one in (species or {}).items() if one.scientific
@@ -90,7 +90,7 @@ class Summary:
             lines.append(f"{len(self.bad_files):,} file(s) could not be read, and are named above.")
         return "\n".join(lines)
 
-    def save(self, folder: Path, outputs: Outputs | None = None) -> None:
+    def save(self, folder: Path, outputs: Outputs) -> None:
         """Writes the `summary_files`."""
         from pondear.recordings.results.plot import draw  # Matplotlib takes longer to load than most runs
 
@@ -106,7 +106,6 @@ class Summary:
         files = [[*row(file, tally), ""] for file, tally in self.by_file.items()]
         files += [[to_cell(str(path)), *[""] * len(header), why] for path, why in self.bad_files]
         hours = (row(hour, self.by_hour[hour]) for hour in sorted(self.by_hour))
-        outputs = outputs or Outputs("summary")
         species_file, files_file, hours_file, plot_file = summary_files(folder)
         _write(outputs, species_file, ["label", "detections", "files"], species)
         _write(outputs, files_file, ["file", *header, "problem"], files)

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from pondear.database import recordings
 from pondear.database.recordings import File, StoredRecording
+from pondear.recordings.audio.header import Header
 from pondear.recordings.audio.provenance import fingerprint
-from pondear.recordings.audio.recorders import Header, origin
+from pondear.recordings.audio.recorders import origin
 from pondear.survey.sites.folders import folder_name
 
 SAME_LENGTH_S = 0.25  # codecs pad by less

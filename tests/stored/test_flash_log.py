@@ -4,7 +4,8 @@ import lzma
 import zlib
 from pathlib import Path
 
-from pondear.recordings.flash_log import read_flash_log, uf2
+from pondear.recordings.flash_log import uf2
+from pondear.recordings.flash_log.reader import read_flash_log
 from pondear.recordings.flash_log.records import END_ADDRESS, LOG_ADDRESS
 
 STORED = lzma.decompress(Path(__file__).with_name("xiao-log-1.uf2.xz").read_bytes())

@@ -15,7 +15,7 @@ from pondear.firmware_sim.xiao.simulate import logged_run
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.wire.frames import FrameReader
 from pondear.node_runtime.wire.packets import Flag, decode
-from pondear.recordings.flash_log import read_flash_log
+from pondear.recordings.flash_log.reader import read_flash_log
 
 from ...node_runtime.modems import WioE5
 from .sounds import FROGS, GAIN, RATE, chime, hiss, looped, played_at, two_frogs

@@ -2,9 +2,8 @@
 
 import random
 import struct
-import wave
 from collections import Counter
-from io import BytesIO
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -12,7 +11,8 @@ import pytest
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binary import pack_model
 from pondear.recordings.audio import reader
-from pondear.recordings.flash_log import read_flash_log, uf2
+from pondear.recordings.flash_log import uf2
+from pondear.recordings.flash_log.reader import read_flash_log
 from pondear.recordings.flash_log.records import CLIPS_ADDRESS, LOG_ADDRESS
 
 from .log_node import EXPORTED, FLASH_BYTES, PowerCut
@@ -216,14 +216,9 @@ def test_a_run_with_no_chime_has_bounds_and_no_date(xiao_log, packed, read):
         node.detect(0)
         node.plug_in()
     log = read(node)
-    first, _, last = (run.clock for run in log.runs)
+    first = log.runs[0].clock
     assert (first.source, first.unix(0), first.error_s(0)) == (None, None, None)
-    assert (first.earliest, first.latest, last.earliest, last.latest) == (
-        EXPORTED,
-        NOON - DAY,
-        NOON + DAY,
-        None,
-    )
+    assert f"on or after {datetime.fromtimestamp(EXPORTED, UTC):%Y-%m-%d %H:%M} UTC" in log.notes[0]
     assert "2 run(s) have no date" in log.notes[0]
 
 
@@ -262,8 +257,7 @@ def test_a_real_call_comes_back_to_be_heard(xiao_log, packed, read, data):
     node.detect(0, audio=call)
     node.detect(1, audio=loudest)
     for clip, sound in zip(read(node).runs[0].clips, (call, loudest), strict=True):
-        with wave.open(BytesIO(clip.wav())) as file:
-            heard = np.frombuffer(file.readframes(-1), "<i2").astype(float)
+        heard = np.array(clip.samples(), float)
         assert clip.duration == len(sound) / 16000
         assert np.square(heard - sound).sum() < np.square(sound.astype(float)).sum() / 20
 

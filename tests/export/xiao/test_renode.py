@@ -16,7 +16,8 @@ from pondear.firmware_sim.xiao.simulate import host_events
 from pondear.node_runtime.wire.frames import FrameReader
 from pondear.node_runtime.wire.packets import decode
 from pondear.recordings.audio import reader
-from pondear.recordings.flash_log import read_flash_log, uf2
+from pondear.recordings.flash_log import uf2
+from pondear.recordings.flash_log.reader import read_flash_log
 
 from ...node_runtime.modems import DEV_EUI, Rak3172, WioE5
 from .renode import Renode

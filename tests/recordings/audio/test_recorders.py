@@ -9,14 +9,8 @@ import pytest
 
 from pondear import api
 from pondear.recordings.audio import reader
-from pondear.recordings.audio.recorders import (
-    NO_TIME,
-    UNSET_CLOCK,
-    Header,
-    is_recorder_folder,
-    origin,
-    read_header,
-)
+from pondear.recordings.audio.header import Header
+from pondear.recordings.audio.recorders import NO_TIME, UNSET_CLOCK, is_recorder_folder, origin
 from pondear.recordings.results.analysis import analyse
 
 MOTH = "Recorded at 04:30:00 02/05/2025 {} by AudioMoth 24A1B2C3D4E5F607 at medium gain."
@@ -43,6 +37,10 @@ def wamd(tags):
 
 def bext(originator, stamp):
     return (bytes(256) + originator.ljust(64, b"\0") + stamp).ljust(602, b"\0")
+
+
+def read_header(path):
+    return reader.probe(path).header
 
 
 def source(path):

@@ -14,7 +14,7 @@ from pondear.recordings.labels.dataset import load
 from pondear.recordings.labels.records import Span
 from pondear.recordings.results.clips import ClipPicker
 from pondear.recordings.results.detections import FileResult, pack
-from pondear.recordings.results.summary import DetectionCounts, Summary
+from pondear.recordings.results.summary import DetectionCounts, DetectionSummary
 
 
 def test_clips_are_spread_over_confidences_and_recordings():
@@ -80,7 +80,7 @@ def test_a_call_with_two_labels_is_counted_cut_and_learned_as_both(tmp_path, sav
     result = FileResult(
         str(path), 3, datetime(2024, 4, 12, 20), pack(1.5, 1.8, 0, 0.9) + pack(1.5, 1.8, 1, 0.9)
     )
-    summary, picker = Summary(labels, detailed=True), ClipPicker(labels, 5)
+    summary, picker = DetectionSummary(labels, detailed=True), ClipPicker(labels, 5)
     summary.add(result)
     picker.add(result)
     assert summary.by_hour == {"2024-04-12T20:00": DetectionCounts(3, Counter(labels))}

@@ -154,7 +154,7 @@ def _spelled_as(model: Model, data: AudioSet | FeatureTable) -> AudioSet | Featu
             label=recording.label and spelling[recording.label],
             further_labels=tuple(spelling[label] for label in recording.further_labels),
             absent=tuple(_closest(label, model.labels) for label in recording.absent),
-            spans=tuple(replace(span, label=spelling[span.label]) for span in recording.spans),
+            spans=tuple(span._replace(label=spelling[span.label]) for span in recording.spans),
         )
         for recording in data.recordings
     )
