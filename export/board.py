@@ -120,8 +120,12 @@ def offer_settings(
         (draft / SETTINGS).write_text(text, encoding="utf-8", newline="\n")
 
 
-def write_listener(folder: Path) -> None:
-    copy_templates("board/listener", folder)
+def built_in_sources(microphone: Microphone, settings: BoardSettings) -> dict[str, str]:
+    """Returns the names and texts of the C files that hold a microphone's design and the settings."""
+    values = {"microphone": microphone, "settings": settings.packed(), "has_modem": settings.has_modem}
+    return {
+        name: render(f"board/built_in/{name}", **values) for name in ("pondear_board.h", "pondear_board.c")
+    }
 
 
 def write_built_in(folder: Path, microphone: Microphone, settings: BoardSettings) -> None:
@@ -131,11 +135,6 @@ def write_built_in(folder: Path, microphone: Microphone, settings: BoardSettings
             "These settings become source code, which must not hold a key. Remove key_file from the uplink, "
             "and set the AppKey in the modem itself, which keeps it: the export's README.md says how."
         )
-    write_listener(folder)
-    copy_templates(
-        "board/built_in",
-        folder,
-        microphone=microphone,
-        settings=settings.packed(),
-        has_modem=settings.has_modem,
-    )
+    copy_templates("board/listener", folder)
+    for name, text in built_in_sources(microphone, settings).items():
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")

@@ -16,10 +16,12 @@ from pondear.gateway.keys import write_key
 from pondear.node_runtime.outputs import Outputs, digests
 from pondear.node_runtime.wire.keys import Key
 
+# The core needs no C library. A symbol that it lacks is an error here, and not on the Pi.
+_ALONE = ("-nostdlib", "-ffreestanding", "-fno-unwind-tables", "-Wl,-z,defs")
 CORES = {
-    "armv6": ("-target", "arm-linux-gnueabihf.2.28", "-mcpu=arm1176jzf_s"),
-    "armv7": ("-target", "arm-linux-gnueabihf.2.28", "-mcpu=cortex_a7"),
-    "aarch64": ("-target", "aarch64-linux-gnu.2.28", "-mcpu=cortex_a53"),
+    "armv6": ("-target", "arm-linux-gnueabihf", "-mcpu=arm1176jzf_s", *_ALONE, "-lcompiler_rt"),
+    "armv7": ("-target", "arm-linux-gnueabihf", "-mcpu=cortex_a7", *_ALONE),
+    "aarch64": ("-target", "aarch64-linux-gnu", "-mcpu=cortex_a53", *_ALONE),
 }
 # The package of each distribution. All run as pure Python.
 LINK_PACKAGES = {"paho-mqtt": "paho.mqtt", "pyserial": "serial", "ecdsa": "ecdsa", "six": "six"}

@@ -19,6 +19,9 @@ WHEELS = {
 # The core's files name each other without folders, so that an export can lay them side by side.
 INCLUDES = tuple(sorted({f"-I{header.parent}" for header in CORE.rglob("*.h")}))
 WARNINGS = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror")
+# For each new target, zig first takes seconds to build its library of helpers, such as division in software.
+# Only the Cortex-M0+ and the Pi Zero, which cannot divide, need any of them.
+NO_HELPERS = "-rtlib=none"
 # The hot loops are unrolled in the source, so building for size costs no speed.
 CHIP_FLAGS = (
     *("-Os", "-fomit-frame-pointer", "-ffreestanding", "-fno-unwind-tables", "-g"),
@@ -63,6 +66,8 @@ def host_libraries(wheel: str | None = None) -> dict[str, Sequence[str | Path]]:
     common += [*ROOT.glob("recordings/*/*.c"), *ROOT.glob("firmware_sim/hooks/*.c")]
     if suffix == ".dll":  # nothing needs a C library, and zig would take minutes to build one
         common += ["-nostdlib", "-ffreestanding", "-lcompiler_rt", ROOT / "export" / "dll_entry.c"]
+    if suffix == ".so":
+        common.append(NO_HELPERS)
     if not system.startswith(("x86_64", "amd64")):
         return {f"libpondear{suffix}": [*common, "-mcpu=baseline"]}
     whole_program = ["-flto"] if suffix == ".so" else []

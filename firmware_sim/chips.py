@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from unicorn import UC_ARCH_ARM, UC_ARCH_RISCV, UC_MODE_RISCV32, UC_MODE_THUMB, arm_const, riscv_const
 
+from pondear.export.linking import CORTEX_M4
+from pondear.export.toolchain import NO_HELPERS
 from pondear.node_runtime.errors import PondearError
 
 Instruction = tuple[str, str]  # a mnemonic and its operands
@@ -16,8 +18,8 @@ class Chip:
     flags: tuple[str, ...]  # for the compiler
     architecture: int
     mode: int
-    model: int
     stack_pointer: int
+    model: int
     cycles: Callable[[Sequence[Instruction]], int]  # of a straight run of code, with no branch taken
     taken_cycles: int  # what a taken branch adds
     lacks: tuple[str, ...] = ()  # how the mnemonics begin that the emulator would run but the chip would not
@@ -63,27 +65,17 @@ def _ibex(code: Sequence[Instruction]) -> int:
     return sum(1 + stalls.get(mnemonic.removeprefix("c."), 0) for mnemonic, _ in code)
 
 
-def _cortex(name: str, model: int, cycles: Callable[[Sequence[Instruction]], int], taken: int) -> Chip:
-    flags = ("-target", "thumb-freestanding-eabi", f"-mcpu={name.replace('-', '_')}")
-    return Chip(name, flags, UC_ARCH_ARM, UC_MODE_THUMB, model, arm_const.UC_ARM_REG_SP, cycles, taken)
-
-
+_ARM = (UC_ARCH_ARM, UC_MODE_THUMB, arm_const.UC_ARM_REG_SP)
+_RISCV = (UC_ARCH_RISCV, UC_MODE_RISCV32, riscv_const.UC_RISCV_REG_SP)
+_CORTEX_M0PLUS = ("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m0plus")
+_RV32 = ("-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c", NO_HELPERS)
+_ATOMICS = ("amo", "lr.", "sc.")
 CHIPS = {
     chip.name: chip
     for chip in (
-        _cortex("cortex-m4", arm_const.UC_CPU_ARM_CORTEX_M4, _cortex_m4, 2),
-        _cortex("cortex-m0plus", arm_const.UC_CPU_ARM_CORTEX_M0, _cortex_m0plus, 1),
-        Chip(
-            "rv32",
-            ("-target", "riscv32-freestanding-none", "-mcpu=generic_rv32+m+c"),
-            UC_ARCH_RISCV,
-            UC_MODE_RISCV32,
-            riscv_const.UC_CPU_RISCV32_SIFIVE_E31,
-            riscv_const.UC_RISCV_REG_SP,
-            _ibex,
-            2,
-            lacks=("amo", "lr.", "sc."),
-        ),
+        Chip("cortex-m4", CORTEX_M4, *_ARM, arm_const.UC_CPU_ARM_CORTEX_M4, _cortex_m4, 2),
+        Chip("cortex-m0plus", _CORTEX_M0PLUS, *_ARM, arm_const.UC_CPU_ARM_CORTEX_M0, _cortex_m0plus, 1),
+        Chip("rv32", _RV32, *_RISCV, riscv_const.UC_CPU_RISCV32_SIFIVE_E31, _ibex, 2, lacks=_ATOMICS),
     )
 }
 

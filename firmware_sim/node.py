@@ -7,8 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.export.board import write_built_in
+from pondear.export.board import built_in_sources
 from pondear.export.c_source import model_header, model_source
+from pondear.export.templating import TEMPLATES
 from pondear.export.toolchain import CORE, core_sources
 from pondear.firmware_sim.chips import Chip
 from pondear.firmware_sim.dma import Dma
@@ -61,16 +62,15 @@ class Closing(NamedTuple):
 def build_firmware(model: Model, chip: Chip, block: int, wiring: Wiring | None) -> Image:
     """Compiles a model's firmware. With `wiring` it is the whole node, as exported to a board."""
     sizes = f"#define BLOCK_SAMPLES {block}\n#define SAMPLE_BYTES {wiring.sample_bytes if wiring else 2}\n"
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if wiring:
-            write_built_in(folder, wiring.microphone, wiring.settings)
-        texts = {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir()}
-    texts["pondear_model.h"] = sizes + model_header(model)
-    texts["pondear_model.c"] = model_source(model)
-    texts["main.c"] = (FIRMWARE / ("whole.c" if wiring else "bare.c")).read_text(encoding="utf-8")
-    texts["board.h"] = (FIRMWARE / "board.h").read_text(encoding="utf-8")
-    return _compile(chip, tuple(sorted(texts.items())))
+    texts = {
+        "pondear_model.h": sizes + model_header(model),
+        "pondear_model.c": model_source(model),
+        "main.c": (FIRMWARE / ("whole.c" if wiring else "bare.c")).read_text("utf-8"),
+        "board.h": (FIRMWARE / "board.h").read_text("utf-8"),
+    }
+    if wiring:
+        texts |= built_in_sources(wiring.microphone, wiring.settings)
+    return _compile(chip, tuple(texts.items()))
 
 
 @lru_cache(maxsize=16)
@@ -79,7 +79,12 @@ def _compile(chip: Chip, files: tuple[tuple[str, str], ...]) -> Image:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files:
             Path(folder, name).write_text(text, encoding="utf-8")
-        return build_image(chip, [*core_sources(), *sorted(Path(folder).glob("*.c"))], STAGES)
+        sources = [
+            *core_sources(),
+            TEMPLATES / "board/listener/listener.c",
+            *sorted(Path(folder).glob("*.c")),
+        ]
+        return build_image(chip, sources, STAGES)
 
 
 class NodeRun:

@@ -24,7 +24,7 @@ def _write_project(folder: Path) -> None:
     (folder / "pondear").mkdir()
     for source in CORE.rglob("*.[ch]"):
         shutil.copyfile(source, folder / "pondear" / source.name)
-    board.write_listener(folder / "pondear")
+    copy_templates("board/listener", folder / "pondear")
     copy_templates("pico/src", folder / "src")
     copy_templates("board/stored", folder / "src")
     sources = sorted(source.relative_to(folder).as_posix() for source in folder.rglob("*.c"))

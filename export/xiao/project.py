@@ -1,19 +1,28 @@
 """Writes the UF2 files to copy to a XIAO, and the page that sets its clock."""
 
 import sys
+from functools import cache
 from pathlib import Path
 
 from pondear.export import board, flash_records
 from pondear.export.flash_records import XIAO
+from pondear.export.linking import BOARD_FOLDERS, CORTEX_M4, Firmware, link_firmware
 from pondear.export.metadata import write_credits
-from pondear.export.templating import copy_templates
-from pondear.export.xiao.firmware import firmware
+from pondear.export.templating import TEMPLATES, copy_templates
+from pondear.export.toolchain import core_sources
 from pondear.export.xiao.options import DAILY_MINUTES, XiaoSettings, xiao_settings
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.flash_log import uf2
 from pondear.recordings.flash_log.records import END_ADDRESS, LOG_ADDRESS
+
+
+@cache
+def firmware() -> Firmware:
+    """Builds the XIAO's firmware, which is the same for every model and setting."""
+    sources = [*core_sources(), *(file for folder in BOARD_FOLDERS for file in sorted(folder.glob("*.c")))]
+    return link_firmware(CORTEX_M4, sources, (TEMPLATES / "xiao/src/link.ld").read_text("utf-8"))
 
 
 def microphone(model: Model) -> board.Microphone:
@@ -31,7 +40,7 @@ def node_uf2(model: Model, settings: XiaoSettings) -> bytes:
     parts = {
         XIAO.model_address: flash_records.model_part(model, microphone(model), XIAO),
         XIAO.settings_address: settings.packed(),
-        XIAO.firmware_address: firmware().code,
+        XIAO.firmware_address: firmware().flash,
     }
     return uf2.encode(parts, XIAO.family)
 

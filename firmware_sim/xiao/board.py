@@ -106,10 +106,9 @@ class Xiao(Machine):
     def current_uf2(self) -> bytes:
         return uf2.encode({PAGE_BYTES: self.read(PAGE_BYTES, END_ADDRESS - PAGE_BYTES)}, XIAO.family)
 
-    def watch(self, function: int) -> list[float]:
+    def watch(self, start: int) -> list[float]:
         """Returns a list that gains the time whenever the function at this address is called."""
         times: list[float] = []
-        start = function & ~1
         self._emulator.hook_add(
             unicorn.UC_HOOK_CODE, lambda *_: times.append(self.now_s), begin=start, end=start
         )

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pondear.export.board import PDM_RATE
-from pondear.export.xiao.firmware import firmware
 from pondear.export.xiao.options import XiaoSettings, xiao_settings
-from pondear.export.xiao.project import microphone, node_uf2
+from pondear.export.xiao.project import firmware, microphone, node_uf2
 from pondear.firmware_sim import budget
 from pondear.firmware_sim.feed import read_audio
 from pondear.firmware_sim.season import DAY_S, Plan, make_plan, rehearse_day
@@ -106,7 +105,8 @@ def _listening_s(board: Xiao, model: Model, settings: XiaoSettings, plan: Plan) 
     open_s, most_s = rehearse_day(model, [], 1, plan.lawful()).listened_s, 60 * settings.daily_minutes
     if not most_s or open_s <= most_s:
         return Range(open_s, open_s)
-    *_, follow_percent = struct.unpack("<2HB", board.read(firmware().symbols["pondear_best_schedule"], 5))
+    schedule = board.read(firmware().symbols["pondear_best_schedule"].start, 5)
+    *_, follow_percent = struct.unpack("<2HB", schedule)
     return Range(most_s * (1 - follow_percent / 100), most_s)
 
 
@@ -168,7 +168,7 @@ def simulate_xiao(
         return samples.take(places, mode="wrap") * ((places < len(samples)) | (places >= check_s * PDM_RATE))
 
     board = Xiao(node_uf2(model, _without_uplink(settings)._replace(check_s=check_s)), sound)
-    logged_at = board.watch(firmware().symbols["pondear_logbook_detection"])
+    logged_at = board.watch(firmware().symbols["pondear_logbook_detection"].start)
     board.run_for(check_s + 10)
     began_s, blocks = board.peripherals.turns[0]
     expected, logged = (
@@ -205,9 +205,9 @@ def simulate_xiao(
     problems = plan.problems() if settings.shared.has_modem else []
     return result | {
         "cycles_per_second": season.pop("cycles_per_second"),
-        "ram_bytes": firmware().static_bytes + board.stack_bytes,
+        "ram_bytes": sum(len(firmware().sections[name]) for name in (".bss", ".kept")) + board.stack_bytes,
         "stack_bytes": board.stack_bytes,
-        "flash_bytes": len(firmware().code) + len(pack_model(model)),
+        "flash_bytes": len(firmware().flash) + len(pack_model(model)),
         "board": {
             "name": "xiao",
             "fits": not problems,

@@ -8,7 +8,7 @@ from ctypes import c_int32, c_int64, c_size_t, c_uint32
 from pathlib import Path
 
 from pondear.export.templating import TEMPLATES
-from pondear.export.toolchain import INCLUDES, compile_c, core_file
+from pondear.export.toolchain import INCLUDES, NO_HELPERS, compile_c, core_file
 from pondear.node_runtime.model.binary import pack_model
 from pondear.recordings.flash_log import uf2
 from pondear.recordings.flash_log.records import CLIPS_ADDRESS, END_ADDRESS, LOG_ADDRESS, PAGE_BYTES
@@ -24,7 +24,7 @@ def build(folder):
     flags = "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-Wl,--gc-sections"
     log_pages = (CLIPS_ADDRESS - LOG_ADDRESS) // PAGE_BYTES
     pages = f"-DLOG_PAGES={log_pages}", f"-DCLIP_PAGES={FLASH_BYTES // PAGE_BYTES - log_pages}"
-    compile_c([*flags, *INCLUDES, f"-I{log}", *pages, *sources, "-o", library])
+    compile_c([*flags, NO_HELPERS, *INCLUDES, f"-I{log}", *pages, *sources, "-o", library])
     loaded = ctypes.CDLL(str(library))
     loaded.board_bytes.restype = c_size_t
     return loaded

@@ -10,8 +10,8 @@ import pytest
 
 from pondear import api
 from pondear.export.flash_records import XIAO
-from pondear.export.xiao.firmware import firmware
 from pondear.export.xiao.options import xiao_settings
+from pondear.export.xiao.project import firmware
 from pondear.firmware_sim.xiao.simulate import host_events
 from pondear.node_runtime.wire.frames import FrameReader
 from pondear.node_runtime.wire.packets import decode
@@ -76,7 +76,7 @@ def test_it_sleeps_and_wakes_on_time_as_its_counters_wrap(renode, exported, tmp_
     assert not is_asleep(renode)
     renode.run_for(1.5)
     assert is_asleep(renode) and renode.port_1(PORT_TX)
-    added_s, at = 2**32 // 1000 // 520 * 520 + 2, firmware().symbols["ticks"]
+    added_s, at = 2**32 // 1000 // 520 * 520 + 2, firmware().symbols["ticks"].start
     ticks = added_s * 32768 + renode.word(at)
     renode.do(
         f"sysbus WriteDoubleWord {at} {ticks % 2**32}", f"sysbus WriteDoubleWord {at + 4} {ticks >> 32}"

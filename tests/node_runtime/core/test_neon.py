@@ -7,7 +7,7 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given
 from unicorn import arm64_const, arm_const
 
-from pondear.export.toolchain import INCLUDES, compile_c, core_file
+from pondear.export.toolchain import INCLUDES, NO_HELPERS, compile_c, core_file
 from pondear.node_runtime.model import tables
 
 from . import kernel_cases as cases
@@ -31,7 +31,8 @@ FPU_ON = 1 << 30
 @pytest.fixture(scope="module", params=PIS)
 def fft_on_pi(request, tmp_path_factory):
     (flags, architecture, registers), program = PIS[request.param], tmp_path_factory.mktemp("neon") / "fft"
-    compile_c([*flags, *INCLUDES, "-O2", "-Wl,--entry=pondear_fft", core_file("fft.c"), "-o", program])
+    linking = NO_HELPERS, "-Wl,--entry=pondear_fft"
+    compile_c([*flags, *INCLUDES, "-O2", "-fno-unwind-tables", *linking, core_file("fft.c"), "-o", program])
 
     def run(points, twiddles):
         emulator = unicorn.Uc(architecture, unicorn.UC_MODE_ARM)

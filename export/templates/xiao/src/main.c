@@ -122,16 +122,16 @@ __attribute__((noreturn)) static void halt(void) {
 static void start_log(uint32_t boot, bool on_same_clock, int64_t now) {
     const pondear_link *link = &state.link;
     if (!on_same_clock) state.first_boot = boot;
-    pondear_run run = {
-        .boot = boot,
-        .first_boot = state.first_boot,
-        .board = {FICR_DEVICEID(0), FICR_DEVICEID(1)},
-        .exported = options->exported,
-        .radio_boot = link->lorawan.boot,
-        .uplink = settings->link.radio.modem ? PONDEAR_UPLINK_LORAWAN
-                  : options->baud_setting    ? PONDEAR_UPLINK_SERIAL
-                                             : PONDEAR_UPLINK_NONE,
-    };
+    pondear_run run;
+    pondear_clear_bytes(&run, sizeof run);  // an initialiser would call memset, which is not linked
+    run.boot = boot;
+    run.first_boot = state.first_boot;
+    run.board[0] = FICR_DEVICEID(0);
+    run.board[1] = FICR_DEVICEID(1);
+    run.exported = options->exported;
+    run.radio_boot = link->lorawan.boot;
+    run.uplink = options->baud_setting ? PONDEAR_UPLINK_SERIAL : PONDEAR_UPLINK_NONE;
+    if (settings->link.radio.modem) run.uplink = PONDEAR_UPLINK_LORAWAN;
     pondear_copy_bytes(run.name, settings->link.name, sizeof run.name);
     pondear_logbook_start(&book, &board_log, &run, listener.model ? stored_model_bytes() : NULL, now);
     book.utc_offset_s = settings->link.hours.utc_offset_s;
