@@ -165,7 +165,7 @@ def simulate_xiao(
     def sound(first: int, count: int) -> NDArray[np.float32]:
         """Once through, from the first block that is heard. After the check it plays again and again."""
         places = np.arange(count) + first - round((board.peripherals.turns[0][0] + _BLOCK_S) * PDM_RATE)
-        return samples.take(places, mode="wrap") * ((places < len(samples)) | (places >= check_s * PDM_RATE))
+        return samples[places % len(samples)] * ((places < len(samples)) | (places >= check_s * PDM_RATE))
 
     board = Xiao(node_uf2(model, _without_uplink(settings)._replace(check_s=check_s)), sound)
     logged_at = board.watch(firmware().symbols["pondear_logbook_detection"].start)

@@ -31,7 +31,7 @@ def hiss(first, count):
 
 
 def looped(samples):
-    return lambda first, count: samples.take(np.arange(first, first + count), mode="wrap")
+    return lambda first, count: samples[np.arange(first, first + count) % len(samples)]
 
 
 def played_at(start_s, samples):
