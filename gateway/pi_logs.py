@@ -72,8 +72,7 @@ def _logged(key: RunKey, dated: Dated) -> Logged:
     run, sequence, record, _ = dated.entry
     kept: LoggedCall | LoggedBeat
     if isinstance(record, Health):
-        floor = None if record.floor_db == NO_AUDIO else -record.floor_db
-        kept = LoggedBeat(record.flags, (floor, *(getattr(record, name) for name in FIGURES[1:])))
+        kept = LoggedBeat(record.flags, tuple(getattr(record, name) for name in FIGURES))
     else:
         kept = LoggedCall(record.label, (record.end - record.start) / run.rate, record.confidence)
     return Logged(key, sequence, run.model, record[0] / run.rate, dated.time, dated.certain, kept)
@@ -157,7 +156,7 @@ class _Csv:
         return value
 
     def _whole(self, name: str, least: int = 0) -> int:
-        """A spreadsheet may show a boot as 1.83E+09, which has lost the digits that identify its records."""
+        """Reads a whole number. A boot that a spreadsheet has shortened to 1.83E+09 is refused."""
         value = self._number(name)
         if value < least or not value.is_integer() or (name == "boot" and "e" in self._cell(name).lower()):
             raise self._wrong(name)

@@ -59,9 +59,7 @@ class Gateway:
                 add_models(self._db, self._models)
             self._writer = Writer(self._db, self.receivers, Clock(1))
             sites = self.path.with_name(SITES)
-            if (
-                self.receivers or sites.exists()
-            ):  # a backup that is only looked at keeps the sites that it has
+            if self.receivers or sites.exists():  # a backup that is only looked at keeps its sites
                 self._sites = SitesWatch(self._db, sites)
                 self._sites.look(time.monotonic())
             self._thread = threading.Thread(target=self._write, daemon=True)
@@ -101,11 +99,11 @@ class Gateway:
 
     def problems(self) -> list[str]:
         """The gateway's own faults, the worst first."""
-        found = [self._problem] if self._problem else []
+        found = [self._problem]
         found += [f"{source.title}: {source.problem}" for source in self.receivers if source.problem]
-        found += self._writer.problems() if self._writer else []
-        found += [self._sites.problem] if self._sites and self._sites.problem else []
-        return found + [f"{source.title}: {text}" for source in self.receivers for text in source.warnings()]
+        found += [part.problem for part in (self._writer, self._sites) if part]
+        found += [f"{source.title}: {text}" for source in self.receivers for text in source.warnings()]
+        return [problem for problem in found if problem]
 
     def _write(self) -> None:
         """Stores what waits. Whatever comes during one commit goes into the next, so a slow disk limits no rate."""

@@ -1,13 +1,13 @@
 """Reads gateway.conf."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import SUFFIX
 from pondear.node_runtime.settings import read_conf
+from pondear.node_runtime.wire.urls import read_number
 
 TEMPLATE = Path(__file__).with_name("templates") / "gateway.conf"
 _SOURCES = ("from", "from_broker", "from_serial", "from_things_stack", "from_chirpstack")
@@ -26,23 +26,22 @@ class GatewaySettings:
     keep_backups: int
 
     def models(self) -> list[str]:
-        """A bundle that has not been installed has its model in a folder."""
+        """Lists the model files beside the settings, and those in `models/` of a bundle that is not installed."""
         patterns = f"[!.]*{SUFFIX}", f"models/[!.]*{SUFFIX}"
         return sorted(str(file) for pattern in patterns for file in self.folder.glob(pattern))
 
 
 def load_settings(path: Path) -> GatewaySettings:
-    """The database lies in systemd's folder for the service, or else in the current one."""
+    """Reads gateway.conf. The database lies in systemd's folder for the service, or else in the current one."""
     lines, state = read_conf(path, _NAMES), Path(os.environ.get("STATE_DIRECTORY", ".").partition(":")[0])
     values = {name: text for name, (text, _) in lines.items() if text}
 
     def number(name: str, default: int, low: int, high: int) -> int:
         text = values.get(name, str(default))
-        if not re.fullmatch("[0-9]{1,9}", text) or not low <= int(text) <= high:
-            raise PondearError(
-                f"{lines[name][1]}{name} is {text!r}. Choose a whole number from {low} to {high}."
-            )
-        return int(text)
+        try:
+            return int(read_number(text, low, high, whole=True))
+        except ValueError as error:
+            raise PondearError(f"{lines[name][1]}{name} is {text!r}. {error}") from None
 
     return GatewaySettings(
         folder=path.parent,

@@ -8,7 +8,7 @@ from pondear.node_runtime.health import Monitor
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.sources.blocks import Block
-from pondear.node_runtime.sources.input_stage import Format, measure
+from pondear.node_runtime.sources.recorded import measured, played
 from pondear.node_runtime.wire.packets import Flag
 from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender
 
@@ -33,15 +33,14 @@ class SimulatedNode(Receiver):
         rate, stream = self._rate, Stream(self._model)
         monitor = Monitor(rate, _HEARTBEAT_S * self._speed)
         self._receiving()
-        seconds = (
-            block[at : at + 2 * rate] for block in self._sound for at in range(0, len(block), 2 * rate)
-        )
-        for samples in seconds:
-            if self._stopping.wait(len(samples) / 2 / rate / self._speed):
+        for block in played(measured(self._sound, rate), rate, self._speed):
+            if self._stopping.is_set():
                 return
-            monitor.hear(Block(samples, self._position, measure(samples, Format("S16_LE", rate, 1))))
-            self._position += len(samples) // 2
-            for event in stream.push(samples):
+            if not isinstance(block, Block):
+                continue
+            monitor.hear(block)
+            self._position = block.position + len(block.samples) // 2
+            for event in stream.push(block.samples):
                 if event.accepted:
                     self._send(DetectedEvent(event.start, event.end, event.label, event.confidence))
             if monitor.due(self._position):

@@ -35,7 +35,7 @@ _LONGEST_WAIT_S = 60.0
 _IGNORED_OFFERS = 3
 
 # The state of the order, and what the dashboard says. The node's own words take the place of the braces.
-_OUTCOMES = {
+_OUTCOMES: dict[int, tuple[str, str]] = {
     Outcome.INSTALLED: (INSTALLED, ""),
     Outcome.DOES_NOT_LOAD: (REFUSED, "The node keeps its old model. {}"),
     Outcome.OLDER: (REFUSED, "The node has taken a later order. Send the model again."),
@@ -193,16 +193,9 @@ class Dispatcher:
         proved = any(hmac.compare_digest(result.proof, result.proved(secret).proof) for secret in secrets)
         if not proved and not (result.outcome in _UNPROVED and order.state == WAITING):
             return False
-        state, text = _OUTCOMES[
-            Outcome(result.outcome if result.outcome in _OUTCOMES else Outcome.DOES_NOT_LOAD)
-        ]
-        orders.set_state(
-            self._db,
-            order,
-            state,
-            text.format(result.detail.decode(errors="replace")),
-            result.newest if proved else 0,
-        )
+        state, text = _OUTCOMES.get(result.outcome, _OUTCOMES[Outcome.DOES_NOT_LOAD])
+        detail = text.format(result.detail.decode(errors="replace"))
+        orders.set_state(self._db, order, state, detail, result.newest if proved else 0)
         return True
 
     def _order(self, node: str) -> Order | None:

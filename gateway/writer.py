@@ -25,7 +25,7 @@ _ROUND_S = 0.5  # between looks at the clock, and for new orders
 class Writer:
     def __init__(self, db: sqlite3.Connection, receivers: Sequence[Receiver], clock: Clock) -> None:
         self.stored = 0  # records that were new
-        self._clock_problem: str | None = None
+        self.problem: str | None = None  # with the gateway's clock
         self._db, self._receivers, self._dispatcher = db, receivers, Dispatcher(db)
         self._clock = clock
         # How to reach each node that lacks its model: the link on which it last sent.
@@ -35,9 +35,6 @@ class Writer:
         for receiver in receivers:
             if receiver.source:
                 receiver.resume(json.loads(setting(db, f"bookmark {receiver.source}") or "{}"))
-
-    def problems(self) -> list[str]:
-        return [self._clock_problem] if self._clock_problem else []
 
     def take(self, batch: Sequence[Delivery]) -> None:
         """Stores and answers what has come. Call it often, even with nothing, and again after a DatabaseError."""
@@ -80,22 +77,19 @@ class Writer:
                 f"The gateway's clock is {'behind' if correction_s > 0 else 'ahead of'} the nodes' by "
                 f"{timedelta(seconds=round(abs(correction_s)))}, so records are dated by theirs. Set its clock."
             )
-            if not self._clock_problem:
+            if not self.problem:
                 log.warning(problem)
-        self._clock_problem = problem
+        self.problem = problem
 
     def _watch_models(self, arrivals: list[Arrival]) -> None:
         for model, name in {arrival.packet.model: arrival.name for arrival in arrivals}.items():
             if model not in self._unknown and not labels_of(self._db, model):
                 self._unknown.add(model)
-                log.warning(
-                    "%r runs the unknown model %s. Its detections are kept: name its file to label them.",
-                    name,
-                    model,
-                )
+                fix = "Its detections are kept: name its file to label them."
+                log.warning("%r runs the unknown model %s. %s", name, model, fix)
 
     def _offer_models(self, now: float) -> None:
-        """A node that has not sent since its order is tried on every link."""
+        """Sends the offers that are due. A node that has not sent since its order is tried on every link."""
         links = [source for source in self._receivers if source.two_way and not source.problem]
         for node, offer in self._dispatcher.due(now) if links else ():
             if node in self._routes:

@@ -39,7 +39,7 @@ def folder_name(label: str) -> str:
 
 
 def clip_bytes(samples: bytes, rate: int, tag: ClipTag) -> bytes:
-    """The WAV file for mono, 16-bit little-endian samples."""
+    """Makes the WAV file for mono, 16-bit little-endian samples."""
 
     def chunk(name: bytes, content: bytes) -> bytes:
         return name + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)

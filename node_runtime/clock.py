@@ -24,7 +24,7 @@ class Stamp(NamedTuple):
 
 
 class Clock:
-    """A steady clock and the date. `trusted` vouches for one that nothing synchronises, as with a battery."""
+    """A steady clock and the date. A `trusted` date is taken as right without a time server."""
 
     def __init__(self, rate: int, trusted: bool = False) -> None:
         self.rate, self._trusted = rate, trusted
@@ -51,7 +51,7 @@ class Clock:
         return round((self.steady() - self.origin) * self.rate)
 
     def reach(self, position: int, may_stall: bool = True) -> None:
-        """Keeps the node's time with a file or a pipe, which can come faster than real time, or stall."""
+        """Moves the node's time to a position in a file or a pipe, which may outrun real time, or stall."""
         origin = self.steady() - position / self.rate
         if origin < self.origin or (may_stall and origin > self.origin + _JITTER_S):
             self.origin = origin
@@ -66,7 +66,7 @@ class Clock:
         return Stamp(self.kernel, round(self.origin, 3), round(self.wall() - self.steady(), 3), synchronised)
 
     def carry(self, stamp: Stamp, last: float) -> tuple[float, bool]:
-        """What to add to a steady time of `stamp`'s to get one of ours, and whether that is exact.
+        """Returns the shift from the steady times of `stamp` to ours, and whether it is exact.
 
         If it is not, the machine is taken to have restarted right after `last`, the latest such time known.
         """

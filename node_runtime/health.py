@@ -17,7 +17,7 @@ _MOST_MV = 2**16 - 1
 
 
 class Monitor:
-    """Times are in samples since boot."""
+    """Sums up what a node hears into heartbeats. Times are in samples since boot."""
 
     def __init__(self, rate: int, interval_s: float) -> None:
         self._state = MonitorState()
@@ -62,7 +62,7 @@ class Monitor:
 
 
 def find_battery() -> Path | None:
-    """The voltage of the first battery that Linux knows, other than a mouse's or a keyboard's."""
+    """Finds the voltage's file of the first battery that Linux knows, other than a mouse's or a keyboard's."""
     for voltage in sorted(_POWER_SUPPLIES.glob("*/voltage_now")):
         with suppress(OSError):
             described = voltage.with_name("uevent").read_text().split()
@@ -83,7 +83,6 @@ def read_battery_mv(path: Path | None) -> int | None:
 
 
 def describe(health: Health) -> dict[str, object]:
-    """A heartbeat under the names that the gateway and the payload decoder use."""
-    floor = None if health.floor_db == NO_AUDIO else -health.floor_db
-    figures = {name: getattr(health, name) for name in ("clipped", "lag_ms", "dropped_s", "queued", "lost")}
-    return {"flags": Flag(health.flags).names(), "noise_floor": floor, **figures}
+    """Gives a heartbeat's figures under the names that the gateway and the payload decoder use."""
+    names = "noise_floor", "clipped", "lag_ms", "dropped_s", "queued", "lost", "listened_s", "battery_mv"
+    return {"flags": Flag(health.flags).names(), **{name: getattr(health, name) for name in names}}

@@ -90,7 +90,7 @@ class Outputs:
         self._ledgers: dict[Path, Ledger] = {}
 
     def of(self, kind: str) -> "Outputs":
-        """The same for another kind, without reading the ledgers again."""
+        """Returns the outputs of another kind, without reading the ledgers again."""
         other = Outputs(kind, overwrite=self._overwrite)
         other._ledgers = self._ledgers
         return other

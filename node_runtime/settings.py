@@ -6,33 +6,26 @@ import re
 import socket
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.link.hours import Hours, Place
+from pondear.node_runtime.link.hours import Hours
 from pondear.node_runtime.sources.input_stage import ENCODINGS, MAX_CHANNELS, MAX_GAIN_DB, MAX_RATE, MIN_RATE
 from pondear.node_runtime.wire.frames import NODE_NAME
+from pondear.node_runtime.wire.keys import KEY_FILE
+from pondear.node_runtime.wire.urls import read_number
 
 _SERIAL_NUMBERS = ("/sys/firmware/devicetree/base/serial-number", "/etc/machine-id")
-_UPDATE_KEY = "update.key"
 _QUOTED = re.compile(r"""^(["'])(.*)\1$""")
 _COMMENT = re.compile(r"^\s*[#;].*|\s#.*")
 _MAX_FILE_BYTES = 1 << 20
 
 
 def _number(low: float, high: float, whole: bool = False) -> Callable[[str], float]:
-    def read(text: str) -> float:
-        try:
-            value = int(text) if whole else float(text.replace(",", "."))
-            if low <= value <= high:
-                return value
-        except ValueError:
-            pass
-        raise ValueError(f"Choose a {'whole ' * whole}number from {low:g} to {high:g}.")
-
-    return read
+    return partial(read_number, low=low, high=high, whole=whole)
 
 
 def _choice(*choices: str) -> Callable[[str], str]:
@@ -112,6 +105,12 @@ class NodeSettings:
         serial = next((Path(name).read_bytes() for name in _SERIAL_NUMBERS if os.access(name, os.R_OK)), b"")
         return f"{host}-{hashlib.sha256(serial).hexdigest()[:6]}"
 
+    def keeps_state(self) -> bool:
+        """Whether the node writes to disk. One that only prints does not, unless it has a folder for its log."""
+        return self.uplink.strip().lower() != "stdout" or bool(
+            self.state or os.environ.get("STATE_DIRECTORY")
+        )
+
     def state_folder(self) -> Path:
         if self.state:
             return self.state
@@ -121,9 +120,8 @@ class NodeSettings:
         return home / "pondear" / (self.name or "node")
 
     def listening_hours(self) -> Hours:
-        if self.latitude is None or self.longitude is None:
-            return Hours(self.hours, None, self.duty, self.timezone)
-        return Hours(self.hours, Place(self.latitude, self.longitude), self.duty, self.timezone)
+        place = None if self.latitude is None or self.longitude is None else (self.latitude, self.longitude)
+        return Hours(self.hours, place, self.duty, self.timezone)
 
 
 SETTINGS = {member.name: member for member in fields(NodeSettings)}
@@ -186,8 +184,8 @@ def _read_file(path: Path, others: Collection[str]) -> dict[str, Any]:
     for name in ("model", "source"):
         if values.get(name) and (beside := path.parent / values[name]).is_file():
             values[name] = str(beside)
-    if "update_key" not in values and (path.parent / _UPDATE_KEY).is_file():
-        values["update_key"] = _UPDATE_KEY
+    if "update_key" not in values and (path.parent / KEY_FILE).is_file():
+        values["update_key"] = KEY_FILE
     for name in ("state", "battery", "update_key"):
         if values.get(name):
             values[name] = path.parent / values[name]
@@ -197,9 +195,9 @@ def _read_file(path: Path, others: Collection[str]) -> dict[str, Any]:
 def load_settings(
     options: Mapping[str, str], config: Path | None = None, others: Collection[str] = ()
 ) -> NodeSettings:
-    """Options override the file. Relative paths in the file start from its folder.
+    """Reads the settings from a file and from options, which override it.
 
-    The file may also hold the `others`, which the caller reads.
+    Relative paths in the file start from its folder. It may also hold the `others`, which the caller reads.
     """
     stored = _read_file(config, others) if config else {}
     return NodeSettings(

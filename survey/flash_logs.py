@@ -65,7 +65,7 @@ def _records(
     for beat, following in zip(run.heartbeats, run.heartbeats[1:] + run.heartbeats[-1:], strict=True):
         floor = None if beat.floor_db is None else -abs(beat.floor_db)
         interval_s = round(following.duration)
-        figures = floor, beat.clipped, 0, beat.dropped_s, 0, 0, interval_s, beat.listened_s, beat.battery_mv
+        figures = floor, beat.clipped, 0, beat.dropped_s, 0, 0, interval_s, beat.battery_mv, beat.listened_s
         yield beat.sequence, beat.time, LoggedBeat(int(beat.flags), figures)
     for clip in run.clips:
         if clip.label < len(run.labels):

@@ -62,12 +62,12 @@ def _has_changed(old: Stamp, new: Stamp) -> bool:
 
 
 def is_provisional(db: sqlite3.Connection, boot: int) -> bool:
-    """Whether its epoch was measured with a clock that a better one may yet correct."""
+    """Whether a boot's epoch was measured with a clock that a better one may yet correct."""
     return bool(db.execute("SELECT 1 FROM provisional WHERE boot = ?", (boot,)).fetchone())
 
 
 def _voted(ahead_s: list[float]) -> float:
-    """How far the most clocks are ahead of the gateway's. A tie goes to the later: clocks lose time when off."""
+    """Returns how far most clocks are ahead of the gateway's. A tie goes to the later: clocks lose time when off."""
     votes = sorted([0.0, *ahead_s])
 
     def support(vote: float) -> int:

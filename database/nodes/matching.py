@@ -50,7 +50,7 @@ class CarriedLogs:
         return bool(self._holders)
 
     def has_effort_at(self, time: float) -> bool:
-        """Whether the logs' own heartbeats speak for a time, so that a merged one from the air adds nothing."""
+        """Whether the logs have heartbeats around a time, so that a merged one from the air adds nothing."""
         nearest = f"""SELECT boot FROM heartbeats WHERE node IN ({id_list(self._holders)}) AND dated = 1
             AND +boot IN ({self._own_boots}) AND time {{}} ? ORDER BY time {{}} LIMIT 1"""
         before = self._db.execute(nearest.format("<=", "DESC"), (time,)).fetchone()
@@ -93,7 +93,7 @@ class CarriedLogs:
     def leave_out_undated(self, kind: int, most: int, since: float = -math.inf) -> None:
         """Removes logged detections that have no date, since as many have come by air with one.
 
-        Their times are the latest possible, so what surely began `since` then is none of them.
+        Their times are the latest possible, so only those from `since` on can be the ones that came.
         """
         found = self._db.execute(
             f"""SELECT boot, sequence, count - replaced FROM {self._of_class(kind)} AND NOT dated
@@ -120,7 +120,7 @@ class CarriedLogs:
 
 
 def _shares(rows: Iterable[sqlite3.Row], wanted: int) -> Iterator[tuple[int, int, int]]:
-    """How many detections to take from each row in turn, and its boot and sequence number."""
+    """Yields how many detections to take from each row in turn, and its boot and sequence number."""
     for boot, sequence, spare in rows:
         if wanted > 0:
             yield min(spare, wanted), boot, sequence

@@ -67,7 +67,7 @@ def _owners(
 
 
 def _radio(db: sqlite3.Connection, run: LoggedRun, anchors: Anchors, named: str) -> int | None:
-    """The node of the run's last modem. Until a frame gives it the network server's name, it has the log's."""
+    """Finds the node of the run's last modem. Until a frame gives it the network server's name, it has the log's."""
     address = radio_address(run.devices[-1]) if run.devices else ""
     if node := node_at(db, address):
         return node
@@ -90,7 +90,7 @@ def _own_address(run: LoggedRun) -> str:
 
 
 def _node_with_boot(db: sqlite3.Connection, run: LoggedRun) -> int | None:
-    """The node under which the run's records have been imported, or have come."""
+    """Finds the node under which the run's records have been imported, or have come."""
     row = db.execute(
         """SELECT node FROM boots JOIN nodes ON nodes.id = node WHERE NOT short AND number = ?1
         AND (address = ?2 OR number > ?3 OR flash AND ?4) ORDER BY flash != ?4, address != ?2""",

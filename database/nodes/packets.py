@@ -164,20 +164,13 @@ def _node(db: sqlite3.Connection, intake: Intake, arrival: Arrival) -> sqlite3.R
         else:
             name = f"{name} ({address})"
     row: sqlite3.Row = db.execute(
-        """INSERT INTO nodes (address, name, link, model, seen, rssi, snr) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-        ON CONFLICT (address) DO UPDATE SET name = ?2, link = ?3, rssi = ?6, snr = ?7,
-        seen = CASE WHEN ?8 THEN ?5 ELSE max(seen, ?5) END
+        """INSERT INTO nodes (address, name, link, model, seen, rssi, snr)
+        VALUES (:address, :name, :link, :model, :received, :rssi, :snr)
+        ON CONFLICT (address) DO UPDATE SET name = :name, link = :link, rssi = :rssi, snr = :snr,
+        seen = iif(:by_our_clock, :received, max(seen, :received))
         RETURNING id, boot, model, clock_used""",
-        (
-            address,
-            name,
-            arrival.link,
-            arrival.packet.model,
-            arrival.received,
-            arrival.rssi,
-            arrival.snr,
-            arrival.stamp is not None,
-        ),
+        arrival._asdict()
+        | {"name": name, "model": arrival.packet.model, "by_our_clock": bool(arrival.stamp)},
     ).fetchone()
     return row
 
@@ -220,12 +213,12 @@ def _widened(db: sqlite3.Connection, node: int, packet: Packet, received: float)
     is_late = received < boots[0]["seen"]  # the gateway is catching up
     alike = (each for each in (boots if is_late else boots[:1]) if each["number"] & 0xFF == packet.boot)
     if boot := next(alike, None):
-        widened = packet.widened(boot["number"], boot["expected"])
+        missed = (packet.sequence - boot["expected"]) % SHORT_SEQUENCES
         earlier = boot["expected"] - (boot["expected"] - packet.sequence) % SHORT_SEQUENCES
         gap = _gap_at(db, node, boot["id"], earlier)
         fills_gap = gap and earlier + len(packet.records) <= gap["beyond"]
-        if widened.boot == boot["number"] and not (is_late and fills_gap):
-            return widened
+        if missed < SHORT_SEQUENCES * 3 // 4 and not (is_late and fills_gap):
+            return packet._replace(boot=boot["number"], sequence=boot["expected"] + missed)
         if fills_gap or (is_late and not _has_record(db, boot["id"], earlier)):
             return packet._replace(boot=boot["number"], sequence=earlier)
     return packet._replace(boot=((max(each["number"] for each in boots) >> 8) + 1) << 8 | packet.boot)

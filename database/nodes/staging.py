@@ -1,6 +1,6 @@
 """What a log's reader hands over, and the temporary tables that hold it.
 
-They keep memory flat, and let a bad file change nothing.
+The tables keep memory use flat, and ensure that a bad file changes nothing.
 """
 
 import sqlite3
@@ -11,18 +11,9 @@ from typing import NamedTuple
 
 from pondear.database.sites import id_list
 from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, SentFrame
+from pondear.node_runtime.wire.packets import Heartbeat
 
-FIGURES = (
-    "noise_floor",
-    "clipped",
-    "lag_ms",
-    "dropped_s",
-    "queued",
-    "lost",
-    "interval_s",
-    "listened_s",
-    "battery_mv",
-)
+FIGURES = Heartbeat._fields[2:]  # all but its age and its flags
 _FIRST_BEAT_S = 10
 _USUAL_INTERVAL_S = 600
 _COMMON = "run INTEGER, sequence INTEGER, model TEXT, second REAL, time REAL, dated INTEGER"
@@ -38,9 +29,7 @@ class RunKey(NamedTuple):
 
     node: str
     boot: int
-    board: str = (
-        ""  # a microcontroller's serial number; its flash numbers records otherwise than its packets do
-    )
+    board: str = ""  # a microcontroller's serial number; its flash and its packets number records apart
 
 
 class LoggedCall(NamedTuple):

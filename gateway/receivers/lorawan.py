@@ -28,7 +28,7 @@ def _utc(moment: float) -> str:
 
 
 class ServerReceiver(BrokerReceiver):
-    """What the network servers share. `through` is the server's time of the last uplink before any that is missed."""
+    """Receives from a network server. Up to the server's time `through`, no uplink has been missed."""
 
     two_way = False
     server: NetworkServer

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pondear.database.nodes.clocks import DAY_S, EARLIEST, MOST_BEHIND_S
 from pondear.database.nodes.packets import Arrival
+from pondear.database.nodes.registry import radio_address
 from pondear.node_runtime.clock import Stamp
 from pondear.node_runtime.wire.packets import LORAWAN_PORT, PacketError, decode
 
@@ -55,18 +56,8 @@ class NetworkServer(NamedTuple):
             if "rssi" in r
         ]
         rssi, snr = max((level for level in levels if math.isfinite(sum(level))), default=(None, None))
-        return Arrival(
-            f"EUI {eui or name}",
-            name or eui,
-            self.title,
-            received,
-            payload,
-            decode(payload),
-            None,
-            rssi,
-            snr,
-            stamp,
-        )
+        address, packet = radio_address(eui or name), decode(payload)
+        return Arrival(address, name or eui, self.title, received, payload, packet, None, rssi, snr, stamp)
 
 
 def _field(document: Any, path: str) -> Any:
@@ -78,10 +69,8 @@ def _field(document: Any, path: str) -> Any:
 
 
 def _text(document: Any, path: str) -> str:
-    text: str = (
-        (_field(document, path) or "").encode().decode()
-    )  # a lone surrogate raises here, not in SQLite
-    return text[:MAX_NAME]
+    text: str = _field(document, path) or ""
+    return text.encode().decode()[:MAX_NAME]  # a lone surrogate raises here, and not in SQLite
 
 
 def _moment(text: str) -> float:

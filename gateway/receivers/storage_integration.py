@@ -32,11 +32,8 @@ class StorageIntegration:
         host = f"[{broker.host}]" if ":" in broker.host else broker.host
         # Without TLS there is no usual port, so the key goes nowhere that the user has not named.
         self._address = urlsplit(given or ("" if broker.tls is None else f"https://{host}"))
-        if (
-            given
-            and given != "none"
-            and (self._address.scheme not in ("http", "https") or not self._address.netloc)
-        ):
+        is_web_address = self._address.scheme in ("http", "https") and self._address.netloc
+        if given and given != "none" and not is_web_address:
             raise PondearError(
                 "The URL's storage is no web address. Write it as storage=https://HOST, or none."
             )
@@ -52,7 +49,9 @@ class StorageIntegration:
             while (page := self._page(after)) and page[-1]["received_at"] != after:
                 yield from (json.dumps(uplink).encode() for uplink in page)
                 after = page[-1]["received_at"]
-        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError):
+            raise self._failed("its reply is broken off, or holds no uplinks") from None
+        except (OSError, HTTPException) as error:
             raise self._failed(error) from None
 
     def _page(self, after: str) -> list[Any]:
@@ -94,11 +93,6 @@ class StorageIntegration:
             raise self._failed(f"it answers with status {status}")
 
     def _failed(self, cause: object) -> PondearError:
-        cause = (
-            "its reply is broken off, or holds no uplinks"
-            if isinstance(cause, ValueError | LookupError | TypeError)
-            else cause
-        )
         return PondearError(
             f"The gateway cannot yet catch up from {self._address.netloc} ({cause}). It keeps trying."
         )

@@ -25,7 +25,6 @@ from pondear.node_runtime.sources.blocks import Block
 from pondear.node_runtime.sources.input_stage import InputStage
 from pondear.node_runtime.sources.microphone import silence
 from pondear.node_runtime.sources.recorded import Decoder, open_recorded
-from pondear.node_runtime.storage.models import keeps_state
 from pondear.node_runtime.storage.outbox import new_boot_id
 from pondear.node_runtime.storage.store import check_folder
 from pondear.node_runtime.uplinks.choice import choose_uplink
@@ -116,7 +115,7 @@ class _Trial:
         )
 
     def queue(self) -> str:
-        if not keeps_state(self._settings):
+        if not self._settings.keeps_state():
             return "none, since detections are only printed"
         folder = self._settings.state_folder()
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -164,7 +163,7 @@ class _Trial:
 
 
 def check(settings: NodeSettings, decoder: Decoder | None = None) -> Iterator[Finding]:
-    """Goes on after a failure, so that one run shows every fault."""
+    """Tries each part in turn. It goes on after a failure, so that one run shows every fault."""
     trial = _Trial(settings, decoder)
     parts: list[Callable[[], str]] = [trial.model, trial.source, trial.clock, trial.queue, trial.uplink]
     if settings.battery:

@@ -85,7 +85,7 @@ def _log(settings: NodeSettings, given: argparse.Namespace) -> None:
 
 
 def main(arguments: Sequence[str], decoder: Decoder | None = None) -> int:
-    """Returns the exit status. Bad input raises PondearError."""
+    """Runs a command, and returns its exit status. Bad input raises PondearError."""
     parser = _parser()
     given, extra = parser.parse_known_args(arguments or ["--help"])
     if extra:

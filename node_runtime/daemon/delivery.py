@@ -4,44 +4,35 @@ import logging
 import os
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.settings import NodeSettings
-from pondear.node_runtime.storage.models import keeps_state, model_store
+from pondear.node_runtime.storage.models import ModelStore
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.storage.store import Store
 from pondear.node_runtime.uplinks.choice import choose_uplink
 from pondear.node_runtime.uplinks.console import Console
+from pondear.node_runtime.uplinks.updater import Updater
+from pondear.node_runtime.wire.keys import read_node_key
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.node_runtime.workers import Worker
 
-if TYPE_CHECKING:
-    from pondear.node_runtime.uplinks.updater import Updater
-
 _CROWDED = 1000  # records in memory at which a file or a pipe is made to wait
-_PARTING_S = 2.0
+_PARTING_S = 2.0  # for the uplink to finish, at the node's exit
 _BOARD = Path("/sys/firmware/devicetree/base/serial-number")  # which a clone of the card does not copy
 log = logging.getLogger("pondear")
 
 
-def _board() -> str:
-    return _BOARD.read_bytes().hex() if os.access(_BOARD, os.R_OK) else ""
-
-
-def _updater(settings: NodeSettings, name: str) -> "Updater":
+def _updater(settings: NodeSettings, name: str) -> Updater:
     """Makes the updater. A key that cannot be read stops updates, and not the listening."""
-    from pondear.node_runtime.uplinks.updater import Updater
-    from pondear.node_runtime.wire.keys import read_node_key
-
     key = None
     try:
         key = read_node_key(settings.update_key) if settings.update_key else None
     except (PondearError, OSError) as error:
         log.warning(f"{error} Until then the node takes no model.")
-    return Updater(model_store(settings), name, key)
+    return Updater(ModelStore(settings.state_folder(), load_model(settings.model or "").id), name, key)
 
 
 class Delivery:
@@ -54,20 +45,21 @@ class Delivery:
         self._updater: Updater | None = None
         if uplink and uplink.takes_models:
             self._updater = uplink.updater = _updater(settings, name)
-        if keeps_state(settings):
+        if settings.keeps_state():
             store = Store(settings.state_folder(), round(settings.queue_mb * 1e6))
-            self._outbox = Outbox(store, clock, name, model, settings.write_interval, _board())
+            board = _BOARD.read_bytes().hex() if os.access(_BOARD, os.R_OK) else ""
+            self._outbox = Outbox(store, clock, name, model, settings.write_interval, board)
         if uplink and (outbox := self._outbox):
             self._sender = Worker(lambda: uplink.run(outbox, self._stop))
         else:
             self._console = Console(model, clock)
             self._sender = self._console.printer
-        self._takers = [taker for taker in (self._outbox, self._console) if taker]
+        self._sinks = [sink for sink in (self._outbox, self._console) if sink]
 
     def add(self, record: DetectedEvent | Health) -> None:
         """Passes a record on, without ever waiting."""
-        for taker in self._takers:
-            taker.add(record)
+        for sink in self._sinks:
+            sink.add(record)
 
     @property
     def offered(self) -> Model | None:
@@ -75,7 +67,7 @@ class Delivery:
         return self._updater.offered if self._updater else None
 
     def use(self, model: Model) -> None:
-        """The records from now on are made by the model that was offered."""
+        """Notes that the listener has changed to the model that was offered."""
         assert self._outbox and self._updater
         self._outbox.use(model)
         self._updater.taken()
@@ -99,7 +91,7 @@ class Delivery:
 
     @property
     def lost(self) -> int:
-        return max(taker.lost for taker in self._takers)
+        return max(sink.lost for sink in self._sinks)
 
     @property
     def disk_full(self) -> bool:
@@ -122,7 +114,7 @@ class Delivery:
             self._outbox.flush()
 
     def close(self) -> None:
-        """Raises PondearError if records that were to be sent are neither sent nor on disk."""
+        """Ends the delivery. Raises PondearError if records that were to be sent are neither sent nor on disk."""
         if self._console:
             self._console.close()
         if not (outbox := self._outbox):

@@ -3,7 +3,6 @@
 import logging
 import time
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.daemon.delivery import Delivery
@@ -17,12 +16,10 @@ from pondear.node_runtime.sources.alsa import is_device
 from pondear.node_runtime.sources.blocks import Block, Source
 from pondear.node_runtime.sources.microphone import Microphone
 from pondear.node_runtime.sources.recorded import Decoder, open_recorded
+from pondear.node_runtime.storage.clips import ClipKeeper
 from pondear.node_runtime.storage.models import current_model
 from pondear.node_runtime.wire.packets import Flag
 from pondear.node_runtime.wire.sender import DetectedEvent
-
-if TYPE_CHECKING:
-    from pondear.node_runtime.storage.clips import ClipKeeper
 
 _POLL_S = 0.01
 _SWAP_S = 10.0  # the longest that a new model waits for an event to end
@@ -30,7 +27,7 @@ log = logging.getLogger("pondear")
 
 
 def node_model(settings: NodeSettings) -> Model:
-    """A model that can hear: the one that is configured, or a later one from the gateway."""
+    """Loads the node's model: the one that is configured, or a later one from the gateway."""
     if not settings.model:
         raise PondearError("The node has no model. Give a model file or a shipped model's name.")
     model = load_model(settings.model)
@@ -39,7 +36,7 @@ def node_model(settings: NodeSettings) -> Model:
 
 
 class Node:
-    """Bad settings are refused at once. After that, it outlasts faults of the microphone, disk and uplink."""
+    """Runs a node. It refuses bad settings at once, and then outlasts faults of the microphone, disk and uplink."""
 
     def __init__(
         self, settings: NodeSettings, decoder: Decoder | None = None, clock: Clock | None = None
@@ -68,15 +65,11 @@ class Node:
         self._battery = settings.battery or find_battery()
         self._between_events = True
         self._swap_by: float | None = None
-        self._clips: ClipKeeper | None = None
-        if settings.clips_mb:
-            from pondear.node_runtime.storage import clips
-
-            self._clips = clips.ClipKeeper(settings, self._clock, settings.clips_mb)
+        self._clips = ClipKeeper(settings, self._clock) if settings.clips_mb else None
         self._delivery = Delivery(settings, self._model, self._clock)
 
     def run(self) -> None:
-        """Returns when a file or a pipe has ended and been delivered, or when stopped."""
+        """Listens until it is stopped, or until a file or a pipe has ended and been delivered."""
         self._supervisor.tell("READY=1")
         log.info(f"Node {self._settings.node_name()} runs model {self._model.id}.")
         with closing(self._delivery):
@@ -85,7 +78,7 @@ class Node:
             finally:
                 self._source.close()
             self._end_audio()
-            self._beat()
+            self._send_heartbeat()
             self._drain()
             self._supervisor.tell("STOPPING=1")
 
@@ -98,19 +91,19 @@ class Node:
                 if self._live:
                     self._end_audio()
             if self._monitor.due(self._now()):
-                self._beat()
+                self._send_heartbeat()
             if offered := self._delivery.offered:
-                self._consider(offered)
-            self._attend()
+                self._swap_model(offered)
+            self._supervise()
             while not self._live and self._delivery.crowded and not self.stopping:
-                self._attend(_POLL_S)
+                self._supervise(_POLL_S)
             if self.stopping:
                 return
 
     def _now(self) -> int:
         return self._position if self._file else self._clock.now()
 
-    def _attend(self, pause_s: float = 0) -> None:
+    def _supervise(self, pause_s: float = 0) -> None:
         if pause_s:
             time.sleep(pause_s)
         self._delivery.check()
@@ -136,7 +129,7 @@ class Node:
             self._report(self._stream.flush())
             self._pushed, self._between_events = 0, True
 
-    def _consider(self, model: Model) -> None:
+    def _swap_model(self, model: Model) -> None:
         """Swaps the model once no call is cut by it. A heartbeat on each side keeps effort with its model."""
         self._swap_by = self._swap_by or time.monotonic() + _SWAP_S
         if not self._between_events and time.monotonic() < self._swap_by:
@@ -150,7 +143,7 @@ class Node:
             )
             return
         self._end_audio()
-        self._beat()
+        self._send_heartbeat()
         if new_rate:
             self._source.close()
             self._clock.rate = front_end.rate
@@ -158,7 +151,7 @@ class Node:
             self._source = Microphone(self._settings, front_end, self._clock).blocks()
         self._model, self._stream = model, Stream(model)
         self._delivery.use(model)
-        self._beat()
+        self._send_heartbeat()
 
     def _report(self, events: list[Event]) -> None:
         for event in events:
@@ -171,7 +164,7 @@ class Node:
                 if self._clips:
                     self._clips.offer(detected, self._model)
 
-    def _beat(self) -> None:
+    def _send_heartbeat(self) -> None:
         delivery = self._delivery
         flags = Flag(
             Flag.DISK_FULL * delivery.disk_full | Flag.CLOCK_UNSET * (not self._clock.synchronised())
@@ -190,4 +183,4 @@ class Node:
                 left, deadline = delivery.queued, time.monotonic() + self._settings.linger
             elif time.monotonic() >= deadline:
                 return
-            self._attend(_POLL_S)
+            self._supervise(_POLL_S)

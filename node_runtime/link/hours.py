@@ -32,11 +32,6 @@ _DUTY = re.compile(f"{_LENGTH}(?:/|in|of|every){_LENGTH}")
 _UNIT_S = {"s": 1, "m": 60, "h": 3600}
 
 
-class Place(NamedTuple):
-    latitude: float
-    longitude: float  # east is positive
-
-
 class _Point(NamedTuple):
     sun: str  # empty for a time by the clock
     minutes: int  # after that event, or after local midnight
@@ -135,9 +130,11 @@ def _zone(name: str | None) -> tzinfo | None:
 
 
 class Hours:
-    """Windows separated by commas, and a duty cycle within them. The zone is the machine's, unless one is named."""
+    """Decides when a node listens, from its hours, its latitude and longitude, and its duty cycle."""
 
-    def __init__(self, text: str, place: Place | None, duty: str = "always", zone: str | None = None) -> None:
+    def __init__(
+        self, text: str, place: tuple[float, float] | None, duty: str = "always", zone: str | None = None
+    ) -> None:
         windows, (listen_s, period_s) = _windows(text), _duty(duty)
         if not place and any(window.start.after or window.end.after for window in windows):
             raise PondearError(
@@ -151,7 +148,7 @@ class Hours:
         self.always = not windows and listen_s == period_s
 
     def turn(self, unix_s: float | None, uptime_s: float = 0) -> tuple[Turn, float]:
-        """What the node does at this time, which is None if unknown, and for how many seconds at least."""
+        """Returns what the node does at a time, and for how many seconds at least. An unknown time is None."""
         self._config.utc_offset_s = self._utc_offset_s(unix_s or 0)
         times, holds_s = (c_uint32(int(unix_s or 0)), c_uint32(int(uptime_s))), c_uint32()
         turn = library().pondear_hours_at(byref(self._config), *times, byref(holds_s))

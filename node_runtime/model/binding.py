@@ -68,7 +68,7 @@ def library() -> ctypes.CDLL:
 
 @lru_cache(maxsize=16)
 def configure(model: Model | FrontEnd) -> structs.ModelConfig:
-    """A model as the core takes it. A bare front end gives events and their features, but no labels."""
+    """Converts a model to the core's struct. A bare front end gives events and their features, but no labels."""
     if isinstance(model, FrontEnd):
         config = structs.ModelConfig(front_end=front_end_config(model))
         config.decision.features = library().pondear_feature_count(byref(config.front_end))
@@ -145,13 +145,13 @@ class Stream:
         return self._first_label()
 
     def judge_inputs(self, inputs: bytes, start: int = 0, end: int = 0) -> Event:
-        """The same from the network's int8 inputs."""
+        """Labels an event as `judge` does, from the network's int8 inputs."""
         self._place(self.node.event.inputs, inputs, self._config.decision.features, start, end)
         library().pondear_judge_inputs(byref(self.node))
         return self._first_label()
 
     def judge_scores(self, scores_q8: bytes, start: int, end: int) -> Event:
-        """The same from 256 log2 of each class's odds, as int16."""
+        """Labels an event as `judge` does, from 256 log2 of each class's odds, as int16."""
         self._place(self.node.pool, scores_q8, 2 * self._config.decision.classes, start, end)
         library().pondear_judge_scores(byref(self.node), c_void_p(self.node.pool))
         return self._first_label()

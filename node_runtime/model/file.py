@@ -59,7 +59,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Decision:
-    """From logits to labels. Classes exclude each other through a softmax, unless they are independent."""
+    """How logits become labels. Classes exclude each other through a softmax, unless they are independent."""
 
     sharpness: int  # a step in a logit is worth sharpness / 4096 bits
     thresholds: tuple[float, ...]  # the lowest confidence at which each class is transmitted
@@ -109,7 +109,7 @@ class Model:
         return next(iter(self.species(label).common), label)
 
     def with_about(self, **values: Any) -> "Model":
-        """The same model and id, with other values for the members of `About` that are named."""
+        """Returns the same model and id, with other values for the members of `About` that are named."""
         return replace(self, about=replace(self.about, **values))
 
     def require_front_end(self) -> FrontEnd:
@@ -121,7 +121,7 @@ class Model:
         return self.front_end
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> "Model":
-        """The same model, with other thresholds for the classes named."""
+        """Returns the same model, with other thresholds for the classes named."""
         chosen = dict(zip(self.labels, self.decision.thresholds, strict=True))
         evaluation = deepcopy(self.evaluation)
         for name, value in thresholds.items():
@@ -139,7 +139,7 @@ class Model:
         return replace(self, decision=decision, evaluation=evaluation)
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
-        """Replaces only an intact model, unless `overwrite` is set."""
+        """Writes the model's file. It replaces only an intact model, unless `overwrite` is set."""
         with model_outputs(overwrite).file(path) as partial:
             partial.write_text(self.text(), encoding="ascii", newline="\n")
 
@@ -175,7 +175,7 @@ def _integers(values: tuple[Any, ...], low: int, high: int) -> bool:
 
 
 def _rules(model: Model) -> dict[str, bool]:
-    """What the core relies on, so that no file can make it overflow or read out of bounds."""
+    """Checks each part for what the core relies on, so that no file can make it overflow or overrun."""
     network, scaling, decision, classes = model.network, model.scaling, model.decision, len(model.labels)
     return {
         "labels": 1 <= len(set(model.labels)) == classes <= MAX_CLASSES

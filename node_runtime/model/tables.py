@@ -26,7 +26,8 @@ class _Slope(NamedTuple):
 
 
 def spectrum_work_words(frame: int) -> int:
-    return _points(frame)
+    """The number of the FFT's complex points, each of which takes a word."""
+    return (1 << (frame - 1).bit_length()) // 2
 
 
 def network_work_words(inputs: int) -> int:
@@ -42,7 +43,7 @@ def band_edges_hz(bands: int, low_hz: float, high_hz: float, corner_hz: float) -
 def spectrum_config(
     rate: int, frame: int, bands: int, low_hz: float, high_hz: float, corner_hz: float
 ) -> SpectrumConfig:
-    points = _points(frame)
+    points = spectrum_work_words(frame)
     twiddles, place_of_bin = _plan_fft(points)
     edges = [hz * 2 * points / rate for hz in band_edges_hz(bands, low_hz, high_hz, corner_hz)]
     slopes = [_slope(low, high, points) for low, high in pairwise(edges)]
@@ -71,9 +72,8 @@ def spectrum_config(
 
 def dct_config(bands: int, coefficients: int) -> DctConfig:
     def cosine_q14(row: int, i: int) -> int:
-        share = (
-            max(0, min(bands - 2 * i, 2)) / 2
-        )  # folding counts a middle band twice, and padding not at all
+        # Folding counts a middle band twice, and padding not at all.
+        share = max(0, min(bands - 2 * i, 2)) / 2
         scale = math.sqrt((2 if row else 1) / bands)
         return round(16384 * share * scale * math.cos(math.pi * row * (i + 0.5) / bands))
 
@@ -89,7 +89,7 @@ def dct_config(bands: int, coefficients: int) -> DctConfig:
 def network_config(
     inputs: int, w1: bytes, b1: Sequence[int], shift1: int, w2: bytes, b2: Sequence[int], shift2: int
 ) -> NetworkConfig:
-    """The weights are int8, a row for each neuron."""
+    """Lays a network out for the core. The weights are int8, with a row for each neuron."""
     signed = memoryview(w2).cast("b")  # the core holds the hidden activations less 128
     b2 = [bias + 128 * sum(signed[i * HIDDEN : (i + 1) * HIDDEN]) for i, bias in enumerate(b2)]
     return NetworkConfig(
@@ -100,10 +100,6 @@ def network_config(
         biases=_rounded(b1, shift1) + _rounded(b2, shift2),
         weights=_tiles(w1, inputs) + _tiles(w2, HIDDEN),
     )
-
-
-def _points(frame: int) -> int:
-    return (1 << (frame - 1).bit_length()) // 2
 
 
 def _pack(low: int, high: int) -> int:

@@ -89,7 +89,7 @@ def find_device(source: str) -> str:
 
 
 def choose_format(device: str, settings: NodeSettings, rate: int) -> Format:
-    """The device's own format, so that ALSA converts nothing. Settings override what it offers."""
+    """Chooses the device's own format, so that ALSA converts nothing. Settings override what it offers."""
     if settings.device_format and settings.device_rate and settings.device_channels:
         return Format(settings.device_format, settings.device_rate, settings.device_channels)
     said = _ask(f"--device={device}", "--dump-hw-params", "--file-type=raw", "--samples=1", os.devnull)
@@ -138,7 +138,7 @@ class Capture:
             fcntl.fcntl(self._audio, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def read(self) -> bytes:
-        """The next BLOCK_S of audio."""
+        """Reads the next BLOCK_S of audio."""
         data, size = b"", self._block_bytes()
         deadline, pipes = time.monotonic() + PATIENCE_S, [self._messages, self._audio]
         while len(data) < size:

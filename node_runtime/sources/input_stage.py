@@ -30,9 +30,8 @@ _MAX_PHASES = 640  # enough for an exact ratio between any two usual rates
 _FLOOR_TARGET_DB = -66.0  # noise of 16 steps of an int16 loses nothing to rounding
 _PEAK_TARGET_DB = -3.0
 _RISE_DB_PER_S = 0.25  # slower than the gate's floor, so that a change of gain opens no event
-_PAIRS_APART = (
-    13  # of the samples that channels are compared by; a prime, so that no usual tone keeps in step
-)
+# Channels are compared by one pair of samples in this many: a prime, so that no usual tone keeps in step.
+_PAIRS_APART = 13
 _INT16_STEP_DB = -20 * math.log10(2**15)
 _BLANK_DB = 20 * math.log10(FrontEnd.blank_steps)  # a peak no higher above the last bit is only its flicker
 
@@ -56,6 +55,7 @@ class Level(NamedTuple):
     rms_db: float  # without its DC; minus infinity if the samples never changed
     peak_db: float
     clipped: int
+    last_bit_db: float = _INT16_STEP_DB  # of the lowest bit that changes, and at most an int16's
 
     @property
     def silent(self) -> bool:
@@ -101,12 +101,7 @@ def _decibels(amplitude: float) -> float:
 
 
 def measure(data: bytes, format: Format, index: int = 0) -> Level:
-    """The level of a block of at least one sample. `index` counts channels from 0."""
-    return _measure(data, format, index)[0]
-
-
-def _measure(data: bytes, format: Format, index: int) -> tuple[Level, float]:
-    """Returns a block's level, and that of the lowest bit that changes, which is at most an int16's."""
+    """Measures the level of a block of at least one sample. `index` counts channels from 0."""
     level, count = _Level(), len(data) // format.stride
     library().pondear_input_measure(byref(_channel(format, index)), data, c_size_t(count), byref(level))
     step = 1 << level.shift
@@ -114,11 +109,11 @@ def _measure(data: bytes, format: Format, index: int) -> tuple[Level, float]:
     mean = level.sum / count * step
     peak = max(mean, level.highest - level.lowest - mean)
     changed = level.changed | 1 << 16
-    return Level(_decibels(deviation), _decibels(peak), level.clipped), _decibels(changed & -changed)
+    return Level(_decibels(deviation), _decibels(peak), level.clipped, _decibels(changed & -changed))
 
 
 class Ratio(NamedTuple):
-    """Inputs to outputs. The fractions module would cost a megabyte of memory."""
+    """So many inputs to so many outputs. The fractions module would cost a megabyte of memory."""
 
     inputs: int
     outputs: int
@@ -135,7 +130,7 @@ def rate_ratio(source: int, target: int) -> Ratio:
 
 @lru_cache(maxsize=2)
 def design_filter(step: Ratio) -> "array[int]":
-    """A Blackman-windowed sinc in Q14, with a row for each place of an output between two inputs."""
+    """Designs a Blackman-windowed sinc in Q14, with a row for each place of an output between two inputs."""
     if step == (1, 1):
         return array("h", [1 << 14])
     stretch = max(step.inputs / step.outputs, 1.0)
@@ -182,7 +177,7 @@ def integer_gain(gain_db: float) -> tuple[int, int]:
 
 
 class _AutomaticGain:
-    """The least gain that lifts the noise clear of an int16's rounding, as far as the peaks leave room.
+    """Follows the least gain that lifts the noise clear of an int16's rounding, as far as the peaks leave room.
 
     It never lifts the source's last bit above an int16's, so that near-blank audio stays near-blank.
     """
@@ -191,14 +186,14 @@ class _AutomaticGain:
         self._floor_db = self._room_db = math.inf
         self._most_db = 0.0
 
-    def follow(self, level: Level, last_bit_db: float, seconds: float) -> float:
+    def follow(self, level: Level, seconds: float) -> float:
         if not level.silent:
             rise = _RISE_DB_PER_S * seconds
             if self._floor_db == math.inf:
                 self._floor_db = level.rms_db
             self._floor_db += max(-rise, min(level.rms_db - self._floor_db, rise))
             self._room_db = min(self._room_db + rise, _PEAK_TARGET_DB - level.peak_db)
-            self._most_db = max(self._most_db, _INT16_STEP_DB - last_bit_db)
+            self._most_db = max(self._most_db, _INT16_STEP_DB - level.last_bit_db)
         return max(0.0, min(_FLOOR_TARGET_DB - self._floor_db, self._room_db, self._most_db, MAX_GAIN_DB))
 
 
@@ -274,17 +269,17 @@ class InputStage:
     def channel(self) -> int:
         return self._choices[0] + 1
 
-    def _choose_channel(self, data: bytes) -> tuple[Level, float]:
+    def _choose_channel(self, data: bytes) -> Level:
         """Moves to the first channel that holds sound, or else to the first that changes at all."""
         if self._comparison:
             self._prefer(self._comparison.follow(data, self._choices[0]))
         measured = {}
         for index in self._choices:
-            level, last_bit_db = measured[index] = _measure(data, self.format, index)
-            if level.peak_db > last_bit_db + _BLANK_DB:
+            level = measured[index] = measure(data, self.format, index)
+            if level.peak_db > level.last_bit_db + _BLANK_DB:
                 break
         else:
-            index = min(measured, key=lambda index: measured[index][0].silent)
+            index = min(measured, key=lambda index: measured[index].silent)
         self._prefer(index)
         return measured[index]
 
@@ -295,11 +290,11 @@ class InputStage:
             self._state.started = 0  # the DC filter starts from this channel's offset, so no step clicks
 
     def convert(self, data: bytes) -> tuple[bytes, Level]:
-        """Takes a block of at least one sample of every channel."""
-        level, last_bit_db = self._choose_channel(data)
+        """Converts a block, which has at least one sample of every channel. Returns its samples and its level."""
+        level = self._choose_channel(data)
         count, state = len(data) // self.format.stride, self._state
         if self._automatic:
-            self.gain_db = self._automatic.follow(level, last_bit_db, count / self.format.rate)
+            self.gain_db = self._automatic.follow(level, count / self.format.rate)
         state.gain_bits, state.gain_q7 = integer_gain(self.gain_db)
         state.clipped = 0
         state.format = _channel(self.format, self._choices[0])

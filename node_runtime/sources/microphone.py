@@ -31,7 +31,7 @@ class Timed(NamedTuple):
 
 
 def time_block(previous_end: float, seconds: float, arrival: float, drained: bool, overran: bool) -> Timed:
-    """Counts samples, and leans gently towards their arrival, so that neither jitter nor drift builds up."""
+    """Times a block by counting samples, with a small correction towards its arrival to cancel drift."""
     end = previous_end + seconds
     late = arrival - end
     if drained and late > (0 if overran else _SLACK_S):
@@ -74,7 +74,7 @@ class Microphone:
         return block._replace(lag_s=max(0, waited / self._clock.rate))
 
     def _offer(self, block: Block) -> None:
-        """When analysis is too far behind, the whole backlog goes: one break cuts fewer calls than many."""
+        """Queues a block. If analysis is far behind it drops the backlog, as one break cuts fewer calls than many."""
         with self._changed:
             if len(self._blocks) * alsa.BLOCK_S >= BACKLOG_S:
                 dropped_s = sum(alsa.BLOCK_S + old.dropped_s for old in self._blocks)
@@ -84,7 +84,7 @@ class Microphone:
             self._changed.notify()
 
     def _turn(self) -> tuple[Turn, float]:
-        """What to do now, and the seconds until that is reviewed. The clock may be set at any time."""
+        """Returns what to do now, and the seconds until that is reviewed. The clock may be set at any time."""
         clock = self._clock
         date = clock.wall() if not self._hours.always and clock.synchronised() else None
         turn, holds_s = self._hours.turn(date, clock.steady() - clock.origin)
@@ -116,7 +116,7 @@ class Microphone:
                         self._stop.wait(wait_s)
 
     def _listen(self, capture: alsa.Capture) -> None:
-        """Returns when the listening hours end, or the duty cycle pauses."""
+        """Captures until the listening hours end, or the duty cycle pauses."""
         clock, settings = self._clock, self._settings
         data, arrival = capture.read(), clock.steady()
         stage = InputStage(capture.format, clock.rate, settings.channel, settings.gain)

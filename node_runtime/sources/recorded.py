@@ -36,7 +36,8 @@ def warn_of_missing_band(rate: int, front_end: FrontEnd) -> None:
         log.warning(f"The source: {note}.")
 
 
-def _measured(blocks: Iterable[bytes], rate: int) -> _Pieces:
+def measured(blocks: Iterable[bytes], rate: int) -> _Pieces:
+    """Cuts mono int16 into pieces of up to a second, each with its level."""
     for block in blocks:
         for at in range(0, len(block), 2 * rate):
             piece = block[at : at + 2 * rate]
@@ -53,7 +54,7 @@ def _from_pipe(pipe: int, rate: int) -> _Pieces:
             return
         data, heard = odd + data, time.monotonic()
         odd = data[len(data) & ~1 :]
-        yield from _measured([data[: len(data) & ~1]], rate)
+        yield from measured([data[: len(data) & ~1]], rate)
         if len(data) < 2 * rate * _GATHER_S and not select.select([pipe], [], [], 0.002)[0]:
             time.sleep(min(_GATHER_S, 16384 / rate))  # a pipe holds twice this many samples
 
@@ -66,10 +67,10 @@ def _from_file(settings: NodeSettings, front_end: FrontEnd, decoder: Decoder | N
     if wav and not wav.frames:
         raise PondearError(f"{path} holds no samples. Choose another file.")
     if wav and wav.format == ("S16_LE", rate, 1) and settings.gain is None and (settings.channel or 1) == 1:
-        return wav.seconds, _measured(wav.blocks(rate), rate)
+        return wav.seconds, measured(wav.blocks(rate), rate)
     if decoder and settings.gain is None:
         seconds, blocks = decoder(path, front_end, settings.channel)
-        return seconds, _measured(blocks, rate)
+        return seconds, measured(blocks, rate)
     if not wav:
         raise PondearError(
             f"{path} is not an uncompressed WAV file, which is all that the input stage reads. "
@@ -80,7 +81,8 @@ def _from_file(settings: NodeSettings, front_end: FrontEnd, decoder: Decoder | N
     return wav.seconds, map(stage.convert, wav.blocks(wav.format.rate // 4))
 
 
-def _played(pieces: _Pieces, rate: int, speed: float | None) -> Source:
+def played(pieces: _Pieces, rate: int, speed: float | None) -> Source:
+    """Makes pieces into blocks, and holds them back to `speed` times real time if that is given."""
     position, began = 0, time.monotonic()
     for piece in pieces:
         if isinstance(piece, Flag):
@@ -103,4 +105,4 @@ def open_recorded(settings: NodeSettings, front_end: FrontEnd, decoder: Decoder 
     else:
         seconds, pieces = _from_file(settings, front_end, decoder)
     lead_s = seconds and seconds * max(0.0, 1 - 1 / (settings.speed or math.inf))
-    return Recorded(_played(pieces, front_end.rate, settings.speed), lead_s)
+    return Recorded(played(pieces, front_end.rate, settings.speed), lead_s)

@@ -69,9 +69,9 @@ def _clips_in(folder: Path) -> list[_KeptClip]:
 class ClipKeeper:
     """Cuts and keeps clips. Give it each block before the core, then each detection. A bad card only costs clips."""
 
-    def __init__(self, settings: NodeSettings, clock: Clock, limit_mb: float) -> None:
+    def __init__(self, settings: NodeSettings, clock: Clock) -> None:
         self._folder, self._node, self._clock = settings.state_folder() / FOLDER, settings.node_name(), clock
-        self._limit, self._reserve = limit_mb * 1e6, (settings.queue_mb + _SPARE_MB) * 1e6
+        self._limit, self._reserve = settings.clips_mb * 1e6, (settings.queue_mb + _SPARE_MB) * 1e6
         self._audio, self._end = bytearray(), 0  # the latest samples, and the position at which they end
         self._night: date | None = None
         self._tonight: dict[str, list[_KeptClip]] = {}

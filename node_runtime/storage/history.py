@@ -8,7 +8,7 @@ from pondear.node_runtime.storage.segments import Entry, Segment, last_entry
 
 
 class History:
-    """What the end of each run says about the clock of all that came before it."""
+    """Corrects the clock's state in stored records by that in the last record of each run."""
 
     def __init__(self, segments: Sequence[Segment], clock: Clock) -> None:
         self._clock = clock
@@ -19,7 +19,7 @@ class History:
         self._offsets = {e.stamp.kernel: e.stamp.offset for e in self.last_entries if e.stamp.synchronised}
 
     def stamp(self, entry: Entry) -> Stamp:
-        """The entry's stamp, corrected if the clock was set before the machine next went off."""
+        """Returns the entry's stamp, corrected if the clock was set before the machine next went off."""
         final = self._origins.get(entry.run.number, entry.stamp.origin)  # earlier if a pipe outran real time
         stamp = entry.stamp._replace(origin=min(entry.stamp.origin, final))
         if stamp.synchronised:
@@ -31,7 +31,7 @@ class History:
         return stamp
 
     def origin(self, entry: Entry) -> tuple[float, bool]:
-        """When the entry's run began on our steady clock, and whether that is exact or at the latest."""
+        """Returns when the entry's run began on our steady clock, and whether that is exact or at the latest."""
         stamp = self.stamp(entry)
         shift, exact = self._clock.carry(stamp, self._ends.get(stamp.kernel, entry.steady))
         return stamp.origin + shift, exact

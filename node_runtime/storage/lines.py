@@ -32,7 +32,7 @@ def decode_line(line: bytes, path: Path) -> Any:
 
 
 def intact_values(damaged: bytes, path: Path) -> Iterator[tuple[int, Any]]:
-    """The whole lines in damaged bytes, with their offsets, even if the line ends around them are gone."""
+    """Finds the whole lines in damaged bytes, with their offsets, even if the line ends around them are gone."""
     text, decoder = damaged.decode("latin-1"), json.JSONDecoder()
     for start in _START.finditer(damaged):
         with suppress(ValueError, RecursionError):

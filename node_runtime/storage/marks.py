@@ -27,7 +27,7 @@ class Mark(NamedTuple):
 
 
 def read_mark(folder: Path) -> Mark | None:
-    """The newer of the intact copies, if there is one."""
+    """Reads the newer of the intact copies, if there is one."""
     found = []
     for path in (folder / name for name in FILES):
         with suppress(OSError), path.open("rb") as file:
@@ -37,7 +37,7 @@ def read_mark(folder: Path) -> Mark | None:
 
 
 def write_mark(folder: Path, mark: Mark) -> None:
-    """Unless it raises OSError, both copies are on the disk."""
+    """Writes both copies through to the disk, or raises OSError."""
     line = encode_line({"version": VERSION, **mark._asdict()})
     for name in FILES:
         with os.fdopen(os.open(folder / name, os.O_RDWR | os.O_CREAT, 0o666), "rb+") as file:

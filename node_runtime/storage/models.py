@@ -1,7 +1,6 @@
 """The models that a node has received. A power cut at any moment leaves the old one or the new one, whole."""
 
 import logging
-import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.binding import Stream
-from pondear.node_runtime.model.file import MAX_FILE_BYTES, Model, load_model, parse_model
+from pondear.node_runtime.model.file import MAX_FILE_BYTES, Model, parse_model
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage.lines import VERSION, decode_line, encode_line
 from pondear.node_runtime.storage.segments import sync_folder
@@ -26,7 +25,7 @@ class Received(NamedTuple):
 
 
 def unpacked(content: bytes) -> Model:
-    """The model in a compressed file, once it has shown that it can hear."""
+    """Reads a compressed model, and checks that it runs by giving it a second of silence."""
     try:
         model = parse_model(zlib.decompressobj().decompress(content, MAX_FILE_BYTES), "The model")
     except zlib.error:
@@ -40,7 +39,7 @@ class ModelStore:
         self._folder, self._configured = folder, configured
 
     def latest(self) -> Received | None:
-        """The last one that was installed, or the one before if that no longer loads."""
+        """Returns the model that was installed last, or the one before if that no longer loads."""
         return self._read(_CURRENT) or self._read(_PREVIOUS)
 
     def in_force(self, received: Received) -> bool:
@@ -48,8 +47,6 @@ class ModelStore:
         return received.replaces == self._configured
 
     def stage(self, serial: int, content: bytes) -> None:
-        for litter in self._folder.glob(f".*.{_STAGED}"):  # of a write that was killed
-            litter.unlink()
         with replacing(self._folder / _STAGED) as partial:
             heading = {"version": VERSION, "serial": serial, "replaces": self._configured}
             partial.write_bytes(encode_line(heading) + content)
@@ -76,20 +73,9 @@ class ModelStore:
         return None
 
 
-def model_store(settings: NodeSettings) -> ModelStore:
-    return ModelStore(settings.state_folder(), load_model(settings.model or "").id)
-
-
-def keeps_state(settings: NodeSettings) -> bool:
-    """Whether the node writes to disk. One that only prints does not, unless it has a folder for its log."""
-    return settings.uplink.strip().lower() != "stdout" or bool(
-        settings.state or os.environ.get("STATE_DIRECTORY")
-    )
-
-
 def current_model(settings: NodeSettings, configured: Model) -> Model:
-    """The model with which a node starts."""
-    if not keeps_state(settings):
+    """Returns the model with which a node starts: the configured one, or a later one from the gateway."""
+    if not settings.keeps_state():
         return configured
     models = ModelStore(settings.state_folder(), configured.id)
     received = models.latest()

@@ -31,12 +31,12 @@ def new_boot_id() -> int:
 
 
 class Outbox:
-    """The listener calls `add`, a thread of its own writes, and one uplink calls `peek` and `settle`."""
+    """Queues records on the disk, from its own thread. The listener calls `add`; one uplink, `peek` and `settle`."""
 
     def __init__(
         self, store: Store, clock: Clock, node: str, model: Model, interval_s: float, board: str = ""
     ) -> None:
-        """`board` tells this machine from another that was given a clone of its card."""
+        """Starts a new run in a store. `board` tells this machine from another with a clone of its card."""
         self.store, self.clock, self._interval_s = store, clock, interval_s
         self.run = Run(store.next_run, new_boot_id(), node, model.id, model.labels, clock.rate, clock.kernel)
         self.history = History([old for old in store.segments if old.key[0] >= store.mark[0]], clock)
@@ -47,11 +47,11 @@ class Outbox:
         self._owner = node, board
         self._lock, self._writing = threading.Lock(), threading.Lock()
         self._logged_device = ""  # of the run that was last written
-        self._to_write, self._to_send = threading.Condition(self._lock), threading.Condition(self._lock)
+        self._to_write, self._to_send = threading.Condition(self._lock), threading.Event()
         self._unwritten: list[Entry] = []
         self._frames: deque[SentFrame] = deque(maxlen=_WRITE_RECORDS)
         self._sequence, self._stamp = 0, clock.stamp()
-        self._closing = self._hurry = self._news = False
+        self._closing = self._hurry = False
         self._ready: deque[Entry] = deque()
         self._wanted = store.mark  # the first record that is not yet in `_ready`
         self._place: tuple[Key, int] = (store.mark[0], 0), 0  # the segment and the offset to read on from
@@ -59,7 +59,7 @@ class Outbox:
         self._after_damage = False
         self._trouble = Backoff(1, 60)
         store.owner = store.owner or self._owner
-        self.save_mark()  # takes its room while there is some
+        self.save_mark()  # reserves its space on the disk while there is some
         self.writer = Worker(self._keep_writing)
 
     def _unsent(self, last: Entry) -> int:
@@ -87,15 +87,15 @@ class Outbox:
             if len(self._unwritten) in (1, _WRITE_RECORDS):
                 self._to_write.notify()
             if self.failing:
-                self._wake_uplink()
+                self.wake()
 
     def use(self, model: Model) -> None:
-        """The records from now on are made by another model, at the clock's present rate."""
+        """Marks the records from now on as made by another model, at the clock's present rate."""
         with self._lock:
             self.run = self.run._replace(model=model.id, labels=model.labels, rate=self.clock.rate)
 
     def send_as(self, device: str) -> None:
-        """Has the log name the LoRaWAN device, which is all that a gateway knows the node by."""
+        """Notes the LoRaWAN device in the log, since a gateway knows the node only by that."""
         with self._lock:
             if device != self.run.device:
                 self.run = self.run._replace(device=device)
@@ -109,7 +109,7 @@ class Outbox:
         return True
 
     def flush(self) -> None:
-        """Has what waits written now."""
+        """Asks the writing thread to write all that waits, without delay."""
         with self._lock:
             self._hurry = True
             self._to_write.notify()
@@ -122,35 +122,25 @@ class Outbox:
         self.writer.wait(None)
 
     def wait(self, seconds: float) -> None:
-        """Returns early if there may be more to send, or after `wake`."""
-        with self._lock:
-            self._to_send.wait_for(lambda: self._news, seconds)
-            self._news = False
+        """Waits until there may be more to send, `wake` is called, or the time is up."""
+        self._to_send.wait(seconds)
+        self._to_send.clear()
 
     def wake(self) -> None:
-        with self._lock:
-            self._wake_uplink()
-
-    def _wake_uplink(self) -> None:
-        self._news = True
-        self._to_send.notify()
+        self._to_send.set()
 
     def peek(self, most: int) -> list[Entry]:
-        """The oldest unsent entries that can share a packet: one run, model and kind, and consecutive numbers."""
+        """Returns the oldest unsent entries that can share a packet: one run, model and kind, in sequence."""
         if len(self._ready) < most:
             self._load(most)
         if not self._ready:
             return []
-        first = self._ready[0]
-
-        def belongs(pair: tuple[int, Entry]) -> bool:
-            sequence, entry = pair
-            alike = entry.run == first.run and type(entry.record) is type(first.record)
-            return alike and entry.sequence == sequence
-
-        return [
-            entry for _, entry in takewhile(belongs, enumerate(islice(self._ready, most), first.sequence))
-        ]
+        first, batch = self._ready[0], []
+        for sequence, entry in enumerate(islice(self._ready, most), first.sequence):
+            if (entry.sequence, entry.run, type(entry.record)) != (sequence, first.run, type(first.record)):
+                break
+            batch.append(entry)
+        return batch
 
     def settle(self, count: int) -> None:
         """Marks the oldest entries as sent. They stay in the log until their room is needed."""
@@ -204,7 +194,7 @@ class Outbox:
                 self._to_write.notify()
 
     def origin(self, entry: Entry) -> tuple[float, bool]:
-        """When the entry's run began on the steady clock, and whether that is exact."""
+        """Returns when the entry's run began on the steady clock, and whether that is exact."""
         if entry.run.number != self.run.number:
             return self.history.origin(entry)
         return min(self.clock.origin, entry.stamp.origin), True  # they differ only for a file or a pipe
@@ -286,9 +276,8 @@ class Outbox:
             lines = segments.encode_frames(frames) + segments.encode_entries(entries, self._stamp)
             self.store.append(run, first, lines)
         except OSError as error:
-            with self._lock:
-                self.failing = True
-                self._wake_uplink()
+            self.failing = True
+            self.wake()
             return self._trouble.failed(
                 f"The queue in {self.store.folder} cannot be written ({error.strerror}), so up to "
                 f"{MEMORY_RECORDS} records wait in memory, and further ones are lost. Free some space, "
@@ -302,5 +291,5 @@ class Outbox:
             del self._unwritten[: bisect_left(self._unwritten, beyond, key=lambda entry: entry.sequence)]
             for _ in frames:
                 self._frames.popleft()
-            self._wake_uplink()
+            self.wake()
         return self._interval_s if len(entries) == len(waiting) else 0

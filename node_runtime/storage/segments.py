@@ -170,7 +170,7 @@ def list_segments(folder: Path) -> list[Segment]:
 
 
 def _lines(segment: Segment, offset: int = 0) -> Iterator[tuple[int, bytes]]:
-    """Each line from `offset` to the segment's size, after the offset that follows it."""
+    """Yields each line from `offset` on, paired with the offset of the next."""
     with suppress(FileNotFoundError), io.BufferedReader(_ForgivingFile(segment.path), BLOCK_BYTES) as file:
         file.seek(offset)
         while offset < segment.size and (line := file.readline(segment.size - offset)):
@@ -237,7 +237,7 @@ def has_frames(segment: Segment) -> bool:
 
 
 def last_entry(segments: Sequence[Segment]) -> Entry | None:
-    """The newest intact entry among one run's segments."""
+    """Finds the newest intact entry among one run's segments."""
     for segment in reversed(segments):
         run = read_run(segment)
         for following, line in reversed(list(_lines(segment))):

@@ -29,7 +29,7 @@ def check_folder(folder: Path) -> None:
 
 
 class Store:
-    """One thread appends. Others may read `segments`, which is replaced and never changed."""
+    """Locks a state folder. One thread appends; others may read `segments`, which is replaced, never changed."""
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
         self.folder, self._limit = folder, limit_bytes
@@ -63,19 +63,17 @@ class Store:
         self.notes, self.owner, self._saves = stored.notes, stored.owner, stored.saves
         self.kept = {segment.key for segment in self.segments if list(segment.key) in stored.kept}
         if self.owner is None and newest:  # format 1, whose mark passed over runs that had no uplink
-            self.owner = segments.read_run(self._at_mark()).node, ""
+            at_mark = next((old for old in reversed(self.segments) if old.key <= self.mark), self.segments[0])
+            self.owner = segments.read_run(at_mark).node, ""
             passed = (segment for segment in self.segments if segment.key < self.mark)
             self.kept = {segment.key for segment in passed if not segments.read_run(segment).queued}
         self._saved = b""
-
-    def _at_mark(self) -> Segment:
-        return next((old for old in reversed(self.segments) if old.key <= self.mark), self.segments[0])
 
     def close(self) -> None:
         os.close(self._lock)
 
     def append(self, run: Run, sequence: int, lines: bytes) -> None:
-        """Makes room by deleting the oldest segments that were sent. Raises OSError if there is none."""
+        """Appends lines to the log. It deletes the oldest sent segments for room, or else raises OSError."""
         if run == self._appending and self.segments[-1].size < min(_SEGMENT_BYTES, self._limit // 8):
             segment = self.segments[-1]
         else:

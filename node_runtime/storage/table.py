@@ -77,7 +77,7 @@ def _row(dated: Dated) -> dict[str, object]:
 
 
 def _rows(stored: Sequence[Segment], clock: Clock, kinds: tuple[type, ...]) -> Iterator[dict[str, object]]:
-    """A row lists the LoRaWAN frames that were sent after it, and a run's first row those before it too."""
+    """Yields the rows. Each lists the LoRaWAN frames sent after it, and a run's first those before it too."""
     for _, items in groupby(read_log(stored, clock), lambda pair: pair[0].number):
         row: dict[str, object] | None = None
         frames: list[str] = []
@@ -96,7 +96,7 @@ def _rows(stored: Sequence[Segment], clock: Clock, kinds: tuple[type, ...]) -> I
 def write_csv(
     folder: Path, output: TextIO, clock: Clock, heartbeats: bool = False, both: bool = False
 ) -> None:
-    """The detections, the heartbeats or both, in the order they were made. The node may be running."""
+    """Writes the detections, the heartbeats or both, in the order they were made. The node may be running."""
     if not folder.is_dir():
         raise PondearError(
             f"There is no state folder {folder}. Name the node's with --state or --config. "

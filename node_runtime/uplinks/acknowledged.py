@@ -21,7 +21,7 @@ CHECK_S = 6.0
 _RECONNECT_S = 0.25  # the first wait after the link breaks
 _LONGEST_WAIT_S = 60.0
 _IDLE_S = 2.0  # how long the offer of a model may go unnoticed
-_ATTENTIVE_S = 3.0  # after a message about a model, more are awaited for this long
+_UPDATING_S = 3.0  # after a message about a model, more are awaited for this long
 _SAVE_S = 600.0  # a mark that is out of date only causes repeats
 
 
@@ -39,7 +39,7 @@ def pack(outbox: Outbox, entries: list[Entry]) -> bytes:
 
 
 class Acknowledged(Uplink):
-    """A link's methods raise PondearError or OSError when it is down."""
+    """Sends records until they are acknowledged. A link that is down raises PondearError or OSError."""
 
     takes_models = True
     name: str
@@ -50,7 +50,7 @@ class Acknowledged(Uplink):
         self.node = node
         self._outage = Backoff(_RECONNECT_S, _LONGEST_WAIT_S)
         self._silence = Backoff(2 * ANSWER_S, _LONGEST_WAIT_S)
-        self._patience_s, self._saved_at, self._attentive_until = ANSWER_S, self.now(), -math.inf
+        self._timeout_s, self._saved_at, self._updating_until = ANSWER_S, self.now(), -math.inf
 
     @abstractmethod
     def open(self) -> None: ...
@@ -74,7 +74,7 @@ class Acknowledged(Uplink):
         while not stop.is_set():
             try:
                 self.open()
-                self._patience_s = ANSWER_S
+                self._timeout_s = ANSWER_S
                 while not stop.is_set():
                     if not self.step(outbox, stop):
                         outbox.wait(_IDLE_S)
@@ -91,17 +91,17 @@ class Acknowledged(Uplink):
             outbox.save_mark()
             self._saved_at = self.now()
         if not (entries := outbox.peek(self.batch)):
-            self._acknowledgements(0.05 if self.now() < self._attentive_until else 0)
-            return self.now() < self._attentive_until
+            self._acknowledgements(0.05 if self.now() < self._updating_until else 0)
+            return self.now() < self._updating_until
         first, node = entries[0], entries[0].run.node or self.node
         self.send(node, pack(outbox, entries))
-        if stored := self._stored(node, first.run.boot, first.sequence, self._patience_s, stop):
+        if stored := self._stored(node, first.run.boot, first.sequence, self._timeout_s, stop):
             outbox.settle(min(stored, len(entries)))
             self._outage.succeeded(f"{self.name[0].upper()}{self.name[1:]} works again.")
             self._silence.succeeded("The gateway answers again.")
-            self._patience_s = ANSWER_S
+            self._timeout_s = ANSWER_S
         elif not stop.is_set():
-            self._patience_s = self._silence.failed(self._unanswered(node))
+            self._timeout_s = self._silence.failed(self._unanswered(node))
         return True
 
     def check(self, sender: Sender, health: Health) -> str:
@@ -120,7 +120,7 @@ class Acknowledged(Uplink):
         raise PondearError(self._unanswered(self.node))
 
     def _stored(self, node: str, boot: int, sequence: int, seconds: float, stop: threading.Event) -> int:
-        """How many records from `sequence` on the gateway confirms within the time."""
+        """Waits for an acknowledgement, and returns how many records from `sequence` on it confirms."""
         deadline = self.now() + seconds
         while not stop.is_set() and (left := deadline - self.now()) > 0:
             for ack in self._acknowledgements(min(left, 0.5), node):
@@ -143,7 +143,7 @@ class Acknowledged(Uplink):
 
     def _tell(self, message: Message | None) -> None:
         if message:
-            self._attentive_until = self.now() + _ATTENTIVE_S
+            self._updating_until = self.now() + _UPDATING_S
             self.send(self.node, encode_message(message))
 
     def _install_model(self) -> None:

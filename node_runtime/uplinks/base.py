@@ -2,19 +2,16 @@
 
 import threading
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
 from pondear.node_runtime.storage.outbox import Outbox
+from pondear.node_runtime.uplinks.updater import Updater
 from pondear.node_runtime.wire.sender import Health, Sender
-
-if TYPE_CHECKING:
-    from pondear.node_runtime.uplinks.updater import Updater
 
 
 class Uplink(ABC):
     pausing = False  # it works, but must keep quiet for a short while
     takes_models = False  # if so, it passes the gateway's orders to `updater`
-    updater: "Updater | None" = None
+    updater: Updater | None = None
 
     @abstractmethod
     def run(self, outbox: Outbox, stop: threading.Event) -> None:
@@ -25,7 +22,7 @@ class Uplink(ABC):
         """Tries the link once. Returns what worked, or raises PondearError with the cause and the fix."""
 
     def holding(self) -> int:
-        """Detections that it has taken from the queue and not yet sent."""
+        """Counts the detections that it has taken from the queue and not yet sent."""
         return 0
 
     def save(self, outbox: Outbox) -> None:

@@ -3,8 +3,7 @@
 import json
 import logging
 import os
-import threading
-from collections import deque
+from queue import SimpleQueue
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.health import describe
@@ -22,43 +21,33 @@ class Console:
 
     def __init__(self, model: Model, clock: Clock) -> None:
         self._model, self._rate = model, clock.rate
-        self._changed = threading.Condition()
-        self._waiting: deque[DetectedEvent | Health] = deque()
-        self._closed = False
-        self.lost = 0
+        self._records: SimpleQueue[DetectedEvent | Health | None] = SimpleQueue()  # None ends it
+        self._added = self._printed = self.lost = 0
         self.printer = Worker(self._keep_printing)
 
     @property
     def waiting(self) -> int:
-        return len(self._waiting)
+        return self._added - self._printed
 
     def add(self, record: DetectedEvent | Health) -> None:
-        with self._changed:
-            if len(self._waiting) < MOST_WAITING:
-                self._waiting.append(record)
-                self._changed.notify()
-            else:
-                self.lost += 1
+        if self.waiting < MOST_WAITING:
+            self._added += 1
+            self._records.put(record)
+        else:
+            self.lost += 1
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
+        self._records.put(None)
         self.printer.wait(2)
 
     def _keep_printing(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
-            if not self._waiting:
-                return
-            self._print(self._waiting[0])
-            self._waiting.popleft()
+        while record := self._records.get():
+            self._print(record)
+            self._printed += 1
 
     def _print(self, record: DetectedEvent | Health) -> None:
         if isinstance(record, Health):
-            effort = {"listened_s": record.listened_s, "battery_mv": record.battery_mv}
-            log.info("Heartbeat: " + json.dumps({**describe(record), **effort, "model": self._model.id}))
+            log.info("Heartbeat: " + json.dumps({**describe(record), "model": self._model.id}))
             return
         detection = {
             "start": round(record.start / self._rate, 4),

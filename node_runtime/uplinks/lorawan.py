@@ -14,7 +14,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Protocol
+
+from serial import Serial
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.link.binding import Transmitter, payload_in
@@ -36,18 +37,8 @@ _DEV_EUI = re.compile(rb"(?:DevEui, |DEVEUI=|^)((?:[0-9A-F]{2}:?){8})\r", re.IGN
 log = logging.getLogger("pondear")
 
 
-class Line(Protocol):
-    """A serial port whose reads never wait."""
-
-    def read(self, size: int, /) -> bytes: ...
-
-    def write(self, data: bytes, /) -> object: ...
-
-    def close(self) -> None: ...
-
-
 def _explain(radio: Radio, transmitter: Transmitter, command: bytes) -> str:
-    """Words the modem's fault, without a command's argument or the reply, since either may be the key."""
+    """Describes the modem's fault, without a command's argument or the reply, since either may be the key."""
     name, port = command.decode().strip().partition("=")[0], radio.port
     return {
         Outcome.SILENT: f"The modem on {port.device} does not answer {name}. "
@@ -75,11 +66,11 @@ def _lost(radio: Radio) -> str:
 
 
 class Session:
-    """The uplink between one start of the node and its end. It takes its time from the outbox, and never waits."""
+    """Drives the modem for one run of the node. It reads the outbox's clock, and never waits."""
 
-    def __init__(self, radio: Radio, outbox: Outbox, open_line: Callable[[], Line]) -> None:
+    def __init__(self, radio: Radio, outbox: Outbox, open_line: Callable[[], Serial]) -> None:
         self._radio, self._outbox, self._clock, self._open_line = radio, outbox, outbox.clock, open_line
-        self._line: Line | None = None
+        self._line: Serial | None = None
         self._command = b""  # the last that was written
         self._reply = b""  # to it, if it concerns the DevEUI
         self._backoff = Backoff(2, _IDLE_S)
@@ -254,16 +245,13 @@ class LoRaWAN(Uplink):
     def save(self, outbox: Outbox) -> None:
         """Does nothing: the session saves the mark, since its backlog must be saved with it."""
 
-    def _open_line(self) -> Line:
-        line: Line = self.radio.port.open(timeout=0)
-        return line
+    def _open_line(self) -> Serial:
+        return self.radio.port.open(timeout=0)
 
     def run(self, outbox: Outbox, stop: threading.Event) -> None:
         with closing(Session(self.radio, outbox, self._open_line)) as session:
             while not stop.is_set():
-                self._holding += (
-                    outbox.queued > 0
-                )  # so that it never looks done while records move to the backlog
+                self._holding += outbox.queued > 0  # or it would look done while records move to the backlog
                 wait_s = session.step()
                 self._holding, self.pausing = session.holding, session.pausing
                 outbox.wait(min(wait_s, _IDLE_S if session.transmitter.job == Job.NONE else _POLL_S))
@@ -291,7 +279,7 @@ class LoRaWAN(Uplink):
         )
 
 
-def _try_to_join(transmitter: Transmitter, line: Line) -> tuple[bytes, bytes]:
+def _try_to_join(transmitter: Transmitter, line: Serial) -> tuple[bytes, bytes]:
     """Talks until the modem has joined or met a fault. Returns all that it said, and the last command."""
     state, began = transmitter.state, time.monotonic()
     said, command, retry_ms = b"", b"", 0

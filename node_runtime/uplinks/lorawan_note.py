@@ -38,7 +38,7 @@ def _row(calls: Calls) -> list[Any]:
 
 
 def describe(transmitter: Transmitter, held: Iterable[Calls], clock: Clock) -> dict[str, Any]:
-    """A frame that is with the modem counts as sent. `held` are records for which the backlog had no room."""
+    """Makes the note. A frame that is with the modem counts as sent. `held` did not fit into the backlog."""
     now_s = clock.steady()
     settled = transmitter.restarted(math.floor(1000 * now_s))
     state = settled.state
@@ -61,7 +61,7 @@ def had_modem(note: dict[str, Any] | None) -> bool:
 
 
 def restore(transmitter: Transmitter, note: dict[str, Any], model_id: str, clock: Clock) -> list[Calls]:
-    """Returns the records that waited, for the caller to add.
+    """Restores a transmitter from a note. Returns the records that waited, for the caller to add.
 
     If the time that the node was off is unknown, it is taken as none, which can only save airtime.
     """

@@ -14,7 +14,7 @@ from pondear.node_runtime.wire.mqtt import parse_broker
 from pondear.node_runtime.wire.orders import LARGEST_PART
 
 _KEEP_ALIVE_S = 60
-_GREETING_S = 10.0
+_CONNECTING_S = 10.0
 
 
 class Mqtt(Acknowledged):
@@ -27,14 +27,14 @@ class Mqtt(Acknowledged):
         self.name = f"the broker {self._broker}"
         self._answers: list[SerialFrame] = []
         self._names: dict[str, str] = {}  # of each topic that is subscribed to
-        self._verdicts: list[ReasonCode] = []  # on the connection, then on the subscription
+        self._reason_codes: list[ReasonCode] = []  # on the connection, then on the subscription
         self._client = self._broker.client()
         self._client.on_connect = self._connected
-        self._client.on_subscribe = lambda client, data, number, codes, more: self._verdicts.extend(codes)
+        self._client.on_subscribe = lambda client, data, number, codes, more: self._reason_codes.extend(codes)
         self._client.on_message = self._answered
 
     def _connected(self, client: Client, data: Any, flags: Any, code: ReasonCode, properties: Any) -> None:
-        self._verdicts.append(code)
+        self._reason_codes.append(code)
         if not code.is_failure:
             self._subscribe(self.node)
 
@@ -48,7 +48,7 @@ class Mqtt(Acknowledged):
 
     def open(self) -> None:
         broker = self._broker
-        self._verdicts.clear()
+        self._reason_codes.clear()
         self._names.clear()
         try:
             self._client.connect(broker.host, broker.port, _KEEP_ALIVE_S)
@@ -62,15 +62,15 @@ class Mqtt(Acknowledged):
                 f"The broker {broker} cannot be reached ({getattr(error, 'strerror', None) or error}). "
                 "Check that it runs, its name and port, whether it uses TLS, and the network."
             ) from None
-        deadline = time.monotonic() + _GREETING_S
-        while len(self._verdicts) < 2 and time.monotonic() < deadline and self._exchange(0.5):
+        deadline = time.monotonic() + _CONNECTING_S
+        while len(self._reason_codes) < 2 and time.monotonic() < deadline and self._exchange(0.5):
             pass
-        if refusal := next((code for code in self._verdicts if code.is_failure), None):
+        if refusal := next((code for code in self._reason_codes if code.is_failure), None):
             raise PondearError(
                 f"The broker {broker} refuses the node ({refusal}). Check the user and the password, "
                 f"and that they may read {broker.ack_topic(self.node)}."
             )
-        if len(self._verdicts) < 2:
+        if len(self._reason_codes) < 2:
             raise PondearError(
                 f"{broker} does not answer as a broker. Check the port, and try mqtts:// for TLS."
             )
@@ -91,7 +91,7 @@ class Mqtt(Acknowledged):
         return answers
 
     def _exchange(self, seconds: float) -> bool:
-        """Returns whether the connection still stands."""
+        """Lets paho read and write for a while. Returns whether the connection still stands."""
         try:
             return not self._client.loop(seconds)
         except Exception:  # paho raises whatever its parser meets when the peer is no broker

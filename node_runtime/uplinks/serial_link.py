@@ -1,34 +1,29 @@
 """The serial uplink: checksummed frames over a cable or a transparent radio."""
 
 import select
-from typing import TYPE_CHECKING
+
+from serial import Serial
 
 from pondear.node_runtime.uplinks.acknowledged import Acknowledged
 from pondear.node_runtime.wire.frames import FrameReader, SerialFrame, encode_frame
 from pondear.node_runtime.wire.ports import parse_port
 
-if TYPE_CHECKING:
-    from serial import Serial
-
 
 class SerialLink(Acknowledged):
-    _line: "Serial"
-
     def __init__(self, url: str, node: str) -> None:
         super().__init__(node)
-        self._port, self._reader, self._open = parse_port(url), FrameReader(), False
+        self._port, self._reader = parse_port(url), FrameReader()
+        self._line = Serial()  # closed until `open`
         self.name = f"the serial port {self._port.device}"
         # A frame takes under a second, and fits a radio's buffer.
         self.batch = max(1, min(self._port.baud // 600, 16))
         self.part_bytes = max(16, min(self._port.baud // 40, 200))
 
     def open(self) -> None:
-        self._line, self._open = self._port.open(timeout=0), True
+        self._line = self._port.open(timeout=0)
 
     def close(self) -> None:
-        if self._open:
-            self._line.close()
-        self._open = False
+        self._line.close()
 
     def send(self, node: str, payload: bytes) -> None:
         self._line.write(encode_frame(node, payload))

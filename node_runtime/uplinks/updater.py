@@ -31,7 +31,7 @@ log = logging.getLogger("pondear")
 
 @dataclass
 class _Order:
-    """An offer that has proved itself."""
+    """An offer whose proof has been checked, and how far it has got."""
 
     offer: Offer
     secret: bytes
@@ -48,23 +48,23 @@ class Updater:
         self._nonce = os.urandom(NONCE_BYTES)  # so that nothing recorded earlier proves anything
         self._order: _Order | None = None
         self._newest = 0
-        self._untold = False
+        self._unreported = False
 
     def taken(self) -> None:
         assert self._order
-        self._order.running, self._untold, self.offered = True, True, None
+        self._order.running, self._unreported, self.offered = True, True, None
 
     def refuse(self, reason: str) -> None:
         assert self._order
         log.warning(f"The model from the gateway is refused, and the old one stays. {reason}")
         self._order.result = self._result(self._order, Outcome.DOES_NOT_LOAD, reason)
-        self._untold, self.offered = True, None
+        self._unreported, self.offered = True, None
 
     def news(self) -> Result | None:
-        """What came of a model that was offered, once. One that was taken is made to last first."""
-        if not self._untold or not self._order:
+        """Returns the outcome of an offer, once. If the listener took the model, this installs it first."""
+        if not self._unreported or not self._order:
             return None
-        self._untold = False
+        self._unreported = False
         return self._order.result or self._install(self._order)
 
     def hear(self, message: Message, part_bytes: int) -> Message | None:
@@ -85,7 +85,7 @@ class Updater:
         secret, needs_signature = offer.secret(self._key.content, self._node), self._key.kind == PUBLIC
         if self._order and hmac.compare_digest(secret, self._order.secret):
             return self._next_step(self._order, part_bytes)
-        if self.offered or self._untold:
+        if self.offered or self._unreported:
             return None
         if offer.nonce != self._nonce:
             return Challenge(offer.serial, self._nonce, NEEDS_SIGNATURE if needs_signature else b"")

@@ -33,9 +33,8 @@ def _parse(escaped: bytes) -> SerialFrame | None:
     name, _, payload = content[:-4].partition(b"\0")
     node = name.decode("latin-1")
     intact = zlib.crc32(content[:-4]).to_bytes(4, "big") == content[-4:] and len(escaped) <= _LONGEST
-    return (
-        SerialFrame(node, payload) if intact and payload and (not node or NODE_NAME.fullmatch(node)) else None
-    )
+    is_named = not node or NODE_NAME.fullmatch(node)
+    return SerialFrame(node, payload) if intact and payload and is_named else None
 
 
 class FrameReader:

@@ -45,14 +45,9 @@ def read_node_key(path: Path) -> Key:
 
 def is_signed(key: Key, text: bytes, signature: bytes) -> bool:
     """Whether the owner of a public key has signed the text."""
-    from ecdsa import (
-        BadSignatureError,
-        Ed25519,
-        MalformedPointError,
-        VerifyingKey,
-    )  # seldom needed, and large
+    import ecdsa  # seldom needed, and large
 
     try:
-        return bool(VerifyingKey.from_string(key.content, Ed25519).verify(signature, text))
-    except (BadSignatureError, MalformedPointError):
+        return bool(ecdsa.VerifyingKey.from_string(key.content, ecdsa.Ed25519).verify(signature, text))
+    except (ecdsa.BadSignatureError, ecdsa.MalformedPointError):
         return False

@@ -4,15 +4,14 @@ import os
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.wire.frames import NODE_NAME
 from pondear.node_runtime.wire.urls import private_file, read_secret, split_url
-
-if TYPE_CHECKING:
-    from paho.mqtt.client import Client
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 PASSWORD_VARIABLE = "PONDEAR_MQTT_PASSWORD"
@@ -22,7 +21,7 @@ _TLS_OPTIONS = ("ca_file", "cert_file", "key_file")
 def _tls_context(
     ca_file: str | None = None, cert_file: str | None = None, key_file: str | None = None
 ) -> ssl.SSLContext:
-    """Verifies the broker's certificate and name."""
+    """Makes a TLS context that verifies the broker's certificate and name."""
     context, indexed = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.get_default_verify_paths().capath
     if ca_file:
         context.load_verify_locations(ca_file)
@@ -59,14 +58,11 @@ class Broker:
         node = topic.removeprefix(f"{self.prefix}/").removesuffix("/up")
         return node if NODE_NAME.fullmatch(node) and topic == self.up_topic(node) else None
 
-    def client(self, session: str = "") -> "Client":
+    def client(self, session: str = "") -> Client:
         """Makes an unconnected client. By default the broker holds back no packet for it, since packets age.
 
         With the name of a lasting `session`, the broker keeps each message until the caller acknowledges it.
         """
-        from paho.mqtt.client import Client
-        from paho.mqtt.enums import CallbackAPIVersion
-
         name = session or f"pondear{os.urandom(8).hex()}"
         client = Client(
             CallbackAPIVersion.VERSION2, name, clean_session=not session, manual_ack=bool(session)

@@ -65,7 +65,7 @@ class Count(NamedTuple):
 
 
 class Heartbeat(NamedTuple):
-    """The short form rounds the figures, as docs/formats.md says."""
+    """A node's report on its health. The short form rounds the figures, as docs/formats.md says."""
 
     age: float
     flags: Flag
@@ -97,7 +97,7 @@ class Packet(NamedTuple):
         return self.uptime is None
 
     def sent_at(self, received: float, boot_epoch: float | None = None) -> tuple[float, bool]:
-        """The Unix time from which to count ages back, and whether it is certain or only the latest.
+        """Returns the Unix time from which to count ages back, and whether it is certain or only the latest.
 
         `boot_epoch` is `received - uptime` of an exact packet of the same boot, if one has come.
         """
@@ -106,20 +106,9 @@ class Packet(NamedTuple):
             return received, self.exact
         return epoch + self.uptime, True
 
-    def widened(self, boot: int, expected: int) -> "Packet":
-        """Gives a short packet a boot and a sequence number that the node has never used before.
-
-        `boot` and `expected` are the widened boot and the next sequence number of the node's last one. Discard
-        repeats first, by their bytes: a packet that steps back is taken for a new boot.
-        """
-        missed = (self.sequence - expected) % SHORT_SEQUENCES
-        if boot & 0xFF == self.boot and missed < SHORT_SEQUENCES * 3 // 4:
-            return self._replace(boot=boot, sequence=expected + missed)
-        return self._replace(boot=((boot >> 8) + 1) << 8 | self.boot)
-
 
 class Ack(NamedTuple):
-    """The gateway's word that these records are on its disk."""
+    """The gateway's acknowledgement that these records are on its disk."""
 
     boot: int
     sequence: int
@@ -221,7 +210,7 @@ def decode(data: bytes) -> Packet:
 
 
 def acknowledge(packet: Packet) -> bytes:
-    """What the gateway answers once a packet is on its disk, and again for every repeat."""
+    """Returns what the gateway answers once a packet is on its disk, and again for every repeat."""
     return _ACK.pack(_ACK_KIND, packet.boot, packet.sequence, len(packet.records))
 
 

@@ -36,6 +36,11 @@ class Health(NamedTuple):
     battery_mv: int | None = None
     listened_s: int | None = None
 
+    @property
+    def noise_floor(self) -> int | None:
+        """The floor in dBFS, or None if no audio came."""
+        return None if self.floor_db == NO_AUDIO else -self.floor_db
+
 
 class Tally(NamedTuple):
     """Detections of one class: when the first and the last began, and how many there were."""
@@ -104,7 +109,7 @@ class Sender:
         exact: bool = True,
         epoch: float | None = None,
     ) -> bytes:
-        """A packet of one kind of record, sent `now` samples after boot. Tallies are always short."""
+        """Makes a packet of one kind of record, sent `now` samples after boot. Tallies are always short."""
         self._state.now, self._state.inexact = now, not exact
         self._state.epoch_ms = max(0, round((epoch or 0) * 1000))
         packet = ctypes.create_string_buffer(HEADER_BYTES + _LARGEST_RECORD * len(records))

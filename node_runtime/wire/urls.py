@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -12,7 +13,7 @@ _SECRETS = {"password": "password_file", "key": "key_file", "appkey": "key_file"
 
 
 def split_url(url: str, known: Collection[str]) -> tuple[SplitResult, dict[str, str]]:
-    """A URL's parts and its options. No message quotes the URL, in case a secret was put in it."""
+    """Splits a URL into its parts and its options. No message quotes the URL, in case a secret was put in it."""
     try:
         parts = urlsplit(url.strip(), allow_fragments=False)
         if parts.password is not None or (":" in parts.netloc and "@" in parts.path):
@@ -37,22 +38,26 @@ def split_url(url: str, known: Collection[str]) -> tuple[SplitResult, dict[str, 
     return parts, options
 
 
-def number_option(options: dict[str, str], name: str, default: float, low: float, high: float) -> float:
-    try:
-        value = float(options.get(name, default))
+def read_number(text: str, low: float, high: float, whole: bool = False) -> float:
+    """Reads a number within a range. Any other text raises a ValueError that says what to write."""
+    with suppress(ValueError):
+        value = int(text) if whole else float(text.replace(",", "."))
         if low <= value <= high:
             return value
-    except ValueError:
-        pass
-    raise PondearError(f"The URL's {name} is {options[name]!r}. Choose a number from {low:g} to {high:g}.")
+    raise ValueError(f"Choose a {'whole ' * whole}number from {low:g} to {high:g}.")
+
+
+def number_option(options: dict[str, str], name: str, default: float, low: float, high: float) -> float:
+    try:
+        return read_number(options.get(name, str(default)), low, high)
+    except ValueError as error:
+        raise PondearError(f"The URL's {name} is {options[name]!r}. {error}") from None
 
 
 def private_file(name: str, option: str) -> Path:
-    """The path of a secret, which is refused if every user can read it."""
+    """Returns the path of a secret's file. It is refused if every user can read it."""
     path = Path(name).expanduser()
-    if not path.is_file() or not os.access(
-        path, os.R_OK
-    ):  # the name is not shown: it may be the secret itself
+    if not path.is_file() or not os.access(path, os.R_OK):  # the name may be the secret, so it is not shown
         raise PondearError(
             f"The URL's {option} names no file that this user can read. Check its path and owner."
         )

@@ -120,6 +120,21 @@ def test_lorawan_numbers_wrap_repeat_and_come_late(arrive, pack, table):
     assert [gap["missing"] for gap in table("gaps")] == ["1", "1"]
 
 
+def test_short_numbers_measure_gaps_across_the_wrap_and_are_never_used_twice(arrive, pack, db):
+    for n, (boot, sequence) in enumerate([(1, 4090), (1, 4100), (1, 7000), (2, 0), (1, 0), (1, 1), (1, 0)]):
+        arrive(pack([heard(1)], 5 + n, boot, sequence, short=True), DUSK + 100 * n)
+    stored = db.execute("SELECT number, sequence FROM detections JOIN boots ON id = boot ORDER BY time")
+    assert list(map(tuple, stored)) == [
+        (1, 4090),
+        (1, 4100),
+        (1, 7000),
+        (0x102, 0),
+        (0x201, 0),
+        (0x201, 1),
+        (0x301, 0),
+    ]
+
+
 def test_a_count_is_spread_over_its_hours(arrive, pack, table):
     arrive(pack([Tally(0, 7100 * RATE, 100, 2)], 7150, short=True), DUSK + 7180)
     (night,) = table("nights")

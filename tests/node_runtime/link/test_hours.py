@@ -1,5 +1,6 @@
 import math
 import time
+from collections import namedtuple
 from ctypes import byref, c_uint32
 from datetime import datetime
 from functools import cache
@@ -9,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.link.hours import Hours, Place
+from pondear.node_runtime.link.hours import Hours
 from pondear.node_runtime.link.structs import Turn
 from pondear.node_runtime.model.binding import library
 
+Place = namedtuple("Place", "latitude longitude")
 LONDON, SYDNEY, TROMSO = Place(51.507, -0.128), Place(-33.868, 151.209), Place(69.65, 18.96)
 
 

@@ -234,9 +234,9 @@ def test_clipping_is_counted_in_the_source_and_after_the_gain():
 def test_levels_are_measured_without_the_offset():
     format = Format("S32_LE", 48000, 1)
     level = measure(encode(tone(1000, 48000, 1e-5) + 0.3, "S32_LE"), format)
-    assert level == pytest.approx((-103.01, -100, 0), abs=0.01)
+    assert level[:3] == pytest.approx((-103.01, -100, 0), abs=0.01)
     assert measure(encode(np.full(100, 0.3), "S32_LE"), format).silent
-    assert measure(struct.pack("<2i", -(2**31), 2**31 - 1), format) == pytest.approx((0, 0, 2), abs=0.01)
+    assert measure(struct.pack("<2i", -(2**31), 2**31 - 1), format)[:3] == pytest.approx((0, 0, 2), abs=0.01)
 
 
 @pytest.mark.parametrize(

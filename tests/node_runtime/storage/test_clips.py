@@ -52,7 +52,7 @@ def start(tmp_path, make_model):
         clock = StoppedClock(RATE)
         clock.is_set = clock_is_set
         keeper = ClipKeeper(
-            NodeSettings(state=tmp_path, name="north-pond", queue_mb=queue_mb), clock, limit_mb
+            NodeSettings(state=tmp_path, name="north-pond", queue_mb=queue_mb, clips_mb=limit_mb), clock
         )
 
         def call(second, confidence, label=0, lead_s=6):

@@ -167,15 +167,6 @@ def test_dating_prefers_the_age_then_an_epoch_and_otherwise_admits_doubt():
     assert sent(exact=False) == (5000, False)
 
 
-def test_widening_measures_gaps_across_the_wrap_and_never_reuses_a_number():
-    previous, seen = (1, 4090), []
-    for boot, sequence in [(1, 4090), (1, 4100), (1, 7000), (2, 0), (1, 0), (1, 1), (1, 0)]:
-        packet = decode(sender(boot, sequence).pack([CALL], DAY, short=True)).widened(*previous)
-        previous = packet.boot, packet.sequence + 1
-        seen.append((packet.boot, packet.sequence))
-    assert seen == [(1, 4090), (1, 4100), (1, 7000), (0x102, 0), (0x201, 0), (0x201, 1), (0x301, 0)]
-
-
 def test_an_acknowledgement_names_the_records_and_is_no_packet():
     packet = sender().pack([CALL] * 3, DAY)
     answer = packets.acknowledge(decode(packet))
