@@ -1,4 +1,4 @@
-"""What was computed from each recording: its events' features, and each model's detections."""
+"""Stores what was computed from each recording: its events' features, and each model's detections."""
 
 import json
 import sqlite3
@@ -36,21 +36,21 @@ def save_analysis(
 
 
 def analysed(db: sqlite3.Connection, front_end: str, channel: int) -> dict[tuple[str, str], int]:
-    """The id of each recording that has features from this front end and channel, by its fingerprint and content."""
+    """Finds the recordings that have features from this front end and channel, by fingerprint and content."""
     query = """SELECT fingerprint, content, recording FROM analyses JOIN recordings ON recordings.id = recording
         WHERE front_end = ? AND channel = ?"""
     return {(mark, content): key for mark, content, key in db.execute(query, (front_end, channel))}
 
 
 def unclassified(db: sqlite3.Connection, front_end: str, channel: int, model: str) -> list[int]:
-    """The analyses that this model could classify, and has not."""
+    """Lists the analyses that this model could classify, and has not."""
     query = """SELECT id FROM analyses WHERE front_end = ? AND channel = ?
         AND NOT EXISTS (SELECT 1 FROM classifications WHERE analysis = analyses.id AND model = ?) ORDER BY id"""
     return [key for (key,) in db.execute(query, (front_end, channel, model))]
 
 
 def packed_events(db: sqlite3.Connection, analysis: int) -> tuple[bytes, float]:
-    """An analysis's packed events, and the length of its recording in seconds."""
+    """Returns an analysis's packed events, and the length of its recording in seconds."""
     query = """SELECT events, seconds FROM features JOIN analyses ON analyses.id = analysis
         JOIN recordings ON recordings.id = recording WHERE analysis = ?"""
     events, seconds = db.execute(query, (analysis,)).fetchone()
@@ -64,7 +64,7 @@ def save_classification(db: sqlite3.Connection, analysis: int, model: str) -> in
 
 
 def save_detections(db: sqlite3.Connection, values: Sequence[float]) -> None:
-    """Stores detections. `values` has the classification, class, start, end and confidence of one after another."""
+    """Stores detections, from a flat list of the classification, class, start, end and confidence of each."""
     for at in range(0, len(values), _VALUES_AT_ONCE):
         part = values[at : at + _VALUES_AT_ONCE]
         rows = ", ".join(["(?, ?, ?, ?, ?)"] * (len(part) // 5))

@@ -18,7 +18,7 @@ _DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 
 
 def _lacking_records(table: str) -> str:
-    """Boots are told by their random numbers, since a fresh database gives them other ids."""
+    """Makes a query for records that only the old copy has. Boots are matched by their numbers, not their ids."""
     return f"""SELECT 1 FROM old.boots AS theirs WHERE NOT short
         AND (SELECT count(*) FROM old.{table} WHERE boot = theirs.id) > (
             SELECT count(*) FROM main.boots AS ours CROSS JOIN main.{table} ON boot = ours.id
@@ -76,7 +76,7 @@ def back_up(database: Path, folder: Path, keep: int = KEEP, occasion: str = "") 
 
 
 def _holds_all(database: Path, old: Path) -> bool:
-    """Whether a database has every record of an older copy. If not, or if that cannot be told, it says so."""
+    """Tells whether a database has every record of an older copy, and logs a warning if it may not."""
     if not old.exists():
         return True
     try:

@@ -36,7 +36,7 @@ class SiteDetection(NamedTuple):
 def detection_rows(
     db: sqlite3.Connection, site: int, start: float, end: float, classes: Iterable[int]
 ) -> list[sqlite3.Row]:
-    """The rows behind `detections_at`, which have a class's id in place of its label."""
+    """Reads the rows behind `detections_at`, which have a class's id in place of its label."""
     query = f"{_OF_NODES} UNION ALL {_OF_CARDS} ORDER BY 1, 2, 3, 4".format(classes=id_list(classes))
     return db.execute(query, {"site": site, "start": start, "end": end}).fetchall()
 

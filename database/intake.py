@@ -1,4 +1,4 @@
-"""The one way in. Cards, packets and logs hand their facts to an `Intake`, which keeps the totals true."""
+"""Takes in the facts from cards, packets and logs, and keeps the running totals in step with them."""
 
 import json
 import logging
@@ -24,7 +24,7 @@ _BEATS = f"SELECT {', '.join(Beat._fields)} FROM heartbeats WHERE node = ? AND d
 
 
 class Intake:
-    """Lasts for one transaction. Add a node's row just after inserting it, and `save` at the end."""
+    """Updates the totals within one transaction. Add a node's row just after inserting it, and `save` at the end."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._totals = db, Totals(db)
@@ -48,7 +48,7 @@ class Intake:
             self._totals.add(site, kind, start - error_s, dated, duration, count, confidence)
 
     def add_heartbeat(self, node: int, boot: int, sequence: int) -> None:
-        """Counts a heartbeat's effort. It changes what its neighbours speak for, so they may come in any order."""
+        """Counts a heartbeat's effort, and corrects its neighbours', so that heartbeats may come in any order."""
         new = _beats(self._db, node, "AND boot = ? AND sequence = ?", boot, sequence)
         deployment = self._deployment(node)
         if not new or deployment.site is None:
@@ -77,7 +77,7 @@ class Intake:
             self.count_site_again(new.site)
 
     def place(self, placings: Iterable[Placing]) -> None:
-        """Makes these the places of all the cards' recordings."""
+        """Replaces the sites and the times at which the cards' recordings count."""
         self._has_placed = True
         columns = ", ".join(Placing._fields)
         old = {row[1:]: row[0] for row in self._db.execute(f"SELECT id, {columns} FROM placings")}
@@ -143,7 +143,7 @@ def _beats(db: sqlite3.Connection, node: int, condition: str, *values: float) ->
 
 
 def _deployed(beats: list[Beat], deployment: Deployment) -> Iterator[Stretch]:
-    """The stretches that heartbeats speak for, by the right clock and within the deployment."""
+    """Yields the stretches of listening that heartbeats show, by the corrected clock and within the deployment."""
     _, error_s, first, beyond = deployment
     for start, end, share, model in node_stretches(beats):
         yield Stretch(max(start - error_s, first), min(end - error_s, beyond), share, model)

@@ -27,7 +27,7 @@ COMMIT;
 
 
 class Journal:
-    """A result counts only while the run's `settings`, and its file, stay the same."""
+    """Holds each file's result, which counts only while the run's `settings` and the file stay the same."""
 
     def __init__(self, database: sqlite3.Connection, settings: str) -> None:
         self._database, self._settings = database, settings
@@ -42,7 +42,7 @@ class Journal:
         return f"{self._settings} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {content}"
 
     def is_done(self, file: str) -> bool:
-        """Whether the file has a result that still holds. A failure does not count: its card may have been loose."""
+        """Tells whether a file has a result that still holds. A failure is tried again: its card may have been loose."""
         query = "SELECT stamp FROM result WHERE path = ? AND NOT failed"
         row = self._database.execute(query, (_key(file),)).fetchone()
         return row is not None and row[0] == self.stamp(file)
@@ -67,7 +67,7 @@ def _key(file: str) -> bytes:
 
 
 def cached_journal(settings: str, files: list[str]) -> Path | None:
-    """A place for the progress of a run that has no output file, unless it cannot be written or is in use."""
+    """Finds a place for the progress of a run that has no output file, or None if it is unwritable or in use."""
     name = hashlib.sha256(settings.encode() + _key(files[0])).hexdigest()[:16]
     try:
         path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pondear", f"progress-{name}")
@@ -81,7 +81,10 @@ def cached_journal(settings: str, files: list[str]) -> Path | None:
 
 @contextmanager
 def open_journal(path: Path | None, settings: str) -> Iterator[Journal]:
-    """The file stays only if the block fails with results in it. Without a path, it is temporary."""
+    """Opens a journal, which is deleted afterwards unless the block fails with results in it.
+
+    Without a path, it is temporary.
+    """
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
     spent = False

@@ -1,4 +1,4 @@
-"""The models that a database knows. A stored class gets its label only from the model that its record named."""
+"""Keeps the models that a database knows. A stored class gets its label only from the model that its record named."""
 
 import json
 import math
@@ -57,7 +57,7 @@ def add_models(db: sqlite3.Connection, models: Iterable[Model]) -> None:
 
 
 def use_model(db: sqlite3.Connection, model: Model, name: str) -> None:
-    """Makes it the model that is shown for cards."""
+    """Makes a model the one whose detections are shown for cards."""
     add_models(db, [model])
     db.execute(
         "UPDATE models SET name = iif(?1 = '', name, ?1), used = (SELECT max(used) + 1 FROM models) WHERE id = ?2",
@@ -68,7 +68,7 @@ def use_model(db: sqlite3.Connection, model: Model, name: str) -> None:
 
 
 def shown_model_file(db: sqlite3.Connection) -> Model | None:
-    """The model that is shown for cards. A gateway has none, and pondear 0.2.0 did not keep it."""
+    """Returns the model that is shown for cards. A gateway has none, and pondear 0.2.0 did not keep it."""
     text = setting(db, "model_file")
     return parse_model(text.encode(), "The survey's model") if text else None
 
@@ -108,7 +108,7 @@ def false_labels_per_hour(model: Model, label: str) -> float | None:
 
 
 def labels_of(db: sqlite3.Connection, model: str) -> list[list[str]]:
-    """The labels of each known model whose id begins as a packet's does."""
+    """Lists the labels of each known model whose id begins with these digits."""
     return [
         json.loads(row[0]) for row in db.execute("SELECT labels FROM models WHERE id GLOB ? || '*'", (model,))
     ]
@@ -129,7 +129,7 @@ def class_id(db: sqlite3.Connection, model: str, number: int) -> int:
 
 
 def class_labels(db: sqlite3.Connection) -> dict[int, str]:
-    """The name to show for each class. Equal labels of different models are one species."""
+    """Returns the name to show for each class. Equal labels of different models are one species."""
     rows = db.execute("SELECT id, model, number, label FROM classes")
     return {key: label or f"unknown: {model} class {number}" for key, model, number, label in rows}
 
@@ -144,7 +144,7 @@ def classes_of(db: sqlite3.Connection, label: str) -> dict[int, str]:
 
 
 def stored_models(db: sqlite3.Connection, prefixes: Iterable[str] = ("",)) -> list[StoredModel]:
-    """The models whose ids begin so, the one that surveyed last first."""
+    """Lists the models whose ids begin with one of the prefixes, the one that surveyed last first."""
     starts = tuple(prefixes)
     rows = db.execute("SELECT id, name, labels, about FROM models ORDER BY used DESC, id")
     return [
@@ -161,7 +161,7 @@ def _about(stored: str) -> About:
 
 
 def listening_models(db: sqlite3.Connection) -> list[str]:
-    """The beginnings of the ids of the models that the table rests on."""
+    """Lists the first digits of the ids of the models that the table of presences rests on."""
     rows = db.execute(
         """SELECT model FROM season_effort UNION SELECT model FROM nodes WHERE site NOTNULL
         UNION SELECT value FROM settings WHERE name = 'model' """
@@ -174,7 +174,7 @@ def shown_models(db: sqlite3.Connection) -> list[StoredModel]:
 
 
 def species_names(db: sqlite3.Connection) -> dict[str, Species]:
-    """The common and scientific names of each label that has any."""
+    """Returns the common and scientific names of each label that has any."""
     models = [*reversed(stored_models(db)), *reversed(shown_models(db))]
     return {label: names for model in models for label, names in model.about.species.items()}
 
@@ -187,7 +187,7 @@ def class_figures(db: sqlite3.Connection, model: str, label: str) -> ClassFigure
 
 
 def can_hear(db: sqlite3.Connection, model: str, label: str) -> bool:
-    """Whether the model of these digits has the species. One that is not known has only its own classes."""
+    """Tells whether a model has a species. An unknown model has only the classes that were received from it."""
     known = labels_of(db, model) if model else []
     if known:
         return all(label in labels for labels in known)

@@ -16,7 +16,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(0?\d|1[0-4])(?::?(00|15|30|45))?", re.
 
 @cache
 def zone_named(name: str) -> tzinfo:
-    """A zone by its name in any letter case, or by an offset such as UTC+10:00. `str` gives its name back."""
+    """Finds a zone by its name in any letter case, or by an offset such as UTC+10:00. `str` gives its name back."""
     if offset := _OFFSET.fullmatch(name.replace(" ", "").replace("\u2212", "-")):
         ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(-ahead if offset[1] == "-" else ahead)
@@ -31,7 +31,7 @@ def zone_named(name: str) -> tzinfo:
 
 @cache
 def stored_zone(name: str) -> tzinfo:
-    """The zone of a name that `zone_named` gave. It does not list the zones, which is slow on a Pi."""
+    """Finds a zone by a name that `zone_named` gave, without listing all the zones, which is slow on a Pi."""
     return zone_named(name) if _OFFSET.fullmatch(name) else ZoneInfo(name)
 
 
@@ -64,7 +64,7 @@ def night_of(moment: float, zone: tzinfo) -> int:
 
 
 def span(first: int, last: int, zone: tzinfo) -> tuple[float, float]:
-    """When one night begins and another ends."""
+    """Returns the time at which the first night begins, and that at which the last ends."""
     start = datetime.combine(date.fromordinal(first), time(12), zone)
     end = datetime.combine(date.fromordinal(last + 1), time(12), zone)
     return start.timestamp(), end.timestamp()

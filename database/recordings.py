@@ -170,7 +170,7 @@ def undated(db: sqlite3.Connection) -> list[Undated]:
 
 
 def overlapping_sites(db: sqlite3.Connection) -> list[str]:
-    """The sites at which two recordings run at once for longer than one recorder's files may."""
+    """Names the sites at which two recordings run at once for longer than one recorder's files may."""
     query = f"""SELECT DISTINCT name FROM sites JOIN (
             SELECT site, start, lag(start + seconds) OVER (PARTITION BY site ORDER BY start) AS reach
             FROM placings WHERE start NOTNULL
@@ -185,7 +185,7 @@ def card_totals(db: sqlite3.Connection) -> dict[int, CardTotals]:
 
 
 def locate(db: sqlite3.Connection, recording: int) -> list[Located]:
-    """Each place at which a recording's sound counts, or one with no place. It is empty for an unknown id."""
+    """Lists each place at which a recording's sound counts, or one entry with no place. An unknown id gives none."""
     rows = db.execute(
         """SELECT counted.id, asked.sound, counted.content, nullif(channel, 0), path, site, start
         FROM recordings AS asked LEFT JOIN placings USING (sound)
@@ -198,7 +198,7 @@ def locate(db: sqlite3.Connection, recording: int) -> list[Located]:
 
 
 def versions_of(db: sqlite3.Connection, recording: int) -> list[tuple[str, str | None]]:
-    """The `content_id` of each version of a recording's sound, with each path at which it was seen."""
+    """Lists the `content_id` of each version of a recording's sound, with each path at which it was seen."""
     rows = db.execute(
         """SELECT content, path FROM recordings LEFT JOIN files ON recording = recordings.id
         WHERE sound = (SELECT sound FROM recordings WHERE id = ?1) ORDER BY recordings.id != ?1, files.id""",
@@ -208,10 +208,10 @@ def versions_of(db: sqlite3.Connection, recording: int) -> list[tuple[str, str |
 
 
 def sketch_openings(db: sqlite3.Connection) -> dict[int, bytes | None]:
-    """The first few samples of each recording's sketch."""
+    """Returns the first few samples of each recording's sketch."""
     return dict(db.execute("SELECT id, substr(sketch, 1, 32) FROM recordings").fetchall())
 
 
 def card_folders(db: sqlite3.Connection) -> list[str]:
-    """The sites' folders in which files were seen. One from pondear 0.2.0 has only its name."""
+    """Lists the sites' folders in which files were seen. One from pondear 0.2.0 has only its name."""
     return [os.fsdecode(folder) for (folder,) in db.execute("SELECT DISTINCT folder FROM files")]

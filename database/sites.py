@@ -35,7 +35,7 @@ class Deployment(NamedTuple):
 
 
 def nodes_zone(db: sqlite3.Connection) -> tzinfo:
-    """The zone of the sites that have none of their own."""
+    """Returns the zone of the sites that have none of their own."""
     return stored_zone(setting(db, "timezone") or setting(db, "survey_timezone") or "UTC")
 
 
@@ -52,7 +52,7 @@ def zone_finder(db: sqlite3.Connection) -> Callable[[int], tzinfo]:
 
 
 def sites(db: sqlite3.Connection) -> list[Site]:
-    """All the sites, in order of name."""
+    """Lists all the sites, in order of name."""
     return _read(db, "ORDER BY name COLLATE NOCASE, name")
 
 
@@ -115,7 +115,7 @@ def save_deployment(db: sqlite3.Connection, node: int, new: Deployment) -> None:
 
 
 def node_folders(db: sqlite3.Connection) -> dict[int, str]:
-    """Each node's `folder` in sites.csv: its name, unless its log was found in a site's folder."""
+    """Returns each node's `folder` in sites.csv: its name, unless its log was found in a site's folder."""
     return dict(db.execute("SELECT id, coalesce(folder, name) FROM nodes ORDER BY name").fetchall())
 
 
@@ -124,11 +124,11 @@ def set_node_folder(db: sqlite3.Connection, node: int, folder: str) -> None:
 
 
 def latest_node_model(db: sqlite3.Connection, key: int) -> str:
-    """The model of the site's node that was heard from last, or an empty string."""
+    """Returns the model of the site's node that was heard from last, or an empty string."""
     row = db.execute("SELECT model FROM nodes WHERE site = ? ORDER BY seen DESC", (key,)).fetchone()
     return (row and row[0]) or ""
 
 
 def id_list(keys: Iterable[int]) -> str:
-    """Ids for an IN clause, of which there may be more than a statement has parameters."""
+    """Writes ids for an IN clause, since there may be more of them than a statement can have parameters."""
     return ", ".join(str(int(key)) for key in keys)

@@ -1,4 +1,4 @@
-"""What the teaching loop reads: the recordings that have stored features, and how many verdicts there are."""
+"""Reads what teaching needs: the recordings that have stored features, and how many verdicts there are."""
 
 import sqlite3
 from typing import NamedTuple
@@ -30,7 +30,7 @@ def analysed_recordings(db: sqlite3.Connection, front_end: str) -> list[Analysed
 
 
 def placings_mark(db: sqlite3.Connection) -> tuple[float, ...]:
-    """A few numbers that change whenever a recording is added, moved or withdrawn."""
+    """Returns a few numbers that change whenever a recording is added, moved or withdrawn."""
     query = "SELECT count(*), total(site * recording), total(start), total(classification) FROM placings"
     return tuple(db.execute(query).fetchone())
 

@@ -1,4 +1,4 @@
-"""What people have said of clips. Entries are only appended, and an undo is one more entry."""
+"""Stores what people have said of clips. Rows are only appended, and an undo is one more row."""
 
 import json
 import sqlite3
@@ -113,14 +113,14 @@ def _revise_sites(db: sqlite3.Connection, verdict: int) -> None:
 
 
 def standing(db: sqlite3.Connection) -> list[Verdict]:
-    """The verdicts that have not been undone, oldest first, each once."""
+    """Lists the verdicts that have not been undone, oldest first, each once."""
     return list({verdict.id: verdict for verdict in _read(db, "1")}.values())
 
 
 def dated_at(
     db: sqlite3.Connection, sites: Iterable[int], start: float = float("-inf"), end: float = float("inf")
 ) -> list[Verdict]:
-    """The standing verdicts on sounds at these sites within a span of time, once for each place."""
+    """Lists the standing verdicts on sounds at these sites within a span of time, once for each place."""
     return _read(db, f"at IN ({id_list(sites)}) AND moment >= ? AND moment < ?", start, end)
 
 
@@ -131,7 +131,7 @@ def on_stretch(
     end: float | None,
     node_clip: int | None,
 ) -> list[Verdict]:
-    """The standing verdicts on one clip, in any version of its recording."""
+    """Lists the standing verdicts on one clip, in any version of its recording."""
     if node_clip is not None:
         return _read(db, "node_clip = ?", node_clip)
     versions = "SELECT id FROM recordings WHERE sound = (SELECT sound FROM recordings WHERE id = ?)"
@@ -141,7 +141,7 @@ def on_stretch(
 
 
 def standing_verdict(db: sqlite3.Connection, key: int | None = None) -> Verdict | None:
-    """The verdict with this id, or else the latest, unless it has been undone."""
+    """Finds the verdict with this id, or else the latest, unless it has been undone."""
     latest = f"SELECT id FROM verdicts WHERE {STANDS} ORDER BY id DESC LIMIT 1"
     return next(iter(_read(db, f"verdicts.id = coalesce(?, ({latest}))", key)), None)
 
@@ -155,7 +155,7 @@ def last_verdict_by(db: sqlite3.Connection, person: str) -> list[Verdict]:
 
 
 def heard_labels(db: sqlite3.Connection) -> set[str]:
-    """The species that a person has heard, in a sound that counts."""
+    """Returns the species that a person has heard in a sound that counts."""
     query = f"""SELECT DISTINCT label FROM answers JOIN verdicts ON verdicts.id = verdict
         WHERE answer = 'heard' AND {STANDS} AND (node_clip NOTNULL OR EXISTS (
             SELECT 1 FROM recordings JOIN placings USING (sound) WHERE recordings.id = verdicts.recording))"""
@@ -176,7 +176,7 @@ _NODE_CLIPS = """SELECT node_clips.id, site, CASE WHEN dated THEN time - clock_e
 
 
 def node_clips(db: sqlite3.Connection, site: int, label: str, start: float, end: float) -> list[NodeClip]:
-    """The clips of a species that a site's nodes kept within a span of time, best first."""
+    """Lists the clips of a species that a site's nodes kept within a span of time, best first."""
     query = f"""{_NODE_CLIPS} WHERE site = ?1 AND label = ?2 AND dated AND audio NOTNULL
         AND time >= max(?3, first) + clock_error_s AND time < min(?4, beyond) + clock_error_s
         ORDER BY confidence DESC, time"""

@@ -26,7 +26,7 @@ def classify(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> list[FileDetection]:
-    """The detections in files and folders, as a list. A bad file among good ones is a warning."""
+    """Lists the detections in files and folders. A bad file among good ones is a warning."""
     model, files = _prepared(model, thresholds), list_recordings(as_paths(audio))
     with open_journal(None, "") as journal:
         _classify_into(journal, model, files, channel, jobs, scheduler)

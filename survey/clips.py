@@ -1,4 +1,4 @@
-"""The clips that a person can hear and judge: stretches of recordings, and what nodes have kept."""
+"""Finds the clips that a person can hear and judge: stretches of recordings, and what nodes have kept."""
 
 import hashlib
 import re
@@ -38,12 +38,12 @@ class Clip(NamedTuple):
 
 
 def lottery(site: str, night: int, label: str) -> bytes:
-    """Orders presences at random, and always alike, so that a fair sample can be cut before it is asked for."""
+    """Returns a presence's place in a fixed random order, so that a fair sample can be cut before it is asked for."""
     return hashlib.blake2b(f"{site}/{night}/{label}".encode(), digest_size=8).digest()
 
 
 def evidence(db: sqlite3.Connection, presence: Presence, most: int = A_PRESENCE) -> list[Clip]:
-    """A presence's best clips, from separate minutes, and then any others in which a person named its species."""
+    """Lists a presence's best clips, from separate minutes, and then any others in which a person named its species."""
     clips = strongest(db, presence, most)
     site, label = sites.site(db, presence.site_id), presence.label
     said = verdicts.dated_at(db, [site.id], *span(presence.night, presence.night, site.zone))
@@ -57,7 +57,7 @@ def evidence(db: sqlite3.Connection, presence: Presence, most: int = A_PRESENCE)
 
 
 def strongest(db: sqlite3.Connection, presence: Presence, most: int = A_PRESENCE) -> list[Clip]:
-    """The best detection of each of the strongest minutes on cards, and then the clips that nodes kept."""
+    """Lists the best detection of each of the strongest minutes on cards, and then the clips that nodes kept."""
     site, night, label = sites.site(db, presence.site_id), presence.night, presence.label
     found = evidence_at(db, site.id, classes_of(db, label), night, night).get((night, label))
     clips = []
@@ -82,7 +82,7 @@ def clip_of(
     site: int | None = None,
     night: int | None = None,
 ) -> Clip:
-    """Any stretch of a recording. If that counts at several places, `site` and `night` say which is meant."""
+    """Makes a clip of any stretch of a recording. If that counts at several places, `site` and `night` choose one."""
     start, end, clips = round(start, 4), round(end, 4), []
     for place in recordings.locate(db, recording):
         key = f"r{place.sound}-{round(start * _TICKS)}-{round(end * _TICKS)}"
@@ -110,7 +110,7 @@ def _node_clip(db: sqlite3.Connection, kept: NodeClip) -> Clip:
 
 
 def clip_by_key(db: sqlite3.Connection, key: str, suggested: str | None = None) -> Clip | None:
-    """The clip of a key, or None if there is none such."""
+    """Finds the clip of a key, or None if there is none such."""
     parts = _KEY.fullmatch(key)
     if parts and parts[4]:
         kept = verdicts.node_clip(db, int(parts[4]))
@@ -122,7 +122,7 @@ def clip_by_key(db: sqlite3.Connection, key: str, suggested: str | None = None) 
 
 
 def clip_judged(db: sqlite3.Connection, verdict: Verdict) -> Clip | None:
-    """The clip that a verdict is on, where it lies now."""
+    """Finds the clip that a verdict is on, where it lies now."""
     if verdict.recording is None or verdict.start is None or verdict.end is None:
         return clip_by_key(db, f"n{verdict.node_clip}", verdict.suggested)
     _, _, night, _ = _place(db, verdict.site, verdict.time)

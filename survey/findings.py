@@ -24,7 +24,7 @@ class Finding(NamedTuple):
         return label in self.ruled_out or (self.complete and label not in self.named)
 
     def after(self, verdict: "Verdict | Finding") -> "Finding":
-        """A verdict replaces what was said of the species that it names, and a complete one of all."""
+        """Adds a verdict. It replaces what was said of the species that it names, or of all if it is complete."""
         new = Finding(verdict.heard, verdict.ruled_out, verdict.unsure, bool(verdict.complete))
         if new.complete:
             return new._replace(ruled_out=new.ruled_out | (self.named - new.named))
@@ -44,7 +44,7 @@ class Judged(NamedTuple):
         return self.verdicts[0].node_clip is not None
 
     def covers(self, moment: float, nodes_slack_s: float) -> bool:
-        """Whether a detection that begins then is in this clip."""
+        """Tells whether a detection that begins at this moment is in the clip."""
         first = self.verdicts[0]
         if first.start is None or first.end is None:
             return abs(moment - self.time) < nodes_slack_s
@@ -52,7 +52,7 @@ class Judged(NamedTuple):
         return -slack_s <= moment - self.time < first.end - first.start - slack_s
 
     def spoke_for(self, label: str, listened_s: float) -> bool:
-        """Whether it is a no from pondear 0.2.0, which was for the whole night, and nothing has been added since."""
+        """Tells whether this is a no from pondear 0.2.0, which was for the whole night, and the night has not grown."""
         last = self.verdicts[-1]
         whole_nights = (
             each for each in self.verdicts if each.suggested == label and last.night_listened_s is not None
@@ -61,7 +61,7 @@ class Judged(NamedTuple):
 
 
 def finding_of(verdicts: Iterable[Verdict]) -> Finding:
-    """From the standing verdicts on one clip, oldest first."""
+    """Adds up the standing verdicts on one clip, which come oldest first."""
     return reduce(Finding.after, verdicts, Finding())
 
 

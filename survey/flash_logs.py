@@ -41,7 +41,7 @@ def read(path: Path, report: Report) -> FlashLog:
 
 
 def items(log: FlashLog) -> Iterator[Item]:
-    """All that a log holds. A run whose clock was never set has no certain time."""
+    """Yields all that a log holds. A run whose clock was never set has no certain time."""
     for run in log.runs:
         key = RunKey(log.name, run.boot, log.board)
         if run.model:
@@ -57,7 +57,7 @@ def items(log: FlashLog) -> Iterator[Item]:
 def _records(
     log: FlashLog, run: FlashRun
 ) -> Iterator[tuple[int, float, LoggedCall | LoggedBeat | LoggedAudio]]:
-    """Each record of a run, after its sequence number and its second."""
+    """Yields each record of a run, after its sequence number and its second."""
     for call in run.detections:
         yield call.sequence, call.time, LoggedCall(call.label, call.duration, call.confidence)
     for count in run.counts:
@@ -74,13 +74,13 @@ def _records(
 
 
 def _wav(board: str, clip: LoggedClip) -> bytes:
-    """Its tag makes all of a board's clips one group in training, as all of one recording's are."""
+    """Makes a logged clip's WAV file. Its tag makes all of a board's clips one group in training."""
     source = hashlib.sha256(board.encode()).hexdigest()[:16]
     return clip_bytes(clip.samples().tobytes(), clip.rate, ClipTag(source, 0, clip.duration))
 
 
 def remarks(result: Imported) -> Iterator[str]:
-    """What the user should know of the times in an imported flash log."""
+    """Yields what the user should know of the times in an imported flash log."""
     if result.dated_by_link:
         yield f"{result.node}: what it sent to the gateway has dated {result.dated_by_link:,} detections all the same."
     if result.undated:

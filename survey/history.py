@@ -1,4 +1,4 @@
-"""What the verdicts on a species at a site say of its other nights there. None of this counts as checked."""
+"""Weighs a species' nights at a site by the verdicts on its other nights there. None of this counts as checked."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""What a reader of a survey must know of its recordings: those that belong to no night, and those that overlap."""
+"""Tells the user of recordings that belong to no night, of estimated dates, and of recordings that overlap."""
 
 import math
 import sqlite3

@@ -64,7 +64,7 @@ class Presence(NamedTuple):
 
 
 def surveyed_nights(db: sqlite3.Connection) -> list[int]:
-    """From the first night with any data to the last, without the pauses between seasons."""
+    """Lists the nights from the first with any data to the last, without the pauses between seasons."""
     with_data = nights_with_data(db)
     nights = with_data[:1]
     for earlier, later in pairwise(with_data):
@@ -80,9 +80,9 @@ def presences(
     last: int = LAST_NIGHT,
     sparse: bool = False,
 ) -> Iterator[Presence]:
-    """The rows in order of site, night and species. None selects all, but the species that are left out.
+    """Yields the rows in order of site, night and species. None selects all, but the species that are left out.
 
-    With `sparse`, only those that have a detection or a verdict.
+    With `sparse`, it yields only those that have a detection or a verdict.
     """
     nights = [night for night in surveyed_nights(db) if first <= night <= last]
     names, left_out = species_list(db), set(left_out_species(db))
@@ -174,7 +174,7 @@ class _Table:
             yield Presence(site.id, site.name, night, label, status, checked, *figures)
 
     def _exposure(self, label: str, spent: dict[str, float]) -> tuple[rule.Exposure, float]:
-        """What evidence is weighed against, and an event's length. `spent` has the seconds under each model."""
+        """Returns what evidence is weighed against, and an event's length. `spent` has each model's seconds."""
         false_labels = 0.0
         for model, seconds in spent.items():
             rate = self._figures(model, label).false_labels_per_hour
@@ -187,7 +187,7 @@ class _Table:
 def _after_review(
     clips: list[Judged], label: str, found: Evidence | None, exposure: rule.Exposure | None, listened_s: float
 ) -> tuple[Status, bool] | None:
-    """The status that a night's verdicts give a species and whether they settle it, or None if they change nothing.
+    """Returns the status that a night's verdicts give a species and whether they settle it, or None for no change.
 
     One yes settles it. A no speaks only for its clip: it rejects the presence if that clip is the best, and the
     rest would not be `present` by itself, or if all the clips that are offered have been ruled out.

@@ -30,7 +30,7 @@ class Exposure(NamedTuple):
 
 
 def strength(evidence: Evidence, exposure: Exposure, is_confirmed: bool = False) -> float:
-    """Above 0 the species is present. One that `is_confirmed` at the site needs less."""
+    """Scores a night's evidence. Above 0 the species is present, and one that `is_confirmed` there needs less."""
     expected = exposure.false_labels + _UNMEASURED_PER_HOUR * exposure.hours
     by_minutes = _of_minutes(evidence, exposure, expected, _CONFIRMED_BAR if is_confirmed else _BAR)
     return max(by_minutes, _of_counts(evidence, exposure, expected)) if evidence.counted else by_minutes
@@ -45,12 +45,12 @@ _LOG_ODDS = [_log_odds(level / CERTAIN) for level in range(CERTAIN + 1)]
 
 
 def clearest(evidence: Evidence) -> float:
-    """The log odds of a night's most confident detection."""
+    """Returns the log odds of a night's most confident detection."""
     return _LOG_ODDS[max((minute.best for minute in evidence.kept), default=0)]
 
 
 def _of_minutes(evidence: Evidence, exposure: Exposure, expected: float, bar: float) -> float:
-    """The best minute may be one burst of false labels, so it is the next ones that must be strong."""
+    """Scores single detections. The best minute may be one burst of false labels, so the next ones must be strong."""
     threshold = max(_log_odds(exposure.threshold), 0)  # one below even odds makes no detection surer
     zero = threshold - (_BARE if exposure.is_measured else _BARE_UNMEASURED)
     best, *others = sorted((_score(minute, zero) for minute in evidence.kept), reverse=True) or [0.0]
@@ -70,7 +70,7 @@ def _score(minute: Minute, zero: float) -> float:
 
 
 def _of_counts(evidence: Evidence, exposure: Exposure, expected: float) -> float:
-    """LoRaWAN counts have no confidence. Each detection is known only to have passed the threshold."""
+    """Scores LoRaWAN counts, whose detections have no confidence, against the false labels that are expected."""
     if evidence.minutes + evidence.counted_minutes < 2:
         return -math.inf
     doubt = 0.5 / min(max(exposure.threshold, 0.2), 0.5)  # a threshold below even odds lets more through

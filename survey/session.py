@@ -34,11 +34,11 @@ class OpenSurvey:
         self.chosen: dict[str, Chosen] = {}  # how each clip that was handed out was chosen, by its key
 
     def presences(self) -> list[Presence]:
-        """The rows of presence.csv."""
+        """Lists the rows of presence.csv."""
         return list(presences(self.db))
 
     def evidence(self, presence: Presence, most: int = A_PRESENCE) -> list[Clip]:
-        """The best clips of a presence, best first."""
+        """Lists the best clips of a presence, best first."""
         return clips.evidence(self.db, presence, most)
 
     @cached_property
@@ -48,14 +48,14 @@ class OpenSurvey:
         return Teacher(self.folder)
 
     def to_learn(self, n: int = 60) -> list[Clip]:
-        """The `n` unjudged clips from whose verdicts the model would learn most, best first.
+        """Lists the `n` unjudged clips from whose verdicts the model would learn most, best first.
 
         They are unlike each other, and unlike those that have been judged.
         """
         return self._handed([each.clip for each in self._teacher.to_learn(self.db, n)], Chosen.TEACHING)
 
     def missed(self, species: str | None = None, site: str | None = None, n: int = A_PRESENCE) -> list[Clip]:
-        """For a species, or each, its `n` best clips at each site where it is not heard, or at the site named."""
+        """Lists the `n` best clips of a species, or of each, at each site where it is not heard, or at `site`."""
         known, site_ids = species_list(self.db), {each.name: each.id for each in sites(self.db)}
         if site is not None and site not in site_ids:
             raise PondearError(f"The survey has no site {site!r}. It has: {', '.join(site_ids)}.")
@@ -66,7 +66,7 @@ class OpenSurvey:
         return self._handed([clip for its in found for clip in its], Chosen.MISSED)
 
     def similar(self, like: Clip | Path | str, n: int = 10, species: str | None = None) -> list[Clip]:
-        """The `n` unjudged clips of the season that are most like a clip or a recording.
+        """Lists the `n` unjudged clips of the season that are most like a clip or a recording.
 
         With `species`, the verdicts on that species so far sharpen the search.
         """
@@ -82,7 +82,7 @@ class OpenSurvey:
         return matcher.find(name) or name
 
     def audio(self, clip: Clip) -> Path:
-        """A WAV file of the clip, with a little of what came before and after."""
+        """Returns a WAV file of the clip, with a little of what came before and after."""
         return clip_file(self.db, self.folder, clip)
 
     def judge(self, clip: Clip, species: Iterable[str] | str) -> None:

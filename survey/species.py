@@ -1,4 +1,4 @@
-"""Which species a survey's table lists. A list of those expected in the region leaves out the others."""
+"""Decides which species a survey's table lists. A list of those expected in the region leaves out the others."""
 
 import json
 import sqlite3
@@ -12,7 +12,7 @@ from pondear.node_runtime.model.file import BACKGROUND, Model
 
 
 def _modelled(db: sqlite3.Connection) -> set[str]:
-    """The species of every model that the table rests on."""
+    """Returns the species of every model that the table rests on."""
     names = {label for model in listening_models(db) for labels in labels_of(db, model) for label in labels}
     return (names | detected_labels(db)) - {BACKGROUND}
 
@@ -27,7 +27,7 @@ def left_out_species(db: sqlite3.Connection) -> list[str]:
 
 
 def species_list(db: sqlite3.Connection) -> list[str]:
-    """The models' species, less those left out, and any that a person has heard."""
+    """Lists the models' species, less those left out, and any that a person has heard."""
     return in_order(_modelled(db) - set(left_out_species(db)) | heard_labels(db))
 
 

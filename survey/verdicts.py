@@ -73,13 +73,13 @@ def undo(
 
 
 def finding(db: sqlite3.Connection, clip: Clip) -> Finding | None:
-    """What is known to be in a clip, or None if nobody has judged it."""
+    """Returns what is known to be in a clip, or None if nobody has judged it."""
     said = verdicts.on_stretch(db, clip.recording, clip.start, clip.end, clip.node_clip)
     return finding_of(said) if said else None
 
 
 def _label(db: sqlite3.Connection, name: str) -> str:
-    """A typed name, as the database spells it."""
+    """Spells a typed name as the database does."""
     label = respelt(db, [tidy(name)])[0]
     if not label or len(label) > _LONGEST_NAME:
         raise PondearError(f"A species' name must have from 1 to {_LONGEST_NAME} characters.")
@@ -87,7 +87,7 @@ def _label(db: sqlite3.Connection, name: str) -> str:
 
 
 def _models_status(db: sqlite3.Connection, clip: Clip) -> Status | None:
-    """What the rule makes of the suggested species that night, whatever people have said."""
+    """Returns the status that the rule gives the suggested species that night, whatever people have said."""
     if clip.site_id is None or clip.night is None or clip.suggested is None:
         return None
     for row in presences(db, [clip.site_id], [clip.suggested], clip.night, clip.night):

@@ -79,7 +79,7 @@ def _as_http(error: Exception) -> HTTPException:
 
 
 def _can_keep_form() -> bool:
-    """Nights that cannot be shown get their cause above the form, as it was filled in."""
+    """Restores the selection without its bad nights, so that the form can be shown again. Tells if that worked."""
     query = current.query()
     try:
         g.choice = current.served().source.choose(Query(query.site, query.species))

@@ -1,4 +1,4 @@
-"""Lists the very detections that the totals count: a LoRaWAN count is cut at noon, and the undated have no night."""
+"""Lists the detections that the totals count. A LoRaWAN count is cut at noon, and undated ones have no night."""
 
 import heapq
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ def _stored(chosen: Selection, site: Site, classes: list[int]) -> Iterator[Liste
 
 
 def _cut_at_noon(rows: Iterator[Listed], site: Site) -> Iterator[Listed]:
-    """Keeps the order of time: the later part of a count waits for its turn."""
+    """Splits each count that spans a noon into a part for each night, and keeps the rows in order of time."""
     waiting: list[Listed] = []
     for row in rows:
         while waiting and waiting[0].time <= row.time:
@@ -63,7 +63,7 @@ def _cut_at_noon(rows: Iterator[Listed], site: Site) -> Iterator[Listed]:
 
 
 def dated_detections(chosen: Selection) -> Iterator[Listed]:
-    """In order of time."""
+    """Yields the selection's dated detections in order of time."""
     (first, last), classes = chosen.bounds, list(chosen.scope.classes)
     by_site = (_cut_at_noon(_stored(chosen, site, classes), site) for site in chosen.sites)
     return (row for row in heapq.merge(*by_site, key=attrgetter("time")) if first <= row.night <= last)

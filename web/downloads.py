@@ -33,7 +33,7 @@ def _stamp(moment: float, zone: tzinfo) -> str:
 
 
 def _plain(stamp: str) -> str:
-    """As R and spreadsheets read a time without being told its format."""
+    """Shortens a timestamp to the form that R and spreadsheets read without being told."""
     return f"{stamp[:10]} {stamp[11:19]}"
 
 
@@ -67,12 +67,12 @@ def _listed(chosen: Selection, *parts: Iterable[Listed]) -> Rows:
 
 
 def _detections(chosen: Selection) -> Rows:
-    """A range of nights leaves out the undated, which belong to none."""
+    """Lists each detection. A range of nights leaves out the undated, which belong to none."""
     return _listed(chosen, dated_detections(chosen), () if chosen.has_range else undated_detections(chosen))
 
 
 def _nights(chosen: Selection) -> Rows:
-    """Has a row for each site, species and night on which it was detected."""
+    """Yields a row for each site, species and night on which it was detected."""
     yield "night", "node", "label", "detections", "first", "last", *HOURS
     first, last = chosen.bounds
     for key, tally, hours in tallies.in_full(
@@ -88,7 +88,7 @@ def _nights(chosen: Selection) -> Rows:
 
 
 def _effort(chosen: Selection) -> Rows:
-    """Has the minutes of each site and night on which it listened."""
+    """Yields the minutes of each site and night on which it listened."""
     yield "night", "node", "minutes_listened", *HOURS
     for site in chosen.sites:
         for (_, night), hours in sorted(
@@ -144,7 +144,7 @@ def csv_text(table: str, chosen: Selection) -> Iterator[str]:
 
 
 def file_name(table: str, chosen: Selection) -> str:
-    """Such as detections_north-pond_toad_2026-04-01_to_2026-04-30.csv."""
+    """Names a download, as in detections_north-pond_toad_2026-04-01_to_2026-04-30.csv."""
     names = (re.sub(r"[\W_]+", "-", " ".join(each)).strip("-")[:32] for each in chosen.query[:2])
     first = chosen.first and date.fromordinal(chosen.first)
     last = date.fromordinal(chosen.last) if chosen.last else datetime.now(nodes_zone(chosen.db)).date()

@@ -101,7 +101,7 @@ def _refuse_other_sites() -> None:
 
 
 def _refuse_relayed_changes() -> None:
-    """Without a password, takes no verdict that a proxy on this machine has passed on from another."""
+    """Refuses a verdict that a proxy on this machine has passed on from another, as there is no password."""
     if not _only_reads() and any(name in request.headers for name in _FROM_A_PROXY):
         abort(403, f"Verdicts from another machine need a password. {_HOW_TO_SET}")
 

@@ -22,7 +22,7 @@ _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; 
 
 
 def _attachment(name: str) -> str:
-    """With a plain name too, for programs that read no other."""
+    """Makes the header that names a download, with an ASCII name too for programs that read no other."""
     return f"attachment; filename={secure_filename(name)}; filename*=UTF-8''{quote(name)}"
 
 

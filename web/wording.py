@@ -30,7 +30,7 @@ def ago(seconds: float) -> str:
 
 
 def few_digits(amount: float) -> str:
-    """For a narrow cell. It is 0 only if there was none."""
+    """Rounds a number for a narrow cell. It is 0 only if there was none."""
     if 0 < amount < 0.05:
         return "<0.1"
     return f"{amount:,.0f}" if amount >= 10 else f"{round(amount, 1):g}"
@@ -55,7 +55,7 @@ def night_range(first: int, last: int) -> str:
 
 
 def moment(time: float, zone: tzinfo | None, form: str = "%Y-%m-%d %H:%M") -> str:
-    """With no zone, in this machine's."""
+    """Formats a time in a zone, or with none in this machine's."""
     return datetime.fromtimestamp(time, zone).strftime(form)
 
 

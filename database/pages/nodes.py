@@ -1,4 +1,4 @@
-"""Reads what tells of the nodes' health: heartbeats, gaps, batteries and models on their way."""
+"""Reads the facts of the nodes' health: heartbeats, gaps, batteries and models that were sent."""
 
 import sqlite3
 from collections import Counter

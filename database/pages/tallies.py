@@ -25,7 +25,7 @@ class Tally(NamedTuple):
 
 
 def _rows(scope: Scope, *, by_site: bool = False) -> str:
-    """The FROM and WHERE of a query, which takes the first and the last night as parameters."""
+    """Makes the FROM and WHERE of a query, which takes the first and the last night as parameters."""
     condition = f"class IN ({id_list(scope.classes)}) AND night BETWEEN ? AND ?"
     if scope.sites is None and not by_site:
         return f"FROM season_tallies WHERE {condition}"
@@ -34,7 +34,7 @@ def _rows(scope: Scope, *, by_site: bool = False) -> str:
 
 
 def by_night(db: sqlite3.Connection, scope: Scope, first: int, last: int) -> list[Tally]:
-    """Sums over the sites."""
+    """Lists the tally of each class on each night, summed over the sites."""
     query = f"SELECT class, night, min(first), max(last), sum(total) {_rows(scope)} GROUP BY class, night"
     return list(map(Tally._make, db.execute(query, (first, last))))
 

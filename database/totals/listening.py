@@ -1,4 +1,4 @@
-"""When somebody was listening: a node by its heartbeats, and a recorder by its files."""
+"""Works out when a site was listened to: by a node's heartbeats, or by a recorder's files."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -61,7 +61,7 @@ def _evenly(before: Beat | None, beat: Beat) -> Stretch:
 
 
 def _within_interval(stretch: Stretch, before: tuple[int, float], after: tuple[int, float]) -> Stretch:
-    """Places the part that was listened to beside the neighbour that listened more, at its duty cycle."""
+    """Moves the part of an interval that was listened to beside the neighbour that listened more."""
     if before[0] == after[0]:
         return stretch
     coverage, duty = max(before, after)
@@ -73,7 +73,7 @@ def _within_interval(stretch: Stretch, before: tuple[int, float], after: tuple[i
 
 
 def _covered_s(before: Beat | None, beat: Beat) -> float:
-    """How far back a heartbeat speaks for. Nobody vouches for the time of a lost one, or of a power cut."""
+    """Returns the seconds that a heartbeat reports on. The time of a lost one, or of a power cut, is left out."""
     elapsed_s = beat.time - before.time if before else math.inf
     if before and before.boot == beat.boot:
         expected_s = elapsed_s if elapsed_s <= _LATE * before.interval_s else before.interval_s
@@ -96,7 +96,7 @@ def _coverage(beat: Beat) -> int:
 
 
 def without_overlaps(stretches: Iterable[Stretch]) -> Iterator[Stretch]:
-    """A minute in which two recorders at a site both ran is one minute."""
+    """Trims stretches, so that a minute in which two recorders at a site both ran counts once."""
     reach = -math.inf
     for stretch in sorted(stretches):
         if stretch.end > reach:

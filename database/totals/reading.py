@@ -24,9 +24,9 @@ def effort(
     last: int = LAST_NIGHT,
     label: str | None = None,
 ) -> dict[tuple[int, int], list[float]]:
-    """For each site and night on which it listened, the seconds in the local hours 0 to 23.
+    """Returns the seconds listened in the local hours 0 to 23, by site and night.
 
-    With a `label`, only the time under models that can hear that species counts.
+    With a `label`, only the time under models that have that species counts.
     """
     chosen = "SELECT id FROM sites" if sites is None else id_list(sites)
     query = f"SELECT model, site, night, {_SECONDS} FROM effort WHERE site IN ({chosen}) AND night BETWEEN ? AND ?"
@@ -36,7 +36,7 @@ def effort(
 def season_effort(
     db: sqlite3.Connection, first: int = FIRST_NIGHT, last: int = LAST_NIGHT, label: str | None = None
 ) -> dict[int, list[float]]:
-    """The same by night alone, summed over all the sites."""
+    """Returns the same as `effort` by night alone, summed over all the sites."""
     query = f"SELECT model, night, {_SECONDS} FROM season_effort WHERE night BETWEEN ? AND ?"
     return _summed((row[1], row[2:]) for row in _hearing(db, db.execute(query, (first, last)), label))
 
@@ -49,7 +49,7 @@ def hourly_detections(db: sqlite3.Connection, label: str) -> dict[tuple[int, int
 
 
 def effort_by_model(db: sqlite3.Connection, site: int, first: int, last: int) -> dict[int, dict[str, float]]:
-    """A site's seconds listened, by night and model."""
+    """Returns a site's seconds listened, by night and model."""
     found: dict[int, dict[str, float]] = defaultdict(dict)
     query = f"SELECT night, model, {_LISTENED_MS} FROM effort WHERE site = ? AND night BETWEEN ? AND ?"
     for night, model, milliseconds in db.execute(query, (site, first, last)):
@@ -61,7 +61,7 @@ def effort_by_model(db: sqlite3.Connection, site: int, first: int, last: int) ->
 def evidence_at(
     db: sqlite3.Connection, site: int, labels: Mapping[int, str], first: int, last: int
 ) -> dict[tuple[int, str], Evidence]:
-    """A site's evidence by night and species, for the classes that `labels` has."""
+    """Returns a site's evidence by night and species, for the classes that `labels` has."""
     query = f"""SELECT night, class, summary FROM evidence
         WHERE site = ? AND class IN ({id_list(labels)}) AND night BETWEEN ? AND ?"""
     found: dict[tuple[int, str], Evidence] = {}
@@ -83,7 +83,7 @@ def detected_labels(db: sqlite3.Connection) -> set[str]:
 
 
 def _hearing(db: sqlite3.Connection, rows: Iterable[Any], label: str | None) -> Iterator[Any]:
-    """The rows whose model, in the first column, can hear the species."""
+    """Keeps the rows whose model, in the first column, has the species."""
     counts = cache(lambda model: label is None or can_hear(db, model, label))
     return (row for row in rows if counts(row[0]))
 

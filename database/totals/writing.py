@@ -25,7 +25,7 @@ Single = tuple[float, float | None, float]  # time, duration and confidence
 
 
 def _for_each_hour(statement: str, table: str) -> list[tuple[str, str]]:
-    """For each hour, the statements that add to a site's row and to the season's."""
+    """Makes, for each hour, the statements that add to a site's row and to the season's."""
     return [
         (
             statement.format(table=table, site="site, ", key="?1, ", hour=hour),

@@ -10,13 +10,16 @@ _HALF_A_DAY = timedelta(hours=12)
 
 
 def corrected(origin: Origin, row: Row) -> datetime | None:
-    """A recording's start, less the clock's error. A clock that was never set counts once it has been corrected."""
+    """Returns a recording's start, less the clock's error. A clock that was never set counts once it is corrected."""
     said = origin.start or (origin.unset if row.clock_error_s else None)
     return said and said - timedelta(seconds=row.clock_error_s)
 
 
 def instant(clock: datetime, zone: tzinfo) -> float:
-    """Reads a time that states no zone in this one. A recorder runs on through the night on which clocks change."""
+    """Turns a recorder's time into Unix time, reading it in `zone` if it states none.
+
+    On the night on which clocks change, a recorder keeps the evening's offset.
+    """
     if clock.tzinfo:
         return clock.timestamp()
     noon = (clock - _HALF_A_DAY).replace(hour=12, tzinfo=zone)
@@ -25,7 +28,7 @@ def instant(clock: datetime, zone: tzinfo) -> float:
 
 
 def is_repeated(clock: datetime, zone: tzinfo) -> bool:
-    """Whether a time that states no zone lies in the hour that autumn repeats."""
+    """Tells whether a time that states no zone lies in the hour that autumn repeats."""
     if clock.tzinfo:
         return False
     return (zone.utcoffset(clock) or timedelta()) > (zone.utcoffset(clock.replace(fold=1)) or timedelta())

@@ -50,7 +50,7 @@ class Census:
         self._forget_moved()
 
     def _look(self, file: File) -> bool:
-        """Whether a recording is where it was last seen. Another card may be mounted there now."""
+        """Tells whether a recording is where it was last seen. Another card may be mounted there now."""
         if (file.path, file.recording) in self._seen:
             return True
         path, known = Path(file.path), self._known[file.recording]
@@ -66,7 +66,7 @@ class Census:
         return found
 
     def _forget_moved(self) -> None:
-        """A file that is absent stays, since cards are unmounted, unless its sound now lies somewhere else."""
+        """Forgets the files whose sound now lies elsewhere. Other absent files stay, since cards get unmounted."""
         gone: set[File] = set()
         for files in self._by_sound().values():
             seen = {file for file in files if (file.path, file.recording) in self._seen}
@@ -88,7 +88,7 @@ class Census:
         return {self._name(file.folder) for file in self.files}
 
     def counted(self, is_left_out: Callable[[Counted], bool]) -> Iterator[Counted]:
-        """Each file but the copies. One that is left out takes no other's place, and is among them."""
+        """Yields each file that is no copy. A file that is left out is yielded too, and displaces no other."""
         versions = defaultdict(list)
         for key in self._shown:
             versions[self._known[key].sound].append(self._known[key])
@@ -114,14 +114,14 @@ class Census:
                 )
 
     def _check_header(self, each: Counted, versions: Sequence[StoredRecording]) -> None:
-        """Notes a file that says less of its time than another version of it did."""
+        """Notes a file that has lost the time or the zone that another version of it had in its header."""
         starts = [_header(version.header or "{}").start for version in versions]
         zones = {start.utcoffset() for start in starts if start}
         if zones and (not each.origin.start or each.origin.start.utcoffset() not in zones):
             self.headless.add(each.file.id)
 
     def _best(self, versions: Sequence[StoredRecording]) -> dict[int, StoredRecording]:
-        """The versions that are whole, and that the latest model has heard. A file of any other gives way."""
+        """Picks the versions of a sound that are whole, and that the latest model has classified."""
         if len(versions) == 1:
             return {versions[0].id: versions[0]}
         longest = max(each.seconds for each in versions)
@@ -139,7 +139,7 @@ class Census:
         )
 
     def _without_copies(self, found: Sequence[Counted], collections: Counter[str]) -> Iterator[Counted]:
-        """Of one sound's files, those with different starts, and those in sites' folders that lie side by side."""
+        """Keeps those of one sound's files that have different starts, or lie in sites' folders side by side."""
         by_name: dict[tuple[str, str], Counted] = {}
         for each in found:  # a conversion may have lost the header, and with it the start
             by_name.setdefault((each.file.folder, namesake_key(each.file.name)), each)
@@ -160,13 +160,13 @@ def _real_path(file: File) -> str:
 
 
 def _is_alias(file: File, by_real_path: Mapping[str, File]) -> bool:
-    """Whether it is one of these files by another path: through a link, or in another letter case."""
+    """Tells whether a file is one of these by another path: through a link, or in another letter case."""
     other = by_real_path.get(_real_path(file))
     return other is not None and Path(file.path).samefile(other.path)
 
 
 def is_cut_from(part: Counted, whole: Counted) -> bool:
-    """Whether a file that lies within another's time, and has its recorder, was split or expanded from it.
+    """Tells whether a file that lies within another's time, and has its recorder, was split or expanded from it.
 
     That is so if the other's file is now only its first part, and for the files that AudioMoth's app derives.
     """
@@ -184,5 +184,5 @@ def is_cut_from(part: Counted, whole: Counted) -> bool:
 
 @cache
 def _collection(folder: str) -> str:
-    """The folder that holds a site's folder. A copy counts in the one that has the most files."""
+    """Returns the folder that holds a site's folder. A copy counts in the one that has the most files."""
     return str(stored_path(folder).parent)

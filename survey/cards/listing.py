@@ -52,7 +52,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def _names_no_site(folder: str, file: str = "") -> bool:
-    """Whether a folder is a recorder's, a visit's or a date's. `file` names a recording below it.
+    """Tells whether a folder is a recorder's, a visit's or a date's. `file` names a recording below it.
 
     A plot may have a number such as 2001, so a date counts only if the recording's name has its year.
     """
@@ -62,7 +62,7 @@ def _names_no_site(folder: str, file: str = "") -> bool:
 
 
 def list_cards(cards: Sequence[Path], output: Path) -> Listing:
-    """Each file once, however often it is named. The folders of this survey and of others are passed over."""
+    """Lists each file once, however often it is named. The folders of this survey and of others are passed over."""
     files: dict[str, CardFile] = {}
     folders: list[str] = []
     logs: dict[str, CardFile] = {}

@@ -71,7 +71,7 @@ def _empty_folders(db: sqlite3.Connection, listing: Listing, filled: set[str]) -
 
 
 def _rows(file: SitesFile, counted: Sequence[Counted]) -> list[list[Row]]:
-    """The rows of sites.csv that speak of each recording."""
+    """Finds the rows of sites.csv that apply to each recording."""
     positions = defaultdict(list)
     for each in counted:
         if each.origin.latitude is not None and each.origin.longitude is not None:
@@ -86,7 +86,7 @@ def _rows(file: SitesFile, counted: Sequence[Counted]) -> list[list[Row]]:
 def _once_a_site(
     placings: Iterable[tuple[Placing | None, Counted]], doubts: Doubts
 ) -> list[tuple[Placing, Counted]]:
-    """Of the copies that lie in folders side by side, keeps one for each site."""
+    """Keeps one copy for each site, of those that lie in folders side by side."""
     copies: dict[tuple[int, object], dict[int, tuple[Placing, Counted]]] = defaultdict(dict)
     for placing, each in placings:
         if placing:
@@ -131,7 +131,10 @@ class _Placer:
         self._zones: dict[str, tzinfo] = {}
 
     def settle_sites(self, names: set[str], found: Iterable[tuple[Counted, list[Row]]]) -> None:
-        """A site's zone is that of sites.csv, of --timezone, of its own recordings or of the others', in that order."""
+        """Stores each site with its position and its zone.
+
+        The zone is that of sites.csv, of --timezone, of its own recordings or of the others', in that order.
+        """
         offsets: dict[str, Counter[timedelta]] = defaultdict(Counter)
         positions: dict[str, list[Position]] = defaultdict(list)
         for each, rows in found:
@@ -158,7 +161,7 @@ class _Placer:
         sites.keep_card_sites(self._db, self._ids.values())
 
     def placing(self, each: Counted, rows: list[Row]) -> Placing | None:
-        """By the first row whose deployment it lies in. None if it is left out."""
+        """Places a recording by the first row in whose deployment it lies, or returns None if it is left out."""
         for row in (row for row in rows if row.site):
             zone = self._zones[row.site]
             clock = clocks.corrected(each.origin, row)

@@ -30,7 +30,7 @@ Pairs = Iterator[tuple[int, int]]
 
 
 def namesake_key(name: str) -> str:
-    """Is equal for files whose names give one recorder and time, as `x.wav` and `x (1).wav` do, or have one stem."""
+    """Makes a key that is equal for names with one recorder and time, as `x.wav` and `x (1).wav`, or one stem."""
     said = origin(Header(), name)
     time = said.start or said.unset
     return (f"{said.recorder}/{time}" if time else PurePath(name).stem).casefold()
@@ -42,7 +42,7 @@ def find_sounds(
     files: Sequence[File],
     is_there: Callable[[File], bool],
 ) -> dict[int, int]:
-    """Gives the sound of each new recording, and of any other that a new one shows to be a version."""
+    """Numbers the sound of each new recording, and renumbers any that a new one shows to be a version of another."""
     if all(each.sound for each in known.values()):
         return {}
     search = _Search(db, known, files, is_there)

@@ -44,7 +44,7 @@ def name(cell: str) -> str:
 
 
 def degrees(cell: str, most: int) -> float:
-    """A latitude, for which `most` is 90, or a longitude, as -3.7, 3,7 W or 3°42'0"W."""
+    """Reads a latitude, for which `most` is 90, or a longitude, written as -3.7, 3,7 W or 3°42'0"W."""
     found = _DEGREES.fullmatch(_plain(cell))
     signs = (found[1] or "") + (found[5] or "") if found else ""
     if found and len(signs) < 2 and signs in ("-+ns" if most == 90 else "-+ew"):
@@ -55,7 +55,7 @@ def degrees(cell: str, most: int) -> float:
 
 
 def clock_error_s(cell: str) -> float:
-    """A length of time such as +1:00:00, -365 days or 2 days 0:05:00. The sign is for all of it."""
+    """Reads a length of time such as +1:00:00, -365 days or 2 days 0:05:00. The sign is for all of it."""
     text = _plain(cell).removeprefix("=")
     sign, rest = -1 if text.startswith("-") else 1, re.sub("^[-+] ?", "", text)
     parts = []
@@ -79,14 +79,14 @@ def _seconds(clock: re.Match[str]) -> float:
 
 
 def is_day_first(cells: Iterable[str]) -> bool | None:
-    """Whether dates such as 4/5/2026 have the day first, if a number above 12 in any of them shows it."""
+    """Tells whether dates such as 4/5/2026 have the day first, if a number above 12 in any of them shows it."""
     dates = [found for cell in cells if (found := _YEAR_LAST.match(_plain(cell)))]
     orders = {int(found[1]) > 12 for found in dates if max(int(found[1]), int(found[3])) > 12}
     return orders.pop() if len(orders) == 1 else None
 
 
 def moment(cell: str, day_first: bool | None) -> date | datetime:
-    """A date, with its time if it has one other than the midnight that spreadsheets add."""
+    """Reads a date, with its time if it has one other than the midnight that spreadsheets add."""
     text, seconds = _plain(cell), 0.0
     if timed := re.fullmatch(r"(.*\d)(?:,? |t)(\d\d?:.*)", text):
         clock = _CLOCK.match(timed[2])
@@ -103,7 +103,7 @@ def moment(cell: str, day_first: bool | None) -> date | datetime:
 
 
 def _date_parts(text: str, day_first: bool | None) -> tuple[int, int, int]:
-    """The year, the month and the day, or zeros."""
+    """Returns the year, the month and the day, or zeros."""
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day = map(int, filter(None, found.groups()))
         return year, month, day

@@ -32,12 +32,12 @@ _WRITTEN_POSITIONS = "written_positions"  # and the position
 
 
 def _loosely(folder: str) -> str:
-    """What is left of a name that has been retyped, or that a spreadsheet took for a number."""
+    """Makes a key that ignores letter case, and the leading zeros that a spreadsheet drops from a number."""
     return re.sub(r"^0+(?=\d+$)", "", folder.casefold())
 
 
 class SitesFile:
-    """Reads the file, if there is one. Tell it what was understood, and then `save` it."""
+    """Reads sites.csv if there is one, takes the zones and positions that a run finds, and saves them."""
 
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
         self._db, self.path = db, path
@@ -61,7 +61,7 @@ class SitesFile:
         self._of_site[row.site].append(row)
 
     def _check_periods(self, rows: Sequence[Row]) -> None:
-        """A folder may have a row for each deployment."""
+        """Raises if the deployments on one folder's rows overlap."""
         if len(rows) > _MOST_ROWS_A_FOLDER:
             raise fault(
                 self.path, rows[-1].line, f"a folder has over {_MOST_ROWS_A_FOLDER:,} rows. Use fewer."
@@ -74,7 +74,7 @@ class SitesFile:
                 raise fault(self.path, other.line, f'"{one.folder}" is also on line {one.line}. {fix}')
 
     def adopt(self, folders: Sequence[str]) -> None:
-        """Gives each folder that has no row the one that spells it otherwise, if no other folder has that."""
+        """Gives a folder with no row the one that differs only in letter case or leading zeros, if there is just one."""
         spare, lacking = defaultdict(list), defaultdict(list)
         for key in self._rows.keys() - set(folders):
             if self._written.get(key) is None:
@@ -89,7 +89,7 @@ class SitesFile:
                     self._keep(row._replace(folder=folder, site=folder if lost_zeros else row.site))
 
     def rows_by_path(self, directory: str) -> list[Row]:
-        """The rows whose `folder` is a path, such as north/pond, that leads to this directory. The deepest wins."""
+        """Finds the rows whose `folder` is a path, such as north/pond, to this directory. The deepest wins."""
         if not self._paths:
             return []
         whole = unicodedata.normalize("NFC", f"/{stored_path(directory).as_posix()}/")
@@ -97,7 +97,7 @@ class SitesFile:
         return self._rows[max(ends, key=ends.__getitem__)] if ends else []
 
     def rows_of(self, folder: str, position: Position | None = None) -> list[Row]:
-        """A folder's rows. One that has none gets a new row, at a site of its own name."""
+        """Returns a folder's rows. One that has none gets a new row, at a site of its own name."""
         if folder not in self._rows:
             self._keep(Row(folder, folder, position))
         return self._rows[folder]
@@ -107,7 +107,7 @@ class SitesFile:
         return rows is not None and not any(row.site for row in rows)
 
     def typed_rows(self) -> Iterator[Row]:
-        """The rows with a site that a user added, or in which they corrected the site, its position or the times."""
+        """Yields the rows with a site that a user added, or in which they corrected anything."""
         for row in (row for rows in self._rows.values() for row in rows if row.line and row.site):
             corrections = row.site != row.folder, row.recorder_zone, row.clock_error_s, row.first, row.last
             if (
@@ -119,7 +119,7 @@ class SitesFile:
                 yield row
 
     def zone(self, site: str) -> tzinfo | None:
-        """The zone that the user has given a site."""
+        """Returns the zone that the user has given a site, if any."""
         rows = [row for row in self._of_site[site] if row.timezone and not self._has_our_zone(row)]
         for row in rows:
             if str(row.timezone) != str(rows[0].timezone):
@@ -128,7 +128,7 @@ class SitesFile:
         return rows[0].timezone if rows else None
 
     def position(self, site: str) -> Position | None:
-        """The position that the user has given a site, or else the one that pondear did."""
+        """Returns the position that the user has given a site, or else the one that pondear did."""
         rows = sorted((row for row in self._of_site[site] if row.position), key=self._has_our_position)
         if rows and self._has_our_position(rows[0]):
             return self._moved.get(site, rows[0].position)
@@ -169,7 +169,7 @@ class SitesFile:
             draft.write_bytes(content)
 
     def _cells_to_write(self, row: Row) -> Cells:
-        """All of a new row's cells, or those of an old one that pondear wrote and that are out of date."""
+        """Returns all of a new row's cells, or those of an old one that are out of date or unprotected."""
         cells: Cells = {}
         if not row.line or row.is_unprotected:
             cells = {"folder": protected(row.folder), "site": protected(row.site)}

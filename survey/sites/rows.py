@@ -43,7 +43,7 @@ class Row(NamedTuple):
     is_unprotected: bool = False  # whether a spreadsheet would change one of its names
 
     def period(self, zone: tzinfo) -> tuple[float, float]:
-        """When the deployment began and ended."""
+        """Returns when the deployment began and ended."""
         return _edge(self.first, zone, 0) or -math.inf, _edge(self.last, zone, 1) or math.inf
 
 
@@ -54,7 +54,7 @@ def _edge(when: date | None, zone: tzinfo, which: int) -> float | None:
 
 
 def open_table(path: Path) -> Table | None:
-    """The file as a table, or None if it is absent or empty."""
+    """Opens the file as a table, or returns None if it is absent or empty."""
     if not path.is_file() or not path.read_bytes().removeprefix(codecs.BOM_UTF8).strip():
         return None
     table = Table(path, [key for keys in COLUMNS.values() for key in keys])

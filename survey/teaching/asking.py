@@ -37,13 +37,13 @@ class Question(NamedTuple):
 
 class Asker:
     def __init__(self, pool: Pool, prominence: Floats) -> None:
-        """`prominence` says, from 0 to 1, how far each event of the pool stands out from steady noise."""
+        """Takes a pool, and how far each of its events stands out from steady noise, from 0 to 1."""
         self.pool, self._prominence = pool, prominence
         places, cosines = nearest(pool.directions, _REACH)
         self._near, self._likeness = places, _likeness(cosines)
 
     def questions(self, answers: Answers, count: int) -> list[Question]:
-        """The next few, best first. Each is chosen as if those before it had been answered."""
+        """Chooses the next few events, best first, each as if those before it had been answered."""
         pool = self.pool
         models = pool.beliefs_in(answers)
         beliefs = spread(pool.graph, models, answers)

@@ -13,7 +13,7 @@ _LONGEST_S = 300.0  # that is read of a recording
 
 
 def events_of_file(front_end: FrontEnd, path: Path) -> Events:
-    """Of one of pondear's own clips it gives only the events of the call, and not those around it."""
+    """Finds the events of a recording. Of one of pondear's own clips it keeps only those of the call."""
     events = find_events(front_end, [reader.read(path, front_end.rate, end=_LONGEST_S)])
     kept = events.audible
     if tag := clip_tag(reader.probe(path).comment):

@@ -40,7 +40,7 @@ class Tally(NamedTuple):
 
 
 def tallies(trial: Trial, species: Sequence[str], earlier: Mapping[str, Mapping[str, int]]) -> dict[str, Any]:
-    """The new model's counts for each species, with those of earlier rounds added."""
+    """Counts the new model's hits and mistakes for each species, with those of earlier rounds added."""
     absent, found = trial.known & ~trial.heard, {}
     columns = trial.heard, trial.heard & trial.new, absent & trial.new, absent
     for place, label in enumerate(species):
@@ -121,7 +121,7 @@ class Summary:
 
     @property
     def is_better(self) -> bool | None:
-        """None if the verdicts cannot tell."""
+        """Whether the new model is better, or None if the verdicts cannot tell."""
         low, high = (self._compared and self._compared["interval"]) or (0, 0)
         return True if low > 0 else False if high < 0 else None
 

@@ -23,7 +23,7 @@ class JudgedClip(NamedTuple):
 
 
 def judged_in(db: sqlite3.Connection, season: Season) -> list[JudgedClip]:
-    """Those whose sound counts at a site, in the order in which they were first judged."""
+    """Lists the judged clips whose sound counts at a site, in the order in which they were first judged."""
     by_clip = defaultdict(list)
     for verdict in verdicts.standing(db):
         if verdict.site is not None:
@@ -39,14 +39,14 @@ def rows_of(clips: Sequence[JudgedClip]) -> Rows:
 
 
 def species_of(db: sqlite3.Connection, model: Model) -> dict[str, int]:
-    """The place of each of a model's species, by its name in the database."""
+    """Returns the index of each of a model's species, by its name in the database."""
     return {label: place for place, label in enumerate(respelt(db, model.labels)) if label != BACKGROUND}
 
 
 def answers_of(
     findings: Sequence[Finding], labels: Sequence[str]
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """[clips, labels] twice: whether each species was heard, and whether it was either heard or ruled out."""
+    """Returns two arrays of [clips, labels]: whether each was heard, and whether it was heard or ruled out."""
     shape = len(findings), len(labels)
     heard = np.array([[label in each.heard for label in labels] for each in findings], bool).reshape(shape)
     ruled_out = np.array([[each.rules_out(label) for label in labels] for each in findings], bool).reshape(

@@ -25,7 +25,7 @@ Step = Callable[[float, str], None]  # is told the share that is done, and what 
 
 
 class Learner:
-    """`references` is of labelled recordings, and `start` is a model to teach further. One of them is needed."""
+    """Fits models to verdicts. It needs `references`, which are labelled recordings, or a model to `start` from."""
 
     def __init__(
         self, lessons: Sequence[Lesson], references: FeatureSet | None, start: Model | None, options: Options
@@ -53,7 +53,7 @@ class Learner:
         self._variation = variation_of(front_end, np.concatenate([each.events.features for each in lessons]))
 
     def fit(self, held_out: Sequence[int] = (), base: FeatureSet | None = None) -> Model:
-        """A model that has learned from every night but these."""
+        """Fits a model that learns from every night but those held out."""
         parts = [part for lesson in self._lessons for part in lesson.examples(self.species, held_out)]
         taught = (base or self._base).with_examples(
             *(verdicts.varied(each, self._variation, self._rng) for each in parts)
@@ -64,7 +64,7 @@ class Learner:
         return further.teach_further(self._first, taught, count, self._rng)
 
     def evaluate(self, step: Step) -> dict[str, Any]:
-        """Holds out the nights in turn, and a share of the built-in wildlife with them."""
+        """Cross-validates by holding out the nights in turn, and a share of the built-in wildlife with them."""
         lessons, wildlife, species = self._lessons, self._base.wildlife, self.species
         night = np.array([clip.night for lesson in lessons for clip in lesson.checked])
         nights = np.unique(night)
@@ -112,7 +112,7 @@ class Learner:
         }
 
     def _false_rate(self, label: str, count: float, hours: float) -> float | None:
-        """The network has heard this wildlife before, so no class's rate is put under the old model's figure."""
+        """Returns a class's false labels an hour. A known class keeps at least its old, held-out figure."""
         measured, old = float(count / hours) if hours else None, self._lessons[0]
         own = {old.name(each): each for each in old.model.labels}.get(old.name(label))
         if not self._first or label not in self._first.labels:
@@ -126,12 +126,12 @@ def _teaching(model: Model | None) -> dict[str, Any]:
 
 
 def _last_learned(lesson: Lesson) -> int:
-    """The latest of a survey's verdicts that the old model has learned from."""
+    """Returns the id of the latest of a survey's verdicts that the old model has learned from."""
     return int(_teaching(lesson.model).get("last_verdicts", {}).get(lesson.survey, 0))
 
 
 def _species(lessons: Sequence[Lesson], labels: Sequence[str]) -> list[str]:
-    """The classes that are given, and then those that only a person has named."""
+    """Lists the classes that are given, and then those that only a person has named."""
     species = [label for label in dict.fromkeys(labels) if label != BACKGROUND]
     for lesson in lessons:
         heard = {label for clip in lesson.checked for label in clip.finding.heard}

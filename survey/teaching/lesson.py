@@ -38,12 +38,12 @@ class Checked(NamedTuple):
 
 
 class Lesson:
-    """It holds all that it needs, so the database can be closed."""
+    """One survey's judged clips and a pool of its events, read once so that the database can be closed."""
 
     def __init__(
         self, db: sqlite3.Connection, folder: Path, model: Model, labels: Sequence[str] = ()
     ) -> None:
-        """`model` has heard the season. `labels` are those of any recordings that are learned with it."""
+        """Reads a survey that `model` has classified. `labels` are those of any recordings learned with it."""
         season = load_season(db, folder, model.require_front_end())
         self.survey, self.model = setting(db, "id") or "", model
         self._spelling = dict(zip(model.labels, respelt(db, model.labels), strict=True))
@@ -80,15 +80,15 @@ class Lesson:
         self._graph = verdicts.links(directions, season.followed(pool.rows)) if self.checked else None
 
     def name(self, label: str) -> str:
-        """A class's label, as this survey's verdicts spell it."""
+        """Spells a class's label as this survey's verdicts do."""
         return self._spelling.get(label, label)
 
     def answers(self, species: Sequence[str]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """[checked clips, species] twice: what was heard, and what is known."""
+        """Returns two arrays of [checked clips, species]: what was heard, and what is known."""
         return answers_of([clip.finding for clip in self.checked], list(map(self.name, species)))
 
     def examples(self, species: Sequence[str], held_out: Sequence[int] = ()) -> list[Examples]:
-        """What the verdicts teach, and the site's own sounds with them. Nothing comes from the nights held out."""
+        """Makes training examples from the verdicts and the site's other sounds, except on the nights held out."""
         if self._graph is None:
             return []
         counts, (heard, known) = [len(clip.places) for clip in self.checked], self.answers(species)
@@ -101,13 +101,13 @@ class Lesson:
         return [verdicts.checked_examples(features, answers), around]
 
     def said_by(self, model: Model, species: Sequence[str]) -> NDArray[np.bool_]:
-        """[checked clips, species]: the labels that a model gives."""
+        """Returns the labels that a model gives, as [checked clips, species]."""
         thresholds = dict(zip(map(self.name, model.labels), model.decision.thresholds, strict=True))
         passes = self._beliefs(model, species) >= [thresholds.get(self.name(label), 1) for label in species]
         return np.array([passes[clip.places].any(axis=0) for clip in self.checked]).reshape(-1, len(species))
 
     def _beliefs(self, model: Model, species: Sequence[str]) -> Floats:
-        """[events, species], with none for those that the model lacks."""
+        """Returns a model's beliefs as [events, species], with zeros for the species that it lacks."""
         columns = dict(zip(map(self.name, model.labels), beliefs_of(model, self.events).T, strict=True))
         nothing = np.zeros(len(self._nights), np.float32)
         return np.transpose([columns.get(self.name(label), nothing) for label in species])
@@ -118,7 +118,7 @@ def _says_anything(finding: Finding) -> bool:
 
 
 def _from_audio(db: sqlite3.Connection, folder: Path, season: Season, judged: JudgedClip) -> Events | None:
-    """The events of a node's clip, or of one whose recording was surveyed before features were stored."""
+    """Finds the events of a node's clip, or of one whose recording was surveyed before features were stored."""
     with suppress(PondearError):
         if clip := clip_judged(db, judged.verdict):
             return events_of_file(season.front_end, clip_file(db, folder, clip))

@@ -23,7 +23,7 @@ class Example(NamedTuple):
 
 
 def most_alike(season: Season, model: Model, example: Example, against: Rows) -> tuple[Rows, Floats]:
-    """The likeliest rows in order of time, and a score for each. `against` are rows that are not what is wanted."""
+    """Returns the likeliest rows in order of time, and a score for each. `against` are rows that are not wanted."""
     every = len(example.standardised) // _MOST_EXAMPLES + 1
     wanted = season.directions(example.standardised[::every])
     rows = np.arange(len(season))
@@ -47,7 +47,7 @@ def most_alike(season: Season, model: Model, example: Example, against: Rows) ->
 
 
 def prominence(season: Season, rows: Rows) -> Floats:
-    """From 0 to 1: the share of these rows that are more like steady noise. Features hold no level of their own."""
+    """Ranks rows from 0 to 1 by their distance from steady noise, since features hold no level of their own."""
     rate, rng = season.front_end.rate, np.random.default_rng(0)
     swells = np.repeat(np.tile([100, 200], 8), rate)  # which open the gate
     noise = find_events(season.front_end, [np.asarray(swells * rng.standard_normal(len(swells)), np.int16)])

@@ -16,10 +16,10 @@ _AROUND = 3  # events on each side of a judged one
 
 
 class Pool:
-    """All of a small season. Of a large one: what each species is heard in or nearly, chance, and the judged."""
+    """All events of a small season. Of a large one: each species' likeliest, a random sample, and the judged."""
 
     def __init__(self, season: Season, beliefs: Floats, judged: Rows) -> None:
-        """`beliefs` is [the season's events, species]."""
+        """Chooses the events by `beliefs`, which is [the season's events, species]."""
         around = (judged[:, None] + np.arange(-_AROUND, _AROUND + 1)).clip(0, len(season) - 1)
         self.season, self.rows = season, np.union1d(_chosen(season, beliefs), around)
         self._beliefs = beliefs[self.rows].astype(np.float32)
@@ -30,14 +30,14 @@ class Pool:
         return links(self.directions, self.season.followed(self.rows))
 
     def beliefs_in(self, answers: Answers) -> Floats:
-        """The model's beliefs, with none for the further species of `answers`, which only people have heard."""
+        """Returns the model's beliefs, with zeros for the further species of `answers`, which only people heard."""
         return np.pad(self._beliefs, ((0, 0), (0, answers.heard.shape[1] - self._beliefs.shape[1])))
 
     def holds(self, rows: Rows) -> bool:
         return bool(np.isin(rows, self.rows).all())
 
     def answers(self, clips: Sequence[JudgedClip], labels: Sequence[str]) -> Answers:
-        """What was said of each judged event, by its place in the pool."""
+        """Returns what was said of each judged event, by its place in the pool."""
         heard, known = answers_of([clip.finding for clip in clips], labels)
         counts = [len(clip.rows) for clip in clips]
         places = np.searchsorted(self.rows, rows_of(clips))

@@ -74,31 +74,31 @@ class Season:
         return np.multiply(self._codes[rows], np.float32(1 / _STEPS), dtype=np.float32)
 
     def standardise(self, features: NDArray[np.number]) -> Floats:
-        """Other features, on the scale of `standardised`."""
+        """Puts other features on the scale of `standardised`."""
         return np.asarray((features - self._centre) / self._spread, np.float32)
 
     def features(self, rows: Rows | slice) -> NDArray[np.int16]:
-        """As the front end gave them, to within a fortieth of a deviation."""
+        """Restores features as the front end gave them, to within a fortieth of a deviation."""
         restored = self.standardised(rows) * self._spread + self._centre
         return np.asarray(np.rint(restored).clip(-32767, 32767), np.int16)
 
     def directions(self, standardised: Floats) -> Floats:
-        """Unit vectors, whose cosine says how alike two sounds are."""
+        """Turns features into unit vectors, whose cosine says how alike two sounds are."""
         whitened = standardised @ self.whitening
         return np.asarray(whitened / (np.linalg.norm(whitened, axis=1, keepdims=True) + 1e-9))
 
     def events(self, rows: Rows) -> Events:
-        """These rows, which are in order, as one stream in which no evidence carries between recordings."""
+        """Joins rows, which are in order, into one stream in which no evidence carries between recordings."""
         spans = self._spans[rows] + (self.recording[rows, None].astype(np.int64) << 36)
         return Events(spans, self.features(rows), np.ones(len(rows), bool))
 
     def beliefs(self, model: Model, rows: Rows) -> Floats:
-        """[rows, classes]: what a model makes of these rows, which are in order."""
+        """Returns a model's beliefs in these rows, which are in order, as [rows, classes]."""
         starts = range(0, max(len(rows), 1), _BLOCK)
         return np.concatenate([beliefs_of(model, self.events(rows[at : at + _BLOCK])) for at in starts])
 
     def followed(self, rows: Rows) -> Rows:
-        """The places in `rows`, which are in order, whose next place holds the next event of the same minute."""
+        """Finds the places in `rows`, which are in order, whose next place holds the next event of that minute."""
         return np.flatnonzero((np.diff(rows) == 1) & (np.diff(self.minute(rows)) == 0))
 
     def map(self, function: Callable[[Floats], Floats]) -> Floats:
@@ -107,15 +107,15 @@ class Season:
         return np.concatenate([function(self.standardised(slice(at, at + _BLOCK))) for at in starts])
 
     def sample(self, most: int) -> Rows:
-        """Rows from all over the season, always the same."""
+        """Draws rows from all over the season, always the same ones."""
         return np.sort(np.random.default_rng(0).choice(len(self), min(most, len(self)), replace=False))
 
     def minute(self, rows: Rows) -> Rows:
-        """A number that is equal for rows from the same minute of one recording."""
+        """Numbers rows, so that those from the same minute of one recording are equal."""
         return np.asarray((self.recording[rows] << 20) + self._spans[rows, 0] // (60 * self.front_end.rate))
 
     def rows_in(self, sound: int | None, start: float, end: float) -> Rows:
-        """The events of a recording's sound that lie mostly within a stretch of it."""
+        """Finds the events of a recording's sound that lie mostly within a stretch of it."""
         if (number := self._by_sound.get(sound)) is None:
             return np.zeros(0, np.intp)
         first, last = self._firsts[number : number + 2]
@@ -124,7 +124,7 @@ class Season:
         return np.asarray(first + np.flatnonzero(shared >= 0.6 * (ends - starts)))
 
     def clip(self, db: sqlite3.Connection, row: int, label: str | None, confidence: float | None) -> Clip:
-        """An event as a clip, with the stretch that a detection of it has."""
+        """Makes a clip of an event, with the stretch that a detection of it has."""
         source = self.recordings[self.recording[row]]
         start, end = (self._spans[row] / self.front_end.rate).clip(max=source.seconds).round(4).tolist()
         return clip_of(db, source.recording, start, end, label, confidence, source.site)
@@ -191,7 +191,7 @@ def _build(db: sqlite3.Connection, recordings: Sequence[Analysed], front_end: Fr
 
 
 def variation_of(front_end: FrontEnd, events: NDArray[np.number]) -> Floats:
-    """Rows of how one animal's features vary: in the built-in wildlife, or else from one event to the next."""
+    """Returns samples of how one animal's features vary: in the built-in wildlife, or else from event to event."""
     from pondear.train.features import wildlife
     from pondear.train.fit.verdicts import deviations
 

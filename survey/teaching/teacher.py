@@ -56,14 +56,14 @@ class _Heard:
 
     @cached_property
     def beliefs(self) -> Floats:
-        """[events, classes]"""
+        """The model's beliefs, as [events, classes]."""
         return self.season.beliefs(self.model, np.arange(len(self.season)))
 
     def example(self, rows: Rows) -> Example:
         return Example(self.season.standardised(rows), self.season.beliefs(self.model, np.sort(rows)))
 
     def clip(self, db: sqlite3.Connection, row: int, label: str | None) -> Clip:
-        """With the model's belief in `label`, if it has that species."""
+        """Makes a clip of an event, with the model's belief in `label` if it has that species."""
         confidence = None
         if label in self.species:
             context = np.arange(max(row - 3, 0), row + 1)
@@ -85,7 +85,7 @@ class Teacher:
         return self._kept[1]
 
     def to_learn(self, db: sqlite3.Connection, count: int) -> list[Suggestion]:
-        """The unjudged clips from whose verdicts a model would learn most, best first."""
+        """Lists the unjudged clips from whose verdicts a model would learn most, best first."""
         from pondear.survey.teaching.asking import Asker  # it needs SciPy, which a search must not wait for
         from pondear.survey.teaching.pool import Pool
 
@@ -118,7 +118,7 @@ class Teacher:
         night: int | None = None,
         n: int = A_PRESENCE,
     ) -> list[Clip]:
-        """A species' best evidence that nobody has judged, from separate minutes, best first.
+        """Lists a species' best evidence that nobody has judged, from separate minutes, best first.
 
         With no site, it gives `n` from each site at which the species is neither present nor to be checked.
         """
@@ -148,7 +148,7 @@ class Teacher:
     def similar(
         self, db: sqlite3.Connection, like: Clip | Path | str, n: int = 10, label: str | None = None
     ) -> list[Clip]:
-        """The unjudged clips that are most like a clip or a recording, from separate minutes, most alike first.
+        """Lists the unjudged clips that are most like a clip or a recording, from separate minutes, best first.
 
         With `label` they are suggested as that species, and the verdicts on it sharpen the search.
         """
@@ -177,7 +177,7 @@ class Teacher:
 
 
 def _answered(clips: Sequence[JudgedClip], label: str | None) -> Rows:
-    """The rows that need not be asked about a species again, or with no species those that have any verdict."""
+    """Returns the rows that have a verdict on a species, or with no species those that have any verdict."""
     return rows_of([c for c in clips if label is None or c.finding.complete or label in c.finding.named])
 
 
@@ -186,7 +186,7 @@ def _against(clips: Sequence[JudgedClip], label: str | None) -> Rows:
 
 
 def _one_a_minute(season: Season, rows: Rows, scores: Floats, answered: Rows) -> Iterator[int]:
-    """The rows by falling score, but for those from a minute that has been answered or has given one already."""
+    """Yields rows by falling score, at most one from each minute, and none from a minute that has been answered."""
     used = set(season.minute(answered).tolist())
     ranked = rows[np.argsort(-scores, kind="stable")]
     for row, minute in zip(ranked, season.minute(ranked), strict=True):
@@ -196,7 +196,7 @@ def _one_a_minute(season: Season, rows: Rows, scores: Floats, answered: Rows) ->
 
 
 def _without(db: sqlite3.Connection, label: str) -> list[int]:
-    """The sites with cards at which a species is neither present nor to be checked."""
+    """Lists the sites with cards at which a species is neither present nor to be checked."""
     rows = presences(db, labels=[label], sparse=True)
     claimed = {row.site_id for row in rows if row.status in (Status.PRESENT, Status.TO_CHECK)}
     return [site.id for site in sites.sites(db) if site.has_cards and site.id not in claimed]

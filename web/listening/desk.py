@@ -65,7 +65,7 @@ def _person() -> str:
 
 
 def _ticket(clip: str) -> str:
-    """Comes only with a clip's sound, so that nothing can judge a clip that it was not given."""
+    """Signs a clip's key. The ticket comes with its sound, so that nothing can judge a clip that it was not given."""
     return hmac.new(_SECRET, clip.encode(errors="replace"), "sha256").hexdigest()
 
 

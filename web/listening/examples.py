@@ -48,7 +48,7 @@ def _labelled(data: Sequence[Path]) -> dict[str, list[Example]]:
 
 
 class Examples:
-    """From labelled recordings if there are any, then from confirmed clips, and then from the model's best."""
+    """Offers typical calls: from labelled recordings, then from confirmed clips, and then from the model's best."""
 
     def __init__(self, data: Sequence[Path] = ()) -> None:
         self._labelled = _labelled(data) if data else {}
@@ -56,7 +56,7 @@ class Examples:
     def numbered(
         self, source: Source, asked: Question, number: int, first: Iterable[Example] = ()
     ) -> Example | None:
-        """Counts round the examples for a question, beginning with `first`. Its own clip is none."""
+        """Returns the example with this number, going round from `first`. The question's own clip is left out."""
         some = list(islice(chain(first, self._all(source, asked)), number % _MOST + 1))
         return some[number % _MOST % len(some)] if some else None
 

@@ -35,7 +35,7 @@ def _is_pondears(file: Path) -> bool:
 
 
 def _unchecked(folder: Path) -> Iterator[tuple[ClipName, Path]]:
-    """What a person has sorted into `background` or `-LABEL` is no question."""
+    """Yields the clips to ask about. Those that a person has sorted into `background` or `-LABEL` are left out."""
     for file in audio_files(folder):
         *above, name = file.relative_to(folder).parts
         if above and CHECKED not in above and above[-1] != BACKGROUND and not above[-1].startswith("-"):
@@ -52,7 +52,7 @@ def _act(entry: Entry) -> Act:
 
 
 class FolderClips:
-    """A verdict moves a clip that pondear cut into `checked`, and copies any other there."""
+    """The clips of a folder. A verdict moves one that pondear cut into `checked`, and copies any other there."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.RLock()

@@ -67,7 +67,7 @@ def _from_json(stored: dict[str, Any]) -> Finding:
 
 
 class FolderVerdicts:
-    """The folders say what was heard and ruled out, so a person may also sort clips by hand."""
+    """Keeps the verdicts. The folders say what was heard and ruled out, so a person may also sort clips by hand."""
 
     def __init__(self, parent: Path) -> None:
         self._folder = parent / CHECKED
@@ -83,7 +83,7 @@ class FolderVerdicts:
         self._read_journal()
 
     def _lines(self) -> Iterator[dict[str, Any]]:
-        """A line that a crash cut short is passed over."""
+        """Yields the journal's lines, but not one that a crash cut short."""
         with suppress(FileNotFoundError):
             for line in (self._folder / JOURNAL).read_bytes().splitlines():
                 with suppress(ValueError):

@@ -31,7 +31,7 @@ def readings(text: str, chosen: Choice) -> list[Reading]:
 
 
 def _reading(typed: str, chosen: Choice) -> Reading:
-    """A part of a name is enough if only one species has it."""
+    """Matches a typed name to a species. A part of a name is enough if only one species has it."""
     matcher, key = chosen.matcher, name_key(typed)
     found = matcher.matches(typed) or [
         label for label in chosen.all_species if any(key in name_key(name) for name in matcher.names(label))

@@ -75,7 +75,7 @@ def _deciding() -> Iterator[Question]:
 
 
 def _sample() -> Iterator[Question]:
-    """No clip is put off here, since those that happen to have been cut are not a fair sample."""
+    """Asks the sure nights in their random order. Clips without audio keep their turn, so that the sample is fair."""
     for _, row in heapq.merge(*(pair.sure for pair in left().pairs), key=itemgetter(0)):
         if clip := next(open_clips(row), None):
             yield Question(clip.key, row.label)

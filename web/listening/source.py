@@ -54,7 +54,7 @@ class Act(NamedTuple):
 
 
 class Source(Protocol):
-    """Its methods raise `UnknownClip` for a key that it does not have."""
+    """Gives the desk its clips and takes its verdicts. A key that it does not have raises `UnknownClip`."""
 
     queues: Mapping[str, Queue]  # by their names in the address; the first is the usual one
 

@@ -30,7 +30,7 @@ class SpeciesAtSite(NamedTuple):
 
     @property
     def mark(self) -> str | None:
-        """The best of its nights, or None if there was no sign of it."""
+        """The best mark of its nights, or None if there was no sign of it."""
         return next((mark for mark in _EVIDENCE if self.counts[mark]), None)
 
 

@@ -42,7 +42,7 @@ class HeatMap:
         self._longest_s = max((cell.listened_s for cell in cells), default=0)
 
     def style(self, cell: Cell) -> str:
-        """No detection is drawn as silence only where there was as much listening as usual."""
+        """Returns a cell's CSS class. One with no detection is drawn as silent only after the usual listening."""
         if cell.detections:
             return f"s{sum(cell.detections >= limit for limit in self.limits)}"
         if not cell.listened_s:
@@ -119,7 +119,7 @@ class Activity:
         self.latest = tallies.latest(chosen.db, self._scope, newest, _LATEST) if newest else []
 
     def _listening_for(self, labels: Sequence[str]) -> dict[str, Listening]:
-        """Species that the same models know were listened for alike, so their effort is read once."""
+        """Reads each species' effort, once for all the species that the same models know."""
         models = tallies.models_that_listened(self._db)
         read: dict[tuple[bool, ...], Listening] = (
             {(True,) * len(models): self.listening} if not self.species else {}
@@ -139,7 +139,7 @@ class Activity:
         }
 
     def _columns_by_hour(self) -> dict[str, list[Cell]]:
-        """The newest first."""
+        """Makes a row of hours for each column of the timeline, the newest first."""
         hours = defaultdict(list)
         for night, sums in tallies.hours_by(self._db, "night", self._scope, *self._nights).items():
             hours[self._timeline.index[night]].append(sums)

@@ -34,7 +34,7 @@ def _examine(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> list[Health
 
 
 def nodes_to_check(chosen: Selection) -> int:
-    """Counts over all sites, since a fault outside the selection matters as much.
+    """Counts the nodes that need checking, at all sites, since a fault outside the selection matters as much.
 
     In a large fleet, each page examines only those that were examined longest ago.
     """

@@ -111,7 +111,7 @@ def _worst_first(conditions: list[Condition]) -> list[Condition]:
 
 
 def _hearing(beat: sqlite3.Row) -> Iterator[Condition]:
-    """What can only show while a node tries to listen."""
+    """Yields the faults that can only show while a node tries to listen."""
     yield from (_FLAGS[flag] for flag in Flag(beat["flags"]) & DEAF)
     if beat["dropped_s"] or beat["lag_ms"] >= SLOW_MS:
         yield _AUDIO_MISSED
@@ -120,7 +120,7 @@ def _hearing(beat: sqlite3.Row) -> Iterator[Condition]:
 
 
 def heartbeat_conditions(beat: sqlite3.Row, last_try: sqlite3.Row | None = None) -> list[Condition]:
-    """A resting node does not try its microphone, so what was wrong at its `last_try` stands."""
+    """Lists what a heartbeat shows. A resting node keeps the faults of its `last_try` of the microphone."""
     found = [*_hearing(last_try or beat)]
     found += [condition for flag, condition in _FLAGS.items() if beat["flags"] & flag and not flag & DEAF]
     if beat["lost"]:
@@ -138,14 +138,14 @@ def heartbeat_conditions(beat: sqlite3.Row, last_try: sqlite3.Row | None = None)
 
 
 def _latest_conditions(db: sqlite3.Connection, node: int, beat: sqlite3.Row) -> list[Condition]:
-    """Those of the latest heartbeat, and those that the quiet of the day must not hide."""
+    """Lists what the latest heartbeat shows, and any records that were lost in the day before it."""
     found = heartbeat_conditions(beat, nodes.last_try(db, node))
     lost = nodes.has_lost_records(db, node, beat["time"] - DAY_S)
     return [*found, _RECORDS_LOST] if lost and not beat["lost"] else found
 
 
 def _interval_s(db: sqlite3.Connection, node: sqlite3.Row, beat: sqlite3.Row | None) -> float:
-    """Between the heartbeats that a node sends. One from a LoRaWAN node's log gives only the log's pace."""
+    """Returns the seconds between a node's heartbeats. A LoRaWAN node's log does not tell, so it gets half a day."""
     if beat is None or nodes.is_logged_by_radio_node(db, node["id"], beat["boot"]):
         return DAY_S / 2
     return float(beat["interval_s"] or DAY_S / 2)
@@ -154,7 +154,7 @@ def _interval_s(db: sqlite3.Connection, node: sqlite3.Row, beat: sqlite3.Row | N
 def _state(
     db: sqlite3.Connection, node: sqlite3.Row, beat: sqlite3.Row | None, now: float, reception: Reception
 ) -> list[Condition]:
-    """What was wrong when a node was last heard from stands beside its silence."""
+    """Lists a node's conditions. One that is out of contact keeps the faults that it last reported."""
     found = _latest_conditions(db, node["id"], beat) if beat else []
     troubles = [condition for condition in found if condition.level <= Level.WARNING]
     if node["link"] == LOG:
@@ -169,7 +169,7 @@ def _state(
 
 
 def _losses(db: sqlite3.Connection, node: int) -> Iterator[Condition]:
-    """In the last day for which the node has sent anything."""
+    """Warns if too many records are missing from the last day for which the node has sent anything."""
     missing, since = nodes.missing_in_last_day(db, node)
     if missing < FEWEST_MISSING:
         return

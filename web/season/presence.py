@@ -96,7 +96,7 @@ def _cells(chosen: Selection, sites: list[Site], labels: list[str], timeline: Ti
 
 
 def _remembered_cells(chosen: Selection, sites: list[Site], labels: list[str], timeline: Timeline) -> Cells:
-    """An open page asks again every few seconds, and mostly no site's revision has changed."""
+    """Returns the cells, from memory if no site has changed, since an open page asks every few seconds."""
     served, asked = current.served(), (sites, labels, chosen.listed_species, timeline.columns)
     last = served.last_grid
     if last is None or last[0] != asked:
@@ -164,7 +164,7 @@ class Grid:
         return Markup("".join(parts))
 
     def listened_s(self, site: Site) -> list[float]:
-        """By column, for whichever species was listened for the longest."""
+        """Returns the seconds listened in each column, for whichever species was listened for the longest."""
         columns = zip(*(row.cells for row in self.rows[site.id]), strict=True)
         return [max(cell.seconds for cell in column) for column in columns]
 

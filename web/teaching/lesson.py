@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Lesson:
-    """One for each survey that is served. Nothing numerical is imported until it is needed."""
+    """A survey's round of retraining, and its progress. Nothing numerical is imported until it is needed."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._starting = folder, threading.Lock()
