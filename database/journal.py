@@ -42,7 +42,7 @@ class Journal:
         return f"{self._settings} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {content}"
 
     def is_done(self, file: str) -> bool:
-        """Tells whether a file has a result that still holds. A failure is tried again: its card may have been loose."""
+        """Tells whether a file has a result that still holds. A failure does not: its card may have been loose."""
         query = "SELECT stamp FROM result WHERE path = ? AND NOT failed"
         row = self._database.execute(query, (_key(file),)).fetchone()
         return row is not None and row[0] == self.stamp(file)

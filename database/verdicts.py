@@ -41,7 +41,7 @@ class Answer(StrEnum):
     UNSURE = "unsure"
 
 
-class Entry(NamedTuple):
+class NewVerdict(NamedTuple):
     """The columns of a new verdict."""
 
     made: float
@@ -95,8 +95,8 @@ class NodeClip(NamedTuple):
     confidence: float | None
 
 
-def append(db: sqlite3.Connection, entry: Entry, answers: Mapping[str, Answer]) -> int:
-    query = f"INSERT INTO verdicts ({', '.join(Entry._fields)}) VALUES ({', '.join('?' * len(entry))})"
+def append(db: sqlite3.Connection, entry: NewVerdict, answers: Mapping[str, Answer]) -> int:
+    query = f"INSERT INTO verdicts ({', '.join(entry._fields)}) VALUES ({', '.join('?' * len(entry))})"
     key = int(db.execute(query, entry).lastrowid or 0)
     db.executemany("INSERT INTO answers VALUES (?, ?, ?)", [(key, *each) for each in answers.items()])
     _revise_sites(db, key)

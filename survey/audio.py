@@ -11,8 +11,8 @@ from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER, folder_name
 from pondear.node_runtime.errors import PondearError, last_words
 from pondear.node_runtime.files import replacing
 from pondear.recordings.audio.provenance import content_id
-from pondear.survey.clips import Clip, lottery, strongest
-from pondear.survey.presence import A_PRESENCE, Presence, Status
+from pondear.survey.clips import Clip, random_rank, strongest
+from pondear.survey.presence import CLIPS_OFFERED, Presence, Status
 
 EVIDENCE = "evidence"  # in the survey's folder
 _UNNAMED = "unnamed"  # the folder of the clips for which no species is suggested
@@ -121,12 +121,12 @@ def _wanted(db: sqlite3.Connection, rows: list[Presence]) -> Iterator[Clip]:
     unchecked = [row for row in rows if row.status in (Status.PRESENT, Status.TO_CHECK) and not row.checked]
     unchecked.sort(key=lambda row: (row.status != Status.TO_CHECK, -row.strength))
     sure = [row for row in rows if row.strength > 0 and row.status != Status.LEFT_OUT]
-    sample = set(sorted(sure, key=lambda row: lottery(row.site, row.night, row.label))[:_FAIR_SAMPLE])
+    sample = set(sorted(sure, key=lambda row: random_rank(row.site, row.night, row.label))[:_FAIR_SAMPLE])
     best = {(row.site_id, row.label): row for row in sorted(unchecked, key=lambda row: row.strength)}
     for row in unchecked:
         is_doubtful = row.status == Status.TO_CHECK
-        needed = A_PRESENCE if best[row.site_id, row.label] is row else int(is_doubtful or row in sample)
-        most = max(needed, min(A_PRESENCE if is_doubtful else 1, needed + spares))
+        needed = CLIPS_OFFERED if best[row.site_id, row.label] is row else int(is_doubtful or row in sample)
+        most = max(needed, min(CLIPS_OFFERED if is_doubtful else 1, needed + spares))
         clips = strongest(db, row, most) if most else []
         spares -= len(clips[needed:])
         yield from (clip for clip in clips if clip.file)

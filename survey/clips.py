@@ -13,7 +13,7 @@ from pondear.database.nights import night_of, span
 from pondear.database.totals.reading import evidence_at
 from pondear.database.verdicts import NodeClip, Verdict
 from pondear.survey.findings import judged_clips
-from pondear.survey.presence import A_PRESENCE, Presence
+from pondear.survey.presence import CLIPS_OFFERED, Presence
 
 _KEY = re.compile(r"r(\d{1,15})-(\d{1,15})-(\d{1,15})|n(\d{1,15})", re.ASCII)
 _TICKS = 10_000  # a second, in a key; detections are stored as finely
@@ -37,12 +37,12 @@ class Clip(NamedTuple):
     node_clip: int | None = None
 
 
-def lottery(site: str, night: int, label: str) -> bytes:
+def random_rank(site: str, night: int, label: str) -> bytes:
     """Returns a presence's place in a fixed random order, so that a fair sample can be cut before it is asked for."""
     return hashlib.blake2b(f"{site}/{night}/{label}".encode(), digest_size=8).digest()
 
 
-def evidence(db: sqlite3.Connection, presence: Presence, most: int = A_PRESENCE) -> list[Clip]:
+def evidence(db: sqlite3.Connection, presence: Presence, most: int = CLIPS_OFFERED) -> list[Clip]:
     """Lists a presence's best clips, from separate minutes, and then any others in which a person named its species."""
     clips = strongest(db, presence, most)
     site, label = sites.site(db, presence.site_id), presence.label
@@ -56,7 +56,7 @@ def evidence(db: sqlite3.Connection, presence: Presence, most: int = A_PRESENCE)
     return clips
 
 
-def strongest(db: sqlite3.Connection, presence: Presence, most: int = A_PRESENCE) -> list[Clip]:
+def strongest(db: sqlite3.Connection, presence: Presence, most: int = CLIPS_OFFERED) -> list[Clip]:
     """Lists the best detection of each of the strongest minutes on cards, and then the clips that nodes kept."""
     site, night, label = sites.site(db, presence.site_id), presence.night, presence.label
     found = evidence_at(db, site.id, classes_of(db, label), night, night).get((night, label))

@@ -32,7 +32,7 @@ class Finding(NamedTuple):
         return Finding._make((*kept, self.complete))
 
 
-class Judged(NamedTuple):
+class JudgedClip(NamedTuple):
     """A clip that has been judged, where it counts."""
 
     time: float
@@ -40,7 +40,7 @@ class Judged(NamedTuple):
     finding: Finding
 
     @property
-    def is_a_nodes(self) -> bool:
+    def is_node_clip(self) -> bool:
         return self.verdicts[0].node_clip is not None
 
     def covers(self, moment: float, nodes_slack_s: float) -> bool:
@@ -51,7 +51,7 @@ class Judged(NamedTuple):
         slack_s = min(_SHIFT_S, (first.end - first.start) / 2)
         return -slack_s <= moment - self.time < first.end - first.start - slack_s
 
-    def spoke_for(self, label: str, listened_s: float) -> bool:
+    def rejects_whole_night(self, label: str, listened_s: float) -> bool:
         """Tells whether this is a no from pondear 0.2.0, which was for the whole night, and the night has not grown."""
         last = self.verdicts[-1]
         whole_nights = (
@@ -65,10 +65,10 @@ def finding_of(verdicts: Iterable[Verdict]) -> Finding:
     return reduce(Finding.after, verdicts, Finding())
 
 
-def judged_clips(verdicts: Iterable[Verdict]) -> Iterator[Judged]:
+def judged_clips(verdicts: Iterable[Verdict]) -> Iterator[JudgedClip]:
     """Groups one site's standing verdicts by their clips."""
     by_clip = defaultdict(list)
     for verdict in verdicts:
         if verdict.time is not None:
             by_clip[verdict.time, verdict.stretch].append(verdict)
-    return (Judged(time, its, finding_of(its)) for (time, _), its in by_clip.items())
+    return (JudgedClip(time, its, finding_of(its)) for (time, _), its in by_clip.items())

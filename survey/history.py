@@ -17,7 +17,7 @@ class _Rejected(NamedTuple):
     clearest: float
 
 
-class History:
+class VerdictHistory:
     """The nights on which a person confirmed one species at one site, or rejected its detections."""
 
     def __init__(self) -> None:

@@ -20,11 +20,11 @@ from pondear.database.totals.evidence import MINUTE_S, Evidence, Minute
 from pondear.database.totals.reading import effort_by_model, evidence_at, nights_with_data
 from pondear.database.verdicts import dated_at
 from pondear.survey import rule
-from pondear.survey.findings import Judged, judged_clips
-from pondear.survey.history import NEARBY_NIGHTS, History
+from pondear.survey.findings import JudgedClip, judged_clips
+from pondear.survey.history import NEARBY_NIGHTS, VerdictHistory
 from pondear.survey.species import in_order, left_out_species, species_list
 
-A_PRESENCE = 3  # clips that a person is offered
+CLIPS_OFFERED = 3  # clips that a person is offered
 LONGEST_PAUSE = 60  # nights; a longer one with no data from any site lies between seasons, and gets no rows
 _UNKNOWN_EFFORT_S = 12 * 3600  # assumed of a node that sends detections and no heartbeats
 _UNKNOWN_CLASS = ClassFigures(0.75, None, 2.0)  # assumed of a model whose file has not been given
@@ -114,7 +114,7 @@ class _Table:
             self._verdicts[verdict.site].append(verdict)
 
     def rows(self, site: Site, sparse: bool) -> Iterator[Presence]:
-        judged: dict[int, list[Judged]] = defaultdict(list)
+        judged: dict[int, list[JudgedClip]] = defaultdict(list)
         for clip in judged_clips(self._verdicts[site.id]):
             judged[night_of(clip.time, site.zone)].append(clip)
         first, last = self._nights[0], self._nights[-1]
@@ -134,7 +134,7 @@ class _Table:
             return None, None, 0
 
         reviewed: dict[tuple[int, str], tuple[Status, bool]] = {}
-        histories: dict[str, History] = defaultdict(History)
+        histories: dict[str, VerdictHistory] = defaultdict(VerdictHistory)
         for night, label in product(near, self._labels):
             found, exposure, _ = weighed(night, label)
             listened_s = sum(listening.get(night, {}).values())
@@ -185,7 +185,11 @@ class _Table:
 
 
 def _after_review(
-    clips: list[Judged], label: str, found: Evidence | None, exposure: rule.Exposure | None, listened_s: float
+    clips: list[JudgedClip],
+    label: str,
+    found: Evidence | None,
+    exposure: rule.Exposure | None,
+    listened_s: float,
 ) -> tuple[Status, bool] | None:
     """Returns the status that a night's verdicts give a species and whether they settle it, or None for no change.
 
@@ -197,15 +201,15 @@ def _after_review(
     if not found or not exposure:
         return (Status.NOT_HEARD, True) if any(label in clip.finding.ruled_out for clip in clips) else None
     against = [clip for clip in clips if clip.finding.rules_out(label)]
-    if any(clip.spoke_for(label, listened_s) for clip in against):
+    if any(clip.rejects_whole_night(label, listened_s) for clip in against):
         return Status.NOT_HEARD, True
 
     def is_ruled_out(minute: Minute) -> bool:
         return any(clip.covers(minute.time, MINUTE_S) for clip in against)
 
-    offered = found.strongest()[:A_PRESENCE]
+    offered = found.strongest()[:CLIPS_OFFERED]
     # A node keeps only its best clips.
-    of_a_node = any(clip.is_a_nodes and label in clip.finding.ruled_out for clip in against)
+    of_a_node = any(clip.is_node_clip and label in clip.finding.ruled_out for clip in against)
     if not of_a_node and not (offered and is_ruled_out(offered[0])):
         return None
     rest = replace(found, kept=[minute for minute in found.kept if not is_ruled_out(minute)])

@@ -10,7 +10,7 @@ from pondear.survey.presence import Presence
 PRESENCE, PAGE = "presence.csv", "index.html"
 
 
-class Results(Protocol):
+class ResultFiles(Protocol):
     def check_results(self, folder: Path, overwrite: bool = False, labels: Iterable[str] = ()) -> None:
         """Raises if a file that is not ours to replace is in the way."""
 

@@ -31,7 +31,7 @@ from pondear.survey.cards.placing import place
 from pondear.survey.cards.reading import CardReader, FileCounts
 from pondear.survey.notices import notices
 from pondear.survey.presence import Presence, Status
-from pondear.survey.results import PAGE, PRESENCE, Results
+from pondear.survey.results import PAGE, PRESENCE, ResultFiles
 from pondear.survey.sites.file import SITES, SitesFile
 from pondear.survey.sites.folders import folder_key
 from pondear.survey.species import apply_names, remember_names
@@ -108,7 +108,7 @@ def survey(
     cards: Paths | None = None,
     output: Path | str | None = None,
     *,
-    results: Results,
+    results: ResultFiles,
     timezone: str | None = None,
     species: Path | str | None = None,
     channel: int | None = None,
@@ -173,7 +173,7 @@ def forget(
     paths: Paths,
     output: Path | str,
     *,
-    results: Results,
+    results: ResultFiles,
     overwrite: bool = False,
     report: Report = warnings.warn,
 ) -> Survey:
@@ -242,7 +242,7 @@ def _finish(
     db: sqlite3.Connection,
     folder: Path,
     counts: FileCounts,
-    results: Results,
+    results: ResultFiles,
     overwrite: bool,
     report: Report,
 ) -> Survey:

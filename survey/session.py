@@ -17,8 +17,8 @@ from pondear.node_runtime.model.names import NameMatcher
 from pondear.survey import clips, verdicts
 from pondear.survey.audio import clip_file
 from pondear.survey.clips import Clip
-from pondear.survey.presence import A_PRESENCE, Presence, presences
-from pondear.survey.results import Results
+from pondear.survey.presence import CLIPS_OFFERED, Presence, presences
+from pondear.survey.results import ResultFiles
 from pondear.survey.species import left_out_species, species_list
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class OpenSurvey:
         """Lists the rows of presence.csv."""
         return list(presences(self.db))
 
-    def evidence(self, presence: Presence, most: int = A_PRESENCE) -> list[Clip]:
+    def evidence(self, presence: Presence, most: int = CLIPS_OFFERED) -> list[Clip]:
         """Lists the best clips of a presence, best first."""
         return clips.evidence(self.db, presence, most)
 
@@ -54,7 +54,9 @@ class OpenSurvey:
         """
         return self._handed([each.clip for each in self._teacher.to_learn(self.db, n)], Chosen.TEACHING)
 
-    def missed(self, species: str | None = None, site: str | None = None, n: int = A_PRESENCE) -> list[Clip]:
+    def missed(
+        self, species: str | None = None, site: str | None = None, n: int = CLIPS_OFFERED
+    ) -> list[Clip]:
         """Lists the `n` best clips of a species, or of each, at each site where it is not heard, or at `site`."""
         known, site_ids = species_list(self.db), {each.name: each.id for each in sites(self.db)}
         if site is not None and site not in site_ids:
@@ -100,7 +102,11 @@ class OpenSurvey:
 
 @contextmanager
 def open_survey(
-    folder: Path | str, *, results: Results, person: str = "", report: Callable[[str], None] = warnings.warn
+    folder: Path | str,
+    *,
+    results: ResultFiles,
+    person: str = "",
+    report: Callable[[str], None] = warnings.warn,
 ) -> Iterator[OpenSurvey]:
     """Opens the folder that `pondear survey` wrote. `person` is stored with each verdict."""
     folder = Path(folder)

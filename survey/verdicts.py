@@ -14,7 +14,7 @@ from pathlib import Path
 from pondear.database import verdicts
 from pondear.database.models import respelt
 from pondear.database.settings import setting, transaction
-from pondear.database.verdicts import Answer, Entry, Verdict
+from pondear.database.verdicts import Answer, NewVerdict, Verdict
 from pondear.database.verdicts import Chosen as Chosen
 from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER, folder_name
 from pondear.node_runtime.errors import PondearError
@@ -51,7 +51,7 @@ def judge(
     with transaction(db):
         model = setting(db, "model") if clip.recording else None
         asked = chosen, clip.suggested, _models_status(db, clip), model
-        entry = Entry(
+        entry = NewVerdict(
             time.time(), person, *asked, clip.recording, clip.channel, start, end, clip.node_clip, complete
         )
         key = verdicts.append(db, entry, answers)

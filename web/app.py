@@ -1,7 +1,6 @@
 """The one application that `pondear review` and `pondear gateway run` serve."""
 
 import sqlite3
-from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from flask import Flask, Response, g, jsonify, redirect, render_template, request
@@ -48,7 +47,7 @@ def _frame() -> dict[str, Any]:
             name = "Equipment" if has_nodes else "Cards"
         equipment_tab = Tab(name, "/nodes", equipment.nodes_to_check(chosen))
         tabs = [Tab("Presence", "/"), *tabs, Tab("Activity", "/activity"), equipment_tab]
-        tabs += [Tab("Teach", "/teach")] if served.lesson else []
+        tabs += [Tab("Teach", "/teach")] if served.retraining else []
         tabs += [Tab("Report", "/report")] if served.results else []
         if has_nodes and not served.receiving and request.path.startswith("/node"):
             notices.append(_NO_SOURCE)
@@ -104,24 +103,14 @@ def _refusal(error: Exception) -> Response:
     return response
 
 
-def _begin() -> None:
-    g.request = ExitStack()
-    g.request.enter_context(current.served().standings.paused())
-
-
-def _end(error: BaseException | None) -> None:
-    current.forget()
-    g.pop("request", ExitStack()).close()
-
-
 def create_app(served: Served) -> Flask:
     app = Flask(__name__, static_folder=templating.TEMPLATES / "static", static_url_path="")
     app.extensions["pondear"] = served
     templating.configure(app.jinja_env).filters["species"] = lambda label: current.choice().name(label)
     app.add_template_global(current.link)
     app.context_processor(_frame)
-    app.before_request(_begin)
-    app.teardown_request(_end)
+    app.teardown_request(lambda error: current.forget())
+    app.wsgi_app = served.standings.paused()(app.wsgi_app)  # type: ignore[method-assign]
     for kind in (HTTPException, PondearError, OSError, sqlite3.DatabaseError, UnknownClip):
         app.register_error_handler(kind, _refusal)
     app.register_blueprint(desk.blueprint)

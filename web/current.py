@@ -12,12 +12,12 @@ from urllib.parse import unquote, urlencode
 from flask import abort, current_app, g, request
 
 from pondear.database.file import opened
-from pondear.web.listening.examples import Examples
-from pondear.web.listening.source import Source
+from pondear.web.listening.examples import TypicalCalls
+from pondear.web.listening.source import ClipSource
 from pondear.web.results import ResultsWriter
 from pondear.web.season.standing import Standings
 from pondear.web.selection import Choice, Query, Selection
-from pondear.web.teaching.lesson import Lesson
+from pondear.web.teaching.retraining import Retraining
 
 if TYPE_CHECKING:
     from pondear.web.season.presence import Cells
@@ -30,11 +30,11 @@ class Served:
     title: str
     folder: Path  # in which `checked` lies
     database: Path | None
-    source: Source
+    source: ClipSource
     standings: Standings
-    examples: Examples = field(default_factory=Examples)
+    examples: TypicalCalls = field(default_factory=TypicalCalls)
     results: ResultsWriter | None = None  # only a survey has files to keep in step
-    lesson: Lesson | None = None  # only a survey under `review` can be taught
+    retraining: Retraining | None = None  # only a survey under `review` can be taught
     problems: Callable[[], list[str]] = list  # the gateway's own
     link_down: Callable[[], bool] = bool  # whether the gateway has lost a source
     receiving: bool = False  # whether it has any

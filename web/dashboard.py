@@ -85,7 +85,7 @@ class Dashboard:
             threads=_THREADS,
             ident="pondear",
             outbuf_high_watermark=_MOST_BUFFERED,
-            max_request_body_size=_LARGEST_FILE if self.served.lesson else _MOST_BUFFERED,
+            max_request_body_size=_LARGEST_FILE if self.served.retraining else _MOST_BUFFERED,
             clear_untrusted_proxy_headers=False,  # the guards look at them, and trust none
         )
         assert isinstance(waitress, BaseWSGIServer)

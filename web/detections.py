@@ -17,7 +17,7 @@ _LONGEST_COUNT = 50  # nights that a packet's count can span
 _READ_AT_ONCE = 50_000  # detections of all sites together, roughly
 
 
-class Listed(NamedTuple):
+class ListedDetection(NamedTuple):
     time: float  # for an undated one, the latest possible
     night: int
     site: int
@@ -27,7 +27,7 @@ class Listed(NamedTuple):
     detections: int  # 1, but for a count
 
 
-def _stored(chosen: Selection, site: Site, classes: list[int]) -> Iterator[Listed]:
+def _stored(chosen: Selection, site: Site, classes: list[int]) -> Iterator[ListedDetection]:
     """Reads a site's detections a few nights at a time, from early enough to meet every count that reaches in."""
     first, last = chosen.bounds
     first = max(first - _LONGEST_COUNT * site.has_nodes, FIRST_NIGHT)
@@ -39,13 +39,13 @@ def _stored(chosen: Selection, site: Site, classes: list[int]) -> Iterator[Liste
             for time, class_id, *rest in detection_rows(
                 chosen.db, site.id, *span(since, night, site.zone), classes
             ):
-                yield Listed(time, night_of(time, site.zone), site.id, class_id, *rest[:3])
+                yield ListedDetection(time, night_of(time, site.zone), site.id, class_id, *rest[:3])
             held, since = 0, None
 
 
-def _cut_at_noon(rows: Iterator[Listed], site: Site) -> Iterator[Listed]:
+def _cut_at_noon(rows: Iterator[ListedDetection], site: Site) -> Iterator[ListedDetection]:
     """Splits each count that spans a noon into a part for each night, and keeps the rows in order of time."""
-    waiting: list[Listed] = []
+    waiting: list[ListedDetection] = []
     for row in rows:
         while waiting and waiting[0].time <= row.time:
             yield heapq.heappop(waiting)
@@ -55,22 +55,22 @@ def _cut_at_noon(rows: Iterator[Listed], site: Site) -> Iterator[Listed]:
         moments = count_times(row.time, row.duration, row.detections)
         for night, part in groupby(moments, lambda moment: night_of(moment, site.zone)):
             times = list(part)
-            heapq.heappush(
-                waiting,
-                Listed(times[0], night, site.id, row.class_id, times[-1] - times[0], None, len(times)),
+            piece = row._replace(
+                time=times[0], night=night, duration=times[-1] - times[0], detections=len(times)
             )
+            heapq.heappush(waiting, piece)
     yield from sorted(waiting)
 
 
-def dated_detections(chosen: Selection) -> Iterator[Listed]:
+def dated_detections(chosen: Selection) -> Iterator[ListedDetection]:
     """Yields the selection's dated detections in order of time."""
     (first, last), classes = chosen.bounds, list(chosen.scope.classes)
     by_site = (_cut_at_noon(_stored(chosen, site, classes), site) for site in chosen.sites)
     return (row for row in heapq.merge(*by_site, key=attrgetter("time")) if first <= row.night <= last)
 
 
-def undated_detections(chosen: Selection) -> Iterator[Listed]:
+def undated_detections(chosen: Selection) -> Iterator[ListedDetection]:
     for site, time, class_id, duration, confidence, count in tallies.undated_detections(
         chosen.db, chosen.scope
     ):
-        yield Listed(time, UNDATED, site, class_id, duration, confidence, count)
+        yield ListedDetection(time, UNDATED, site, class_id, duration, confidence, count)

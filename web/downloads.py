@@ -17,8 +17,8 @@ from pondear.database.totals.writing import HOURS
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.node_runtime.wire.packets import Flag
 from pondear.survey.presence import presences
-from pondear.survey.tables import Rows, as_csv, presence_table
-from pondear.web.detections import Listed, dated_detections, undated_detections
+from pondear.survey.tables import Rows, as_csv, evening, presence_table
+from pondear.web.detections import ListedDetection, dated_detections, undated_detections
 from pondear.web.selection import Selection
 
 _TIME_IS = ("latest possible", "exact")
@@ -44,17 +44,16 @@ def _precision(moment: float, drifting: Iterable[tuple[float, float, float]]) ->
     return _TIME_IS[True]
 
 
-def _listed(chosen: Selection, *parts: Iterable[Listed]) -> Rows:
+def _listed(chosen: Selection, *parts: Iterable[ListedDetection]) -> Rows:
     yield _DETECTION_COLUMNS.split()
     cell, models = cache(to_cell), tallies.models_of_classes(chosen.db)
-    evening = cache(lambda night: "" if night == UNDATED else date.fromordinal(night).isoformat())
     drifting = cache(lambda site: drifting_spans(chosen.db, site))
     for moment, night, key, class_id, duration, confidence, count in chain(*parts):
         site = chosen.site_by_id[key]
         stamp = _stamp(moment, site.zone)
         yield (
             stamp,
-            evening(night),
+            "" if night == UNDATED else evening(night),
             cell(site.name),
             cell(chosen.class_labels[class_id]),
             "" if confidence is None else f"{confidence:.3f}",

@@ -13,14 +13,14 @@ from pondear.node_runtime.clip_tag import CHECKED
 from pondear.node_runtime.errors import PondearError
 from pondear.web.current import Served
 from pondear.web.dashboard import Dashboard, season
-from pondear.web.listening.examples import Examples
+from pondear.web.listening.examples import TypicalCalls
 from pondear.web.listening.folder_clips import FolderClips
 from pondear.web.listening.node_clips import add_clips
 from pondear.web.report.folder import check_results
 from pondear.web.results import ResultsWriter
 from pondear.web.season.standing import Standings
-from pondear.web.teaching.lesson import Lesson
 from pondear.web.teaching.queues import QUEUES as TEACHING_QUEUES
+from pondear.web.teaching.retraining import Retraining
 
 log = logging.getLogger(__name__)
 
@@ -58,10 +58,10 @@ class Review:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             served = self._open(stack)
-            served.examples = Examples(self._examples)
+            served.examples = TypicalCalls(self._examples)
             self.pages = stack.enter_context(Dashboard(served, *self._address))
             self.pages.start()
-            if served.results and served.lesson:
+            if served.results and served.retraining:
                 served.results.update()  # an earlier review may have been killed before it wrote the files
             self.url, self._stack = self.pages.url, stack.pop_all()
         return self
@@ -80,7 +80,7 @@ class Review:
             if any(site.has_cards for site in sites(db)):
                 import_module("pondear.recordings.results.clips")  # now, so that no clip waits for it
                 served.results = ResultsWriter(self.folder, self._overwrite)
-                served.lesson = Lesson(self.folder)
+                served.retraining = Retraining(self.folder)
                 served.source.queues = {**served.source.queues, **TEACHING_QUEUES}
             return served
         if self._database:

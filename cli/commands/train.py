@@ -40,6 +40,6 @@ def command(
     if "teaching" not in model.evaluation:
         print(*summary.headline(model.evaluation), *summary.remarks(model.evaluation), written, sep="\n")
         return
-    print(*comparison.Summary(model.evaluation["teaching"]).lines(), written, sep="\n")
+    print(*comparison.TeachingSummary(model.evaluation["teaching"]).lines(), written, sep="\n")
     for folder in filter(training.is_survey, data):
         say(f"To use it: pondear survey {as_typed(output)} -o {as_typed(folder)}")

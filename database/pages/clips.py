@@ -31,7 +31,7 @@ def unjudged_node_clips(db: sqlite3.Connection, sites: Iterable[int]) -> list[tu
     return db.execute(query).fetchall()
 
 
-class Kept(NamedTuple):
+class NodeClipKey(NamedTuple):
     """What tells one clip of a Pi from another. It keeps at most one of a species in a minute."""
 
     node: int
@@ -43,12 +43,12 @@ class Kept(NamedTuple):
 _SAME = "node = ?1 AND time BETWEEN ?2 - 0.5 AND ?2 + 0.5 AND dated = ?3 AND label = ?4"
 
 
-def stored_with_audio(db: sqlite3.Connection, kept: Kept) -> int | None:
+def stored_with_audio(db: sqlite3.Connection, kept: NodeClipKey) -> int | None:
     row = db.execute(f"SELECT id FROM node_clips WHERE {_SAME} AND audio NOTNULL", kept).fetchone()
     return row[0] if row else None
 
 
-def store(db: sqlite3.Connection, kept: Kept, duration: float, confidence: float, audio: bytes) -> int:
+def store(db: sqlite3.Connection, kept: NodeClipKey, duration: float, confidence: float, audio: bytes) -> int:
     """Adds a clip, or gives its audio to the row that a verdict from version 2 is on. Returns its id."""
     values = (*kept, duration, confidence, audio)
     update = f"UPDATE node_clips SET duration = ?5, confidence = ?6, audio = ?7 WHERE {_SAME} RETURNING id"

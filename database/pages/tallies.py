@@ -16,7 +16,7 @@ class Scope(NamedTuple):
     classes: Sequence[int]
 
 
-class Tally(NamedTuple):
+class NightTally(NamedTuple):
     class_id: int
     night: int
     first: float
@@ -33,10 +33,10 @@ def _rows(scope: Scope, *, by_site: bool = False) -> str:
     return f"FROM tallies WHERE site IN ({sites}) AND {condition}"
 
 
-def by_night(db: sqlite3.Connection, scope: Scope, first: int, last: int) -> list[Tally]:
+def by_night(db: sqlite3.Connection, scope: Scope, first: int, last: int) -> list[NightTally]:
     """Lists the tally of each class on each night, summed over the sites."""
     query = f"SELECT class, night, min(first), max(last), sum(total) {_rows(scope)} GROUP BY class, night"
-    return list(map(Tally._make, db.execute(query, (first, last))))
+    return list(map(NightTally._make, db.execute(query, (first, last))))
 
 
 def nightly_totals(db: sqlite3.Connection, scope: Scope, first: int, last: int) -> list[tuple[int, int]]:
@@ -69,20 +69,20 @@ def by_site(
     return {site: (earliest, latest, nights, total) for site, earliest, latest, nights, total in rows}
 
 
-def latest(db: sqlite3.Connection, scope: Scope, night: int, most: int) -> list[tuple[int, Tally]]:
+def latest(db: sqlite3.Connection, scope: Scope, night: int, most: int) -> list[tuple[int, NightTally]]:
     """Lists the sites and classes that were heard last on a night."""
     query = f"SELECT site, class, night, first, last, total {_rows(scope, by_site=True)} ORDER BY last DESC LIMIT ?"
-    return [(site, Tally(*rest)) for site, *rest in db.execute(query, (night, night, most))]
+    return [(site, NightTally(*rest)) for site, *rest in db.execute(query, (night, night, most))]
 
 
 def in_full(
     db: sqlite3.Connection, scope: Scope, first: int, last: int
-) -> Iterator[tuple[int, Tally, list[int]]]:
+) -> Iterator[tuple[int, NightTally, list[int]]]:
     """Yields the site, the tally and the hours of each night, site and species. Equal labels are one species."""
     query = f"""SELECT site, class, night, min(first), max(last), sum(total), {_HOUR_SUMS}
         {_rows(scope, by_site=True)} GROUP BY night, site, (SELECT coalesce(label, id) FROM classes WHERE id = class)"""
     for row in db.execute(query, (first, last)):
-        yield row[0], Tally(*row[1:6]), list(row[6:])
+        yield row[0], NightTally(*row[1:6]), list(row[6:])
 
 
 def models_of_classes(db: sqlite3.Connection) -> dict[int, str]:

@@ -4,12 +4,12 @@ from datetime import datetime, timedelta, timezone, tzinfo
 
 from pondear.database.nights import night_of
 from pondear.recordings.audio.recorders import Origin
-from pondear.survey.sites.rows import Row
+from pondear.survey.sites.rows import SiteRow
 
 _HALF_A_DAY = timedelta(hours=12)
 
 
-def corrected(origin: Origin, row: Row) -> datetime | None:
+def corrected(origin: Origin, row: SiteRow) -> datetime | None:
     """Returns a recording's start, less the clock's error. A clock that was never set counts once it is corrected."""
     said = origin.start or (origin.unset if row.clock_error_s else None)
     return said and said - timedelta(seconds=row.clock_error_s)

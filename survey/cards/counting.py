@@ -21,7 +21,7 @@ from pondear.survey.sites.folders import folder_name, stored_path
 _header = cache(Header.from_json)
 
 
-class Counted(NamedTuple):
+class CountedFile(NamedTuple):
     file: File
     folder: str  # as sites.csv names it
     origin: Origin  # what its header and its name say
@@ -39,7 +39,7 @@ class Census:
         self._name = cache(folder_name)
         self.moved: Counter[tuple[str, str]] = Counter()  # by the new folder's name and the old one's
         self.copies: Counter[tuple[str, str]] = Counter()  # by the copy's folder and the original's
-        self.headless: set[int] = set()  # the files that lost their header's time when they were converted
+        self.lost_header: set[int] = set()  # the files that lost their header's time when they were converted
         sounds = find_sounds(db, self._known, self.files, self._is_there)
         recordings.set_sounds(db, sounds)
         self._known |= {key: self._known[key]._replace(sound=sound) for key, sound in sounds.items()}
@@ -87,7 +87,7 @@ class Census:
     def folders(self) -> set[str]:
         return {self._name(file.folder) for file in self.files}
 
-    def counted(self, is_left_out: Callable[[Counted], bool]) -> Iterator[Counted]:
+    def counted(self, is_left_out: Callable[[CountedFile], bool]) -> Iterator[CountedFile]:
         """Yields each file that is no copy. A file that is left out is yielded too, and displaces no other."""
         versions = defaultdict(list)
         for key in self._shown:
@@ -102,7 +102,9 @@ class Census:
             for file in files:
                 version = best.get(file.recording) or max(best.values(), key=lambda each: each.size)
                 said = self._origin(file)
-                found.append(Counted(file, self._name(file.folder), said, version, self._shown[version.id]))
+                found.append(
+                    CountedFile(file, self._name(file.folder), said, version, self._shown[version.id])
+                )
             if len(found) == 1:
                 if versions[sound][1:]:
                     self._check_header(found[0], versions[sound])
@@ -113,12 +115,12 @@ class Census:
                     [each for each in found if not is_left_out(each)], collections
                 )
 
-    def _check_header(self, each: Counted, versions: Sequence[StoredRecording]) -> None:
+    def _check_header(self, each: CountedFile, versions: Sequence[StoredRecording]) -> None:
         """Notes a file that has lost the time or the zone that another version of it had in its header."""
         starts = [_header(version.header or "{}").start for version in versions]
         zones = {start.utcoffset() for start in starts if start}
         if zones and (not each.origin.start or each.origin.start.utcoffset() not in zones):
-            self.headless.add(each.file.id)
+            self.lost_header.add(each.file.id)
 
     def _best(self, versions: Sequence[StoredRecording]) -> dict[int, StoredRecording]:
         """Picks the versions of a sound that are whole, and that the latest model has classified."""
@@ -138,9 +140,11 @@ class Census:
             start=start, problem=UNSET_CLOCK if file.problem == NEVER_SET else None
         )
 
-    def _without_copies(self, found: Sequence[Counted], collections: Counter[str]) -> Iterator[Counted]:
+    def _without_copies(
+        self, found: Sequence[CountedFile], collections: Counter[str]
+    ) -> Iterator[CountedFile]:
         """Keeps those of one sound's files that have different starts, or lie in sites' folders side by side."""
-        by_name: dict[tuple[str, str], Counted] = {}
+        by_name: dict[tuple[str, str], CountedFile] = {}
         for each in found:  # a conversion may have lost the header, and with it the start
             by_name.setdefault((each.file.folder, namesake_key(each.file.name)), each)
         by_start = defaultdict(list)
@@ -165,7 +169,7 @@ def _is_alias(file: File, by_real_path: Mapping[str, File]) -> bool:
     return other is not None and Path(file.path).samefile(other.path)
 
 
-def is_cut_from(part: Counted, whole: Counted) -> bool:
+def is_cut_from(part: CountedFile, whole: CountedFile) -> bool:
     """Tells whether a file that lies within another's time, and has its recorder, was split or expanded from it.
 
     That is so if the other's file is now only its first part, and for the files that AudioMoth's app derives.

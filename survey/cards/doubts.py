@@ -14,11 +14,11 @@ from pondear.database.recordings import File
 from pondear.database.settings import setting
 from pondear.node_runtime.errors import some_of
 from pondear.survey.cards import clocks
-from pondear.survey.cards.counting import Census, Counted
+from pondear.survey.cards.counting import Census, CountedFile
 from pondear.survey.cards.listing import Listing
 from pondear.survey.sites.file import SitesFile
 from pondear.survey.sites.folders import folder_name
-from pondear.survey.sites.rows import Position, Row
+from pondear.survey.sites.rows import Position, SiteRow
 
 _KM_A_DEGREE = 111.2
 FAR_KM = 0.2
@@ -53,14 +53,14 @@ class Doubts:
         self._said: list[str] = []
         self._zoneless: list[str] = []
         self._left_out: Counter[tuple[str, bool]] = Counter()  # by folder, and whether it has a site
-        self._misnamed: dict[str, list[Counted]] = defaultdict(list)
-        self._headless: Counter[str] = Counter()
+        self._misnamed: dict[str, list[CountedFile]] = defaultdict(list)
+        self._lost_header: Counter[str] = Counter()
         self._repeated: list[str] = []
         # The folders that were heard, by model and channel.
         self._heard: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
 
     def of_rows(
-        self, file: SitesFile, used: Iterable[list[Row]], empty: Sequence[str], nodes: set[str]
+        self, file: SitesFile, used: Iterable[list[SiteRow]], empty: Sequence[str], nodes: set[str]
     ) -> None:
         lines = {row.line for rows in (*used, *map(file.rows_of, (*empty, *nodes))) for row in rows}
         filled = {row.site for rows in used for row in rows} | {
@@ -90,16 +90,16 @@ class Doubts:
                 f"which is {km:,.1f} km from where {self._sites} puts it."
             )
 
-    def of_recording(self, each: Counted, row: Row, clock: datetime | None, zone: tzinfo) -> None:
+    def of_recording(self, each: CountedFile, row: SiteRow, clock: datetime | None, zone: tzinfo) -> None:
         self._heard[each.classification.model, each.classification.channel][each.file.folder] += 1
         if each.origin.named and not row.clock_error_s:
             self._misnamed[each.folder].append(each)
-        if each.file.id in self._census.headless and not row.recorder_zone:
-            self._headless[each.folder] += 1
+        if each.file.id in self._census.lost_header and not row.recorder_zone:
+            self._lost_header[each.folder] += 1
         if clock and clocks.is_repeated(clock, zone):
             self._repeated.append(each.file.path)
 
-    def leave_out(self, rows: Sequence[Row]) -> None:
+    def leave_out(self, rows: Sequence[SiteRow]) -> None:
         self._left_out[rows[0].folder, any(row.site for row in rows)] += 1
 
     def messages(self, db: sqlite3.Connection) -> Iterator[str]:
@@ -139,7 +139,7 @@ class Doubts:
                     f"{first.file.name} says {said:%Y-%m-%d %H:%M:%S} in its header. If the name is right, "
                     f"write {_as_clock_error(error)} under clock_error in {self._sites}."
                 )
-        for folder, count in self._headless.items():
+        for folder, count in self._lost_header.items():
             yield (
                 f"{count:,} file(s) in {folder} lost their header's time when they were converted, so only their "
                 f"names date them. If those are in UTC, write that under recorder_zone in {self._sites}."

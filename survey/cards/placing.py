@@ -16,14 +16,14 @@ from pondear.database.recordings import Placing
 from pondear.database.settings import setting
 from pondear.recordings.audio.recorders import UNSET_CLOCK
 from pondear.survey.cards import clocks
-from pondear.survey.cards.counting import Census, Counted, is_cut_from
+from pondear.survey.cards.counting import Census, CountedFile, is_cut_from
 from pondear.survey.cards.doubts import FAR_KM, Doubts, distance_km
 from pondear.survey.cards.listing import Listing, is_within
 from pondear.survey.notices import NEVER_SET, NO_TIME
 from pondear.survey.sites.file import SitesFile
 from pondear.survey.sites.folders import folder_key, folder_name
 from pondear.survey.sites.nodes import deploy_nodes
-from pondear.survey.sites.rows import Position, Row
+from pondear.survey.sites.rows import Position, SiteRow
 
 _SLACK_S = 1  # names give whole seconds
 
@@ -40,7 +40,7 @@ def place(
     file, census, intake = SitesFile(db, sites_path), Census(db, channel, seen), Intake(db)
     nodes = {folder_key(folder) for folder in sites.node_folders(db).values()}
     empty = _empty_folders(db, listing, {each.folder for each in census.files})
-    file.adopt([*census.folders(), *empty, *nodes])
+    file.match_retyped([*census.folders(), *empty, *nodes])
     counted = list(census.counted(lambda each: file.leaves_out(each.file.directory, each.folder)))
     rows, doubts = _rows(file, counted), Doubts(census, sites_path)
     doubts.of_rows(file, rows, empty, nodes)
@@ -70,7 +70,7 @@ def _empty_folders(db: sqlite3.Connection, listing: Listing, filled: set[str]) -
     return list(map(folder_name, empty))
 
 
-def _rows(file: SitesFile, counted: Sequence[Counted]) -> list[list[Row]]:
+def _rows(file: SitesFile, counted: Sequence[CountedFile]) -> list[list[SiteRow]]:
     """Finds the rows of sites.csv that apply to each recording."""
     positions = defaultdict(list)
     for each in counted:
@@ -84,10 +84,10 @@ def _rows(file: SitesFile, counted: Sequence[Counted]) -> list[list[Row]]:
 
 
 def _once_a_site(
-    placings: Iterable[tuple[Placing | None, Counted]], doubts: Doubts
-) -> list[tuple[Placing, Counted]]:
+    placings: Iterable[tuple[Placing | None, CountedFile]], doubts: Doubts
+) -> list[tuple[Placing, CountedFile]]:
     """Keeps one copy for each site, of those that lie in folders side by side."""
-    copies: dict[tuple[int, object], dict[int, tuple[Placing, Counted]]] = defaultdict(dict)
+    copies: dict[tuple[int, object], dict[int, tuple[Placing, CountedFile]]] = defaultdict(dict)
     for placing, each in placings:
         if placing:
             copies[placing.sound, each.origin.start or each.origin.unset].setdefault(
@@ -100,10 +100,10 @@ def _once_a_site(
     return [pair for by_site in copies.values() for pair in by_site.values()]
 
 
-def _without_parts(placed: list[tuple[Placing, Counted]], doubts: Doubts) -> Iterator[Placing]:
+def _without_parts(placed: list[tuple[Placing, CountedFile]], doubts: Doubts) -> Iterator[Placing]:
     """Leaves out a file that was cut from another at its site."""
 
-    def longest_first(pair: tuple[Placing, Counted]) -> tuple[int, float, int, bool]:
+    def longest_first(pair: tuple[Placing, CountedFile]) -> tuple[int, float, int, bool]:
         placing, each = pair
         return (
             placing.site,
@@ -112,7 +112,7 @@ def _without_parts(placed: list[tuple[Placing, Counted]], doubts: Doubts) -> Ite
             not each.file.name.upper().endswith("T.WAV"),
         )
 
-    wholes: dict[tuple[int, str], tuple[float, Counted]] = {}  # by site and recorder, the last to end
+    wholes: dict[tuple[int, str], tuple[float, CountedFile]] = {}  # by site and recorder, the last to end
     for placing, each in sorted(placed, key=longest_first):
         if placing.start is not None:
             end, key = placing.start + placing.seconds, (placing.site, placing.recorder)
@@ -130,7 +130,7 @@ class _Placer:
         self._ids: dict[str, int] = {}
         self._zones: dict[str, tzinfo] = {}
 
-    def settle_sites(self, names: set[str], found: Iterable[tuple[Counted, list[Row]]]) -> None:
+    def settle_sites(self, names: set[str], found: Iterable[tuple[CountedFile, list[SiteRow]]]) -> None:
         """Stores each site with its position and its zone.
 
         The zone is that of sites.csv, of --timezone, of its own recordings or of the others', in that order.
@@ -149,7 +149,7 @@ class _Placer:
         for name in sorted(names):
             given, stated = self._file.zone(name), median_low(positions[name]) if positions[name] else None
             zone = given or (stored_zone(chosen) if chosen else _commonest(offsets[name]) or usual)
-            self._file.understand(name, zone)
+            self._file.note_zone(name, zone)
             if stated and (shown := self._file.position(name)) and distance_km(shown, stated) > FAR_KM:
                 self._file.move(name, stated)
             self._doubts.of_site(name, zone, self._file.position(name), stated)
@@ -160,7 +160,7 @@ class _Placer:
                 self._intake.count_site_again(self._ids[name])
         sites.keep_card_sites(self._db, self._ids.values())
 
-    def placing(self, each: Counted, rows: list[Row]) -> Placing | None:
+    def placing(self, each: CountedFile, rows: list[SiteRow]) -> Placing | None:
         """Places a recording by the first row in whose deployment it lies, or returns None if it is left out."""
         for row in (row for row in rows if row.site):
             zone = self._zones[row.site]

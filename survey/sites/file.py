@@ -22,7 +22,7 @@ from pondear.recordings.labels.tables import fault
 from pondear.survey.sites.cells import protected
 from pondear.survey.sites.editing import Cells, edited
 from pondear.survey.sites.folders import stored_path
-from pondear.survey.sites.rows import COLUMNS, Position, Row, open_table, read_rows
+from pondear.survey.sites.rows import COLUMNS, Position, SiteRow, open_table, read_rows
 
 SITES = "sites.csv"
 _MOST_ROWS_A_FOLDER = 1000
@@ -44,8 +44,8 @@ class SitesFile:
         self._written: dict[str, str] = json.loads(setting(db, _WRITTEN) or "{}")
         self._written_positions: dict[str, list[float]] = json.loads(setting(db, _WRITTEN_POSITIONS) or "{}")
         self._table = open_table(path)
-        self._rows: dict[str, list[Row]] = defaultdict(list)
-        self._of_site: dict[str, list[Row]] = defaultdict(list)
+        self._rows: dict[str, list[SiteRow]] = defaultdict(list)
+        self._of_site: dict[str, list[SiteRow]] = defaultdict(list)
         for row in read_rows(self._table) if self._table else ():
             self._keep(row)
         self._paths = sorted((key for key in self._rows if "/" in key), key=len, reverse=True)
@@ -56,11 +56,11 @@ class SitesFile:
         for site in filter(None, self._of_site):
             self.zone(site)
 
-    def _keep(self, row: Row) -> None:
+    def _keep(self, row: SiteRow) -> None:
         self._rows[row.folder].append(row)
         self._of_site[row.site].append(row)
 
-    def _check_periods(self, rows: Sequence[Row]) -> None:
+    def _check_periods(self, rows: Sequence[SiteRow]) -> None:
         """Raises if the deployments on one folder's rows overlap."""
         if len(rows) > _MOST_ROWS_A_FOLDER:
             raise fault(
@@ -73,8 +73,8 @@ class SitesFile:
                 fix = "Delete one, or give them dates under first and last that do not overlap."
                 raise fault(self.path, other.line, f'"{one.folder}" is also on line {one.line}. {fix}')
 
-    def adopt(self, folders: Sequence[str]) -> None:
-        """Gives a folder with no row the one that differs only in letter case or leading zeros, if there is just one."""
+    def match_retyped(self, folders: Sequence[str]) -> None:
+        """Gives a folder with no row the one that differs only in letter case or leading zeros, if just one does."""
         spare, lacking = defaultdict(list), defaultdict(list)
         for key in self._rows.keys() - set(folders):
             if self._written.get(key) is None:
@@ -88,7 +88,7 @@ class SitesFile:
                     lost_zeros = row.site == row.folder and row.site.isdecimal()
                     self._keep(row._replace(folder=folder, site=folder if lost_zeros else row.site))
 
-    def rows_by_path(self, directory: str) -> list[Row]:
+    def rows_by_path(self, directory: str) -> list[SiteRow]:
         """Finds the rows whose `folder` is a path, such as north/pond, to this directory. The deepest wins."""
         if not self._paths:
             return []
@@ -96,17 +96,17 @@ class SitesFile:
         ends = {key: at + len(key) for key in self._paths if (at := whole.rfind(f"/{key}/")) >= 0}
         return self._rows[max(ends, key=ends.__getitem__)] if ends else []
 
-    def rows_of(self, folder: str, position: Position | None = None) -> list[Row]:
+    def rows_of(self, folder: str, position: Position | None = None) -> list[SiteRow]:
         """Returns a folder's rows. One that has none gets a new row, at a site of its own name."""
         if folder not in self._rows:
-            self._keep(Row(folder, folder, position))
+            self._keep(SiteRow(folder, folder, position))
         return self._rows[folder]
 
     def leaves_out(self, directory: str, folder: str) -> bool:
         rows = self.rows_by_path(directory) or self._rows.get(folder)
         return rows is not None and not any(row.site for row in rows)
 
-    def typed_rows(self) -> Iterator[Row]:
+    def typed_rows(self) -> Iterator[SiteRow]:
         """Yields the rows with a site that a user added, or in which they corrected anything."""
         for row in (row for rows in self._rows.values() for row in rows if row.line and row.site):
             corrections = row.site != row.folder, row.recorder_zone, row.clock_error_s, row.first, row.last
@@ -138,16 +138,16 @@ class SitesFile:
         """Corrects a site's position, unless the user gave it."""
         self._moved[site] = position
 
-    def _has_our_position(self, row: Row) -> bool:
+    def _has_our_position(self, row: SiteRow) -> bool:
         written = self._written_positions.get(row.folder)
         return not row.line or bool(
             row.position and written and math.dist(row.position, written) < _ROUNDING_DEGREES
         )
 
-    def _has_our_zone(self, row: Row) -> bool:
+    def _has_our_zone(self, row: SiteRow) -> bool:
         return self._written.get(row.folder) == str(row.timezone or "")
 
-    def understand(self, site: str, zone: tzinfo | None) -> None:
+    def note_zone(self, site: str, zone: tzinfo | None) -> None:
         """Notes the zone to show for a site."""
         self._zones[site] = str(zone or "")
 
@@ -168,7 +168,7 @@ class SitesFile:
         with replacing(self.path) as draft:
             draft.write_bytes(content)
 
-    def _cells_to_write(self, row: Row) -> Cells:
+    def _cells_to_write(self, row: SiteRow) -> Cells:
         """Returns all of a new row's cells, or those of an old one that are out of date or unprotected."""
         cells: Cells = {}
         if not row.line or row.is_unprotected:

@@ -32,7 +32,7 @@ def deploy_nodes(
                 db, row.site, file.zone(row.site), file.position(row.site), False
             )
             zone = file.zone(row.site) or usual
-            file.understand(row.site, zone)
+            file.note_zone(row.site, zone)
             if has_new_zone:
                 intake.count_site_again(key)
         intake.deploy(node, sites.Deployment(key, row.clock_error_s, *row.period(zone)))

@@ -30,7 +30,7 @@ COLUMNS = {  # with the keys of the headings that each may have
 }
 
 
-class Row(NamedTuple):
+class SiteRow(NamedTuple):
     folder: str
     site: str  # empty if the folder is left out
     position: Position | None = None
@@ -63,7 +63,7 @@ def open_table(path: Path) -> Table | None:
     return table
 
 
-def read_rows(table: Table) -> Iterator[Row]:
+def read_rows(table: Table) -> Iterator[SiteRow]:
     columns = {name: at for name, keys in COLUMNS.items() if (at := table.find(keys)) is not None}
     rows = [(line, {name: row[at] for name, at in columns.items()}) for line, row in table.rows()]
     day_first = cells.is_day_first(row.get(name, "") for _, row in rows for name in ("first", "last"))
@@ -71,7 +71,7 @@ def read_rows(table: Table) -> Iterator[Row]:
         yield _read_row(table.path, line, row, day_first)
 
 
-def _read_row(path: Path, line: int, row: Mapping[str, str], day_first: bool | None) -> Row:
+def _read_row(path: Path, line: int, row: Mapping[str, str], day_first: bool | None) -> SiteRow:
     def read(column: str, parse: Callable[[str], T]) -> T | None:
         try:
             return None if is_missing(cell := row.get(column, "")) else parse(cell)
@@ -87,7 +87,7 @@ def _read_row(path: Path, line: int, row: Mapping[str, str], day_first: bool | N
     if (north is None) != (east is None):
         raise fault(path, line, "it has only one of latitude and longitude. Give both, or neither.")
     first, last = (read(name, partial(cells.moment, day_first=day_first)) for name in ("first", "last"))
-    found = Row(
+    found = SiteRow(
         folder,
         cells.name(names[1]),
         None if north is None or east is None else (north, east),

@@ -29,7 +29,7 @@ class Reason(StrEnum):
     VARIETY = "Nobody has judged a sound like this one."
 
 
-class Question(NamedTuple):
+class ChosenEvent(NamedTuple):
     place: int  # in the pool
     species: int | None
     reason: Reason
@@ -42,7 +42,7 @@ class Asker:
         places, cosines = nearest(pool.directions, _REACH)
         self._near, self._likeness = places, _likeness(cosines)
 
-    def questions(self, answers: Answers, count: int) -> list[Question]:
+    def questions(self, answers: Answers, count: int) -> list[ChosenEvent]:
         """Chooses the next few events, best first, each as if those before it had been answered."""
         pool = self.pool
         models = pool.beliefs_in(answers)
@@ -69,18 +69,20 @@ class Asker:
             is_open[place] = False
         return asked
 
-    def _question(self, place: int, beliefs: Floats, answers: Answers) -> Question:
+    def _question(self, place: int, beliefs: Floats, answers: Answers) -> ChosenEvent:
         species = int(beliefs.argmax())
         if beliefs[species] < _SUGGESTED:
-            return Question(place, None, Reason.UNKNOWN if self._prominence[place] > 0.5 else Reason.VARIETY)
+            return ChosenEvent(
+                place, None, Reason.UNKNOWN if self._prominence[place] > 0.5 else Reason.VARIETY
+            )
         sites = self.pool.season.site[self.pool.rows]
         heard_at = sites[answers.rows[answers.heard[:, species]]]
         labelled = (self.pool.beliefs_in(answers)[:, species] > 0.5) & (sites == sites[place])
         if sites[place] not in heard_at and labelled[place] and labelled.sum() >= 5:
-            return Question(place, species, Reason.RECURS)
+            return ChosenEvent(place, species, Reason.RECURS)
         if not len(heard_at):
-            return Question(place, species, Reason.RARE)
-        return Question(place, species, Reason.VARIETY if beliefs[species] > _SURE else Reason.DOUBT)
+            return ChosenEvent(place, species, Reason.RARE)
+        return ChosenEvent(place, species, Reason.VARIETY if beliefs[species] > _SURE else Reason.DOUBT)
 
 
 def _likeness(cosines: Floats) -> Floats:

@@ -31,7 +31,7 @@ class Trial(NamedTuple):
         return Trial._make(column[kept] for column in self)
 
 
-class Tally(NamedTuple):
+class SpeciesCounts(NamedTuple):
     heard: int
     found: int
     false: int
@@ -45,7 +45,7 @@ def tallies(trial: Trial, species: Sequence[str], earlier: Mapping[str, Mapping[
     columns = trial.heard, trial.heard & trial.new, absent & trial.new, absent
     for place, label in enumerate(species):
         nights = len(set(trial.night[trial.heard[:, place]]))
-        own = Tally._make([*(int(column[:, place].sum()) for column in columns), nights])
+        own = SpeciesCounts._make([*(int(column[:, place].sum()) for column in columns), nights])
         before = earlier.get(label, {})
         found[label] = {name: count + before.get(name, 0) for name, count in own._asdict().items()}
         found[label]["nights"] = max(nights, before.get("nights", 0))  # they may be the same nights
@@ -91,7 +91,7 @@ class Readiness(NamedTuple):
     sentence: str
 
 
-def readiness(label: str, tally: Tally) -> Readiness:
+def readiness(label: str, tally: SpeciesCounts) -> Readiness:
     false = counted(tally.false, "false label")
     counts = f"It was found in {tally.found} of {counted(tally.heard, 'clip')}, with {false}."
     state = NEEDS_MORE if tally.heard else NOT_HEARD
@@ -112,12 +112,14 @@ def readiness(label: str, tally: Tally) -> Readiness:
     return Readiness(label, state, tally.heard, tally.ruled_out, sentence)
 
 
-class Summary:
+class TeachingSummary:
     """Puts the member `teaching` of a taught model's evaluation into words."""
 
     def __init__(self, figures: Mapping[str, Any]) -> None:
         self._learned, self._compared = figures["clips"], figures["comparison"]
-        self.species = [readiness(label, Tally(**tally)) for label, tally in figures["species"].items()]
+        self.species = [
+            readiness(label, SpeciesCounts(**tally)) for label, tally in figures["species"].items()
+        ]
 
     @property
     def is_better(self) -> bool | None:

@@ -13,28 +13,28 @@ from pondear.database.models import respelt
 from pondear.database.verdicts import Verdict
 from pondear.node_runtime.model.file import BACKGROUND, Model
 from pondear.survey.findings import Finding, finding_of
-from pondear.survey.teaching.season import Rows, Season
+from pondear.survey.teaching.season import Rows, SeasonEvents
 
 
-class JudgedClip(NamedTuple):
+class JudgedEvents(NamedTuple):
     verdict: Verdict  # the first on it
     finding: Finding
     rows: Rows  # none if its recording has no stored features, as with a node's clip
 
 
-def judged_in(db: sqlite3.Connection, season: Season) -> list[JudgedClip]:
+def judged_in(db: sqlite3.Connection, season: SeasonEvents) -> list[JudgedEvents]:
     """Lists the judged clips whose sound counts at a site, in the order in which they were first judged."""
     by_clip = defaultdict(list)
     for verdict in verdicts.standing(db):
         if verdict.site is not None:
             by_clip[verdict.stretch].append(verdict)
     return [
-        JudgedClip(said[0], finding_of(said), season.rows_in(sound, start or 0, end or 0))
+        JudgedEvents(said[0], finding_of(said), season.rows_in(sound, start or 0, end or 0))
         for (sound, start, end, _), said in by_clip.items()
     ]
 
 
-def rows_of(clips: Sequence[JudgedClip]) -> Rows:
+def rows_of(clips: Sequence[JudgedEvents]) -> Rows:
     return np.concatenate([np.zeros(0, np.intp), *(clip.rows for clip in clips)])
 
 

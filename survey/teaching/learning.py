@@ -28,7 +28,11 @@ class Learner:
     """Fits models to verdicts. It needs `references`, which are labelled recordings, or a model to `start` from."""
 
     def __init__(
-        self, lessons: Sequence[Lesson], references: FeatureSet | None, start: Model | None, options: Options
+        self,
+        lessons: Sequence[Lesson],
+        references: FeatureSet | None,
+        start: Model | None,
+        options: Options,
     ) -> None:
         self._lessons, self._start, self._options = lessons, start, options
         if start and references:  # a class may be in both, under two of its names

@@ -20,9 +20,9 @@ from pondear.survey.audio import clip_file
 from pondear.survey.clips import clip_judged
 from pondear.survey.findings import Finding
 from pondear.survey.teaching.audio import events_of_file
-from pondear.survey.teaching.judged import JudgedClip, answers_of, judged_in, rows_of
+from pondear.survey.teaching.judged import JudgedEvents, answers_of, judged_in, rows_of
 from pondear.survey.teaching.pool import Pool
-from pondear.survey.teaching.season import Floats, Rows, Season, beliefs_of, load_season
+from pondear.survey.teaching.season import Floats, Rows, SeasonEvents, beliefs_of, load_season
 from pondear.train.features.examples import Examples
 from pondear.train.fit import verdicts
 from pondear.train.fit.verdicts import Answers
@@ -117,7 +117,9 @@ def _says_anything(finding: Finding) -> bool:
     return bool(finding.heard or finding.ruled_out or finding.complete)
 
 
-def _from_audio(db: sqlite3.Connection, folder: Path, season: Season, judged: JudgedClip) -> Events | None:
+def _from_audio(
+    db: sqlite3.Connection, folder: Path, season: SeasonEvents, judged: JudgedEvents
+) -> Events | None:
     """Finds the events of a node's clip, or of one whose recording was surveyed before features were stored."""
     with suppress(PondearError):
         if clip := clip_judged(db, judged.verdict):

@@ -6,7 +6,7 @@ import numpy as np
 
 from pondear.node_runtime.model.file import BACKGROUND, Model
 from pondear.recordings.results.events import find_events
-from pondear.survey.teaching.season import Floats, Rows, Season
+from pondear.survey.teaching.season import Floats, Rows, SeasonEvents
 
 _SHORTLIST = 20_000  # events that a first, linear pass leaves for the model to judge
 _BEST_SHARE = 1 / 3  # of an example's events count, since a recording has pauses and other callers
@@ -15,14 +15,16 @@ _FOUND_AGAIN, _WEIGHT_AGAIN = 8, 1.2  # the best matches are searched for in tur
 _WEIGHT_AGAINST = 0.5
 
 
-class Example(NamedTuple):
+class SearchTarget(NamedTuple):
     """Events to search for."""
 
     standardised: Floats  # [events, features]
     beliefs: Floats  # [events, classes]
 
 
-def most_alike(season: Season, model: Model, example: Example, against: Rows) -> tuple[Rows, Floats]:
+def most_alike(
+    season: SeasonEvents, model: Model, example: SearchTarget, against: Rows
+) -> tuple[Rows, Floats]:
     """Returns the likeliest rows in order of time, and a score for each. `against` are rows that are not wanted."""
     every = len(example.standardised) // _MOST_EXAMPLES + 1
     wanted = season.directions(example.standardised[::every])
@@ -46,7 +48,7 @@ def most_alike(season: Season, model: Model, example: Example, against: Rows) ->
     return rows, scores + _WEIGHT_AGAIN * directions @ found
 
 
-def prominence(season: Season, rows: Rows) -> Floats:
+def prominence(season: SeasonEvents, rows: Rows) -> Floats:
     """Ranks rows from 0 to 1 by their distance from steady noise, since features hold no level of their own."""
     rate, rng = season.front_end.rate, np.random.default_rng(0)
     swells = np.repeat(np.tile([100, 200], 8), rate)  # which open the gate

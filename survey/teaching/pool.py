@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pondear.survey.teaching.judged import JudgedClip, answers_of, rows_of
-from pondear.survey.teaching.season import Floats, Rows, Season
+from pondear.survey.teaching.judged import JudgedEvents, answers_of, rows_of
+from pondear.survey.teaching.season import Floats, Rows, SeasonEvents
 from pondear.train.fit.verdicts import Answers, links
 
 _SIZE = 4000  # events
@@ -18,7 +18,7 @@ _AROUND = 3  # events on each side of a judged one
 class Pool:
     """All events of a small season. Of a large one: each species' likeliest, a random sample, and the judged."""
 
-    def __init__(self, season: Season, beliefs: Floats, judged: Rows) -> None:
+    def __init__(self, season: SeasonEvents, beliefs: Floats, judged: Rows) -> None:
         """Chooses the events by `beliefs`, which is [the season's events, species]."""
         around = (judged[:, None] + np.arange(-_AROUND, _AROUND + 1)).clip(0, len(season) - 1)
         self.season, self.rows = season, np.union1d(_chosen(season, beliefs), around)
@@ -36,7 +36,7 @@ class Pool:
     def holds(self, rows: Rows) -> bool:
         return bool(np.isin(rows, self.rows).all())
 
-    def answers(self, clips: Sequence[JudgedClip], labels: Sequence[str]) -> Answers:
+    def answers(self, clips: Sequence[JudgedEvents], labels: Sequence[str]) -> Answers:
         """Returns what was said of each judged event, by its place in the pool."""
         heard, known = answers_of([clip.finding for clip in clips], labels)
         counts = [len(clip.rows) for clip in clips]
@@ -44,7 +44,7 @@ class Pool:
         return Answers(places, heard.repeat(counts, axis=0), known.repeat(counts, axis=0))
 
 
-def _chosen(season: Season, beliefs: Floats) -> NDArray[np.intp]:
+def _chosen(season: SeasonEvents, beliefs: Floats) -> NDArray[np.intp]:
     """Draws by belief, so that a rare species has as many events as a common one, and each site has its own."""
     if len(season) <= _SIZE:
         return np.arange(len(season))

@@ -44,7 +44,7 @@ class Index(NamedTuple):
     whitening: Floats  # [features, features]: it shrinks the ways in which recordings of one animal differ
 
 
-class Season:
+class SeasonEvents:
     """The events of the recordings that count, in order. A row is an event."""
 
     def __init__(self, front_end: FrontEnd, recordings: Sequence[Analysed], index: Index) -> None:
@@ -134,12 +134,12 @@ def beliefs_of(model: Model, events: Events) -> NDArray[np.float32]:
     return np.asarray(judge(model, events).beliefs / np.float32(1 << 15), np.float32)
 
 
-def load_season(db: sqlite3.Connection, folder: Path, front_end: FrontEnd) -> Season:
+def load_season(db: sqlite3.Connection, folder: Path, front_end: FrontEnd) -> SeasonEvents:
     """Reads the season's index, or builds it."""
     key = front_end_key(front_end)
     recordings = analysed_recordings(db, key)
     if len(recordings) < FEWEST_KEPT:
-        return Season(front_end, recordings, _build(db, recordings, front_end))
+        return SeasonEvents(front_end, recordings, _build(db, recordings, front_end))
     identities = np.array([(each.analysis, each.recording, each.seconds) for each in recordings])
     name = hashlib.blake2b(key.encode() + identities.tobytes(), digest_size=8).hexdigest()
     paths = [folder / INDEX / f"{name}.{part}.npy" for part in Index._fields]
@@ -149,7 +149,7 @@ def load_season(db: sqlite3.Connection, folder: Path, front_end: FrontEnd) -> Se
         index = _build(db, recordings, front_end)
         with suppress(OSError):  # on a disk that is full or locked, it is built each time
             _save(index, paths)
-    return Season(front_end, recordings, index)
+    return SeasonEvents(front_end, recordings, index)
 
 
 def keep_index(db: sqlite3.Connection, folder: Path) -> None:

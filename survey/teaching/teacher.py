@@ -20,18 +20,18 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.survey.audio import clip_file
 from pondear.survey.clips import Clip
-from pondear.survey.presence import A_PRESENCE, Status, presences
+from pondear.survey.presence import CLIPS_OFFERED, Status, presences
 from pondear.survey.species import left_out_species
 from pondear.survey.teaching.audio import events_of_file
-from pondear.survey.teaching.judged import JudgedClip, judged_in, rows_of, species_of
-from pondear.survey.teaching.likeness import Example, most_alike, prominence
-from pondear.survey.teaching.season import Floats, Rows, Season, beliefs_of, load_season
+from pondear.survey.teaching.judged import JudgedEvents, judged_in, rows_of, species_of
+from pondear.survey.teaching.likeness import SearchTarget, most_alike, prominence
+from pondear.survey.teaching.season import Floats, Rows, SeasonEvents, beliefs_of, load_season
 
 if TYPE_CHECKING:
     from pondear.survey.teaching.asking import Asker
 
 
-class Suggestion(NamedTuple):
+class SuggestedClip(NamedTuple):
     clip: Clip
     reason: str  # a sentence
 
@@ -45,7 +45,7 @@ def surveys_model(db: sqlite3.Connection, folder: Path) -> Model:
     return model
 
 
-class _Heard:
+class _ScoredSeason:
     """A season, and what one model makes of it."""
 
     def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
@@ -59,8 +59,8 @@ class _Heard:
         """The model's beliefs, as [events, classes]."""
         return self.season.beliefs(self.model, np.arange(len(self.season)))
 
-    def example(self, rows: Rows) -> Example:
-        return Example(self.season.standardised(rows), self.season.beliefs(self.model, np.sort(rows)))
+    def example(self, rows: Rows) -> SearchTarget:
+        return SearchTarget(self.season.standardised(rows), self.season.beliefs(self.model, np.sort(rows)))
 
     def clip(self, db: sqlite3.Connection, row: int, label: str | None) -> Clip:
         """Makes a clip of an event, with the model's belief in `label` if it has that species."""
@@ -76,38 +76,40 @@ class Teacher:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.Lock()
-        self._kept: tuple[object, _Heard] | None = None
+        self._kept: tuple[object, _ScoredSeason] | None = None
 
-    def _heard(self, db: sqlite3.Connection) -> _Heard:
+    def _scored(self, db: sqlite3.Connection) -> _ScoredSeason:
         mark = setting(db, "model"), setting(db, "species"), placings_mark(db)
         if self._kept is None or self._kept[0] != mark:
-            self._kept = mark, _Heard(db, self._folder)
+            self._kept = mark, _ScoredSeason(db, self._folder)
         return self._kept[1]
 
-    def to_learn(self, db: sqlite3.Connection, count: int) -> list[Suggestion]:
+    def to_learn(self, db: sqlite3.Connection, count: int) -> list[SuggestedClip]:
         """Lists the unjudged clips from whose verdicts a model would learn most, best first."""
         from pondear.survey.teaching.asking import Asker  # it needs SciPy, which a search must not wait for
         from pondear.survey.teaching.pool import Pool
 
         with self._lock:
-            heard = self._heard(db)
-            if not len(heard.season):
+            scored = self._scored(db)
+            if not len(scored.season):
                 return []
             left_out = set(left_out_species(db))
-            labels = [label for label in heard.species if label not in left_out]
-            clips = judged_in(db, heard.season)
-            if heard.asker is None or not heard.asker.pool.holds(rows_of(clips)):
+            labels = [label for label in scored.species if label not in left_out]
+            clips = judged_in(db, scored.season)
+            if scored.asker is None or not scored.asker.pool.holds(rows_of(clips)):
                 pool = Pool(
-                    heard.season, heard.beliefs[:, [heard.species[each] for each in labels]], rows_of(clips)
+                    scored.season,
+                    scored.beliefs[:, [scored.species[each] for each in labels]],
+                    rows_of(clips),
                 )
-                heard.asker = Asker(pool, prominence(heard.season, pool.rows))
-            pool = heard.asker.pool
+                scored.asker = Asker(pool, prominence(scored.season, pool.rows))
+            pool = scored.asker.pool
             labels += sorted({label for clip in clips for label in clip.finding.heard} - set(labels))
             return [
-                Suggestion(
-                    heard.clip(db, pool.rows[place], None if species is None else labels[species]), reason
+                SuggestedClip(
+                    scored.clip(db, pool.rows[place], None if species is None else labels[species]), reason
                 )
-                for place, species, reason in heard.asker.questions(pool.answers(clips, labels), count)
+                for place, species, reason in scored.asker.questions(pool.answers(clips, labels), count)
             ]
 
     def missed(
@@ -116,22 +118,22 @@ class Teacher:
         label: str,
         site_id: int | None = None,
         night: int | None = None,
-        n: int = A_PRESENCE,
+        n: int = CLIPS_OFFERED,
     ) -> list[Clip]:
         """Lists a species' best evidence that nobody has judged, from separate minutes, best first.
 
         With no site, it gives `n` from each site at which the species is neither present nor to be checked.
         """
         with self._lock:
-            heard = self._heard(db)
-            season, clips = heard.season, judged_in(db, heard.season)
-            if label in heard.species:
-                scores = heard.beliefs[:, heard.species[label]]
+            scored = self._scored(db)
+            season, clips = scored.season, judged_in(db, scored.season)
+            if label in scored.species:
+                scores = scored.beliefs[:, scored.species[label]]
             else:  # a species that only a person has heard
                 scores = np.full(len(season), -np.inf)
                 if len(examples := rows_of([clip for clip in clips if label in clip.finding.heard])):
                     rows, alike = most_alike(
-                        season, heard.model, heard.example(examples), _against(clips, label)
+                        season, scored.model, scored.example(examples), _against(clips, label)
                     )
                     scores[rows] = alike
             found = []
@@ -142,7 +144,7 @@ class Teacher:
                     is_wanted &= (start <= season.time) & (season.time < end)
                 rows = np.flatnonzero(is_wanted)
                 best = _one_a_minute(season, rows, scores[rows], _answered(clips, label))
-                found += [heard.clip(db, row, label) for row in islice(best, max(n, 0))]
+                found += [scored.clip(db, row, label) for row in islice(best, max(n, 0))]
             return found
 
     def similar(
@@ -153,39 +155,41 @@ class Teacher:
         With `label` they are suggested as that species, and the verdicts on it sharpen the search.
         """
         with self._lock:
-            heard = self._heard(db)
-            season, clips = heard.season, judged_in(db, heard.season)
+            scored = self._scored(db)
+            season, clips = scored.season, judged_in(db, scored.season)
             own = np.zeros(0, np.intp)
             if isinstance(like, Clip) and like.recording and (places := locate(db, like.recording)):
                 own = season.rows_in(places[0].sound, like.start, like.end)
-            example = heard.example(own) if len(own) else self._example_from_audio(db, heard, like)
+            example = scored.example(own) if len(own) else self._example_from_audio(db, scored, like)
             if not len(season):
                 return []
             confirmed = np.setdiff1d(rows_of([clip for clip in clips if label in clip.finding.heard]), own)
-            example = Example(*map(np.concatenate, zip(example, heard.example(confirmed), strict=True)))
-            rows, scores = most_alike(season, heard.model, example, _against(clips, label))
+            example = SearchTarget(*map(np.concatenate, zip(example, scored.example(confirmed), strict=True)))
+            rows, scores = most_alike(season, scored.model, example, _against(clips, label))
             best = _one_a_minute(season, rows, scores, np.r_[own, _answered(clips, label)])
             named = label or (like.suggested if isinstance(like, Clip) else None)
-            return [heard.clip(db, row, named) for row in islice(best, max(n, 0))]
+            return [scored.clip(db, row, named) for row in islice(best, max(n, 0))]
 
-    def _example_from_audio(self, db: sqlite3.Connection, heard: _Heard, like: Clip | Path | str) -> Example:
+    def _example_from_audio(
+        self, db: sqlite3.Connection, scored: _ScoredSeason, like: Clip | Path | str
+    ) -> SearchTarget:
         path = clip_file(db, self._folder, like) if isinstance(like, Clip) else Path(like)
-        events = events_of_file(heard.season.front_end, path)
+        events = events_of_file(scored.season.front_end, path)
         if not len(events.spans):
             raise PondearError(f"No sound stands out in {path}. Give a recording in which the call is clear.")
-        return Example(heard.season.standardise(events.features), beliefs_of(heard.model, events))
+        return SearchTarget(scored.season.standardise(events.features), beliefs_of(scored.model, events))
 
 
-def _answered(clips: Sequence[JudgedClip], label: str | None) -> Rows:
+def _answered(clips: Sequence[JudgedEvents], label: str | None) -> Rows:
     """Returns the rows that have a verdict on a species, or with no species those that have any verdict."""
     return rows_of([c for c in clips if label is None or c.finding.complete or label in c.finding.named])
 
 
-def _against(clips: Sequence[JudgedClip], label: str | None) -> Rows:
+def _against(clips: Sequence[JudgedEvents], label: str | None) -> Rows:
     return rows_of([clip for clip in clips if label in clip.finding.ruled_out])
 
 
-def _one_a_minute(season: Season, rows: Rows, scores: Floats, answered: Rows) -> Iterator[int]:
+def _one_a_minute(season: SeasonEvents, rows: Rows, scores: Floats, answered: Rows) -> Iterator[int]:
     """Yields rows by falling score, at most one from each minute, and none from a minute that has been answered."""
     used = set(season.minute(answered).tolist())
     ranked = rows[np.argsort(-scores, kind="stable")]

@@ -18,7 +18,7 @@ from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, Model, load_mode
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.labels.licences import joined_licence
 from pondear.recordings.results.events import front_end_key
-from pondear.survey.teaching.comparison import Summary
+from pondear.survey.teaching.comparison import TeachingSummary
 from pondear.survey.teaching.learning import Learner, Step
 from pondear.survey.teaching.lesson import Lesson
 from pondear.survey.teaching.teacher import surveys_model
@@ -113,7 +113,7 @@ def teach(
     return replace(model, evaluation=evaluation, about=about)
 
 
-def teach_own_model(folder: Path, step: Step) -> tuple[Path, Summary]:
+def teach_own_model(folder: Path, step: Step) -> tuple[Path, TeachingSummary]:
     """Teaches a survey's own model further, and saves the new one in the survey's folder `models`."""
     with opened(folder / DATABASE) as db:
         old = surveys_model(db, folder)
@@ -122,7 +122,7 @@ def teach_own_model(folder: Path, step: Step) -> tuple[Path, Summary]:
     paths = (folder / MODELS / f"{name}-{number}{SUFFIX}" for number in count(2))
     path = next(each for each in paths if not each.exists())
     model.save(path)
-    return path, Summary(model.evaluation["teaching"])
+    return path, TeachingSummary(model.evaluation["teaching"])
 
 
 def is_survey(path: Path) -> bool:
@@ -201,7 +201,7 @@ def _about(
 
 
 def _write_report(path: Path, overwrite: bool, name: str, model: Model) -> None:
-    lines = [*Summary(model.evaluation["teaching"]).lines(), model.about.notice()]
+    lines = [*TeachingSummary(model.evaluation["teaching"]).lines(), model.about.notice()]
     with trainer.report_outputs(overwrite).file(path) as partial:
         partial.write_text(
             f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{escape(name)}</title>\n'

@@ -3,7 +3,7 @@
 import pytest
 
 from pondear.database import verdicts
-from pondear.database.verdicts import Answer, Entry
+from pondear.database.verdicts import Answer, NewVerdict
 
 DAY = 86_400
 
@@ -20,7 +20,7 @@ def night(pond, model):
             return None
         query = "INSERT INTO node_clips (node, time, dated, label, duration) VALUES (?, ?, 1, 'toad', 4)"
         clip = pond.db.execute(query, (pond.node, pond.dusk + start)).lastrowid
-        entry = Entry(0, "", "browsed", "toad", None, None, None, None, None, None, clip, False)
+        entry = NewVerdict(0, "", "browsed", "toad", None, None, None, None, None, None, clip, False)
         return verdicts.append(pond.db, entry, {"toad": answer})
 
     return add

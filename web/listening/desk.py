@@ -15,7 +15,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.survey.verdicts import Finding
 from pondear.web import current, wording
 from pondear.web.listening import naming, queues, sound
-from pondear.web.listening.source import Act, Question, Queue, UnknownClip, is_answered
+from pondear.web.listening.source import Question, Queue, SavedVerdict, UnknownClip, is_answered
 from pondear.web.teaching.queues import searched_by
 
 blueprint = Blueprint("desk", __name__)
@@ -79,9 +79,10 @@ def in_words(finding: Finding) -> str:
     return "; ".join(parts)
 
 
-def _signed(act: Act) -> str:
-    who = f" by {act.person}" if act.person else ""
-    return f"{in_words(act.finding)}{who}{f', {wording.moment(act.made, None)}' if act.made else ''}."
+def _signed(verdict: SavedVerdict) -> str:
+    who = f" by {verdict.person}" if verdict.person else ""
+    when = f", {wording.moment(verdict.made, None)}" if verdict.made else ""
+    return f"{in_words(verdict.finding)}{who}{when}."
 
 
 def _species_rows(labels: Iterable[str], finding: Finding) -> list[Json]:
@@ -106,29 +107,29 @@ def _species_rows(labels: Iterable[str], finding: Finding) -> list[Json]:
 
 def _described(question: Question) -> Json:
     source, chosen = current.served().source, current.choice()
-    setting, finding = source.setting(question), source.finding(question.clip)
-    acts = source.acts_on(question.clip) if finding else []
+    context, finding = source.context(question), source.finding(question.clip)
+    saved = source.verdicts_on(question.clip) if finding else []
     return question._asdict() | {
         "id": question.id,
         "name": chosen.name(question.label),
         "scientific": chosen.scientific(question.label),
-        "place": setting.place,
-        "about": setting.about,
-        "clips": [{"clip": clip, "words": words} for clip, words in setting.alternatives],
-        "links": setting.links,
-        "species": _species_rows([question.label, *setting.detected], finding or Finding()),
-        "verdict": " ".join(map(_signed, acts)) or (f"{in_words(finding)}." if finding else ""),
+        "place": context.place,
+        "about": context.about,
+        "clips": [{"clip": clip, "words": words} for clip, words in context.alternatives],
+        "links": context.links,
+        "species": _species_rows([question.label, *context.detected], finding or Finding()),
+        "verdict": " ".join(map(_signed, saved)) or (f"{in_words(finding)}." if finding else ""),
         "is_answered": is_answered(finding, question.label),
     }
 
 
-def _last_act() -> Act | None:
-    return current.served().source.last_act(_person())
+def _last_verdict() -> SavedVerdict | None:
+    return current.served().source.last_verdict(_person())
 
 
 def _state(question: Question | None = None) -> Json:
     """Tells the page what comes next, what is left, and what Undo would take back."""
-    passed, last = set(_texts("passed")), _last_act()
+    passed, last = set(_texts("passed")), _last_verdict()
     queue = _queue()[1]
     waiting = (each for each in queue.questions() if each.id not in passed)
     state: Json = {"question": None}
@@ -140,7 +141,7 @@ def _state(question: Question | None = None) -> Json:
         "last": last
         and {
             "id": last.id,
-            "words": f"{in_words(last.finding)} ({current.served().source.setting(last.question).place})",
+            "words": f"{in_words(last.finding)} ({current.served().source.context(last.question).place})",
         },
         "problems": current.served().all_problems(),
     }
@@ -219,10 +220,10 @@ def verdict() -> Json:
 
 @blueprint.post("/api/undo")
 def undo() -> Json:
-    """Takes back only the act that the page shows as the last, since another tab may have added one."""
+    """Takes back only the verdict that the page shows as the last, since another tab may have added one."""
     _queue(), _texts("passed")
     with _writing:
-        last = _last_act()
+        last = _last_verdict()
         if last is None or last.id != _body().get("verdict"):
             abort(
                 409,
@@ -232,7 +233,7 @@ def undo() -> Json:
     return _after_writing(last.question)
 
 
-def _played(excerpt: sound.Excerpt, **about: str) -> Response:
+def _played(excerpt: sound.Playback, **about: str) -> Response:
     return Response(
         excerpt.wav(),
         headers={"Pondear-Excerpt": json.dumps({"call": excerpt.call, **about})},

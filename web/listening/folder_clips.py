@@ -13,8 +13,8 @@ from pondear.node_runtime.storage.clips import NAME as NODE_CLIP
 from pondear.recordings.audio.discovery import audio_files
 from pondear.survey.verdicts import Chosen, Finding
 from pondear.web import current
-from pondear.web.listening.folder_verdicts import ClipName, Entry, FolderVerdicts, copy_clip
-from pondear.web.listening.source import Act, Question, Queue, Setting, UnknownClip, is_answered
+from pondear.web.listening.folder_verdicts import ClipName, FolderVerdicts, JournalEntry, copy_clip
+from pondear.web.listening.source import ClipContext, Question, Queue, SavedVerdict, UnknownClip, is_answered
 from pondear.web.selection import Choice, Query
 
 _CONFIDENCE = re.compile(r"(?:^|_)([01]\.\d{2,3})_")
@@ -47,8 +47,8 @@ def _asked(clip: ClipName) -> Question:
     return Question(clip.key, clip.label)
 
 
-def _act(entry: Entry) -> Act:
-    return Act(entry.id, entry.made, entry.person, _asked(entry.clip), entry.said)
+def _saved_verdict(entry: JournalEntry) -> SavedVerdict:
+    return SavedVerdict(entry.id, entry.made, entry.person, _asked(entry.clip), entry.said)
 
 
 class FolderClips:
@@ -109,9 +109,9 @@ class FolderClips:
         heard = {label for finding in list(self._verdicts.findings.values()) for label in finding.heard}
         return Choice(query, self._nodes, self._species | heard, {})
 
-    def setting(self, question: Question) -> Setting:
+    def context(self, question: Question) -> ClipContext:
         clip = self._clip(question.clip)
-        return Setting(clip.name, f"Confidence {_confidence(clip):.2f}" if _confidence(clip) else "")
+        return ClipContext(clip.name, f"Confidence {_confidence(clip):.2f}" if _confidence(clip) else "")
 
     def audio(self, question: Question) -> Path:
         clip = self._clip(question.clip)
@@ -124,12 +124,12 @@ class FolderClips:
     def finding(self, clip: str) -> Finding | None:
         return self._verdicts.findings.get(self._clip(clip))
 
-    def acts_on(self, clip: str) -> list[Act]:
-        return [_act(entry) for entry in self._verdicts.standing if entry.clip.key == clip]
+    def verdicts_on(self, clip: str) -> list[SavedVerdict]:
+        return [_saved_verdict(entry) for entry in self._verdicts.standing if entry.clip.key == clip]
 
-    def last_act(self, person: str) -> Act | None:
+    def last_verdict(self, person: str) -> SavedVerdict | None:
         own = (entry for entry in self._verdicts.standing[::-1] if entry.person == person)
-        return next((_act(entry) for entry in own if entry.clip.key in self._clips), None)
+        return next((_saved_verdict(entry) for entry in own if entry.clip.key in self._clips), None)
 
     def judge(self, question: Question, finding: Finding, person: str, chosen: Chosen) -> None:
         clip = self._clip(question.clip)
@@ -141,12 +141,12 @@ class FolderClips:
             self._verdicts.add(clip, source, finding, person)
             self._take_away(clip)
 
-    def undo(self, act: Act, person: str) -> None:
-        clip = self._clip(act.question.clip)
+    def undo(self, verdict: SavedVerdict, person: str) -> None:
+        clip = self._clip(verdict.question.clip)
         with self._lock:
-            source = self.audio(act.question)
+            source = self.audio(verdict.question)
             self._put_back(clip, source)
-            self._verdicts.take_back(act.id, source, person)
+            self._verdicts.take_back(verdict.id, source, person)
             self._take_away(clip)
 
     def _put_back(self, clip: ClipName, source: Path) -> None:

@@ -1,7 +1,7 @@
 """The verdicts on a folder of clips. They lie in `checked`, laid out as DATA for `train`.
 
 A clip lies in the folder of the species heard (`a`, `a,b` or `background`), and in `-a` for each that was ruled
-out. Its name starts with the model's label and a comma. A journal beside them has each act, with who and when.
+out. Its name starts with the model's label and a comma. A journal beside them has each verdict, with who and when.
 """
 
 import json
@@ -32,7 +32,7 @@ class ClipName(NamedTuple):
         return f"{folder_name(self.label)},{self.name}"
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     id: int
     made: float
     person: str
@@ -78,7 +78,7 @@ class FolderVerdicts:
         self.findings = {
             clip: _from_folders([file.parent.name for file in files]) for clip, files in self._files.items()
         }
-        self.standing: list[Entry] = []  # the oldest first
+        self.standing: list[JournalEntry] = []  # the oldest first
         self._last_id = 0
         self._read_journal()
 
@@ -90,7 +90,7 @@ class FolderVerdicts:
                     yield json.loads(line)
 
     def _read_journal(self) -> None:
-        entries: dict[int, Entry] = {}
+        entries: dict[int, JournalEntry] = {}
         for line in self._lines():
             with suppress(LookupError, TypeError):
                 self._last_id = max(self._last_id, line["id"])
@@ -98,7 +98,7 @@ class FolderVerdicts:
                     del entries[line["undoes"]]
                     continue
                 clip, before = ClipName(*line["clip"]), line["before"] and _from_json(line["before"])
-                entries[line["id"]] = Entry(
+                entries[line["id"]] = JournalEntry(
                     line["id"], line["made"], line["person"], clip, _from_json(line["said"]), before
                 )
         self.standing = list(entries.values())
@@ -110,7 +110,7 @@ class FolderVerdicts:
                 self.findings[clip] = journalled  # which also knows what was unsure
 
     def _replayed(self, clip: ClipName, without: int | None = None) -> Finding | None:
-        """Adds up a clip's acts, from what was known before the first of them."""
+        """Adds up a clip's verdicts, from what was known before the first of them."""
         entries = [entry for entry in self.standing if entry.clip == clip]
         finding = entries[0].before
         for entry in entries:
@@ -137,7 +137,7 @@ class FolderVerdicts:
         before = self.findings.get(clip)
         line = {"clip": clip, "said": _to_json(said), "before": _to_json(before)}
         made = self._change(clip, source, (before or Finding()).after(said), person, line)
-        self.standing.append(Entry(self._last_id, made, person, clip, said, before))
+        self.standing.append(JournalEntry(self._last_id, made, person, clip, said, before))
 
     def take_back(self, key: int, source: Path, person: str) -> None:
         (entry,) = (each for each in self.standing if each.id == key)
@@ -147,7 +147,7 @@ class FolderVerdicts:
     def _change(
         self, clip: ClipName, source: Path, finding: Finding | None, person: str, line: dict[str, Any]
     ) -> float:
-        """Files a clip anew and journals the act, or on failure leaves both as they were. Returns the time."""
+        """Files a clip anew and journals the verdict, or on failure leaves both as they were. Returns the time."""
         old, made = self._files.get(clip, []), time.time()
         new = [self._folder / folder / clip.key for folder in checked_folders(finding or Finding())]
         kept = old

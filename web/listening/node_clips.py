@@ -25,7 +25,7 @@ from pondear.web.listening.folder_verdicts import ClipName, FolderVerdicts
 def _store(db: sqlite3.Connection, node: int, label: str, name: re.Match[str], file: Path) -> int:
     """Stores a clip unless it is there, and returns its id."""
     time = datetime.fromisoformat(f"{name['time']}Z").timestamp()
-    kept = clips.Kept(node, time, name["clock"] == "Z", respelt(db, [label])[0])
+    kept = clips.NodeClipKey(node, time, name["clock"] == "Z", respelt(db, [label])[0])
     if key := clips.stored_with_audio(db, kept):
         return key
     start, end = sound.whole_clip(file).call or (0, 1)

@@ -15,29 +15,29 @@ from pondear.survey.verdicts import Chosen, finding
 from pondear.web import current
 from pondear.web.listening.source import Question, Queue, is_answered
 from pondear.web.season import cell
-from pondear.web.season.standing import Left
+from pondear.web.season.standing import ReviewProgress
 from pondear.web.selection import Selection
 
 _MOST_PUT_OFF = 50  # clips on cards that are away, which wait behind those that can be played
 
 
-def left() -> Left:
+def left() -> ReviewProgress:
     """Counts the selection's presences at the sites that have any audio."""
     if "left" not in g:
         g.left = left_in(current.selection())
-    found: Left = g.left
+    found: ReviewProgress = g.left
     return found
 
 
-def left_in(chosen: Selection) -> Left:
+def left_in(chosen: Selection) -> ReviewProgress:
     standings = current.served().standings.exact(chosen.db, chosen.sites_with_audio, chosen.shown)
-    return Left(standings, chosen.labels)
+    return ReviewProgress(standings, chosen.labels)
 
 
-def everywhere(label: str) -> Left:
+def everywhere(label: str) -> ReviewProgress:
     """Counts one species' presences at every site that has audio, on the nights that are selected."""
     sites, nights = Selection(current.db()).sites_with_audio, current.selection().shown
-    return Left(current.served().standings.exact(current.db(), sites, nights), [label])
+    return ReviewProgress(current.served().standings.exact(current.db(), sites, nights), [label])
 
 
 def question_of(verdict: Verdict) -> Question | None:

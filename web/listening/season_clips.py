@@ -16,7 +16,7 @@ from pondear.survey.presence import presences
 from pondear.survey.verdicts import Chosen, Finding
 from pondear.web import current, wording
 from pondear.web.listening import queues
-from pondear.web.listening.source import Act, Question, Queue, Setting, UnknownClip
+from pondear.web.listening.source import ClipContext, Question, Queue, SavedVerdict, UnknownClip
 from pondear.web.season.presence import summed
 from pondear.web.selection import Query, Selection
 
@@ -42,11 +42,11 @@ def _writer() -> Iterator[sqlite3.Connection]:
             ) from None
 
 
-def _acts(said: list[stored.Verdict]) -> Iterator[Act]:
+def _saved_verdicts(said: list[stored.Verdict]) -> Iterator[SavedVerdict]:
     for verdict in said:
         if question := queues.question_of(verdict):
             finding = Finding(verdict.heard, verdict.ruled_out, verdict.unsure, bool(verdict.complete))
-            yield Act(verdict.id, verdict.made, verdict.person, question, finding)
+            yield SavedVerdict(verdict.id, verdict.made, verdict.person, question, finding)
 
 
 class SeasonClips:
@@ -55,11 +55,11 @@ class SeasonClips:
     def choose(self, query: Query) -> Selection:
         return Selection(current.db(), query)
 
-    def setting(self, question: Question) -> Setting:
+    def context(self, question: Question) -> ClipContext:
         db, clip = current.db(), _clip(question.clip, question.label)
         confidence = "" if clip.confidence is None else f", confidence {clip.confidence:.2f}"
         if clip.site_id is None or clip.night is None or clip.time is None:
-            return Setting(
+            return ClipContext(
                 clip.site or "No site", f"Its time is not known, so it settles no night{confidence}."
             )
         zone = current.selection().site_by_id[clip.site_id].zone
@@ -70,7 +70,7 @@ class SeasonClips:
         beside = detections_at(db, clip.site_id, clip.time - _OVERLAP_S, clip.time + reach_s)
         others = [each for row in rows for each in evidence(db, row)]
         form = "%H:%M" if len({(each.time or 0) // 60 for each in others}) == len(others) else "%H:%M:%S"
-        return Setting(
+        return ClipContext(
             f"{clip.site}, night of {wording.long_date(clip.night)}",
             about,
             [each.label for each in beside if each.label in current.selection().listed_species],
@@ -80,7 +80,7 @@ class SeasonClips:
 
     def _links(self, question: Question, clip: Clip, has_presence: bool) -> list[tuple[str, str]]:
         links = []
-        if current.served().lesson and clip.recording:
+        if current.served().retraining and clip.recording:
             heard = (self.finding(clip.key) or Finding()).heard
             label = question.label if question.label in heard else min(heard, default=question.label)
             search = current.link("/listen", queue="similar", like=clip.key, **{"as": label})
@@ -98,22 +98,22 @@ class SeasonClips:
     def finding(self, clip: str) -> Finding | None:
         return verdicts.finding(current.db(), _clip(clip))
 
-    def acts_on(self, clip: str) -> list[Act]:
+    def verdicts_on(self, clip: str) -> list[SavedVerdict]:
         found = _clip(clip)
         said = stored.on_stretch(current.db(), found.recording, found.start, found.end, found.node_clip)
-        return list(_acts(list({verdict.id: verdict for verdict in said}.values())))
+        return list(_saved_verdicts(list({verdict.id: verdict for verdict in said}.values())))
 
-    def last_act(self, person: str) -> Act | None:
-        return next(_acts(stored.last_verdict_by(current.db(), person)), None)
+    def last_verdict(self, person: str) -> SavedVerdict | None:
+        return next(_saved_verdicts(stored.last_verdict_by(current.db(), person)), None)
 
     def judge(self, question: Question, finding: Finding, person: str, chosen: Chosen) -> None:
         clip = _clip(question.clip, question.label)
         with _writer() as db:
             verdicts.judge(db, current.served().folder, clip, *finding, person=person, chosen=chosen)
 
-    def undo(self, act: Act, person: str) -> None:
+    def undo(self, verdict: SavedVerdict, person: str) -> None:
         with _writer() as db:
-            verdicts.undo(db, current.served().folder, act.id, person)
+            verdicts.undo(db, current.served().folder, verdict.id, person)
 
     def confirmed_clips(self, label: str) -> Iterator[Question]:
         for verdict in queues.everywhere(label).verdicts():

@@ -21,7 +21,7 @@ _TAG = re.compile(rb"pondear clip v1 [ -~]*")
 _TAG_WITHIN = 1024  # bytes of a clip's start
 
 
-class Excerpt(NamedTuple):
+class Playback(NamedTuple):
     samples: bytes  # mono, 16-bit
     rate: int
     call: tuple[float, float] | None = None  # in seconds from the start
@@ -34,7 +34,7 @@ class Excerpt(NamedTuple):
         return content.getvalue()
 
 
-def whole_clip(path: Path) -> Excerpt:
+def whole_clip(path: Path) -> Playback:
     """Reads the start of any audio file, with its call if pondear cut it."""
     with path.open("rb") as file:
         comment = _TAG.search(file.read(_TAG_WITHIN))
@@ -45,18 +45,18 @@ def whole_clip(path: Path) -> Excerpt:
             channels, width, rate, *_ = clip.getparams()
             is_playable = (channels, width) == (1, 2) and _LOWEST_RATE <= rate <= _HIGHEST_RATE
             if is_playable and len(samples := clip.readframes(LONGEST_S * rate)) > 1:
-                return Excerpt(samples[: len(samples) // 2 * 2], rate, (tag.start, tag.end))
+                return Playback(samples[: len(samples) // 2 * 2], rate, (tag.start, tag.end))
     return _decoded(path, 0, LONGEST_S)._replace(call=(tag.start, tag.end))
 
 
-def around(path: Path, start: float, end: float) -> Excerpt:
+def around(path: Path, start: float, end: float) -> Playback:
     """Reads a marked call, with a little before and after it."""
     first = max(start - LEAD_SECONDS, 0)
     excerpt = _decoded(path, first, min(end + TAIL_SECONDS - first, LONGEST_S))
     return excerpt._replace(call=(start - first, end - first))
 
 
-def loudest(path: Path) -> Excerpt:
+def loudest(path: Path) -> Playback:
     """Reads the loudest seconds, by the differences between samples, in which wind counts for little."""
     import numpy as np
 
@@ -69,7 +69,7 @@ def loudest(path: Path) -> Excerpt:
     return _decoded(path, int(np.convolve(seconds, np.ones(_TYPICAL_S), "valid").argmax()), _TYPICAL_S)
 
 
-def _decoded(path: Path, start: float, seconds: float) -> Excerpt:
+def _decoded(path: Path, start: float, seconds: float) -> Playback:
     try:
         from pondear.recordings.audio import reader
     except ImportError:
@@ -81,4 +81,4 @@ def _decoded(path: Path, start: float, seconds: float) -> Excerpt:
     samples = reader.read(path, rate, start=start, end=start + seconds)
     if not len(samples):
         raise reader.UnreadableAudio(path, "it holds no audio there.")
-    return Excerpt(samples.tobytes(), rate)
+    return Playback(samples.tobytes(), rate)

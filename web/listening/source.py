@@ -33,7 +33,7 @@ class Queue(NamedTuple):
     is_occasional: bool = False  # whether its button is hidden while it is empty
 
 
-class Setting(NamedTuple):
+class ClipContext(NamedTuple):
     """What is shown around a clip."""
 
     place: str
@@ -43,7 +43,7 @@ class Setting(NamedTuple):
     links: Sequence[tuple[str, str]] = ()  # words and addresses
 
 
-class Act(NamedTuple):
+class SavedVerdict(NamedTuple):
     """One verdict that has not been undone."""
 
     id: int
@@ -53,28 +53,28 @@ class Act(NamedTuple):
     finding: Finding
 
 
-class Source(Protocol):
+class ClipSource(Protocol):
     """Gives the desk its clips and takes its verdicts. A key that it does not have raises `UnknownClip`."""
 
     queues: Mapping[str, Queue]  # by their names in the address; the first is the usual one
 
     def choose(self, query: Query) -> Choice: ...
 
-    def setting(self, question: Question) -> Setting: ...
+    def context(self, question: Question) -> ClipContext: ...
 
     def audio(self, question: Question) -> Path: ...
 
     def finding(self, clip: str) -> Finding | None:
         """Adds up the verdicts on a clip."""
 
-    def acts_on(self, clip: str) -> list[Act]:
+    def verdicts_on(self, clip: str) -> list[SavedVerdict]:
         """Lists the verdicts on a clip that stand, the oldest first."""
 
-    def last_act(self, person: str) -> Act | None: ...
+    def last_verdict(self, person: str) -> SavedVerdict | None: ...
 
     def judge(self, question: Question, finding: Finding, person: str, chosen: Chosen) -> None: ...
 
-    def undo(self, act: Act, person: str) -> None: ...
+    def undo(self, verdict: SavedVerdict, person: str) -> None: ...
 
     def confirmed_clips(self, label: str) -> Iterable[Question]: ...
 

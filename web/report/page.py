@@ -8,7 +8,7 @@ from pondear.database.sites import Site
 from pondear.survey.presence import Presence
 from pondear.web.marks import CONFIRMED
 from pondear.web.report import charts, places
-from pondear.web.report.sample import FEWEST, Sample, called_present, fair_sample
+from pondear.web.report.sample import FEWEST, FairSample, called_present, fair_sample
 from pondear.web.report.season import SeasonFacts, SpeciesAtSite
 from pondear.web.templating import template
 
@@ -19,7 +19,7 @@ class SpeciesAccount(NamedTuple):
     first: Presence
     last: Presence
     temperatures: list[float]  # of its nights
-    sample: Sample | None
+    sample: FairSample | None
 
     @property
     def confirmed_sites(self) -> int:

@@ -19,7 +19,7 @@ class Point(NamedTuple):
     numbers: list[int]  # of the sites that are too close to be drawn apart
 
 
-class Plan(NamedTuple):
+class SitePlan(NamedTuple):
     points: list[Point]
     bar_length: float
     bar_text: str
@@ -52,7 +52,7 @@ def geojson(season: SeasonFacts) -> dict[str, Any]:
     return {"type": "FeatureCollection", "features": features}
 
 
-def plan(sites: list[Site]) -> Plan | None:
+def plan(sites: list[Site]) -> SitePlan | None:
     """Lays the sites out with north up, numbered from 1 in their order."""
     places = {number: place for number, site in enumerate(sites, 1) if (place := position(site))}
     if not places:
@@ -72,7 +72,7 @@ def plan(sites: list[Site]) -> Plan | None:
         else:
             points.append(Point(round(x, 1), round(y, 1), [number]))
     metres = _round_length(WIDTH / 3 / scale)
-    return Plan(
+    return SitePlan(
         points, round(metres * scale, 1), f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
     )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pondear.database.settings import setting
 from pondear.recordings.intervals import wilson
-from pondear.survey.clips import lottery
+from pondear.survey.clips import random_rank
 from pondear.survey.presence import Presence, Status
 from pondear.web.report.season import SeasonFacts
 
@@ -18,7 +18,7 @@ FEWEST = 20
 _MOST_UNSETTLED = 0.1  # of a sample; the interval counts those as both right and wrong
 
 
-class Sample(NamedTuple):
+class FairSample(NamedTuple):
     right: int
     wrong: int
     unsettled: int
@@ -57,10 +57,10 @@ def called_present(season: SeasonFacts) -> list[Presence]:
         is_sure = row.strength > 0 if row.checked else row.status == Status.PRESENT
         if (is_sure or key in called) and key not in taught and season.site_by_id[row.site_id].has_cards:
             rows.append(row)
-    return sorted(rows, key=lambda row: lottery(row.site, row.night, row.label))
+    return sorted(rows, key=lambda row: random_rank(row.site, row.night, row.label))
 
 
-def fair_sample(in_random_order: Iterable[Presence]) -> Sample | None:
+def fair_sample(in_random_order: Iterable[Presence]) -> FairSample | None:
     """Takes the longest beginning of the order that is nearly all settled, if it is long enough or the whole."""
     rows, found = list(in_random_order), None
     right = wrong = 0
@@ -68,5 +68,5 @@ def fair_sample(in_random_order: Iterable[Presence]) -> Sample | None:
         right, wrong = right + row.confirmed, wrong + row.rejected
         unsettled = size - right - wrong
         if row.checked and unsettled <= _MOST_UNSETTLED * size and size >= min(FEWEST, len(rows)):
-            found = Sample(right, wrong, unsettled, len(rows))
+            found = FairSample(right, wrong, unsettled, len(rows))
     return found

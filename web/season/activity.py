@@ -22,12 +22,12 @@ _SHADES = 6
 
 
 @dataclass
-class Heard:
+class SpeciesTotal:
     nights: set[int] = field(default_factory=set)
     total: int = 0
 
 
-class Cell(NamedTuple):
+class HeatCell(NamedTuple):
     detections: int
     listened_s: float
 
@@ -35,13 +35,13 @@ class Cell(NamedTuple):
 class HeatMap:
     """Rows of cells, by label or title."""
 
-    def __init__(self, rows: dict[str, list[Cell]]) -> None:
+    def __init__(self, rows: dict[str, list[HeatCell]]) -> None:
         self.rows = rows
         cells = [cell for row in rows.values() for cell in row]
         self.limits = _shade_limits(max((cell.detections for cell in cells), default=0))
         self._longest_s = max((cell.listened_s for cell in cells), default=0)
 
-    def style(self, cell: Cell) -> str:
+    def style(self, cell: HeatCell) -> str:
         """Returns a cell's CSS class. One with no detection is drawn as silent only after the usual listening."""
         if cell.detections:
             return f"s{sum(cell.detections >= limit for limit in self.limits)}"
@@ -57,11 +57,11 @@ def _shade_limits(most: int) -> list[int]:
     return next((limits for limits in scales if most < 3 * limits[-1]), wide)
 
 
-def _cells(detections: Iterable[float], listened_s: Iterable[float]) -> list[Cell]:
-    return [Cell(int(count), seconds) for count, seconds in zip(detections, listened_s, strict=True)]
+def _cells(detections: Iterable[float], listened_s: Iterable[float]) -> list[HeatCell]:
+    return [HeatCell(int(count), seconds) for count, seconds in zip(detections, listened_s, strict=True)]
 
 
-class Listening:
+class Effort:
     """The seconds in which a species, or any, could have been heard: by column and hour, and the sums."""
 
     def __init__(self, chosen: Selection, timeline: Timeline, label: str | None) -> None:
@@ -88,7 +88,7 @@ class Activity:
         self._chosen, self._timeline, self._scope = chosen, timeline, chosen.scope
         self._db, self._nights = chosen.db, (timeline.first, timeline.last)
         self.species = chosen.only_species
-        self.ever: dict[str, Heard] = defaultdict(Heard)
+        self.ever: dict[str, SpeciesTotal] = defaultdict(SpeciesTotal)
         counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(timeline.columns))
         newest = 0
         for tally in tallies.by_night(chosen.db, self._scope, FIRST_NIGHT, LAST_NIGHT):
@@ -101,7 +101,7 @@ class Activity:
                 newest = max(newest, tally.night)
         self.ever = dict(sorted(self.ever.items(), key=lambda item: min(item[1].nights)))
         self.total = sum(map(sum, counts.values()))
-        self.listening = Listening(chosen, timeline, self.species)
+        self.listening = Effort(chosen, timeline, self.species)
         self._listening = self._listening_for(sorted(counts, key=lambda label: chosen.name(label).casefold()))
         self.by_night = HeatMap(
             {label: _cells(counts[label], spent.by_column) for label, spent in self._listening.items()}
@@ -118,19 +118,19 @@ class Activity:
         self.by_site = sorted(by_site.items(), key=lambda item: -item[1][-1])
         self.latest = tallies.latest(chosen.db, self._scope, newest, _LATEST) if newest else []
 
-    def _listening_for(self, labels: Sequence[str]) -> dict[str, Listening]:
+    def _listening_for(self, labels: Sequence[str]) -> dict[str, Effort]:
         """Reads each species' effort, once for all the species that the same models know."""
         models = tallies.models_that_listened(self._db)
-        read: dict[tuple[bool, ...], Listening] = (
+        read: dict[tuple[bool, ...], Effort] = (
             {(True,) * len(models): self.listening} if not self.species else {}
         )
         found = {}
         for label in labels:
             able = tuple(can_hear(self._db, model, label) for model in models)
-            found[label] = read[able] = read.get(able) or Listening(self._chosen, self._timeline, label)
+            found[label] = read[able] = read.get(able) or Effort(self._chosen, self._timeline, label)
         return found
 
-    def _species_by_hour(self) -> dict[str, list[Cell]]:
+    def _species_by_hour(self) -> dict[str, list[HeatCell]]:
         hours = defaultdict(list)
         for class_id, sums in tallies.hours_by(self._db, "class", self._scope, *self._nights).items():
             hours[self._chosen.class_labels[class_id]].append(sums)
@@ -138,7 +138,7 @@ class Activity:
             label: _cells(hour_sums(hours[label]), spent.by_hour) for label, spent in self._listening.items()
         }
 
-    def _columns_by_hour(self) -> dict[str, list[Cell]]:
+    def _columns_by_hour(self) -> dict[str, list[HeatCell]]:
         """Makes a row of hours for each column of the timeline, the newest first."""
         hours = defaultdict(list)
         for night, sums in tallies.hours_by(self._db, "night", self._scope, *self._nights).items():

@@ -7,25 +7,25 @@ from collections.abc import Iterable
 
 from flask import Blueprint, abort, render_template, request
 
+from pondear.database.models import DIGITS
 from pondear.database.nights import night_of
 from pondear.database.pages import nodes, tallies
 from pondear.database.recordings import card_totals
 from pondear.web import current
 from pondear.web.season import battery, health
-from pondear.web.season.health import Health, Reception
+from pondear.web.season.health import NodeHealth, Reception
 from pondear.web.selection import Selection
 
 blueprint = Blueprint("equipment", __name__)
 blueprint.add_app_template_global(health.heartbeat_conditions)
-blueprint.add_app_template_global(health.Level, "Level")
+blueprint.add_app_template_global(health.Severity, "Severity")
 
 _CHARTED_HEARTBEATS = 500
 _LISTED_GAPS = 50
-_SHORT_ID = 8  # digits of a model's id
 _EXAMINED_AT_ONCE, _KEPT_S = 100, 2  # for the count beside the tab
 
 
-def _examine(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> list[Health]:
+def _examine(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> list[NodeHealth]:
     served = current.served()
     reception = Reception.DOWN if served.link_down() else Reception.WORKING
     found = health.node_health(db, rows, time.time(), reception if served.receiving else Reception.NONE)
@@ -59,16 +59,16 @@ def _since_noon(chosen: Selection) -> Counter[int]:
     return totals
 
 
-def _models(examined: list[Health]) -> dict[str, dict[str, list[str]]]:
+def _models(examined: list[NodeHealth]) -> dict[str, dict[str, list[str]]]:
     """Lists for each model the nodes that run it, wait for it and have refused it. LoRaWAN gives fewer digits."""
     pairs = [(each.node["model"], "running", each.node["name"]) for each in examined if each.node["model"]]
     for each in examined:
         if each.order and each.order["state"] != "installed":
             pairs.append((each.order["model"], each.order["state"], each.node["name"]))
-    longest_first = sorted({model[:_SHORT_ID] for model, *_ in pairs}, key=len, reverse=True)
+    longest_first = sorted({model[:DIGITS] for model, *_ in pairs}, key=len, reverse=True)
     models: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for model, state, name in pairs:
-        models[next(full for full in longest_first if full.startswith(model[:_SHORT_ID]))][state].append(name)
+        models[next(full for full in longest_first if full.startswith(model[:DIGITS]))][state].append(name)
     return models
 
 

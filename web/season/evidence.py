@@ -43,7 +43,7 @@ def page() -> str:
         detections = detections_at(db, site.id, *span(best_night, best_night, site.zone), asked.label)
     strongest = sorted(detections, key=lambda each: -(each.confidence or 0))[:_LISTED_DETECTIONS]
     is_silent = summed(asked.rows).mark == NOT_HEARD
-    seeks_missed = is_silent and site.has_cards and current.served().lesson is not None
+    seeks_missed = is_silent and site.has_cards and current.served().retraining is not None
     column = request.args.get("back") or request.args.get("on", ALL)
     anchor = f"{row_id(site, asked.label)}-{column}"
     return desk_page(

@@ -21,7 +21,7 @@ LONG_QUEUE = 2000  # records
 MISSING_SHARE, FEWEST_MISSING = 0.2, 5  # of a day's records; a sound LoRaWAN link loses a few
 
 
-class Level(IntEnum):
+class Severity(IntEnum):
     FAULT = 0
     WARNING = 1
     NOTE = 2  # nothing to mend, and no sign of health either
@@ -37,12 +37,12 @@ class Reception(Enum):
 
 
 class Condition(NamedTuple):
-    level: Level
+    level: Severity
     title: str
     advice: str
 
 
-class Health(NamedTuple):
+class NodeHealth(NamedTuple):
     node: sqlite3.Row
     heartbeat: sqlite3.Row | None  # the latest
     order: sqlite3.Row | None  # the model that it was last sent
@@ -50,57 +50,59 @@ class Health(NamedTuple):
 
     @property
     def to_check(self) -> bool:
-        return self.conditions[0].level <= Level.WARNING
+        return self.conditions[0].level <= Severity.WARNING
 
 
 _FLAGS = {
     Flag.NO_MICROPHONE: Condition(
-        Level.FAULT, "No microphone", "The node cannot open it. Check its plug and cable."
+        Severity.FAULT, "No microphone", "The node cannot open it. Check its plug and cable."
     ),
     Flag.SILENT: Condition(
-        Level.FAULT, "Deaf", "The microphone gives no signal. Check its wiring, and for water."
+        Severity.FAULT, "Deaf", "The microphone gives no signal. Check its wiring, and for water."
     ),
     Flag.STALLED: Condition(
-        Level.FAULT, "Microphone stalled", "No samples came. Check its plug and the power supply."
+        Severity.FAULT, "Microphone stalled", "No samples came. Check its plug and the power supply."
     ),
     Flag.NO_MODEL: Condition(
-        Level.FAULT, "No model", "Its model is damaged. Export it again, and copy it to the board."
+        Severity.FAULT, "No model", "Its model is damaged. Export it again, and copy it to the board."
     ),
     Flag.DISK_FULL: Condition(
-        Level.FAULT, "Disk full", "Detections cannot be queued. Free space on the node's card."
+        Severity.FAULT, "Disk full", "Detections cannot be queued. Free space on the node's card."
     ),
     Flag.CLOCK_UNSET: Condition(
-        Level.NOTE, "Clock not set", "It listens at all hours. The gateway dates what it hears."
+        Severity.NOTE, "Clock not set", "It listens at all hours. The gateway dates what it hears."
     ),
 }
 _AUDIO_MISSED = Condition(
-    Level.WARNING, "Audio missed", "It fell behind or lost audio. Check its power and load."
+    Severity.WARNING, "Audio missed", "It fell behind or lost audio. Check its power and load."
 )
 _CLIPPING = Condition(
-    Level.WARNING, "Clipping", "The sound is too loud. Lower the gain, or fit a windscreen."
+    Severity.WARNING, "Clipping", "The sound is too loud. Lower the gain, or fit a windscreen."
 )
-_RECORDS_LOST = Condition(Level.WARNING, "Records lost", "Its queue or disk was full. Check its link.")
-_LISTENING = Condition(Level.FINE, "Listening", "Its microphone gives a signal.")
-_RESTING = Condition(Level.FINE, "Resting", "It has been outside its listening times.")
+_RECORDS_LOST = Condition(Severity.WARNING, "Records lost", "Its queue or disk was full. Check its link.")
+_LISTENING = Condition(Severity.FINE, "Listening", "Its microphone gives a signal.")
+_RESTING = Condition(Severity.FINE, "Resting", "It has been outside its listening times.")
 _OUT_OF_CONTACT = Condition(
-    Level.FAULT, "Out of contact", "Two heartbeats are overdue. Check its power and its link."
+    Severity.FAULT, "Out of contact", "Two heartbeats are overdue. Check its power and its link."
 )
 _NOT_RECEIVED = Condition(
-    Level.NOTE, "Not received", "This gateway has no source, so it cannot tell how the node is now."
+    Severity.NOTE, "Not received", "This gateway has no source, so it cannot tell how the node is now."
 )
 _GATEWAY_DOWN = Condition(
-    Level.NOTE,
+    Severity.NOTE,
     "Gateway not receiving",
     "The gateway has lost a source. Mend that first: the node may be well.",
 )
-_COLLECTED = Condition(Level.NOTE, "Log only", "It has no link. All that is known of it comes from its log.")
+_COLLECTED = Condition(
+    Severity.NOTE, "Log only", "It has no link. All that is known of it comes from its log."
+)
 _SHARED_NAME = Condition(
-    Level.WARNING,
+    Severity.WARNING,
     "Name shared",
     "Two machines send under this name, so their records are mixed. Give one another name in its node.conf.",
 )
 _UNKNOWN_MODEL = Condition(
-    Level.WARNING,
+    Severity.WARNING,
     "Unknown model",
     "Its detections are kept. To label them, start the gateway with its model file.",
 )
@@ -130,8 +132,8 @@ def heartbeat_conditions(beat: sqlite3.Row, last_try: sqlite3.Row | None = None)
             f"{beat['queued']:,} records or more wait on the node, so its link does not keep up. Mend the link, "
             "shorten the listening hours, or collect the node's log."
         )
-        found.append(Condition(Level.WARNING, "Backlog", advice))
-    if all(condition.level != Level.FAULT for condition in found):
+        found.append(Condition(Severity.WARNING, "Backlog", advice))
+    if all(condition.level != Severity.FAULT for condition in found):
         rested = beat["flags"] & Flag.RESTING or beat["listened_s"] == 0
         found.append(_RESTING if rested else _LISTENING)
     return _worst_first(found)
@@ -156,7 +158,7 @@ def _state(
 ) -> list[Condition]:
     """Lists a node's conditions. One that is out of contact keeps the faults that it last reported."""
     found = _latest_conditions(db, node["id"], beat) if beat else []
-    troubles = [condition for condition in found if condition.level <= Level.WARNING]
+    troubles = [condition for condition in found if condition.level <= Severity.WARNING]
     if node["link"] == LOG:
         return [_COLLECTED, *troubles]
     overdue = now - node["seen"] > 2 * _interval_s(db, node, beat) + GRACE_S
@@ -164,7 +166,7 @@ def _state(
         return [_GATEWAY_DOWN if reception == Reception.DOWN else _NOT_RECEIVED, *troubles]
     if beat is None:
         advice = "Without one, a dead node cannot be told from a quiet night."
-        return [Condition(Level.WARNING if overdue else Level.NOTE, "No heartbeat", advice)]
+        return [Condition(Severity.WARNING if overdue else Severity.NOTE, "No heartbeat", advice)]
     return [_OUT_OF_CONTACT, *troubles] if overdue else found
 
 
@@ -179,7 +181,7 @@ def _losses(db: sqlite3.Connection, node: int) -> Iterator[Condition]:
             f"{share:.0%} of its last day's records have not arrived. Check its antenna, its range and its "
             "queue. On a Pi, importing its log fills the gaps."
         )
-        yield Condition(Level.WARNING, "Records missing", advice)
+        yield Condition(Severity.WARNING, "Records missing", advice)
 
 
 def _battery(db: sqlite3.Connection, node: int, beat: sqlite3.Row | None) -> Iterator[Condition]:
@@ -188,7 +190,7 @@ def _battery(db: sqlite3.Connection, node: int, beat: sqlite3.Row | None) -> Ite
             f"It fell from {fall.from_mv / 1000:.2f} V to {fall.to_mv / 1000:.2f} V in "
             f"{duration(fall.seconds)}. Change or charge the battery at the next visit."
         )
-        yield Condition(Level.WARNING, "Battery falling", advice)
+        yield Condition(Severity.WARNING, "Battery falling", advice)
 
 
 def _clocks(node: sqlite3.Row) -> Iterator[Condition]:
@@ -201,15 +203,15 @@ def _clocks(node: sqlite3.Row) -> Iterator[Condition]:
             "node": "Times are taken from the node's. Set the gateway's clock.",
             "gateway": "Times are taken from the gateway's. Set the node's clock, or it listens at the wrong hours.",
         }
-        yield Condition(Level.WARNING, "Clocks disagree", f"{gap} {remedy[node['clock_used']]}")
+        yield Condition(Severity.WARNING, "Clocks disagree", f"{gap} {remedy[node['clock_used']]}")
 
 
 def _update(order: sqlite3.Row | None) -> Iterator[Condition]:
     if order and order["state"] == "refused":
         advice = f"It keeps its model in place of {order['model'][:8]}. {order['detail']}"
-        yield Condition(Level.WARNING, "Model refused", advice)
+        yield Condition(Severity.WARNING, "Model refused", advice)
     elif order and order["state"] == "waiting":
-        level, cause = (Level.WARNING, order["detail"]) if order["detail"] else (Level.NOTE, "")
+        level, cause = (Severity.WARNING, order["detail"]) if order["detail"] else (Severity.NOTE, "")
         advice = (
             f"Model {order['model'][:8]} waits for it. {cause or 'It gets it when it is next in contact.'}"
         )
@@ -218,7 +220,7 @@ def _update(order: sqlite3.Row | None) -> Iterator[Condition]:
 
 def node_health(
     db: sqlite3.Connection, of: Iterable[sqlite3.Row], now: float, reception: Reception
-) -> list[Health]:
+) -> list[NodeHealth]:
     """Examines nodes, and puts those that need attention first."""
     is_known = cache(lambda model: bool(labels_of(db, model)))
     orders, found = nodes.orders(db), []
@@ -231,5 +233,5 @@ def node_health(
             conditions.append(_SHARED_NAME)
         if (node["model"] or "").strip("0") and not is_known(node["model"]):  # zeros stand for no model
             conditions.append(_UNKNOWN_MODEL)
-        found.append(Health(node, beat, order, _worst_first(conditions)))
-    return sorted(found, key=lambda health: min(health.conditions[0].level, Level.NOTE))
+        found.append(NodeHealth(node, beat, order, _worst_first(conditions)))
+    return sorted(found, key=lambda health: min(health.conditions[0].level, Severity.NOTE))

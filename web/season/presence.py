@@ -19,7 +19,7 @@ from pondear.node_runtime.errors import counted
 from pondear.survey.presence import Presence, presences
 from pondear.web import current
 from pondear.web.marks import BRIEFLY, LEFT_OUT, MARKS, NOT_HEARD, NOT_LISTENED, PRESENT, mark_of
-from pondear.web.season.standing import Left
+from pondear.web.season.standing import ReviewProgress
 from pondear.web.selection import Selection, whole_number
 from pondear.web.timeline import ALL, Column, Timeline
 from pondear.web.wording import time_listened
@@ -33,7 +33,7 @@ _MOST_SITES = 40
 _BRIEF_SHARE = 0.5  # of the usual listening in a column
 
 
-class Cell(NamedTuple):
+class GridCell(NamedTuple):
     mark: str = NOT_LISTENED
     detections: int = 0
     seconds: float = 0
@@ -44,10 +44,10 @@ class Cell(NamedTuple):
         return MARKS[self.mark][1] + found + (f" in {time_listened(self.seconds)}" if self.seconds else "")
 
 
-Cells = dict[tuple[int, str], list[Cell]]  # by site and species
+Cells = dict[tuple[int, str], list[GridCell]]  # by site and species
 
 
-def summed(rows: Iterable[Presence]) -> Cell:
+def summed(rows: Iterable[Presence]) -> GridCell:
     """Gives the best mark of several nights, and their sums."""
     mark, detections, minutes = NOT_LISTENED, 0, 0.0
     for row in rows:
@@ -55,7 +55,7 @@ def summed(rows: Iterable[Presence]) -> Cell:
             mark = own
         detections += row.detections
         minutes += row.minutes_listened
-    return Cell(mark, detections, 60 * minutes)
+    return GridCell(mark, detections, 60 * minutes)
 
 
 def row_id(site: Site, label: str) -> str:
@@ -69,11 +69,11 @@ def cell_nights(column: Column) -> str:
     return str(first) if first == last else f"{first}_{last}"
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     site: Site
     label: str
-    overall: Cell
-    cells: list[Cell]
+    overall: GridCell
+    cells: list[GridCell]
     id: str
     address: str  # of its evidence; a cell adds its nights
 
@@ -136,8 +136,8 @@ class Grid:
             for site in self.sites
         }
 
-    def _row(self, site: Site, label: str, cells: list[Cell]) -> Row:
-        overall = Cell(
+    def _row(self, site: Site, label: str, cells: list[GridCell]) -> GridRow:
+        overall = GridCell(
             min((cell.mark for cell in cells), key=_RANKS.__getitem__),
             sum(cell.detections for cell in cells),
             sum(cell.seconds for cell in cells),
@@ -147,9 +147,9 @@ class Grid:
             for cell in cells
         ]
         address = self._address + urlencode({"at": site.name, "of": label})
-        return Row(site, label, overall, cells, row_id(site, label), address)
+        return GridRow(site, label, overall, cells, row_id(site, label), address)
 
-    def markup(self, row: Row) -> Markup:
+    def markup(self, row: GridRow) -> Markup:
         """Writes a row's cells, which are too many for a template. Only the address holds users' text."""
         address, parts = escape(row.address), []
         for cell, (style, title, nights) in zip([row.overall, *row.cells], self._headings, strict=True):
@@ -181,7 +181,7 @@ def page() -> str:
         "presence.html",
         timeline=timeline,
         grid=Grid(chosen, timeline, whole_number(request.args.get("page") or "1", "page")),
-        left=Left(standings, chosen.labels),
+        left=ReviewProgress(standings, chosen.labels),
         counted_sites=len(standings),
         has_audio=bool(chosen.sites_with_audio),
     )

@@ -16,7 +16,7 @@ from pondear.database.nights import night_of, span
 from pondear.database.pages import clips
 from pondear.database.sites import Site, sites
 from pondear.database.verdicts import Verdict, dated_at
-from pondear.survey.clips import lottery
+from pondear.survey.clips import random_rank
 from pondear.survey.findings import judged_clips
 from pondear.survey.presence import Presence, Status, presences
 from pondear.web.marks import CONFIRMED, PRESENT, REJECTED, TO_CHECK, mark_of
@@ -41,7 +41,7 @@ class SpeciesStanding:
         self.unsure = [row for row in waiting if row.night in unsure_nights]
         self.doubtful = [row for row in asked if row.status == Status.TO_CHECK]
         sure = [row for row in asked if row.status == Status.PRESENT]
-        self.sure = sorted((lottery(row.site, row.night, row.label), row) for row in sure)
+        self.sure = sorted((random_rank(row.site, row.night, row.label), row) for row in sure)
         # One night settles whether it is on the site's list: a yes, or a no to the best of only doubtful ones.
         is_settled = self.counts[CONFIRMED] or (not sure and (self.counts[REJECTED] or self.unsure))
         self.deciding = asked[0] if asked and not is_settled else None
@@ -134,7 +134,7 @@ class Standings:
                 self.exact(db, [site], nights)
 
 
-class Left:
+class ReviewProgress:
     """What is settled and what is left, of some species at some sites."""
 
     def __init__(self, standings: Sequence[SiteStanding], labels: Sequence[str]) -> None:

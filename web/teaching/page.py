@@ -12,34 +12,34 @@ from pondear.node_runtime.files import replacing
 from pondear.survey.teaching import ROUND
 from pondear.web import current
 from pondear.web.listening.naming import new_label
-from pondear.web.teaching.queues import REFERENCES, lesson, unheard_pairs
+from pondear.web.teaching.queues import REFERENCES, retraining, unheard_pairs
 
 blueprint = Blueprint("teaching", __name__)
 
 
 @blueprint.get("/teach")
 def page() -> str:
-    found, verdicts, missed = lesson(), count_verdicts(current.db()), len(unheard_pairs())
-    return render_template("teach.html", lesson=found, verdicts=verdicts, round=ROUND, missed=missed)
+    found, verdicts, missed = retraining(), count_verdicts(current.db()), len(unheard_pairs())
+    return render_template("teach.html", retraining=found, verdicts=verdicts, round=ROUND, missed=missed)
 
 
 @blueprint.post("/api/retrain")
 def retrain() -> dict[str, Any]:
-    lesson().retrain()
+    retraining().retrain()
     return {}
 
 
 @blueprint.post("/api/adopt")
 def adopt() -> dict[str, Any]:
     results = current.served().results or abort(404)
-    lesson().adopt(results.update)
+    retraining().adopt(results.update)
     return {}
 
 
 @blueprint.post("/api/reference")
 def reference() -> dict[str, Any]:
     """Keeps a recording to search by, and gives the address of the search."""
-    lesson()
+    retraining()
     from pondear.recordings.audio import reader
 
     label, content = new_label(request.args.get("as", ""), current.choice()), request.get_data()

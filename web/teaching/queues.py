@@ -10,10 +10,10 @@ from pondear.database.sites import Site
 from pondear.survey.clips import clip_by_key
 from pondear.survey.verdicts import Chosen
 from pondear.web import current
-from pondear.web.listening.examples import Example
+from pondear.web.listening.examples import TypicalCall
 from pondear.web.listening.source import Question, Queue, UnknownClip
 from pondear.web.season import cell
-from pondear.web.teaching.lesson import Lesson
+from pondear.web.teaching.retraining import Retraining
 
 REFERENCES = "references"  # in the survey's folder: the recordings that were given to search by
 REFERENCE_NAME = re.compile(r"[0-9a-f]{16}\.\w{1,5}")
@@ -22,8 +22,8 @@ _MOST_SKIPPED = 500
 _SEARCHED = 50  # of a species' best clips at a site, for one within a week's cell
 
 
-def lesson() -> Lesson:
-    return current.served().lesson or abort(404)
+def retraining() -> Retraining:
+    return current.served().retraining or abort(404)
 
 
 def _wanted() -> int:
@@ -32,7 +32,7 @@ def _wanted() -> int:
 
 
 def _most_useful() -> Iterator[Question]:
-    for clip, reason in lesson().teacher.to_learn(current.db(), _wanted()):
+    for clip, reason in retraining().teacher.to_learn(current.db(), _wanted()):
         yield Question(clip.key, clip.suggested or "", reason)
 
 
@@ -52,7 +52,7 @@ def unheard_pairs() -> list[tuple[Site, str]]:
 
 def _best_below_threshold(site: Site, label: str, first: int, last: int) -> Iterator[Question]:
     night, most = (first, 1) if first == last else (None, _SEARCHED)
-    for clip in lesson().teacher.missed(current.db(), label, site.id, night, most):
+    for clip in retraining().teacher.missed(current.db(), label, site.id, night, most):
         if clip.night and first <= clip.night <= last:
             yield Question(
                 clip.key, label, "The model did not name it, but this is the nearest that it heard."
@@ -84,13 +84,13 @@ def _reference() -> Path:
     return path
 
 
-def searched_by() -> Iterator[Example]:
+def searched_by() -> Iterator[TypicalCall]:
     """Yields the sound by which the address searches, if it does, to compare each clip with."""
     if key := request.args.get("like"):
         clip = current.served().source.audio(Question(key, request.args.get("as", "")))
-        yield Example("The clip that you search by", clip)
+        yield TypicalCall("The clip that you search by", clip)
     elif request.args.get("reference"):
-        yield Example("The recording that you search by", _reference(), is_clip=False)
+        yield TypicalCall("The recording that you search by", _reference(), is_clip=False)
 
 
 def _similar() -> Iterator[Question]:
@@ -98,7 +98,7 @@ def _similar() -> Iterator[Question]:
     example = clip_by_key(db, key, label) if key else _reference()
     if example is None:
         raise UnknownClip(key)
-    for clip in lesson().teacher.similar(db, example, _wanted(), label):
+    for clip in retraining().teacher.similar(db, example, _wanted(), label):
         yield Question(clip.key, label or clip.suggested or "")
 
 

@@ -16,7 +16,7 @@ from pondear.survey.teaching import comparison, training
 from pondear.survey.teaching.lesson import Lesson
 from pondear.train import demo_pond
 from pondear.train.features import extraction, mixtures
-from pondear.web.teaching import lesson as pages
+from pondear.web.teaching.retraining import Retraining
 
 
 def judge_some(season, count=16):
@@ -50,7 +50,7 @@ def test_a_round_adds_a_class_forgets_none_and_is_put_to_use(season, first_model
     assert model.evaluation["teaching"]["comparison"]["fewer_mistakes"] > 0
     assert "accuracy" not in model.evaluation
 
-    retraining = pages.Lesson(season.folder)
+    retraining = Retraining(season.folder)
     retraining.outcome = model_file, outcome
     retraining.adopt(lambda: None)
     until(lambda: not retraining.is_running)
@@ -131,7 +131,7 @@ def summary(old_wrong, new_wrong, nights):
         "comparison": comparison.compare(trial),
         "species": comparison.tallies(trial, ["toad"], {}),
     }
-    return comparison.Summary(figures)
+    return comparison.TeachingSummary(figures)
 
 
 @pytest.mark.parametrize(

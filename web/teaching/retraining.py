@@ -11,20 +11,20 @@ from pondear.node_runtime.errors import PondearError, last_words
 from pondear.web.report import folder as report_folder
 
 if TYPE_CHECKING:
-    from pondear.survey.teaching.comparison import Summary
+    from pondear.survey.teaching.comparison import TeachingSummary
     from pondear.survey.teaching.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
 
-class Lesson:
+class Retraining:
     """A survey's round of retraining, and its progress. Nothing numerical is imported until it is needed."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._starting = folder, threading.Lock()
         self.is_running, self.is_adopted = False, False
         self.fraction, self.doing = 0.0, ""
-        self.outcome: tuple[Path, Summary] | None = None  # the new model's file, and how it compares
+        self.outcome: tuple[Path, TeachingSummary] | None = None  # the new model's file, and how it compares
         self.problem: str | None = None
 
     @cached_property
