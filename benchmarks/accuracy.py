@@ -24,20 +24,12 @@ from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
 from pondear.recordings.labels.records import AudioSet, Recording
-from pondear.train.evaluate import (
-    excerpts,
-    field,
-    learning_curve,
-    metrics,
-    ranking,
-    results,
-    scores,
-    streaming,
-)
-from pondear.train.evaluate.cross_validation import Evaluation, cross_validate, splits
+from pondear.recordings.results.events import Events, find_events
+from pondear.train.evaluate import excerpts, field, learning_curve, left_out, metrics, ranking, scores
+from pondear.train.evaluate.cross_validation import cross_validate, splits
 from pondear.train.evaluate.mixtures import Scene, hear_scenes
+from pondear.train.evaluate.results import Results
 from pondear.train.features.corpus import Corpus, EventTable, Items
-from pondear.train.features.extraction import Events, listen
 from pondear.train.fit import judging
 from pondear.train.fit.fitting import fit
 from pondear.train.fit.folds import Indices
@@ -70,8 +62,13 @@ def audio_set(name: str) -> AudioSet:
 
 
 @cache
-def by_default(name: str, seed: int = 0) -> Evaluation:
-    return cross_validate(Corpus(audio_set(name), Options(seed=seed)))
+def corpus_of(name: str, seed: int) -> Corpus:
+    return Corpus(audio_set(name), Options(seed=seed))
+
+
+@cache
+def by_default(name: str, seed: int) -> Results:
+    return cross_validate(corpus_of(name, seed))
 
 
 Heard = list[tuple[frozenset[str], Events]]  # test files: the classes in each, and its events
@@ -82,14 +79,16 @@ def scenes(front_end: FrontEnd, recordings: tuple[Recording, ...]) -> Heard:
     """Up to 20 s of each recording alone, in two pairs, in two trios, and as loud as pink noise."""
     held_out = excerpts.of_classes(recordings, np.random.default_rng(0))
     classes = {excerpt.label for excerpt in held_out}
-    heard = hear_scenes(front_end, classes, held_out, lambda samples: listen(front_end, [samples]))
+    heard = hear_scenes(front_end, classes, held_out, lambda samples: find_events(front_end, [samples]))
     return [(present, events) for scene, _, present, events in heard if scene in RANKED_SCENES]
 
 
 @cache
 def test_birds(front_end: FrontEnd) -> Heard:
     paths = [clip.path for clip in clips(DATA, "test") if clip.path.parent.name == "birds"]
-    return [(frozenset(), listen(front_end, [reader.read(path, front_end.rate, end=20)])) for path in paths]
+    return [
+        (frozenset(), find_events(front_end, [reader.read(path, front_end.rate, end=20)])) for path in paths
+    ]
 
 
 def ranked(folds: Sequence[tuple[Model, tuple[Recording, ...]]]) -> dict[str, float]:
@@ -98,8 +97,8 @@ def ranked(folds: Sequence[tuple[Model, tuple[Recording, ...]]]) -> dict[str, fl
     for number, (model, recordings) in enumerate(folds):
         front_end, classes = model.require_front_end(), model.labels[:-1]
         for present, events in scenes(front_end, recordings) + test_birds(front_end)[number :: len(folds)]:
-            rows = np.arange(len(events.bounds))
-            table = EventTable(events.features, 0 * rows, events.bounds, sparse.csr_array((len(rows), 0)))
+            rows = np.arange(len(events.spans))
+            table = EventTable(events.features, 0 * rows, events.spans, sparse.csr_array((len(rows), 0)))
             judged = judging.judge(model, table, rows)
             best.append(ranking.file_scores(judged.beliefs[:, :-1]))
             sent.append(judged.sent[:, :-1].any(axis=0))
@@ -114,12 +113,11 @@ def ranked(folds: Sequence[tuple[Model, tuple[Recording, ...]]]) -> dict[str, fl
     }
 
 
-def tested(evaluation: Evaluation, data: AudioSet) -> list[tuple[Model, tuple[Recording, ...]]]:
+def tested(results: Results, data: AudioSet) -> list[tuple[Model, tuple[Recording, ...]]]:
     """Each fold's model, with the recordings of `data` that it has not heard."""
-    recording = evaluation.corpus.items.recording
     return [
-        (outcome.model, tuple(data.recordings[number] for number in np.unique(recording[outcome.test])))
-        for _, outcome in evaluation.folds
+        (model, tuple(data.recordings[number] for number in np.unique(results.items.recording[test])))
+        for model, test in zip(results.models, results.folds, strict=True)
     ]
 
 
@@ -130,8 +128,8 @@ def print_seeds(title: str, runs: Sequence[dict[str, float]]) -> None:
         print(f"  {key} {np.mean(values):.1f} ({min(values):.1f} to {max(values):.1f})", flush=True)
 
 
-def forced_choice(evaluation: Evaluation) -> float:
-    return float(metrics.choices(results.cross_validated(evaluation)).right.mean())
+def forced_choice(results: Results) -> float:
+    return float(metrics.choices(results).right.mean())
 
 
 def rank(name: str) -> None:
@@ -148,13 +146,13 @@ def wrong_labels(name: str) -> None:
     for seed in SEEDS:
         rng, count = np.random.default_rng(seed), len(data.recordings)
         wrong, recordings = rng.choice(count, count // 10, replace=False), list(data.recordings)
-        for fold, (_, outcome) in enumerate(by_default(name, seed).folds):
-            for number in outcome.test:
+        for fold, test in enumerate(by_default(name, seed).folds):
+            for number in test:
                 others = [label for label in data.classes if label != recordings[number].label]
                 label = str(rng.choice(others)) if number in wrong else recordings[number].label
                 recordings[number] = replace(recordings[number], label=label, fold=str(fold))
         evaluation = cross_validate(Corpus(AudioSet(tuple(recordings)), Options(seed=seed)))
-        named = [doubt.item for doubt in doubts(results.cross_validated(evaluation))]
+        named = [doubt.item for doubt in doubts(evaluation)]
         listed = {
             "wrong files named": np.isin(wrong, named).mean(),
             "named files wrong": np.isin(named, wrong).mean(),
@@ -164,7 +162,11 @@ def wrong_labels(name: str) -> None:
 
 
 def curve(name: str) -> None:
-    curves = [each for seed in SEEDS if (each := learning_curve.measure(by_default(name, seed)))]
+    curves = [
+        each
+        for seed in SEEDS
+        if (each := learning_curve.measure(corpus_of(name, seed), by_default(name, seed)))
+    ]
     titles = [f"{size:.1f} recordings a class" for size in curves[0]["groups_a_class"]]
     runs = [dict(zip(titles, each["average_precision"], strict=True)) for each in curves]
     print_seeds(f"{name}, average precision as recorded", runs)
@@ -177,7 +179,7 @@ def labels_an_hour(models: Sequence[Model], wildlife: Sequence[WildRecording]) -
         read = cache(partial(reader.read, clip.path))
         for model in models:
             rate = model.require_front_end().rate
-            sent = streaming.judge(model, read(rate)).sent.sum()
+            sent = judging.judge_audio(model, [read(rate)])[1].sent.sum()
             for part in "all", clip.path.parent.name:
                 labels[part] += sent
                 hours[part] += len(read(rate)) / rate / 3600
@@ -200,11 +202,10 @@ def print_field(title: str, summary: dict[str, Any], models: Sequence[Model]) ->
 
 
 def frogs_alone() -> None:
-    evaluation = by_default("frogs")
-    held_out = results.cross_validated(evaluation)
-    print_field(
-        "frogs alone", scores.of_results(held_out, field.cross_validated(evaluation)), held_out.models
-    )
+    results = by_default("frogs", 0)
+    measured = field.measure(results)
+    measured.playbacks.extend(left_out.play(corpus_of("frogs", 0), results))
+    print_field("frogs alone", scores.summarise(results, measured), results.models)
 
 
 def us_frogs() -> None:
@@ -224,7 +225,7 @@ def single_species() -> None:
         model = fit(corpus.feature_set(), everything, corpus.options).model
         rate = model.require_front_end().rate
         others = [reader.read(r.path, rate, end=20) for r in frogs if r.label != label]
-        named = np.mean([streaming.judge(model, sound).sent.any() for sound in others])
+        named = np.mean([judging.judge_audio(model, [sound])[1].sent.any() for sound in others])
         rows.append((100 * named, labels_an_hour([model], birds)["all"]))
         print("{}: {:.1f}% of other frogs, {:.1f} an hour on birds".format(label, *rows[-1]), flush=True)
     print("mean: {:.1f}% of other frogs, {:.1f} an hour on birds".format(*np.mean(rows, axis=0)))
@@ -255,8 +256,8 @@ def withheld(items: Items) -> Indices:
 
 
 def default(name: str) -> None:
-    held_out = results.cross_validated(by_default(name))
-    summary, made = scores.of_results(held_out), metrics.choices(held_out)
+    held_out = by_default(name, 0)
+    summary, made = scores.summarise(held_out), metrics.choices(held_out)
     low, high = summary["accuracy_interval"]
     print(
         f"{name}: pondear {100 * summary['accuracy']:.1f} ({100 * low:.1f} to {100 * high:.1f}),",

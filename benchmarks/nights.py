@@ -90,7 +90,7 @@ def wildlife(data: Path, part: str) -> list[Path]:
 def train_folds(data: Path) -> list[Model]:
     """Cross-validates us-frogs' recipe, less the wildlife for development. All get the pooled false labels."""
     from pondear.models.recipes import RECIPES
-    from pondear.train.evaluate import results, scores
+    from pondear.train.evaluate import scores
     from pondear.train.evaluate.cross_validation import cross_validate
     from pondear.train.features.corpus import Corpus
 
@@ -99,12 +99,12 @@ def train_folds(data: Path) -> list[Model]:
     kept = [each for each in whole.recordings if each.path not in withheld]
     dealt = [replace(each, fold=str(folds[each.path]) if each.path in folds else None) for each in kept]
     corpus = Corpus(replace(whole, recordings=tuple(dealt)), recipe.options)
-    evaluation = cross_validate(corpus)
-    for fold, (_, outcome) in enumerate(evaluation.folds):
-        tested = {corpus.recordings[index].path for index in corpus.items.recording[outcome.test]}
+    results = cross_validate(corpus)
+    for fold, test in enumerate(results.folds):
+        tested = {corpus.recordings[index].path for index in corpus.items.recording[test]}
         assert tested >= {path for path, number in folds.items() if number == fold}
-    figures = scores.of_results(results.cross_validated(evaluation), None)
-    return [replace(outcome.model, evaluation=figures) for _, outcome in evaluation.folds]
+    figures = scores.summarise(results)
+    return [replace(model, evaluation=figures) for model in results.models]
 
 
 def fold_models(data: Path, folder: Path) -> list[Model]:

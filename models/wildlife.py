@@ -13,9 +13,10 @@ from pondear.models.cards import render
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
 from pondear.recordings.parallel import progress, run_all
+from pondear.recordings.results.events import Events, find_events
 from pondear.train.features import wildlife
 from pondear.train.features.augmentation import augment
-from pondear.train.features.extraction import EXCERPT_S, Events, listen
+from pondear.train.features.extraction import EXCERPT_S
 from pondear.train.features.presets import default_front_ends
 from pondear.train.features.settings import of_front_end
 from pondear.train.options import PresetName
@@ -65,14 +66,16 @@ def _hear(front_ends: dict[str, FrontEnd], task: tuple[int, list[WildRecording]]
     for name, front_end in front_ends.items():
         rate, rng, preset = front_end.rate, np.random.default_rng(subject), of_front_end(front_end).preset
         sounds = [read(clip.path, rate) for clip in of_subject]
-        heard = [_Heard(listen(front_end, [sound]), subject, len(sound) / rate, True) for sound in sounds]
+        heard = [
+            _Heard(find_events(front_end, [sound]), subject, len(sound) / rate, True) for sound in sounds
+        ]
         copies = _COPIES.get(name, _WINDOW_COPIES if preset.windowed else _CALL_COPIES)
         copies *= preset.name != PresetName.FAINT_CALLS  # its open gate gives rows enough
         for _ in range(copies * (1 + of_subject[0].is_bird)):
             sound, length = sounds[rng.integers(len(sounds))], round(EXCERPT_S * rate)
             excerpt = sound[rng.integers(max(len(sound) - length, 0) + 1) :][:length]
             copy = augment(excerpt, rate, rng, windowed=preset.windowed, background=True).samples[:length]
-            heard.append(_Heard(listen(front_end, [copy]), subject, len(copy) / rate, False))
+            heard.append(_Heard(find_events(front_end, [copy]), subject, len(copy) / rate, False))
         found.append(heard)
     return found
 
@@ -86,8 +89,8 @@ def rebuild(data: Path, folder: Path, say: Callable[[str], None]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for (name, front_end), parts in zip(front_ends.items(), zip(*done, strict=True), strict=True):
         events, subject, seconds, as_recorded = zip(*chain(*parts), strict=True)
-        features, bounds = map(np.concatenate, zip(*events, strict=True))
-        clip = np.repeat(np.arange(len(events)), [len(each.bounds) for each in events])
+        bounds, features, _ = map(np.concatenate, zip(*events, strict=True))
+        clip = np.repeat(np.arange(len(events)), [len(each.spans) for each in events])
         of_clips = np.array(subject), np.array(seconds), np.array(as_recorded)
         rows = wildlife.Wildlife(features, clip, bounds, *of_clips, tuple(subjects), birds)
         path = folder / f"{name}{wildlife.SUFFIX}"

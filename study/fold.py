@@ -138,11 +138,7 @@ class Fold:
 
     def by_item(self, values: Reals) -> Reals:
         """For each scored item, its events' rows of `values`, averaged as the trainer averages beliefs."""
-        only: dict[str, Any] = dict.fromkeys(judging.Judged._fields) | {
-            "rows": self.rows,
-            "beliefs": values,
-        }
-        return judging.item_beliefs(self.feature_set.events, judging.Judged(**only), self.scored)
+        return judging.item_means(self.feature_set.events.shared[self.rows][:, self.scored], values)
 
     def choose(self, beliefs: Reals) -> Indices:
         return judging.forced_choice(self.by_item(beliefs), self.feature_set.background)

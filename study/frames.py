@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pondear.node_runtime.model.binding import Event, Frame, Stream
 from pondear.node_runtime.model.front_end import FrontEnd
-from pondear.train.features import extraction
+from pondear.recordings.results.events import Events
 from pondear.train.features.corpus import Corpus
 from pondear.train.features.settings import Settings
 from pondear.train.fit.folds import Indices
@@ -37,8 +37,8 @@ class Frames(NamedTuple):
     examples: Runs
 
 
-def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> extraction.Events:
-    """As `extraction.listen`, but an event's features are its frames, [frames, bands]."""
+def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
+    """As `find_events`, but an event's features are its frames, [frames, bands]."""
     frames: list[Frame] = []
     stream, events, runs = Stream(front_end, frames), list[Event](), []
 
@@ -57,7 +57,8 @@ def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> extracti
         collect(stream.push(block))
     collect(stream.flush())
     features: NDArray[Any] = np.fromiter(runs, object, len(runs))
-    return extraction.Events(features, np.array([(e.start, e.end) for e in events], np.int64).reshape(-1, 2))
+    spans = np.array([(event.start, event.end) for event in events], np.int64).reshape(-1, 2)
+    return Events(spans, features, audible=np.ones(len(spans), bool))
 
 
 def extract_frames(corpus: Corpus, settings: Settings) -> Frames:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ from threadpoolctl import threadpool_limits
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND
-from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.parallel import progress, run_all
 from pondear.study import output as written
@@ -64,7 +64,6 @@ class Study:
     count: int | None = None  # of folds
     jobs: int | None = None
     _plans: dict[Folding, list[Plan]] = field(default_factory=dict)
-    _frames: dict[tuple[str, FrontEnd], Frames] = field(default_factory=dict)
 
     def foldings(self, name: Name) -> list[Folding]:
         """Where each item is its own group, random folds and folds by group are the same, and run once."""
@@ -91,18 +90,15 @@ class Study:
             ]
         return self._plans[folding]
 
+    @cached_property
+    def _frames(self) -> Frames | None:
+        return self.corpus.settings and extract_frames(self.corpus, self.corpus.settings)
+
     def _prepare(self, plan: Plan, methods: list[Method]) -> Fold:
-        corpus, frames = self.corpus, None
-        train = np.setdiff1d(np.arange(len(corpus.items.label)), plan.test)
-        feature_set = corpus.feature_set()
-        if (settings := feature_set.settings) and any(isinstance(method, Recurrent) for method in methods):
-            key = settings.preset.name, settings.front_end
-            if key not in self._frames:
-                self._frames[key] = extract_frames(corpus, settings)
-            frames = self._frames[key]
-        return Fold(
-            feature_set, train, plan.test, fold_options(corpus.options, plan.number), self.effort, frames
-        )
+        feature_set, options = self.corpus.feature_set(), fold_options(self.corpus.options, plan.number)
+        train = np.setdiff1d(np.arange(len(feature_set.items.label)), plan.test)
+        frames = self._frames if any(isinstance(method, Recurrent) for method in methods) else None
+        return Fold(feature_set, train, plan.test, options, self.effort, frames)
 
     def run(self, name: Name) -> None:
         tasks, methods = [], EXPERIMENTS[name].methods.values()

@@ -1,15 +1,10 @@
 """What was understood of labelled data: the work of `pondear inspect`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
@@ -17,8 +12,9 @@ from pondear.recordings.audio.decoder import Decoder
 from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.audio.levels import Clipping
 from pondear.recordings.labels import dataset
-from pondear.recordings.labels.records import MIN_CONFIDENCE, AudioSet, FeatureTable, Recording
+from pondear.recordings.labels.records import AudioSet, FeatureTable, Recording
 from pondear.recordings.parallel import progress, run_all, worth_sharing
+from pondear.recordings.results.events import find_events
 from pondear.train.features.items import event_labels
 from pondear.train.features.settings import choose
 from pondear.train.fit.folds import FOLDS
@@ -35,26 +31,12 @@ class _Findings:
     error: str | None = None
 
 
-def inspect(
-    data: Paths,
-    *,
-    label: str | None = None,
-    group: str | None = None,
-    background: Sequence[Path] = (),
-    complete: bool = False,
-    min_confidence: float = MIN_CONFIDENCE,
-    channel: int | None = None,
-) -> dict[str, Any]:
-    """Reads DATA as `train` would, and returns what `pondear inspect --json` prints."""
-    loaded = dataset.load(
-        as_paths(data),
-        label=label,
-        group=group,
-        background=background,
-        complete=complete,
-        min_confidence=min_confidence,
-        channel=channel,
-    )
+def inspect(data: Paths, *, channel: int | None = None, **choices: Any) -> dict[str, Any]:
+    """Reads DATA as `train` would, and returns what `pondear inspect --json` prints.
+
+    `choices` are the keywords of `dataset.load`: label, group, background, complete and min_confidence.
+    """
+    loaded = dataset.load(as_paths(data), channel=channel, **choices)
     found = _of_table(loaded) if isinstance(loaded, FeatureTable) else _of_audio(loaded, channel)
     found["notes"] += _warnings(found["classes"])
     return found
@@ -109,15 +91,15 @@ def _of_audio(data: AudioSet, channel: int | None) -> dict[str, Any]:
 
 
 def _listen(front_end: FrontEnd, channel: int | None, recording: Recording) -> _Findings:
-    core, clipping, events = Stream(front_end), Clipping(), []
+    clipping = Clipping()
     try:
         decoder = Decoder(recording.path)
-        for samples in reader.convert(clipping.watch(decoder.blocks(channel)), front_end.rate):
-            events += [(event.start, event.end) for event in core.push(samples)]
+        events = find_events(
+            front_end, reader.convert(clipping.watch(decoder.blocks(channel)), front_end.rate)
+        )
     except reader.UnreadableAudio as error:
         return _Findings(error=error.why)
-    events += [(event.start, event.end) for event in core.flush()]
-    labels = event_labels(recording, np.array(events).reshape(-1, 2) / front_end.rate)
+    labels = event_labels(recording, events.spans / front_end.rate)
     notes = [*decoder.notes(), reader.missing_band(recording.rate, front_end.high_hz)]
     return _Findings(
         Counter(label for each in labels for label in each), clipping.share, list(filter(None, notes))

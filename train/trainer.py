@@ -16,8 +16,9 @@ from pondear.recordings.labels import dataset
 from pondear.recordings.labels.records import AudioSet, FeatureTable
 from pondear.train.arguments import Data, ModelSource, models_and_data, paths
 from pondear.train.credits import credited
-from pondear.train.evaluate import advice, field, learning_curve, results, scores
-from pondear.train.evaluate.cross_validation import Evaluation, cross_validate, train_and_validate
+from pondear.train.evaluate import advice, field, learning_curve, left_out, scores
+from pondear.train.evaluate.cross_validation import cross_validate, train_and_validate
+from pondear.train.evaluate.results import Results
 from pondear.train.evaluate.saved import difference, fixed_test
 from pondear.train.features import settings
 from pondear.train.features.corpus import Corpus, say_faults
@@ -80,11 +81,11 @@ def train_on(
 ) -> Model:
     """The report opens with `notice`, and calls the model `model_name` in the commands that it suggests."""
     _, fingerprints, faults = corpus.read
-    model, evaluation = train_and_validate(corpus)
+    model, results = train_and_validate(corpus)
     model = credited(model, corpus)
-    held_out, summary = _score(evaluation) if evaluation else (None, {"advice": advice.on_data(corpus)})
+    summary = _score(corpus, results) if results else {"advice": advice.on_data(corpus)}
     if report:
-        shown = held_out or fixed_test.run(model, corpus.data, corpus.options, corpus.scheduler).results
+        shown = results or fixed_test.run(model, corpus.data, corpus.options, corpus.scheduler)[0]
         contents = Report(shown, summary, faults, model, model_name, notice, _preset(corpus))
         _report(Path(report), overwrite, corpus.say, contents)
     return replace(model, evaluation=summary | {"fingerprints": fingerprints.to_json()})
@@ -111,30 +112,30 @@ def evaluate(
         raise PondearError("No DATA was given. Name labelled recordings or a table, after any model.")
     report_outputs(overwrite).check(report)
     page = Path(report) if report else None
-    if not models:
-        return _cross_validate(open_corpus(given, **choices), Split(split), folds, repeats, page, overwrite)
-    if (Split(split), folds, repeats) != (Split.GROUP, None, 1):
-        raise PondearError(
-            "A saved model is tested on all of DATA, so leave out --split, --folds and --repeats."
+    if models:
+        if (Split(split), folds, repeats) != (Split.GROUP, None, 1):
+            raise PondearError(
+                "A saved model is tested on all of DATA, so leave out --split, --folds and --repeats."
+            )
+        return _test(models, given, page, overwrite, **choices)
+    corpus = open_corpus(given, **choices)
+    results = cross_validate(corpus, Split(split), folds, repeats)
+    summary = _score(corpus, results)
+    if page:
+        _report(
+            page, overwrite, corpus.say, Report(results, summary, corpus.read.faults, preset=_preset(corpus))
         )
-    return _test(models, given, page, overwrite, **choices)
-
-
-def _cross_validate(
-    corpus: Corpus, split: Split, folds: int | None, repeats: int, report: Path | None, overwrite: bool
-) -> dict[str, Any]:
-    held_out, summary = _score(cross_validate(corpus, split, folds, repeats))
-    if report:
-        faults = corpus.read.faults
-        _report(report, overwrite, corpus.say, Report(held_out, summary, faults, preset=_preset(corpus)))
     return summary
 
 
-def _score(evaluation: Evaluation) -> tuple[results.Results, dict[str, Any]]:
-    held_out = results.cross_validated(evaluation)
-    measured = field.cross_validated(evaluation) if held_out.recordings else None
-    curve = learning_curve.measure(evaluation) if held_out.recordings else None
-    return held_out, scores.of_results(held_out, measured) | {"learning_curve": curve}
+def _score(corpus: Corpus, results: Results) -> dict[str, Any]:
+    """Summarises a cross-validation. For audio it adds mixtures, left-out classes and a learning curve."""
+    measured = curve = None
+    if corpus.recordings:
+        measured = field.measure(results)
+        measured.playbacks.extend(left_out.play(corpus, results))
+        curve = learning_curve.measure(corpus, results)
+    return scores.summarise(results, measured) | {"learning_curve": curve}
 
 
 def _preset(corpus: Corpus) -> str:

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from pondear import api
 from pondear.commands import build_app
 from pondear.train import demo_pond, trainer
-from pondear.train.evaluate import results, robustness
+from pondear.train.evaluate import robustness
 from pondear.train.evaluate.cross_validation import cross_validate
 from pondear.train.features import corpus, extraction, mixtures
 from pondear.train.fit import fitting, inner_folds
@@ -85,13 +85,11 @@ def trained(pond, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def evaluation(pond):
-    with lightened(150):
-        return cross_validate(
-            trainer.open_corpus(pond.calls, background=pond.background, recipe="thesis"), count=2
-        )
+def thesis_corpus(pond):
+    return trainer.open_corpus(pond.calls, background=pond.background, recipe="thesis")
 
 
 @pytest.fixture(scope="session")
-def held_out(evaluation):
-    return results.cross_validated(evaluation)
+def held_out(thesis_corpus):
+    with lightened(150):
+        return cross_validate(thesis_corpus, count=2)

@@ -19,11 +19,9 @@ STEPS = None
 def test_a_model_of_four_frogs_finds_unheard_ones_alone_and_in_company(data):
     frogs = open_corpus(data / "frogs").data
     corpus = Corpus(replace(frogs, recordings=tuple(r for r in frogs.recordings if r.label in CLEAR_CALLERS)))
-    evaluation = cross_validation.cross_validate(corpus, count=2)
-    beliefs = np.concatenate([outcome.beliefs[:, :-1] for _, outcome in evaluation.folds])
-    labels = np.concatenate([corpus.items.label[outcome.test] for _, outcome in evaluation.folds])
-    found = field.figures(field.cross_validated(evaluation, left_out_fits=0))
-    assert ranking.average_precision(beliefs, np.eye(4, dtype=bool)[labels]) > 0.8
+    results = cross_validation.cross_validate(corpus, count=2)
+    found = field.figures(field.measure(results))
+    assert ranking.average_precision(results.tests.beliefs, np.eye(4, dtype=bool)[results.truth]) > 0.8
     assert found["alone"]["share"] > 0.5 and found["pairs"]["share"] > 0.35
     assert found["named_right"]["share"] > 0.8
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -153,11 +154,14 @@ def test_what_is_scored_is_what_a_node_does(pond, feature_set, model):
         for label in np.argsort(-beliefs)
         if sent[label]
     ]
-    assert {event.confidence for event in streamed} >= set(said.confidence)
+    assert {event.beliefs for event in streamed} == {
+        row.tobytes() for row in (32768 * said.beliefs).astype("u2")
+    }
 
 
 def brief_model(feature_set, train, options):
-    return fitting.fit(feature_set, train, options, plan=BRIEF).model
+    with mock.patch.object(fitting, "schedule", lambda *_: BRIEF):
+        return fitting.fit(feature_set, train, options).model
 
 
 def test_the_seed_alone_decides_the_model(pond, feature_set):

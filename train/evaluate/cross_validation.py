@@ -1,50 +1,23 @@
 """Cross-validation, and training, which is cross-validation and then one more fit on everything."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.recordings.parallel import progress, run_all
+from pondear.train.evaluate.results import ModelRun, Results, combine, labels_for
 from pondear.train.features import settings
 from pondear.train.features.corpus import Corpus, FeatureSet
 from pondear.train.features.wildlife import Wildlife
 from pondear.train.fit import folds, judging
 from pondear.train.fit.fitting import fit
 from pondear.train.fit.folds import FOLDS, Indices
-from pondear.train.fit.judging import Judged
 from pondear.train.options import Options, Split
 
 MAX_FITS = 1000
-
-
-class FalseLabels(NamedTuple):
-    """What a model made of wildlife that set neither its weights nor its thresholds."""
-
-    wildlife: Wildlife
-    judged: Judged
-
-
-class Outcome(NamedTuple):
-    """What one fold's model made of the items that it had not heard."""
-
-    model: Model
-    test: Indices
-    judged: Judged  # on every event of those items' recordings
-    beliefs: NDArray[np.float64]  # [test items, classes]
-    float_beliefs: NDArray[np.float64]
-    wildlife: FalseLabels | None = None
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    corpus: Corpus
-    split: Split
-    repeats: int
-    folds: list[tuple[FeatureSet, Outcome]]  # of every repeat, in order
 
 
 def splits(
@@ -74,24 +47,8 @@ def fold_options(options: Options, number: int) -> Options:
     return replace(options, seed=(options.seed + number) % 2**32)
 
 
-def run_fold(task: tuple[FeatureSet, Indices, Indices, Options]) -> Outcome:
-    feature_set, train, test, options = task
-    model, network, factor = fit(feature_set, train, options)
-    events = feature_set.events
-    rows = judging.rows_for(events, feature_set.items.recording[test])
-    said = judging.judge(model, events, rows)
-    in_float = judging.judge_logits(model, events, rows, factor * network.scores(events.features[rows]))
-    beliefs = judging.item_beliefs(events, said, test)
-    return Outcome(model, test, said, beliefs, judging.item_beliefs(events, in_float, test))
-
-
-def _false_labels(model: Model, wildlife: Wildlife) -> FalseLabels:
-    said = judging.judge(model, judging.wildlife_events(wildlife), np.arange(len(wildlife.clip)))
-    return FalseLabels(wildlife, said)
-
-
-def _hold_out_wildlife(feature_set: FeatureSet, fold: int, count: int) -> tuple[FeatureSet, Wildlife | None]:
-    """One of `count` folds does without its share of the subjects, and is tested on their clips as recorded."""
+def hold_out_wildlife(feature_set: FeatureSet, fold: int, count: int) -> tuple[FeatureSet, Wildlife | None]:
+    """Takes one of `count` folds of the subjects out of the wildlife, and returns their clips for testing."""
     wildlife = feature_set.wildlife
     if not wildlife or not wildlife.exact:
         return feature_set, None
@@ -100,40 +57,54 @@ def _hold_out_wildlife(feature_set: FeatureSet, fold: int, count: int) -> tuple[
     return replace(feature_set, wildlife=wildlife.only(~held_out)), unheard if len(unheard.seconds) else None
 
 
-def _run(
-    corpus: Corpus, plan: list[tuple[Indices, Indices]], repeats: int = 1
-) -> list[tuple[FeatureSet, Outcome]]:
-    count = sum(len(test) > 0 for _, test in plan) // repeats
-    whole = corpus.feature_set()
-    prepared = [
-        _hold_out_wildlife(whole, number % count, count) if len(test) else (whole, None)
-        for number, (_, test) in enumerate(plan)
-    ]
-    tasks = (
-        (feature_set, train, test, fold_options(corpus.options, number))
-        for number, ((feature_set, _), (train, test)) in enumerate(zip(prepared, plan, strict=True))
-    )
+def _run_fold(
+    feature_set: FeatureSet, options: Options, count: int, task: tuple[int, tuple[Indices, Indices]]
+) -> ModelRun:
+    """Fits a model to one of a repeat's `count` folds, and tests it. With no test items, it learns all the wildlife."""
+    number, (train, test) = task
+    unheard = on_wildlife = None
+    if len(test):
+        feature_set, unheard = hold_out_wildlife(feature_set, number % count, count)
+    model, network, factor = fit(feature_set, train, fold_options(options, number))
+    events = feature_set.events
+    rows = judging.rows_for(events, feature_set.items.recording[test])
+    times = events.bounds[rows] / (model.front_end.rate if model.front_end else 1)
+    said, shared = judging.judge(model, events, rows), events.shared[rows][:, test]
+    in_float = judging.judge_logits(model, events, rows, factor * network.scores(events.features[rows]))
+    if unheard:
+        on_wildlife = (
+            unheard,
+            judging.judge(model, judging.wildlife_events(unheard), np.arange(len(unheard.clip))),
+        )
+    return ModelRun(model, test, events.recording[rows], times, said, shared, in_float.beliefs, on_wildlife)
+
+
+def _run(corpus: Corpus, plan: list[tuple[Indices, Indices]], folds_a_repeat: int) -> list[ModelRun]:
+    run_fold = partial(_run_fold, corpus.feature_set(), corpus.options, folds_a_repeat)
     if corpus.settings:
         corpus.say(settings.describe_preset(corpus.settings))
     corpus.say(f"Fitting {len(plan)} model(s).")
-    outcomes = progress(run_all(run_fold, tasks, scheduler=corpus.scheduler), "Fitting", len(plan))
-    return [
-        (feature_set, outcome._replace(wildlife=_false_labels(outcome.model, unheard) if unheard else None))
-        for outcome, (feature_set, unheard) in zip(outcomes, prepared, strict=True)
-    ]
+    return list(
+        progress(run_all(run_fold, enumerate(plan), scheduler=corpus.scheduler), "Fitting", len(plan))
+    )
+
+
+def _results(corpus: Corpus, runs: list[ModelRun], split: Split, repeats: int) -> Results:
+    return combine(runs, corpus.data, corpus.options, labels_for(corpus.labels), corpus.items, split, repeats)
 
 
 def cross_validate(
     corpus: Corpus, split: Split = Split.GROUP, count: int | None = None, repeats: int = 1
-) -> Evaluation:
+) -> Results:
+    """Fits a model to each fold, and tests it on the items that it has not heard."""
     plan = splits(corpus, split, count, repeats)
-    return Evaluation(corpus, Split(split), repeats, _run(corpus, plan, repeats))
+    return _results(corpus, _run(corpus, plan, len(plan) // repeats), Split(split), repeats)
 
 
-def train_and_validate(corpus: Corpus) -> tuple[Model, Evaluation | None]:
-    """A model of all the items, and how such a model does on unheard groups, if there are two or more."""
+def train_and_validate(corpus: Corpus) -> tuple[Model, Results | None]:
+    """Fits a model to all the items, and cross-validates such a model if there are two or more groups."""
     everything = np.arange(len(corpus.items.label))
     plan = splits(corpus) if len(set(corpus.items.group)) > 1 else []
     # It comes last, so that the folds get the seeds that they have in `cross_validate`.
-    *tested, (_, final) = _run(corpus, [*plan, (everything, everything[:0])])
-    return final.model, Evaluation(corpus, Split.GROUP, 1, tested) if tested else None
+    *tested, final = _run(corpus, [*plan, (everything, everything[:0])], len(plan))
+    return final.model, _results(corpus, tested, Split.GROUP, 1) if tested else None

@@ -6,15 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pondear.node_runtime.model.file import BACKGROUND, Model
-from pondear.recordings.labels.records import Recording
 from pondear.recordings.parallel import progress
-from pondear.train.evaluate import excerpts, left_out, mixtures
-from pondear.train.evaluate.cross_validation import Evaluation
+from pondear.train.evaluate import excerpts, mixtures
 from pondear.train.evaluate.estimates import share
 from pondear.train.evaluate.mixtures import Playback, Scene
+from pondear.train.evaluate.results import Results
 
-LEFT_OUT_FITS = 2
 FOUND_SCENES = (Scene.ALONE, Scene.PAIRS, Scene.TRIOS, Scene.CHORUS, Scene.FAINT)
 _MIXED_SCENES = (Scene.PAIRS, Scene.TRIOS)
 
@@ -30,42 +27,23 @@ class Measured(NamedTuple):
     classes: frozenset[str]  # that the models can name
 
 
-def measure(
-    tests: Sequence[tuple[Model, Sequence[Recording]]],
-    *,
-    repeats: int = 1,
-    seed: int = 0,
-    channel: int | None = None,
-    rate: int | None = None,
-) -> Measured:
-    """Plays to each model the recordings that it has not heard. The models of one repeat share the work.
+def measure(results: Results, rate: int | None = None) -> Measured:
+    """Plays to each model, alone and in mixtures, the recordings that it was tested on.
 
     Models that are to be compared give the same `rate`, which sizes the sample, so that they hear the same excerpts.
     """
-    noises = [excerpts.of_background(recordings) for _, recordings in tests]
-    real_noise, playbacks = all(noises), []
-    for number, (model, recordings) in enumerate(progress(tests, "Playing mixtures", len(tests))):
-        sample_rate = rate or model.require_front_end().rate
-        held_out = mixtures.sample(recordings, sample_rate, seed=seed + number, share=repeats / len(tests))
-        noise = noises[number] if real_noise else []
-        playbacks += mixtures.play(model, held_out, noise=noise, seed=seed + number, channel=channel)
-    return Measured(playbacks, real_noise, frozenset(tests[0][0].labels) - {BACKGROUND})
-
-
-def cross_validated(evaluation: Evaluation, left_out_fits: int = LEFT_OUT_FITS) -> Measured:
-    """Each fold's model on its own test recordings, and further models on the classes that they did without."""
-    corpus = evaluation.corpus
-    tests = [
-        (
-            outcome.model,
-            [corpus.recordings[number] for number in np.unique(corpus.items.recording[outcome.test])],
-        )
-        for _, outcome in evaluation.folds
+    models, options = results.models, results.options
+    unheard = [
+        [results.recordings[n] for n in np.unique(results.items.recording[test])] for test in results.folds
     ]
-    measured = measure(
-        tests, repeats=evaluation.repeats, seed=corpus.options.seed, channel=corpus.options.channel
-    )
-    return measured._replace(playbacks=measured.playbacks + left_out.play(evaluation, left_out_fits))
+    noises = [excerpts.of_background(recordings) for recordings in unheard]
+    real_noise, playbacks = all(noises), []
+    rate = rate or models[0].require_front_end().rate
+    for number, model in enumerate(progress(models, "Playing mixtures", len(models))):
+        seed, noise = options.seed + number, noises[number] if real_noise else []
+        held_out = mixtures.sample(unheard[number], rate, seed=seed, share=results.repeats / len(models))
+        playbacks += mixtures.play(model, held_out, noise=noise, seed=seed, channel=options.channel)
+    return Measured(playbacks, real_noise, frozenset(results.classes))
 
 
 def cases(measured: Measured) -> dict[str, list[Case]]:

@@ -10,9 +10,8 @@ from scipy.special import expit, softmax
 
 from pondear.recordings.parallel import run_all
 from pondear.train.evaluate import estimates, ranking
-from pondear.train.evaluate.cross_validation import Evaluation
-from pondear.train.evaluate.results import classes_of
-from pondear.train.features.corpus import FeatureSet, Items
+from pondear.train.evaluate.results import Results, classes_of
+from pondear.train.features.corpus import Corpus, FeatureSet, Items
 from pondear.train.features.examples import NONE
 from pondear.train.fit import fitting
 from pondear.train.fit.folds import Indices
@@ -35,22 +34,19 @@ def thinned(items: Items, train: Indices, share: float, background: int, seed: i
     return train[np.isin(items.recording[train], items.recording[train[kept]])]
 
 
-def measure(evaluation: Evaluation) -> dict[str, Any] | None:
+def measure(corpus: Corpus, results: Results) -> dict[str, Any] | None:
     """Average precision at each size, and what the last doubling gained. None if there is too little to halve."""
-    corpus, plan, tested = evaluation.corpus, list[tuple[Indices, Indices]](), 0
+    plan, tested = list[tuple[Indices, Indices]](), 0
     feature_set, items, classes = corpus.feature_set(), corpus.items, classes_of(corpus.labels)
-    for _, outcome in evaluation.folds[: len(evaluation.folds) // evaluation.repeats]:
+    for fold in results.folds[: len(results.folds) // results.repeats]:
         if tested < _ENOUGH_TESTED:
-            train = np.setdiff1d(np.arange(len(items.label)), outcome.test)
-            test = outcome.test[~items.partial[outcome.test]]
+            train = np.setdiff1d(np.arange(len(items.label)), fold)
+            test = fold[~items.partial[fold]]
             plan += [(thinned(items, train, each, feature_set.background, tested), test) for each in SHARES]
             tested += len(test)
 
-    def groups_a_class(train: Indices) -> float:
-        calls = train[items.label[train] != feature_set.background]
-        return len(set(zip(items.label[calls], items.group[calls], strict=True))) / len(classes)
-
-    sizes = np.reshape([groups_a_class(train) for train, _ in plan], (-1, len(SHARES))).mean(axis=0)
+    groups = [items.groups_by_label(train, len(corpus.labels))[classes].mean() for train, _ in plan]
+    sizes = np.reshape(groups, (-1, len(SHARES))).mean(axis=0)
     test = np.concatenate([test for _, test in plan[:: len(SHARES)]])
     truth = ranking.item_truth(items, len(corpus.labels))[test][:, classes]
     if sizes[-1] < _LEAST_GROUPS or truth.all() or not truth.any():

@@ -3,19 +3,24 @@
 Masking a class's output would not do, since the other outputs have learned to reject that class.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from pondear.node_runtime.model.file import Model
 from pondear.recordings.labels.records import Recording
 from pondear.recordings.parallel import run_all
 from pondear.train.evaluate import mixtures
-from pondear.train.evaluate.cross_validation import Evaluation, fold_options, run_fold
-from pondear.train.evaluate.results import classes_of
+from pondear.train.evaluate.cross_validation import fold_options, hold_out_wildlife
+from pondear.train.evaluate.results import Results, classes_of
 from pondear.train.features.corpus import Corpus, FeatureSet
+from pondear.train.fit.fitting import fit
 from pondear.train.fit.folds import Indices
+from pondear.train.options import Options
 
 _PARTS = 3  # each fit does without one part of the classes
+_FITS = 2
 
 
 class _Plan(NamedTuple):
@@ -24,18 +29,15 @@ class _Plan(NamedTuple):
     recordings: list[Recording]  # that hold those classes
 
 
-def play(evaluation: Evaluation, fits: int) -> list[mixtures.Playback]:
-    """The fits use the first fold's features, so that no audio is heard again."""
-    corpus, (feature_set, _) = evaluation.corpus, evaluation.folds[0]
-    plans = _plans(corpus, feature_set)[:fits]
+def play(corpus: Corpus, results: Results) -> list[mixtures.Playback]:
+    """Plays each left-out class to a model that was fitted without it, on as much wildlife as a fold learns."""
+    feature_set, _ = hold_out_wildlife(corpus.feature_set(), 0, len(results.models) // results.repeats)
+    plans = _plans(corpus, feature_set)[:_FITS]
     if not plans:
         return []
     corpus.say(f"Fitting {len(plans)} more, each without some of the classes.")
-    tasks = [
-        (feature_set, plan.train, plan.train[:0], fold_options(corpus.options, number))
-        for number, plan in enumerate(plans)
-    ]
-    models = [outcome.model for outcome in run_all(run_fold, tasks, scheduler=corpus.scheduler)]
+    tasks = [(plan.train, fold_options(corpus.options, number)) for number, plan in enumerate(plans)]
+    models = list(run_all(partial(_fit, feature_set), tasks, scheduler=corpus.scheduler))
 
     playbacks = []
     for model, plan in zip(models, plans, strict=True):
@@ -44,6 +46,10 @@ def play(evaluation: Evaluation, fits: int) -> list[mixtures.Playback]:
         strangers = [excerpt for excerpt in drawn if excerpt.label in plan.left_out]
         playbacks += mixtures.play(model, strangers, left_out=plan.left_out, channel=corpus.options.channel)
     return playbacks
+
+
+def _fit(feature_set: FeatureSet, task: tuple[Indices, Options]) -> Model:
+    return fit(feature_set, *task).model
 
 
 def _plans(corpus: Corpus, feature_set: FeatureSet) -> list[_Plan]:

@@ -1,13 +1,14 @@
 """Counts on held-out results: forced choices, what would be transmitted, and how thresholds would change that."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.structs import CERTAIN
+from pondear.train.evaluate import ranking
 from pondear.train.evaluate.estimates import Rate
 from pondear.train.evaluate.results import Results
 from pondear.train.features.corpus import Items
@@ -38,8 +39,7 @@ class Transmitted(NamedTuple):
     right: NDArray[np.int64]  # of those
     items: NDArray[np.int64]
     found: NDArray[np.int64]  # the items that got their own label at least once
-    on_background: NDArray[np.int64]  # labels sent over nothing but background
-    on_wildlife: NDArray[np.int64]
+    false: NDArray[np.int64]  # labels sent over wildlife, or over nothing but background
 
 
 def choices(results: Results, beliefs: NDArray[np.floating] | None = None) -> Choices:
@@ -50,11 +50,7 @@ def choices(results: Results, beliefs: NDArray[np.floating] | None = None) -> Ch
     beliefs = results.tests.beliefs if beliefs is None else beliefs
     test = np.flatnonzero(results.truth < results.background)
     item, truth = results.tests.item[test], results.truth[test]
-    places = np.c_[results.items.recording[item], results.items.times[item]]
-    _, place = np.unique(places, axis=0, return_inverse=True)
-    also_there = np.zeros((len(test), results.background), bool)
-    also_there[place, truth] = True
-    also_there = also_there[place]
+    also_there = ranking.item_truth(results.items, len(results.labels))[item, : results.background]
     also_there[np.arange(len(test)), truth] = False
     likeliest = np.where(also_there, -1, beliefs[test]).argmax(axis=1)
     chosen = np.where(results.shared.sum(axis=0)[test] > 0, likeliest, NONE)
@@ -76,8 +72,7 @@ def class_scores(counts: NDArray[np.int64]) -> tuple[NDArray[np.float64], ...]:
 
 def groups_by_class(labels: tuple[str, ...], items: Items) -> dict[str, int]:
     """For each label before background, the independent recordings that hold it."""
-    pairs = np.unique(np.c_[items.label, items.group], axis=0)
-    counts = np.bincount(pairs[:, 0], minlength=len(labels)).tolist()
+    counts = items.groups_by_label(labels=len(labels)).tolist()
     classes = labels.index(BACKGROUND) if BACKGROUND in labels else len(labels)
     return dict(zip(labels[:classes], counts, strict=False))
 
@@ -91,9 +86,11 @@ def background_seconds(results: Results) -> NDArray[np.float64]:
     return np.where(counted, seconds, 0)
 
 
-def background_hours(results: Results) -> float:
-    """Over all repeats."""
-    return float(background_seconds(results).sum()) / 3600
+def false_label_hours(results: Results) -> float:
+    """Returns the hours of background and wildlife that false labels are counted in, over all repeats."""
+    return float(background_seconds(results).sum()) / 3600 + (
+        results.wildlife.hours if results.wildlife else 0
+    )
 
 
 def in_background(results: Results) -> NDArray[np.bool_]:
@@ -130,9 +127,26 @@ def transmitted(results: Results, threshold: float | None = None) -> Transmitted
         right=(sent & results.marked[:, :classes]).sum(axis=0),
         items=np.bincount(results.truth, minlength=classes)[:classes],
         found=np.bincount(results.truth[found(results, sent)], minlength=classes),
-        on_background=sent[in_background(results)].sum(axis=0),
-        on_wildlife=on_wildlife,
+        false=sent[in_background(results)].sum(axis=0) + on_wildlife,
     )
+
+
+def class_figures(results: Results, threshold: float | None = None) -> list[dict[str, Any]]:
+    """Gives each class's transmitted labels, their precision and recall, and its false labels an hour."""
+    counts, hours, has_precision = (
+        transmitted(results, threshold),
+        false_label_hours(results),
+        can_be_wrong(results),
+    )
+    return [
+        {
+            "transmitted": labels / results.repeats,
+            "transmitted_precision": right / max(labels, 1) if has_precision else None,
+            "transmitted_recall": found / items if items else None,
+            "false_labels_per_hour": false / hours if hours else None,
+        }
+        for labels, right, items, found, false in np.transpose(counts).tolist()
+    ]
 
 
 def background_rate(results: Results) -> Rate | None:

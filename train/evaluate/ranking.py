@@ -43,16 +43,11 @@ def _curve(scores: Floats, truth: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     return right / (ends + 1), right / max(right[-1], 1)
 
 
-def average_precisions(scores: Floats, truth: NDArray[np.bool_]) -> Floats:
-    """For each class, or NaN if no file holds it. Both arguments are [files, classes]."""
+def average_precision(scores: Floats, truth: NDArray[np.bool_]) -> float:
+    """Returns the mean average precision of the classes that some file holds. Both arrays are [files, classes]."""
     curves = map(_curve, scores.T, truth.T)
     values = [right @ np.diff(found, prepend=0) for right, found in curves]
-    return np.where(truth.any(axis=0), values, np.nan)
-
-
-def average_precision(scores: Floats, truth: NDArray[np.bool_]) -> float:
-    """The mean over the classes that some file holds."""
-    return float(np.nanmean(average_precisions(scores, truth)))
+    return float(np.nanmean(np.where(truth.any(axis=0), values, np.nan)))
 
 
 def found_at(scores: Floats, truth: NDArray[np.bool_], precision: float = 0.9) -> float:

@@ -12,11 +12,28 @@ from scipy import sparse
 from pondear.node_runtime.model.file import BACKGROUND, Model
 from pondear.node_runtime.model.structs import CERTAIN
 from pondear.recordings.labels.records import AudioSet, FeatureTable, Recording
-from pondear.train.evaluate.cross_validation import Evaluation, Outcome
 from pondear.train.evaluate.estimates import Rate
-from pondear.train.features.corpus import Corpus, FeatureSet, Items
+from pondear.train.features.corpus import Items
+from pondear.train.features.wildlife import Wildlife
+from pondear.train.fit import judging
 from pondear.train.fit.folds import Indices
+from pondear.train.fit.judging import Predictions
 from pondear.train.options import Options, Split
+
+
+class ModelRun(NamedTuple):
+    """What one model made of the items that it was tested on, and of every event in their recordings."""
+
+    model: Model
+    items: Indices
+    recording: Indices  # of each event
+    times: NDArray[np.float64]  # [events, 2], in seconds
+    predictions: Predictions
+    shared: sparse.csr_array  # [events, items]: the seconds that each has in common with each
+    float_beliefs: NDArray[np.float64] | None = None  # of each event, before quantising
+    wildlife: tuple[Wildlife, Predictions] | None = (
+        None  # clips that set neither its weights nor its thresholds
+    )
 
 
 class Tests(NamedTuple):
@@ -27,7 +44,7 @@ class Tests(NamedTuple):
     beliefs: NDArray[np.floating]  # [tests, classes], averaged over its events; zeros if it has none
 
 
-class Events(NamedTuple):
+class JudgedEvents(NamedTuple):
     """A row for each event that a model judged."""
 
     recording: Indices
@@ -38,7 +55,7 @@ class Events(NamedTuple):
     sent: NDArray[np.bool_]  # [events, classes]
 
 
-class Wildlife(NamedTuple):
+class WildlifeLabels(NamedTuple):
     """The built-in wildlife that set neither the models' weights nor their thresholds, over all repeats."""
 
     labels: NDArray[np.int64]  # sent for each class
@@ -46,14 +63,6 @@ class Wildlife(NamedTuple):
     hours: float
     rate: Rate  # of one repeat, with each subject as a source
     birds: Rate | None  # the same of the birds alone, which fool a model most
-
-
-class Part(NamedTuple):
-    """The tests of one fold, or of one recording."""
-
-    tests: Tests
-    events: Events
-    shared: sparse.csr_array  # [events, tests]: the seconds that each has in common with each
 
 
 @dataclass(frozen=True)
@@ -66,12 +75,12 @@ class Results:
     items: Items
     models: Sequence[Model]
     tests: Tests
-    events: Events
+    events: JudgedEvents
     shared: sparse.csr_array
     split: Split | None = None  # None for a saved model
     repeats: int = 1
     float_beliefs: NDArray[np.floating] | None = None  # as those of `tests`, before quantising
-    wildlife: Wildlife | None = None
+    wildlife: WildlifeLabels | None = None
 
     @property
     def background(self) -> int:
@@ -85,6 +94,11 @@ class Results:
     @property
     def recordings(self) -> Sequence[Recording]:
         return self.data.recordings if isinstance(self.data, AudioSet) else ()
+
+    @cached_property
+    def folds(self) -> list[Indices]:
+        """The items that each model was tested on."""
+        return [self.tests.item[self.tests.model == number] for number in range(len(self.models))]
 
     @cached_property
     def truth(self) -> Indices:
@@ -139,77 +153,60 @@ def labels_for(labels: Sequence[str]) -> tuple[str, ...]:
     return (*(labels[index] for index in classes_of(labels)), BACKGROUND)
 
 
-def confidences(model: Model, beliefs: NDArray[np.floating]) -> NDArray[np.uint8]:
-    """[events, classes], from beliefs in all the model's labels. A softmax can send only its likeliest."""
-    levels = np.floor(beliefs * CERTAIN + 0.5).astype(np.uint8)
-    if not model.decision.independent:
-        levels[np.arange(beliefs.shape[1]) != beliefs.argmax(axis=1)[:, None]] = 0
+def _confidence_levels(model: Model, beliefs: NDArray[np.float64]) -> NDArray[np.uint8]:
+    levels = np.floor(judging.confidences(model, beliefs) * CERTAIN + 0.5).astype(np.uint8)
     return levels[:, classes_of(model.labels)]
 
 
-def judged_events(
-    model: Model,
-    number: int,
-    recording: Indices,
-    times: NDArray[np.float64],
-    beliefs: NDArray[np.floating],
-    sent: NDArray[np.bool_],
-) -> Events:
-    """`beliefs` and `sent` have a column for each of the model's labels."""
-    classes, models = classes_of(model.labels), np.full(len(recording), number)
-    kept_beliefs = beliefs[:, classes].astype(np.float32)
-    return Events(recording, models, times, kept_beliefs, confidences(model, beliefs), sent[:, classes])
-
-
-def joined(parts: Sequence[Part]) -> Part:
-    tests, events, shared = zip(*parts, strict=True)
-    return Part(
-        Tests(*map(np.concatenate, zip(*tests, strict=True))),
-        Events(*map(np.concatenate, zip(*events, strict=True))),
-        sparse.csr_array(sparse.block_diag(shared)),
+def combine(
+    runs: Sequence[ModelRun],
+    data: AudioSet | FeatureTable,
+    options: Options,
+    labels: tuple[str, ...],
+    items: Items,
+    split: Split | None = None,
+    repeats: int = 1,
+) -> Results:
+    """Joins the runs of models that have the same labels: the folds of every repeat, or one saved model."""
+    models, numbers = [run.model for run in runs], np.arange(len(runs))
+    classes = classes_of(models[0].labels)
+    shared = sparse.csr_array(sparse.block_diag([run.shared for run in runs]))
+    beliefs, sent = map(np.concatenate, zip(*(run.predictions for run in runs), strict=True))
+    tests = Tests(
+        np.concatenate([run.items for run in runs]),
+        np.repeat(numbers, [len(run.items) for run in runs]),
+        judging.item_means(shared, beliefs[:, classes]),
     )
-
-
-def cross_validated(evaluation: Evaluation) -> Results:
-    corpus, outcomes = evaluation.corpus, [outcome for _, outcome in evaluation.folds]
-    parts = [_part(number, *fold) for number, fold in enumerate(evaluation.folds)]
-    float_beliefs = np.concatenate([outcome.float_beliefs for outcome in outcomes])
+    events = JudgedEvents(
+        np.concatenate([run.recording for run in runs]),
+        np.repeat(numbers, [len(run.recording) for run in runs]),
+        np.concatenate([run.times for run in runs]),
+        beliefs[:, classes].astype(np.float32),
+        _confidence_levels(models[0], beliefs),
+        sent[:, classes],
+    )
+    in_float = [run.float_beliefs[:, classes] for run in runs if run.float_beliefs is not None]
+    float_beliefs = judging.item_means(shared, np.concatenate(in_float)) if in_float else None
+    wildlife = _wildlife(models[0], [run.wildlife for run in runs if run.wildlife], repeats)
     return Results(
-        corpus.data,
-        corpus.options,
-        labels_for(corpus.labels),
-        corpus.items,
-        [outcome.model for outcome in outcomes],
-        *joined(parts),
-        split=evaluation.split,
-        repeats=evaluation.repeats,
-        float_beliefs=float_beliefs[:, classes_of(corpus.labels)],
-        wildlife=_wildlife(corpus, outcomes, evaluation.repeats),
+        data, options, labels, items, models, tests, events, shared, split, repeats, float_beliefs, wildlife
     )
 
 
-def _part(number: int, feature_set: FeatureSet, outcome: Outcome) -> Part:
-    model, judged, table = outcome.model, outcome.judged, feature_set.events
-    times = table.bounds[judged.rows] / (model.front_end.rate if model.front_end else 1)
-    return Part(
-        Tests(outcome.test, np.full(len(outcome.test), number), outcome.beliefs[:, classes_of(model.labels)]),
-        judged_events(model, number, table.recording[judged.rows], times, judged.beliefs, judged.sent),
-        table.shared[judged.rows][:, outcome.test],
-    )
-
-
-def _wildlife(corpus: Corpus, outcomes: Sequence[Outcome], repeats: int) -> Wildlife | None:
-    tested = [(outcome.model, *outcome.wildlife) for outcome in outcomes if outcome.wildlife]
+def _wildlife(
+    model: Model, tested: Sequence[tuple[Wildlife, Predictions]], repeats: int
+) -> WildlifeLabels | None:
     if not tested:
         return None
-    birds = tested[0][1].birds
+    birds = tested[0][0].birds
     labels, hours = np.zeros((2, len(birds)))
-    for _, clips, judged in tested:
-        np.add.at(labels, clips.subject[clips.clip], judged.sent.sum(axis=1) / repeats)
+    for clips, said in tested:
+        np.add.at(labels, clips.subject[clips.clip], said.sent.sum(axis=1) / repeats)
         np.add.at(hours, clips.subject, clips.seconds / 3600 / repeats)
-    return Wildlife(
-        np.sum([judged.sent.sum(axis=0) for *_, judged in tested], axis=0)[classes_of(corpus.labels)],
-        np.concatenate([confidences(model, judged.beliefs) for model, _, judged in tested]),
+    beliefs, sent = map(np.concatenate, zip(*(said for _, said in tested), strict=True))
+    return WildlifeLabels(
+        sent.sum(axis=0)[classes_of(model.labels)],
+        _confidence_levels(model, beliefs),
         float(hours.sum()) * repeats,
         Rate.by_source(labels, hours),
         Rate.by_source(labels[birds], hours[birds]) if hours[birds].any() else None,

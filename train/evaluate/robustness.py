@@ -11,16 +11,16 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy import fft
 
-from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
 from pondear.recordings.audio.levels import to_int16
-from pondear.train.evaluate import streaming
+from pondear.train.evaluate.estimates import Rate
 from pondear.train.evaluate.mixtures import in_band, pink_noise
 from pondear.train.evaluate.results import Results, classes_of
 from pondear.train.features import background
 from pondear.train.fit.folds import Indices
+from pondear.train.fit.judging import judge_audio
 
 EXCERPT_S = 15.0
 _LEAD_S = 2.0  # before a marked span, for the gate's noise floor
@@ -52,12 +52,6 @@ class Robustness(NamedTuple):
     items: Indices  # the sample
     right: NDArray[np.bool_]  # [CHANGES, items]: the forced choice was the item's label
     found: NDArray[np.bool_]  # [CHANGES, items]: that label would have been transmitted
-
-
-class Nuisance(NamedTuple):
-    kind: str
-    labels: int
-    hours: float
 
 
 def _work_a_second(front_end: FrontEnd) -> float:
@@ -105,7 +99,7 @@ def _test(results: Results, item: int, model: Model) -> tuple[list[bool], list[b
         return [False] * len(CHANGES), [False] * len(CHANGES)
     right, found, classes = [], [], classes_of(model.labels)
     for version in changed(samples, labelled, front_end, np.random.default_rng([options.seed, item])):
-        times, beliefs, sent = streaming.judge(model, version)
+        times, (beliefs, sent) = judge_audio(model, [version])
         seconds = np.diff(times.clip(first, last))[:, 0]
         right.append(bool(seconds.any() and (seconds @ beliefs[:, classes]).argmax() == label))
         found.append(bool(sent[seconds > 0, classes[label]].any()))
@@ -128,7 +122,7 @@ def measure(results: Results) -> Robustness:
     return Robustness(items, right, found)
 
 
-def nuisances(models: Sequence[Model], seed: int) -> list[Nuisance]:
+def nuisances(models: Sequence[Model], seed: int) -> dict[str, Rate]:
     """What the models, by turns, would transmit for each kind of synthetic sound. None was trained on."""
     kinds = [make.__name__.strip("_") for make in background.NUISANCES]
     labels, clips = dict.fromkeys(kinds, 0), dict.fromkeys(kinds, 0)
@@ -136,8 +130,8 @@ def nuisances(models: Sequence[Model], seed: int) -> list[Nuisance]:
     for number in range(len(kinds) * max(1, int(_NUISANCE_WORK / work))):
         model, kind = models[number // len(kinds) % len(models)], kinds[number % len(kinds)]
         rng = np.random.default_rng([seed, number, 2])  # training draws from [seed, number, 1]
-        stream = Stream(model)
-        events = stream.push(background.nuisance(number, model.require_front_end().rate, _NUISANCE_S, rng))
-        labels[kind] += sum(event.accepted for event in events + stream.flush())
+        sound = background.nuisance(number, model.require_front_end().rate, _NUISANCE_S, rng)
+        _, said = judge_audio(model, [sound])
+        labels[kind] += int(said.sent.sum())
         clips[kind] += 1
-    return [Nuisance(kind, labels[kind], clips[kind] * _NUISANCE_S / 3600) for kind in labels]
+    return {kind: Rate(labels[kind], clips[kind] * _NUISANCE_S / 3600) for kind in labels}

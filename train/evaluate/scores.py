@@ -6,34 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pondear.node_runtime.errors import some_of
-from pondear.train.evaluate import advice as advising
-from pondear.train.evaluate import estimates, field, metrics, ranking
-from pondear.train.evaluate.cross_validation import Evaluation
-from pondear.train.evaluate.results import Results, cross_validated
+from pondear.train.evaluate import advice, estimates, field, metrics, ranking
+from pondear.train.evaluate.results import Results
 from pondear.train.options import Split
 
 MOST_NAMED = 8
-advice = advising.on_data
 
 
-def summarise(evaluation: Evaluation) -> dict[str, Any]:
-    """The figures of a cross-validation that need no further audio or fit."""
-    return of_results(cross_validated(evaluation))
-
-
-def of_results(results: Results, measured: field.Measured | None = None) -> dict[str, Any]:
+def summarise(results: Results, measured: field.Measured | None = None) -> dict[str, Any]:
     """A figure is None where the data cannot measure it, or where no model could fail it."""
     made, counts = metrics.choices(results), metrics.transmitted(results)
     matrix = metrics.confusion(made.truth, made.chosen, len(results.classes))
     background = metrics.background_rate(results)
+    precision = float(counts.right.sum() / max(counts.labels.sum(), 1))
     return {
         "field": measured and field.figures(measured) | {"wildlife": _wildlife(results)},
         "average_precision": _average_precision(results),
         **_forced_choice(results, made, matrix),
-        "precision": _fraction(counts.right.sum(), counts.labels.sum())
-        if metrics.can_be_wrong(results)
-        else None,
-        "recall": _fraction(counts.found.sum(), counts.items.sum()) if counts.items.any() else None,
+        "precision": precision if metrics.can_be_wrong(results) else None,
+        "recall": float(counts.found.sum() / counts.items.sum()) if counts.items.any() else None,
         "transmitted": round(counts.labels.sum() / results.repeats),
         "false_labels_per_hour": background and background.value,
         "false_labels_interval": background and list(background.interval),
@@ -47,12 +38,8 @@ def of_results(results: Results, measured: field.Measured | None = None) -> dict
         "confusion": matrix[:, :-1].tolist(),
         "no_event": matrix[:, -1].tolist(),
         "notes": _notes(results),
-        "advice": advising.on_wrong_labels(results) + advising.on_data(results),
+        "advice": advice.on_wrong_labels(results) + advice.on_data(results),
     }
-
-
-def _fraction(part: float, whole: float) -> float:
-    return float(part / whole) if whole else 0.0
 
 
 def _wildlife(results: Results) -> dict[str, Any] | None:
@@ -70,14 +57,12 @@ def _wildlife(results: Results) -> dict[str, Any] | None:
 
 def _average_precision(results: Results) -> float | None:
     counted = ~results.items.partial[results.tests.item]
-    truth = ranking.item_truth(results.items, len(results.labels))[
-        results.tests.item[counted], : results.background
-    ]
+    marked = ranking.item_truth(results.items, len(results.labels))
+    truth = marked[results.tests.item[counted], : results.background]
     if truth.all() or not truth.any():
         return None
-    return ranking.average_precision(
-        ranking.item_scores(results.shared, results.events.beliefs)[counted], truth
-    )
+    scores = ranking.item_scores(results.shared, results.events.beliefs)
+    return ranking.average_precision(scores[counted], truth)
 
 
 def _forced_choice(results: Results, made: metrics.Choices, matrix: NDArray[np.int64]) -> dict[str, Any]:
@@ -102,34 +87,20 @@ def _classes(
 ) -> dict[str, dict[str, Any]]:
     groups = metrics.groups_by_class(results.labels, results.items)
     forced = dict(zip(("precision", "recall", "f1"), metrics.class_scores(matrix), strict=True))
-    at_thresholds = {threshold: metrics.transmitted(results, threshold) for threshold in metrics.THRESHOLDS}
-    hours = metrics.background_hours(results) + (results.wildlife.hours if results.wildlife else 0)
-    has_rivals, can_be_wrong = len(results.classes) > 1, metrics.can_be_wrong(results)
-
-    def sent(counts: metrics.Transmitted, index: int) -> dict[str, Any]:
-        precision = _fraction(counts.right[index], counts.labels[index])
-        recall = _fraction(counts.found[index], counts.items[index])
-        false_labels = int(counts.on_background[index] + counts.on_wildlife[index])
-        return {
-            "transmitted": float(counts.labels[index] / results.repeats),
-            "transmitted_precision": precision if can_be_wrong else None,
-            "transmitted_recall": recall if counts.items[index] else None,
-            "false_labels_per_hour": false_labels / hours if hours else None,
-        }
-
-    classes = {}
+    own = metrics.class_figures(results)
+    at_thresholds = [metrics.class_figures(results, threshold) for threshold in metrics.THRESHOLDS]
+    hours, classes = metrics.false_label_hours(results) / results.repeats, {}
     for index, label in enumerate(results.classes):
-        was_chosen_among = has_rivals and counts.items[index] > 0
-        rows = [sent(at_threshold, index) for at_threshold in at_thresholds.values()]
+        was_chosen_among = len(results.classes) > 1 and counts.items[index] > 0
+        trade_off = {key: [_rounded(each[index][key]) for each in at_thresholds] for key in own[index]}
         classes[label] = {
             "items": int(counts.items[index]) // results.repeats,
             "groups": groups[label],
             "found": found.get(label, {}),
             **{name: float(values[index]) if was_chosen_among else None for name, values in forced.items()},
-            **sent(counts, index),
-            "false_label_hours": hours / results.repeats,
-            "trade_off": {"threshold": list(at_thresholds)}
-            | {key: [_rounded(row[key]) for row in rows] for key in rows[0]},
+            **own[index],
+            "false_label_hours": hours,
+            "trade_off": {"threshold": list(metrics.THRESHOLDS), **trade_off},
         }
     return classes
 

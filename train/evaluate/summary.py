@@ -42,10 +42,10 @@ def _line(title: str, text: str) -> str:
 
 
 def headline(scores: dict[str, Any]) -> list[str]:
-    """The figures that predict the field, and then forced choice. A model of 0.1.0 has no `field`."""
+    """The figures that predict the field, and then forced choice."""
     if "accuracy" not in scores:
         return ["All the data is one recording or group, so nothing can be held out and there is no score."]
-    return [_opening(scores), *_field(scores.get("field")), *_false_labels(scores), *_on_items(scores)]
+    return [_opening(scores), *_field(scores["field"]), *_false_labels(scores), *_on_items(scores)]
 
 
 def _opening(scores: dict[str, Any]) -> str:
@@ -68,21 +68,16 @@ def _field(field: dict[str, Any] | None) -> Iterator[str]:
 
 
 def _false_labels(scores: dict[str, Any]) -> Iterator[str]:
-    """A model of 0.2.0 has no intervals, and no rate on birds."""
+    def line(rate: float, interval: list[float], hours: float, sound: str) -> str:
+        text = f"{rate:.1f} an hour ({interval[0]:.1f} to {interval[1]:.1f}), in {60 * hours:,.1f} min of {sound}"
+        return _line("false labels", text)
 
-    def line(labels_per_hour: float, interval: list[float] | None, hours: float, sound: str) -> str:
-        bounds = " ({:.1f} to {:.1f})".format(*interval) if interval else ""
-        return _line(
-            "false labels", f"{labels_per_hour:.1f} an hour{bounds}, in {60 * hours:,.1f} min of {sound}"
-        )
-
-    if wildlife := (scores.get("field") or {}).get("wildlife"):
-        for rate, sound in (wildlife, "unheard wildlife"), (wildlife.get("birds"), "its birds alone"):
+    if wildlife := scores["field"] and scores["field"]["wildlife"]:
+        for rate, sound in (wildlife, "unheard wildlife"), (wildlife["birds"], "its birds alone"):
             if rate:
-                yield line(rate["labels_per_hour"], rate.get("interval"), rate["hours"], sound)
-    if scores["false_labels_per_hour"] is not None:
-        interval = scores.get("false_labels_interval")
-        yield line(scores["false_labels_per_hour"], interval, scores["background_hours"], "background")
+                yield line(rate["labels_per_hour"], rate["interval"], rate["hours"], sound)
+    if (rate := scores["false_labels_per_hour"]) is not None:
+        yield line(rate, scores["false_labels_interval"], scores["background_hours"], "background")
 
 
 def _on_items(scores: dict[str, Any]) -> Iterator[str]:
@@ -91,7 +86,7 @@ def _on_items(scores: dict[str, Any]) -> Iterator[str]:
         text += f", {scores['precision']:.1%} of them right"
     if scores["recall"] is not None:
         yield _line("transmitted", f"{text}; {scores['recall']:.1%} of items got their own")
-    if scores.get("average_precision") is not None:
+    if scores["average_precision"] is not None:
         yield _line("average precision", f"{scores['average_precision']:.1%}, the mean over classes")
     if scores["accuracy"] is not None:
         low, high = scores["accuracy_interval"]

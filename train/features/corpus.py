@@ -14,9 +14,10 @@ from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.labels.records import AudioSet, FeatureTable, Recording
 from pondear.recordings.parallel import progress, run_all
+from pondear.recordings.results.events import Events, find_events
 from pondear.train.features import extraction, fingerprints, mixtures, wildlife
 from pondear.train.features.examples import Examples, Source
-from pondear.train.features.items import overlaps, spans_of
+from pondear.train.features.items import all_overlaps, spans_of
 from pondear.train.features.settings import Settings, choose, describe
 from pondear.train.features.wildlife import Wildlife
 from pondear.train.fit.folds import Indices
@@ -37,6 +38,11 @@ class Items(NamedTuple):
     times: NDArray[np.float64]  # [items, 2], in seconds
     partial: NDArray[np.bool_]  # labelled as background, but known only to lack some of the classes
 
+    def groups_by_label(self, among: Indices | slice = slice(None), labels: int = 0) -> Indices:
+        """Counts the independent groups that hold each label, among these items."""
+        pairs = np.unique(np.c_[self.label[among], self.group[among]], axis=0)
+        return np.bincount(pairs[:, 0], minlength=labels)
+
 
 class EventTable(NamedTuple):
     """Every event of the recordings as they are, in order; or every row."""
@@ -45,6 +51,14 @@ class EventTable(NamedTuple):
     recording: Indices
     bounds: NDArray[np.int64]  # [events, 2], in samples
     shared: sparse.csr_array  # [events, items]: the seconds that each has in common with each
+
+    @classmethod
+    def of_rows(cls, values: NDArray[np.number]) -> "EventTable":
+        """Makes each row of a feature table an event, which is also its own recording and item."""
+        count = len(values)
+        return cls(
+            values, np.arange(count), np.zeros((count, 2), np.int64), sparse.eye_array(count, format="csr")
+        )
 
 
 @dataclass(frozen=True)
@@ -154,18 +168,8 @@ class Corpus:
     def feature_set(self) -> FeatureSet:
         return self.read.feature_set
 
-    def join_events(self, front_end: FrontEnd, events: Sequence[extraction.Events]) -> EventTable:
-        """Joins the events of each recording."""
-        shared = [
-            overlaps(spans_of(r), e.bounds / front_end.rate)
-            for r, e in zip(self.recordings, events, strict=True)
-        ]
-        features, bounds = map(np.concatenate, zip(*events, strict=True))
-        recording = np.repeat(np.arange(len(events)), [len(part.bounds) for part in events])
-        return EventTable(features, recording, bounds, sparse.csr_array(sparse.block_diag(shared)))
-
     def extractions(
-        self, chosen: Settings, title: str, listen: extraction.Listener = extraction.listen
+        self, chosen: Settings, title: str, listen: extraction.Listener = find_events
     ) -> list[extraction.Extraction]:
         """Each recording and its augmented copies, which are the same whoever listens."""
         assert isinstance(self.data, AudioSet)
@@ -181,15 +185,15 @@ class Corpus:
     def _tabulate(self) -> Read:
         assert isinstance(self.data, FeatureTable)
         values, rows = self.data.values, self.items.recording
-        shared = sparse.eye_array(len(rows), format="csr")
-        events = EventTable(values, rows, np.zeros((len(rows), 2), np.int64), shared)
         source = np.where(
             np.array(self.labels)[self.items.label] == BACKGROUND, Source.BACKGROUND, Source.CALL
         )
         examples = Examples.of(
             values, np.eye(len(self.labels), dtype=bool)[self.items.label], source, items=rows
         )
-        feature_set = FeatureSet(self.labels, self.items, None, events, examples, self.data.columns)
+        feature_set = FeatureSet(
+            self.labels, self.items, None, EventTable.of_rows(values), examples, self.data.columns
+        )
         return Read(feature_set, fingerprints.gather(fingerprints.row_ids(self.data)), [])
 
     def _extract(self, chosen: Settings) -> Read:
@@ -208,7 +212,7 @@ class Corpus:
             parts += mixtures.synthesise(
                 self.recordings, self.labels, front_end, preset.windowed, self.options, self.scheduler
             )
-        events = self.join_events(front_end, [each.events for each in extractions])
+        events = _event_table(self.recordings, [each.events for each in extractions], front_end.rate)
         examples = Examples.joined(parts)
         feature_set = FeatureSet(
             self.labels, self.items, chosen, events, examples, (), self._wildlife(front_end)
@@ -231,6 +235,14 @@ class Corpus:
         label, frequency = self.items.label[items[:, 0]], examples.frequency
         total = np.bincount(label, frequency)[label].astype(np.float32)
         return examples._replace(items=items, frequency=frequency / total**0.75)
+
+
+def _event_table(recordings: Sequence[Recording], events: Sequence[Events], rate: int) -> EventTable:
+    bounds, features, _ = map(np.concatenate, zip(*events, strict=True))
+    recording = np.repeat(np.arange(len(events)), [len(part.spans) for part in events])
+    return EventTable(
+        features, recording, bounds, all_overlaps(recordings, [part.spans / rate for part in events])
+    )
 
 
 def say_faults(

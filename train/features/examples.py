@@ -82,6 +82,11 @@ class Examples(NamedTuple):
         """The item that each example is an event of, or NONE if it is synthetic or a mixture."""
         return np.where(self.source <= Source.CHECKED, self.items[:, 0], NONE)
 
+    @property
+    def correctable(self) -> NDArray[np.bool_]:
+        """Whether each example's targets may be doubted. A verdict stands, and a shifted call is always background."""
+        return ~np.isin(self.source, [Source.SHIFTED, Source.CHECKED])
+
     def where(self, kept: NDArray[np.bool_] | NDArray[np.intp]) -> "Examples":
         return Examples._make(column[kept] for column in self)
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
 
-from pondear.node_runtime.model.binding import Stream, feature_count
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
 from pondear.recordings.labels.records import AudioSet, Recording
+from pondear.recordings.results.events import Events, find_events
 from pondear.train.features import background, fingerprints
 from pondear.train.features.augmentation import augment
 from pondear.train.features.examples import NONE, Examples, Source
@@ -27,11 +27,6 @@ MARGINED = 0.3  # the share of copies that begin in noise, as a node hears a cal
 _HELD_S = 300.0  # a longer recording is streamed, and its excerpts are read again
 
 
-class Events(NamedTuple):
-    features: NDArray[np.int16]
-    bounds: NDArray[np.int64]  # [events, 2], in samples
-
-
 class Extraction(NamedTuple):
     events: Events  # of the recording as it is
     examples: Examples  # those of them that have a label, and those of its copies; items count from its first
@@ -43,12 +38,12 @@ class Extraction(NamedTuple):
 Listener = Callable[[FrontEnd, Iterable[NDArray[np.int16]]], Events]
 
 
-def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
-    stream = Stream(front_end)
-    events = [event for block in blocks for event in stream.push(block)] + stream.flush()
-    features = np.frombuffer(b"".join(event.features for event in events), np.int16)
-    bounds = np.array([(event.start, event.end) for event in events], np.int64)
-    return Events(features.reshape(-1, feature_count(front_end)), bounds.reshape(-1, 2))
+def read_blocks(
+    recording: Recording, front_end: FrontEnd, channel: int | None, faults: list[str]
+) -> Iterator[NDArray[np.int16]]:
+    """Streams a recording at the front end's rate, and adds any damage, clipping or missing band to `faults`."""
+    path, rate, high_hz = recording.path, front_end.rate, front_end.high_hz
+    return reader.stream(path, rate, channel=channel, notes=faults, high_hz=high_hz, note_clipping=True)
 
 
 def copies_for(data: AudioSet, options: Options) -> list[int]:
@@ -87,16 +82,7 @@ def extract(
     number, (recording, copies) = task
     rate, spans, faults = front_end.rate, spans_of(recording), list[str]()
     marker = fingerprints.Marker(rate, to_keep=True)
-
-    def decoded() -> Iterator[NDArray[np.int16]]:
-        path, high_hz = recording.path, front_end.high_hz
-        for block in reader.stream(
-            path, rate, channel=options.channel, notes=faults, high_hz=high_hz, note_clipping=True
-        ):
-            marker.push(block)
-            yield block
-
-    blocks = decoded()
+    blocks = marker.watch(read_blocks(recording, front_end, options.channel, faults))
     whole = np.concatenate([np.zeros(0, np.int16), *blocks]) if recording.seconds <= _HELD_S else None
     events = listen(front_end, blocks if whole is None else [whole])
 
@@ -111,7 +97,7 @@ def extract(
         made = Examples.of(features, present, source, weight=known, items=span, frequency=frequency)
         return made.where((span != NONE) & (preset.independent | ~contested))
 
-    examples = [labelled(events.features, events.bounds / rate)]
+    examples = [labelled(events.features, events.spans / rate)]
     rng = np.random.default_rng([options.seed, number])
     no_class = bool(is_background.all())
     for _ in range(copies):
@@ -128,13 +114,13 @@ def extract(
         margin_s = (front_end.hangover_s + 0.2) * (rng.random() < MARGINED)
         windowed = recording.label is not None and preset.windowed
         copy = augment(excerpt, rate, rng, margin_s=margin_s, windowed=windowed, background=no_class)
-        features, bounds = listen(front_end, [copy.samples])
+        bounds, features, _ = listen(front_end, [copy.samples])
         times, length = (bounds / rate - copy.lead) / copy.stretch, len(excerpt) / rate
         inside = times.clip(0, length)
         kept = np.diff(inside)[:, 0] >= np.minimum(np.diff(times)[:, 0], length) / 2  # not the margin's noise
         examples.append(labelled(features[kept], start + inside[kept]))
     ids = fingerprints.recording_ids(recording.path)
-    return Extraction(events, Examples.joined(examples), faults, ids, marker.finish())
+    return Extraction(events, Examples.joined(examples), faults, ids, marker.marks)
 
 
 def extract_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray[np.int16]:
@@ -143,7 +129,6 @@ def extract_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray
     for number in numbers:
         rng = np.random.default_rng([seed, number, 1])
         seconds = rng.uniform(0.2, rng.choice([0.7, 2 * front_end.longest_s + 0.2]))
-        features.append(
-            listen(front_end, [background.nuisance(number, front_end.rate, seconds, rng)]).features
-        )
+        sound = background.nuisance(number, front_end.rate, seconds, rng)
+        features.append(find_events(front_end, [sound]).features)
     return np.concatenate(features)

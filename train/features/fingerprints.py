@@ -7,7 +7,7 @@ whether the contrast between neighbouring bands grows or shrinks (Haitsma and Ka
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,36 +87,30 @@ def row_ids(table: FeatureTable) -> list[bytes]:
 
 def gather(ids: Iterable[bytes], marks: Sequence[Marks] = ()) -> Fingerprints:
     """Of each recording's id and marks, as many as a model keeps. The longest recordings are thinned first."""
-    place = np.concatenate([np.zeros(0), *(_spread_order(len(own)) for own in marks)])
+    place = np.concatenate([np.zeros(0), *(np.random.default_rng(0).permutation(len(own)) for own in marks)])
     kept = np.sort(np.argsort(place, kind="stable")[:_MOST_MARKS])
     every = np.concatenate([np.zeros((0, MARK_BYTES), np.uint8), *marks])
     return Fingerprints(frozenset(sorted(set(ids))[:_MOST_IDS]), every[kept])
 
 
-def _spread_order(count: int) -> NDArray[np.intp]:
-    return np.random.default_rng(0).permutation(count)
-
-
 class Marker:
-    """Takes a recording block by block, and gives its marks."""
+    """Collects the marks of a recording while its blocks pass through `watch`."""
 
     def __init__(self, rate: int, *, to_keep: bool) -> None:
         self._resampler = soxr.ResampleStream(rate, RATE, 1, dtype="float32", quality="LQ")
         self._apart_s = _KEPT_APART_S if to_keep else _TRIED_APART_S
-        self._pending: list[Floats] = []
-        self._count = 0
-        self._marks: list[Marks] = []
+        self.marks: Marks = np.zeros((0, MARK_BYTES), np.uint8)
 
-    def push(self, samples: NDArray[np.int16], last: bool = False) -> None:
-        self._pending.append(self._resampler.resample_chunk(samples.astype(np.float32), last=last))
-        self._count += len(self._pending[-1])
-        if self._count >= _STRETCH or last:
-            self._marks.append(_marks_of(np.concatenate(self._pending), self._apart_s))
-            self._pending, self._count = [], 0
-
-    def finish(self) -> Marks:
-        self.push(np.zeros(0, np.int16), last=True)
-        return np.concatenate(self._marks)
+    def watch(self, blocks: Iterable[NDArray[np.int16]]) -> Iterator[NDArray[np.int16]]:
+        pending, marks = [], []
+        for block in blocks:
+            pending.append(self._resampler.resample_chunk(block.astype(np.float32)))
+            if sum(map(len, pending)) >= _STRETCH:
+                marks.append(_marks_of(np.concatenate(pending), self._apart_s))
+                pending = []
+            yield block
+        pending.append(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+        self.marks = np.concatenate([*marks, _marks_of(np.concatenate(pending), self._apart_s)])
 
 
 def _signs(marks: Marks) -> Floats:

@@ -34,6 +34,12 @@ def overlaps(spans: list[Span], times: Times) -> sparse.csr_array:
     return sparse.csr_array((seconds[shared], (event[shared], span[shared])), shape=(len(times), len(spans)))
 
 
+def all_overlaps(recordings: Sequence[Recording], times: Sequence[Times]) -> sparse.csr_array:
+    """Returns the seconds, [events, items], that the events of many recordings share with their items."""
+    parts = [overlaps(spans_of(recording), own) for recording, own in zip(recordings, times, strict=True)]
+    return sparse.csr_array(sparse.block_diag(parts))
+
+
 class Targets(NamedTuple):
     """What each event teaches."""
 
@@ -58,9 +64,8 @@ def targets(recording: Recording, spans: list[Span], times: Times, labels: Seque
         covered: dict[str, float] = {}
         for seconds, span in inside:
             covered[spans[span].label] = covered.get(spans[span].label, 0) + seconds
-        ranked = sorted(covered.keys() - {BACKGROUND}, key=lambda label: (-covered[label], label)) or [
-            BACKGROUND
-        ]
+        marked = covered.keys() - {BACKGROUND} or {BACKGROUND}
+        ranked = sorted(marked, key=lambda label: (-covered[label], label))
         chief = {label for label in ranked if covered[label] >= covered[ranked[0]] / 2}
         whole = {spans[n].label for seconds, n in inside if seconds >= (spans[n].end - spans[n].start) / 2}
 

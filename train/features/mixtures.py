@@ -18,10 +18,10 @@ from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
 from pondear.recordings.labels.records import Recording, Span
 from pondear.recordings.parallel import progress, run_all
+from pondear.recordings.results.events import find_events
 from pondear.train.features import augmentation
 from pondear.train.features.augmentation import Floats, decibels
 from pondear.train.features.examples import Examples, Source
-from pondear.train.features.extraction import listen
 from pondear.train.features.items import spans_of
 from pondear.train.options import Options
 
@@ -182,7 +182,8 @@ def _mix(front_end: FrontEnd, windowed: bool, seed: int, task: tuple[int, list[_
     for cast in casts:
         calls, backgrounds = ([_track(each, front_end.rate, windowed, rng) for each in part] for part in cast)
         for kind, track in mixer.clips(calls, backgrounds):
-            features, bounds = listen(front_end, [augmentation.recorded(track.sound, front_end.rate, rng)])
+            samples = augmentation.recorded(track.sound, front_end.rate, rng)
+            bounds, features, _ = find_events(front_end, [samples])
             steps = bounds * _MARKS_A_SECOND // front_end.rate
             marked = np.pad(track.marks.cumsum(axis=0), ((1, 1), (0, 0)), "edge")
             marked[0] = 0

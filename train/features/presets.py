@@ -24,7 +24,6 @@ BANDS = (
     Band(24000, 11400, 21000),
     Band(48000, 22800, 42000),
 )
-RATES = tuple(sorted({band.rate for band in BANDS}))
 
 # In a deep call the buzz is the voice's pitch, which tells callers apart rather than their kinds.
 _WINDOW_BLOCKS = ("peaks", "texture", "spread", "pitch", "envelope", "buzz", "rhythm", "modulation", "beats")

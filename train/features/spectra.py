@@ -3,8 +3,6 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ from joblib import Parallel, delayed
 
 from pondear.recordings.audio import reader
 from pondear.recordings.labels.records import Recording, Span
-from pondear.train.features.presets import RATES
+from pondear.train.features.presets import BANDS
 
 _ITEMS_A_CLASS = 8, 24  # the fewest and the most, as `_ITEMS` allows
 _ITEMS = 480
@@ -28,9 +26,8 @@ class CallSpectrum(NamedTuple):
     rise_db: float  # over the quiet around it; infinite if it was trimmed of that
 
 
-@lru_cache(maxsize=8192)
-def _measure(path: Path, source_rate: int, _modified: int, span: Span, channel: int | None) -> CallSpectrum:
-    rate = min(source_rate, RATES[-1])
+def _measure(recording: Recording, span: Span, channel: int | None) -> CallSpectrum:
+    path, rate = recording.path, min(recording.rate, BANDS[-1].rate)
     start = max(span.start, (span.start + span.end - _EXCERPT_S) / 2)
     end, begin = min(span.end, start + _EXCERPT_S), max(start - _CONTEXT_S, 0)
     samples = reader.read(path, rate, channel=channel, start=begin, end=end + _CONTEXT_S).astype(np.float32)
@@ -63,10 +60,6 @@ def by_class(items: Sequence[tuple[Recording, Span]], channel: int | None) -> li
     for recording, span in sorted(items, key=shuffled):
         if len(picked[span.label]) < most:
             picked[span.label].append((recording, span))
-    tasks = (
-        delayed(_measure)(recording.path, recording.rate, recording.path.stat().st_mtime_ns, span, channel)
-        for chosen in picked.values()
-        for recording, span in chosen
-    )
+    tasks = (delayed(_measure)(*item, channel) for chosen in picked.values() for item in chosen)
     done = iter(Parallel(n_jobs=-1, backend="threading")(tasks))
     return [[next(done) for _ in chosen] for chosen in picked.values()]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from pondear.node_runtime.model.binding import feature_count
 from pondear.train.features import wildlife
@@ -15,8 +14,7 @@ def without_recordings(labels: tuple[str, ...], chosen: Settings, seed: int = 0)
     """A feature set of only the synthetic nuisances and the built-in wildlife. `labels` ends with background."""
     front_end, none = chosen.front_end, np.zeros(0, np.intp)
     items = Items(none, none, none, none, np.zeros((0, 2)), np.zeros(0, bool))
-    features = np.zeros((0, feature_count(front_end)), np.int16)
-    events = EventTable(features, none, np.zeros((0, 2), np.int64), sparse.csr_array((0, 0)))
+    events = EventTable.of_rows(np.zeros((0, feature_count(front_end)), np.int16))
     examples = nuisances(front_end, len(labels), seed)
     return FeatureSet(labels, items, chosen, events, examples, wildlife=wildlife.load(front_end, labels))
 

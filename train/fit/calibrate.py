@@ -46,9 +46,7 @@ def class_offsets(
     excitement = np.log((absent * expit(logits) ** 2).sum(axis=0) / absent.sum(axis=0) + 1e-12) / 2
     offsets = (np.median(excitement) - excitement).clip(-_MOST_OFFSET / 2, _MOST_OFFSET / 2)
 
-    items, tested = feature_set.items, held_out.events.items
-    labelled = np.unique(np.c_[items.label[tested], items.group[tested]], axis=0)[:, 0]
-    groups = np.bincount(labelled, minlength=len(feature_set.labels))[:-1]
+    groups = feature_set.items.groups_by_label(held_out.events.items, len(feature_set.labels))[:-1]
     weight *= logits.shape[1] / frequency[held_out.rows].sum()
     offsets += _fitted_offsets(
         logits + offsets, present, weight, _OFFSET_PENALTY / np.maximum(groups, 1) ** 3

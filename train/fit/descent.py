@@ -1,12 +1,13 @@
 """Fits a network by AdamW. It is so small that a framework's overhead would take longer than its arithmetic."""
 
+from contextlib import ContextDecorator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from pondear.node_runtime.model.file import HIDDEN
 from pondear.train.features.examples import Examples
@@ -20,6 +21,8 @@ _WARM_UP = 0.3  # the share of the steps over which the learning rate rises
 _BETAS = 0.9, 0.999
 _STANDARDISING_SAMPLE = 8192
 _POOL = 1 << 21  # over a batch of the most inputs that a model may have
+# The result must not depend on the machine's count of cores.
+_on_one_thread: ContextDecorator = threadpool_limits.wrap(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Layers(NamedTuple):
         return cls(w1.reshape(inputs, HIDDEN), b1, w2.reshape(HIDDEN, labels), b2)
 
 
+@_on_one_thread
 def fit_network(
     examples: Examples,
     frequency: Floats,
@@ -61,18 +65,6 @@ def fit_network(
 
     Given an earlier network of sigmoids as `start`, it begins there, and weight decay draws it back there.
     """
-    # The result must not depend on the machine's count of cores.
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        return _fit(examples, frequency, schedule, rng, start)
-
-
-def _fit(
-    examples: Examples,
-    frequency: Floats,
-    schedule: Schedule,
-    rng: np.random.Generator,
-    start: FloatNetwork | None,
-) -> FloatNetwork:
     inputs, labels = examples.features.shape[1], examples.probability.shape[1]
     drawn = _draw(frequency, schedule.steps * schedule.batch, rng)
     centre, spread = standardise(examples.features[drawn[:_STANDARDISING_SAMPLE]])
@@ -203,8 +195,3 @@ def _normals() -> Floats:
 @cache
 def _masks(dropped: float) -> Floats:
     return (np.random.default_rng(1).random(_POOL, np.float32) >= dropped) / np.float32(1 - dropped)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -33,16 +33,9 @@ class Fitted(NamedTuple):
     factor: float  # on its scores, for calibrated confidence
 
 
-def fit(
-    feature_set: FeatureSet,
-    train: Indices,
-    options: Options,
-    *,
-    start: FloatNetwork | None = None,
-    plan: Schedule | None = None,
-) -> Fitted:
-    """Fits a model to the items in `train`. Every network begins at `start` and follows `plan`, if given."""
-    learner = _Learner(feature_set, train, options.seed, start, plan)
+def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
+    """Fits, quantises and calibrates a model on the items in `train`, and sets its thresholds."""
+    learner = _Learner(feature_set, train, options.seed)
     label, wildlife, rng = feature_set.items.label, feature_set.wildlife, learner.rng
     seeks_unmarked = learner.plan.unmarked > 0 and len(feature_set.labels) > 2 and len(train) > 0
     gathered, suspected = learner.examples, np.zeros((len(label), len(feature_set.labels)), bool)
@@ -96,15 +89,8 @@ def fit_one(feature_set: FeatureSet, train: Indices, seed: int) -> FloatNetwork:
 class _Learner:
     """Fits networks to parts of one training set."""
 
-    def __init__(
-        self,
-        feature_set: FeatureSet,
-        train: Indices,
-        seed: int,
-        start: FloatNetwork | None = None,
-        plan: Schedule | None = None,
-    ) -> None:
-        self._feature_set, self._start, self.rng = feature_set, start, np.random.default_rng(seed)
+    def __init__(self, feature_set: FeatureSet, train: Indices, seed: int) -> None:
+        self._feature_set, self.rng = feature_set, np.random.default_rng(seed)
         own, wildlife = feature_set.examples, feature_set.wildlife
         own = own.where(own.made_from(train))
         real = np.flatnonzero((own.item != NONE) | np.isin(own.source, [Source.SITE, Source.REHEARSED]))
@@ -115,13 +101,13 @@ class _Learner:
         self.sample = own.features[self.rng.permutation(real)[:_RANGE_SAMPLE]]
         self.examples = training_set.gather(replace(feature_set, examples=own), self.sample, self.rng)
         self.whole = Part(train, np.ones(len(wildlife.seconds) if wildlife else 0, bool))
-        self.plan = plan or schedule(feature_set, len(train))
+        self.plan = schedule(feature_set, len(train))
 
     def network(self, part: Part, plan: Schedule | None = None) -> FloatNetwork:
         frequency = training_set.frequencies(self._feature_set, self.examples, part)
         if not frequency.any():  # an inner fold of nothing but silence
             frequency = training_set.frequencies(self._feature_set, self.examples, self.whole)
-        return fit_network(self.examples, frequency, plan or self.plan, self.rng, self._start)
+        return fit_network(self.examples, frequency, plan or self.plan, self.rng)
 
 
 def schedule(feature_set: FeatureSet, items: int) -> Schedule:

@@ -50,17 +50,13 @@ def cross_fit(
     rng: np.random.Generator,
 ) -> HeldOut:
     """`examples` are those that `training_set.gather` gave."""
-    events, items, wildlife, labels = (
-        feature_set.events,
-        feature_set.items,
-        feature_set.wildlife,
-        feature_set.labels,
-    )
+    events, items, wildlife = feature_set.events, feature_set.items, feature_set.wildlife
+    labels = len(feature_set.labels)
     held_out, nothing = _deal(feature_set, train, rng), np.zeros(0, np.intp)
     wildlife_fold = wildlife.fold(len(held_out) or 1) if wildlife else nothing
     is_wildlife = examples.source == Source.WILDLIFE
     logits = np.full(examples.probability.shape, np.nan, np.float32)
-    parts = [HeldOutLogits(nothing, logits[:0], np.zeros((0, len(labels)), bool), nothing)]
+    parts = [HeldOutLogits(nothing, logits[:0], np.zeros((0, labels), bool), nothing)]
     for number, fold in enumerate(held_out):
         network = fit_network(Part(np.setdiff1d(train, fold), wildlife_fold != number))
         unheard = examples.made_from(fold) & (examples.items[:, 0] != NONE)
@@ -70,7 +66,7 @@ def cross_fit(
         # Rejected clips are the worst of many hours and may hold other classes, so they measure nothing.
         measured = fold[~items.partial[fold]]
         rows = judging.rows_for(events, items.recording[measured])
-        marked = judging.truths(events, rows, items.label, measured, len(labels))
+        marked = judging.truths(events, rows, items.label, measured, labels)
         parts.append(HeldOutLogits(rows, network.scores(events.features[rows]), marked, measured))
     rows = np.flatnonzero(~np.isnan(logits[:, 0]))
     of_events = HeldOutLogits(*map(np.concatenate, zip(*parts, strict=True)))
@@ -81,9 +77,8 @@ def cross_fit(
 def _deal(feature_set: FeatureSet, train: Indices, rng: np.random.Generator) -> list[Indices]:
     """The items that each inner network does without. A class's only group is never among them."""
     label, group = feature_set.items.label[train], feature_set.items.group[train]
-    pairs = np.unique(np.c_[label, group], axis=0)
-    only = pairs[(np.bincount(pairs[:, 0])[pairs[:, 0]] == 1) & (pairs[:, 0] != feature_set.background), 1]
-    free = ~np.isin(group, only)
+    has_one_group = (feature_set.items.groups_by_label(train)[label] == 1) & (label != feature_set.background)
+    free = ~np.isin(group, group[has_one_group])
     count = min(INNER_FOLDS, len(set(group[free])))
     if count < 2:
         return [train[:0]] * 2 if feature_set.wildlife else []

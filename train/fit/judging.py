@@ -1,6 +1,6 @@
 """What a node would make of stored events: the core's own judgement, and from it one label for each item."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,21 +9,21 @@ from scipy import sparse
 
 from pondear.node_runtime.model.binding import Event, Stream
 from pondear.node_runtime.model.file import Model
+from pondear.recordings.results import events as core_events
 from pondear.train.features.corpus import EventTable
 from pondear.train.features.examples import NONE
 from pondear.train.features.wildlife import Wildlife
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.quantise import scale_inputs
 
+_BELIEF_ONE = 32768
 
-class Judged(NamedTuple):
-    rows: Indices  # of `EventTable`
-    label: Indices
-    confidence: NDArray[np.float64]
-    accepted: NDArray[np.bool_]
-    beliefs: NDArray[np.float64]  # [events, classes], which sum to about 1 under a softmax
-    logits: NDArray[np.int8]
-    sent: NDArray[np.bool_]  # [events, classes]: every label that is transmitted
+
+class Predictions(NamedTuple):
+    """What the core made of some events. Both arrays are [events, labels]."""
+
+    beliefs: NDArray[np.float64]  # under a softmax, each row sums to about 1
+    sent: NDArray[np.bool_]  # whether the label would be transmitted
 
 
 def wildlife_events(wildlife: Wildlife) -> EventTable:
@@ -37,14 +37,24 @@ def rows_for(table: EventTable, recordings: Indices) -> Indices:
     return np.flatnonzero(np.isin(table.recording, recordings))
 
 
-def judge(model: Model, table: EventTable, rows: Indices) -> Judged:
+def judge_audio(model: Model, blocks: Iterable[NDArray[np.int16]]) -> tuple[NDArray[np.float64], Predictions]:
+    """Plays unbroken audio to a model. Returns each event's start and end in seconds, and the predictions."""
+    front_end = model.require_front_end()
+    events = core_events.find_events(front_end, blocks)
+    judgement = core_events.judge(model, events)
+    sent = np.zeros(judgement.beliefs.shape, bool)
+    sent[judgement.event, judgement.label] = True
+    return events.spans / front_end.rate, Predictions(judgement.beliefs / _BELIEF_ONE, sent)
+
+
+def judge(model: Model, table: EventTable, rows: Indices) -> Predictions:
     """The int8 pipeline's judged, which are those of streaming each recording through a node."""
     if model.front_end:
         return _each(model, table, rows, table.features[rows], Stream.judge)
     return _each(model, table, rows, scale_inputs(model.scaling, table.features[rows]), Stream.judge_inputs)
 
 
-def judge_logits(model: Model, table: EventTable, rows: Indices, logits: NDArray[np.floating]) -> Judged:
+def judge_logits(model: Model, table: EventTable, rows: Indices, logits: NDArray[np.floating]) -> Predictions:
     """The judged if the network had given these natural-logarithm logits."""
     if not model.decision.independent:
         logits = logits - logits.max(axis=1, keepdims=True)
@@ -58,31 +68,28 @@ def _each(
     rows: Indices,
     values: NDArray[np.number],
     judge_one: Callable[..., Event],
-) -> Judged:
-    stream, events, classes = Stream(model), [], len(model.labels)
+) -> Predictions:
+    stream, beliefs = Stream(model), []
     fresh = np.diff(table.recording[rows], prepend=-1).astype(bool) & (model.front_end is not None)
-    sent = np.zeros((len(rows), classes), bool)
+    sent = np.zeros((len(rows), len(model.labels)), bool)
     for row, bounds, begins in zip(values, table.bounds[rows].tolist(), fresh.tolist(), strict=True):
         if begins:
             stream.flush()
-        events.append(judge_one(stream, row.tobytes(), *bounds))
-        if events[-1].accepted:
-            sent[len(events) - 1, list(stream.accepted)] = True
-    return Judged(
-        rows,
-        np.array([event.label for event in events], np.intp),
-        np.array([event.confidence for event in events]),
-        np.array([event.accepted for event in events], bool),
-        np.frombuffer(b"".join(event.beliefs for event in events), np.uint16).reshape(-1, classes) / 32768,
-        np.frombuffer(b"".join(event.logits for event in events), np.int8).reshape(-1, classes),
-        sent,
-    )
+        beliefs.append(judge_one(stream, row.tobytes(), *bounds).beliefs)
+        if stream.accepted:
+            sent[len(beliefs) - 1, list(stream.accepted)] = True
+    return Predictions(np.frombuffer(b"".join(beliefs), np.uint16).reshape(sent.shape) / _BELIEF_ONE, sent)
 
 
-def item_beliefs(table: EventTable, judged: Judged, items: Indices) -> NDArray[np.float64]:
-    """For each item, its events' beliefs averaged by the time shared with it; zeros if it has no event."""
-    shared = table.shared[judged.rows][:, items].T
-    return np.asarray(shared @ judged.beliefs / (shared.sum(axis=1)[:, None] + 1e-12))
+def confidences(model: Model, beliefs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Returns the beliefs that thresholds are compared with. A softmax sends only its likeliest, so the rest are 0."""
+    is_likeliest = np.arange(beliefs.shape[1]) == beliefs.argmax(axis=1)[:, None]
+    return beliefs if model.decision.independent else beliefs * is_likeliest
+
+
+def item_means(shared: sparse.csr_array, values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Averages the events' values over each item, by the seconds in `shared`. An item with no event gets zeros."""
+    return np.asarray(shared.T @ values / (shared.sum(axis=0)[:, None] + 1e-12))
 
 
 def forced_choice(beliefs: NDArray[np.float64], background: int) -> Indices:

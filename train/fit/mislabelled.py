@@ -1,12 +1,11 @@
 """Finds the items whose label is probably wrong, and corrects them for the final network."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
 from pondear.train.features.corpus import FeatureSet
-from pondear.train.features.examples import NONE, Examples, Source
+from pondear.train.features.examples import NONE, Examples
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.inner_folds import HeldOut
 
@@ -32,10 +31,8 @@ def find(feature_set: FeatureSet, held_out: HeldOut) -> Indices:
     tested = np.flatnonzero((counts > 0) & (items.label < classes))
 
     usual = np.full(classes, np.nan)
-    for label in range(classes):
-        own = tested[items.label[tested] == label]
-        if len(set(items.group[own])) >= _LEAST_GROUPS:
-            usual[label] = np.median(belief[own, label])
+    for label in np.flatnonzero(items.groups_by_label(tested) >= _LEAST_GROUPS):
+        usual[label] = np.median(belief[tested[items.label[tested] == label], label])
     relative = belief[tested] / np.where(usual >= _LEAST_USUAL, usual, np.nan)
     lost = relative[np.arange(len(tested)), items.label[tested]] < _LOST
     marked = np.zeros((items.recording.max(initial=0) + 1, classes), bool)
@@ -48,17 +45,10 @@ def find(feature_set: FeatureSet, held_out: HeldOut) -> Indices:
 
 
 def corrected(examples: Examples, label: Indices, rival: Indices) -> Examples:
-    """The examples, with the rival present and the label unknown wherever such an item is in them.
-
-    A person's verdict stands, and a shifted call is background whatever it was.
-    """
-    is_open: NDArray[np.bool_] = ~np.isin(examples.source, [Source.SHIFTED, Source.CHECKED])
-    row, place = np.nonzero((np.append(rival, NONE)[examples.items] != NONE) & is_open[:, None])
-    item, probability, weight = (
-        examples.items[row, place],
-        examples.probability.copy(),
-        examples.weight.copy(),
-    )
+    """Relabels the examples made from each item that has a rival: the rival is present, and the label unknown."""
+    row, place = np.nonzero((np.append(rival, NONE)[examples.items] != NONE) & examples.correctable[:, None])
+    item = examples.items[row, place]
+    probability, weight = examples.probability.copy(), examples.weight.copy()
     probability[row, rival[item]] = probability[row, label[item]]
     weight[row, label[item]], weight[row, rival[item]] = 0, _CORRECTED_WEIGHT
     return examples._replace(probability=probability, weight=weight)

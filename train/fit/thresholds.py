@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.structs import CERTAIN
-from pondear.train.features.corpus import FeatureSet
+from pondear.train.features.corpus import EventTable, FeatureSet
 from pondear.train.features.wildlife import Wildlife
 from pondear.train.fit import judging
 from pondear.train.fit.calibrate import votes
@@ -77,13 +77,6 @@ def keeping_recordings(thresholds: Floats, confidences: Floats, recording: Indic
     return np.asarray(np.floor(np.array(highest) * CERTAIN) / CERTAIN)
 
 
-def _confidences(model: Model, said: judging.Judged, background: int) -> Floats:
-    """[events, classes]: that of each label that a low enough threshold would transmit, and otherwise 0."""
-    classes = np.arange(len(model.labels))
-    candidates = model.decision.independent | (classes == said.label[:, None])
-    return np.asarray(said.beliefs * (candidates & (classes != background)))
-
-
 def choose_thresholds(
     model: Model,
     feature_set: FeatureSet,
@@ -93,11 +86,14 @@ def choose_thresholds(
 ) -> tuple[float, ...]:
     """From calibrated logits, each by a network that had not heard that recording or subject."""
     events, items, background = feature_set.events, feature_set.items, feature_set.background
-    said = judging.judge_logits(model, events, held_out.rows, held_out.logits)
-    confidences = _confidences(model, said, background)
-    no_class = (held_out.marked == (np.arange(len(model.labels)) == background)).all(axis=1) & (
-        background >= 0
-    )
+    is_background = np.arange(len(model.labels)) == background
+
+    def class_confidences(table: EventTable, rows: Indices, logits: NDArray[np.floating]) -> Floats:
+        beliefs = judging.judge_logits(model, table, rows, logits).beliefs
+        return np.where(is_background, 0, judging.confidences(model, beliefs))
+
+    confidences = class_confidences(events, held_out.rows, held_out.logits)
+    no_class = (held_out.marked == is_background).all(axis=1) & is_background.any()
     # Background in recordings is held to a rate. The rows of a table have no rate, and count towards precision.
     counted = held_out.marked.any(axis=1) & ~(no_class & (model.front_end is not None))
     weight = votes(events.recording[held_out.rows], counted)
@@ -116,8 +112,7 @@ def choose_thresholds(
         )
         if wildlife:
             clips, logits = wildlife
-            said = judging.judge_logits(model, judging.wildlife_events(clips), np.arange(len(logits)), logits)
-            on_wildlife = _confidences(model, said, background)
+            on_wildlife = class_confidences(judging.wildlife_events(clips), np.arange(len(logits)), logits)
             raised = for_false_labels(thresholds, on_wildlife, clips.seconds.sum(), allowed)
             # The wildlife may hold the classes' close kin, or the same sounds.
             if options.false_labels is None:

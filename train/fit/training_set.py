@@ -98,8 +98,8 @@ def _usual_shares(feature_set: FeatureSet, calls: Indices) -> Shares:
     if not feature_set.settings.preset.windowed:
         return SINGLE_CALLS
     # The mixtures draw on a sample of each class, so many recordings hold variety that those lack.
-    label, group = feature_set.items.label[calls], feature_set.items.group[calls]
-    groups_a_class = len(set(zip(label, group, strict=True))) / max(len(set(label)), 1)
+    groups = feature_set.items.groups_by_label(calls)
+    groups_a_class = groups.sum() / max(np.count_nonzero(groups), 1)
     share = min(max(_CALLS_A_GROUP * groups_a_class, WINDOWS[Source.CALL]), _MOST_CALLS)
     return WINDOWS | {Source.CALL: share}
 

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from pondear.train.features.corpus import FeatureSet
-from pondear.train.features.examples import FIRM, Examples, Source
+from pondear.train.features.examples import FIRM, Examples
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.inner_folds import HeldOutLogits
+from pondear.train.fit.judging import item_means
 from pondear.train.fit.network import FloatNetwork
 
 _LEAST_BELIEF = 0.22  # over an item's examples
@@ -44,7 +45,7 @@ def masking(feature_set: FeatureSet, held_out: HeldOutLogits) -> NDArray[np.bool
     Here too, classes that are each heard in place of the other are left to be told apart.
     """
     shared, label = feature_set.events.shared[held_out.rows], feature_set.items.label
-    belief = shared.T @ expit(held_out.logits) / (shared.sum(axis=0)[:, None] + 1e-9)
+    belief = item_means(shared, expit(held_out.logits))
     belief[:, feature_set.background] = 0
     calls = held_out.items[label[held_out.items] != feature_set.background]
     masked = calls[belief[calls, label[calls]] < _LEAST_BELIEF]
@@ -65,8 +66,7 @@ def ignore_suspected(examples: Examples, label: Indices, suspected: NDArray[np.b
     stands_in_for = np.zeros((suspected.shape[1],) * 2, np.float32)
     stands_in_for[guest, label[item]] = 1
     suspected = np.vstack([suspected, np.zeros_like(suspected[:1])])  # for NONE
-    is_open = ~np.isin(examples.source, [Source.SHIFTED, Source.CHECKED])
-    doubted = suspected[examples.items].any(axis=1) & is_open[:, None]
+    doubted = suspected[examples.items].any(axis=1) & examples.correctable[:, None]
     absent = (examples.probability == 0) & (examples.weight == 1)
     weight = examples.weight.copy()
     weight[absent & (examples.probability @ stands_in_for >= 1)] = FIRM

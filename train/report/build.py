@@ -33,9 +33,10 @@ def write_report(outputs: Outputs, path: Path, report: Report) -> None:
     if report.is_scored:
         values |= _scored(report)
     if report.results.recordings:
-        kinds = robustness.nuisances(report.models, report.results.options.seed)
-        values["nuisances"] = {kind.kind: Rate(kind.labels, kind.hours) for kind in kinds}
-        values["synthetic"] = Rate(sum(kind.labels for kind in kinds), sum(kind.hours for kind in kinds))
+        rates = values["nuisances"] = robustness.nuisances(report.models, report.results.options.seed)
+        values["synthetic"] = Rate(
+            sum(each.labels for each in rates.values()), sum(each.hours for each in rates.values())
+        )
         values |= _changed(report.results) if report.is_scored else {}
         values |= _pictured(Gallery(report.results), values)
     write_page(outputs, path, TEMPLATES / "report.html", **values)

@@ -71,7 +71,7 @@ def thresholds(models: Sequence[Model]) -> list[float]:
 
 def class_rows(results: Results, summary: dict[str, Any], models: Sequence[Model]) -> list[ClassRow]:
     made, shown = metrics.choices(results), [round(threshold, 2) for threshold in thresholds(models)]
-    at_shown = {threshold: metrics.transmitted(results, threshold) for threshold in set(shown)}
+    at_shown = {threshold: metrics.class_figures(results, threshold) for threshold in set(shown)}
     rivals = {pair.truth: summary["labels"][pair.chosen] for pair in reversed(confusions(summary))}
     columns = ("transmitted", "transmitted_precision", "transmitted_recall", "false_labels_per_hour")
     rows = []
@@ -80,7 +80,7 @@ def class_rows(results: Results, summary: dict[str, Any], models: Sequence[Model
         recall = None if figures["recall"] is None else share(figures["recall"], groups)
         found = figures["found"].get("alone", figures["transmitted_recall"])
         trained = Setting(shown[index], *(figures[column] for column in columns))
-        now = _setting(results, at_shown[shown[index]], index, shown[index], figures["false_label_hours"])
+        now = Setting(shown[index], *(at_shown[shown[index]][index][column] for column in columns))
         trade_off = [figures["trade_off"][column] for column in ("threshold", *columns)]
         others = [Setting(*values) for values in zip(*trade_off, strict=True)]
         suggested = _suggested(results, index, now, others)
@@ -88,20 +88,6 @@ def class_rows(results: Results, summary: dict[str, Any], models: Sequence[Model
             ClassRow(label, figures, recall, found, rivals.get(index), trained, now, others, suggested)
         )
     return rows
-
-
-def _setting(
-    results: Results, counts: metrics.Transmitted, index: int, threshold: float, hours: float
-) -> Setting:
-    labels, items = int(counts.labels[index]), int(counts.items[index])
-    false_labels = int(counts.on_background[index] + counts.on_wildlife[index]) / results.repeats
-    return Setting(
-        threshold,
-        labels / results.repeats,
-        int(counts.right[index]) / max(labels, 1) if metrics.can_be_wrong(results) else None,
-        int(counts.found[index]) / items if items else None,
-        false_labels / hours if hours else None,
-    )
 
 
 def _suggested(results: Results, index: int, now: Setting, others: list[Setting]) -> Suggestion | None:

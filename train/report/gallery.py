@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -84,7 +85,7 @@ class Gallery:
         mistaken = results.items.recording[made.item[~made.right]]
         self._recording = results.events.recording[self._event]
         self._in_mistaken = np.isin(self._recording, mistaken)
-        self._drawn: dict[int, Picture] = {}
+        self._picture = cache(self._draw)
 
     def typical(self, label: int, unlike: Picture | None = None) -> Picture | None:
         """A clear event of a class, from another recording than `unlike`.
@@ -116,11 +117,8 @@ class Gallery:
 
     def _surest(self, among: NDArray[np.bool_], label: int) -> Picture | None:
         events = self._clearest(among)
-        return (
-            self._picture(events[self._results.events.beliefs[events, label].argmax()])
-            if len(events)
-            else None
-        )
+        beliefs = self._results.events.beliefs[events, label]
+        return self._picture(events[beliefs.argmax()]) if len(events) else None
 
     def _clearest(self, among: NDArray[np.bool_]) -> Indices:
         """Prefers events with one label, and the longer half of those: a file's last event is a scrap."""
@@ -130,11 +128,6 @@ class Gallery:
             found = found[self._seconds[found] >= np.median(self._seconds[found])]
         return np.asarray(self._event[found])
 
-    def _picture(self, event: int) -> Picture:
-        if event not in self._drawn:
-            self._drawn[event] = self._draw(event)
-        return self._drawn[event]
-
     def _draw(self, event: int) -> Picture:
         results, events = self._results, self._results.events
         number, model, times = events.recording[event], events.model[event], events.times
@@ -142,9 +135,8 @@ class Gallery:
         length = max(2.0, 2 * np.ptp(times[event]))
         start = max(0.0, min(times[event].mean() - length / 2, recording.seconds - length))
         end = min(start + length, recording.seconds)
-        samples = reader.read(
-            recording.path, front_end.rate, channel=results.options.channel, start=start, end=end
-        )
+        read = partial(reader.read, recording.path, channel=results.options.channel)
+        samples = read(front_end.rate, start=start, end=end)
         in_view = (
             (events.recording == number)
             & (events.model == model)
@@ -156,13 +148,7 @@ class Gallery:
         ticks = [(khz, khz / top) for khz in MaxNLocator(4).tick_values(0, top) if 0 < khz < 0.93 * top]
         image = image_html(spectrogram(samples, front_end), "jpeg", "A spectrogram")
         played = max(start, times[event].mean() - _LONGEST_PLAYED_S / 2)
-        sound = reader.read(
-            recording.path,
-            _PLAYED_RATE,
-            channel=results.options.channel,
-            start=played,
-            end=min(end, played + _LONGEST_PLAYED_S),
-        )
+        sound = read(_PLAYED_RATE, start=played, end=min(end, played + _LONGEST_PLAYED_S))
         return Picture(
             image, player(sound), self._names[number], start, end, ticks, cuts, self._cut(event, start, end)
         )

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.recordings.results.events import find_events
 from pondear.study import frames
 from pondear.study.methods.recurrent import WINDOW, FrameModel, reach, windows
-from pondear.train.features import extraction
 
 
 def test_frames_follow_a_rising_tone_through_the_cores_own_events():
@@ -16,12 +16,8 @@ def test_frames_follow_a_rising_tone_through_the_cores_own_events():
     )
     front_end = FrontEnd()
     whole, pieces = (frames.listen(front_end, np.array_split(samples, count)) for count in (1, 37))
-    assert (
-        whole.bounds.tolist()
-        == pieces.bounds.tolist()
-        == extraction.listen(front_end, [samples]).bounds.tolist()
-    )
-    for run, same, (start, end) in zip(whole.features, pieces.features, whole.bounds, strict=True):
+    assert whole.spans.tolist() == pieces.spans.tolist() == find_events(front_end, [samples]).spans.tolist()
+    for run, same, (start, end) in zip(whole.features, pieces.features, whole.spans, strict=True):
         assert np.array_equal(run, same)
         assert run.shape == ((end - start - front_end.frame) // front_end.hop + 1, front_end.bands)
     loudest = whole.features[-1][2:-2].argmax(axis=1)

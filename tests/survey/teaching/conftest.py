@@ -12,8 +12,9 @@ import soundfile
 
 from pondear import api
 from pondear.node_runtime.model.about import Credit, Species
+from pondear.recordings.results.events import find_events
 from pondear.train import demo_pond
-from pondear.train.features import background, corpus, extraction, settings, stored
+from pondear.train.features import background, corpus, settings, stored
 from pondear.train.features.examples import Examples, Source
 from pondear.train.features.presets import PRESETS
 from pondear.train.fit import fitting
@@ -53,7 +54,7 @@ def first_model():
     front_end, rng = PRESETS["chorus"].front_end(16000), np.random.default_rng(0)
     calls = [
         Examples.of(
-            extraction.listen(front_end, [demo_pond.pond_call(name, rng)]).features,
+            find_events(front_end, [demo_pond.pond_call(name, rng)]).features,
             np.arange(4) == place,
             Source.REHEARSED,
         )

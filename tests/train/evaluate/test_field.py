@@ -1,10 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from pondear.recordings.labels.records import Recording, Span
 from pondear.train.evaluate import excerpts, field, left_out, mixtures
+from pondear.train.options import Options
 
 RATE = 16000
 TONES = {"peeper": 500, "toad": 1000, "bullfrog": 2000, "stranger": 3000, "background": 4000}
@@ -30,9 +32,23 @@ def tones(tmp_path, write_pcm16):
     return recordings
 
 
+def figures_of(model, recordings):
+    each = np.arange(len(recordings))
+    results = SimpleNamespace(
+        models=[model],
+        classes=model.labels,
+        options=Options(),
+        repeats=1,
+        recordings=recordings,
+        items=SimpleNamespace(recording=each),
+        folds=[each],
+    )
+    return field.figures(field.measure(results))
+
+
 def measured_with(listener, recordings, make_model, monkeypatch):
     monkeypatch.setattr(mixtures, "transmitted", lambda _, samples: listener(levels(samples)))
-    return field.figures(field.measure([(make_model(), recordings)]))
+    return figures_of(make_model(), recordings)
 
 
 def test_the_sounds_of_a_mixture_are_equally_loud_and_unclipped(tones, make_model, monkeypatch):
@@ -61,7 +77,7 @@ def test_a_model_that_names_everything_is_found_out(tones, make_model, monkeypat
 
 
 def test_one_class_has_no_pairs(tones, make_model):
-    figures = field.figures(field.measure([(make_model(["peeper"]), tones[:1])]))
+    figures = figures_of(make_model(["peeper"]), tones[:1])
     assert [key for key, figure in figures.items() if not figure] == [
         "pairs",
         "trios",
@@ -85,15 +101,16 @@ def test_excerpts_avoid_other_classes_and_are_bounded():
     assert rare.start < 50_000 < rare.end == rare.start + excerpts.EXCERPT_S
 
 
-def test_a_left_out_class_is_not_in_its_models_training(evaluation, monkeypatch):
-    trained_on, corpus, run_fold = [], evaluation.corpus, left_out.run_fold
+def test_a_left_out_class_is_not_in_its_models_training(thesis_corpus, held_out, monkeypatch):
+    trained_on, corpus, fit = [], thesis_corpus, left_out.fit
 
-    def spy(task):
-        trained_on.append({corpus.labels[label] for label in corpus.items.label[task[1]]})
-        return run_fold(task)
+    def spy(feature_set, train, options):
+        trained_on.append({corpus.labels[label] for label in corpus.items.label[train]})
+        return fit(feature_set, train, options)
 
-    monkeypatch.setattr(left_out, "run_all", lambda _, tasks, **__: map(spy, tasks))
-    playbacks = left_out.play(evaluation, fits=1)
+    monkeypatch.setattr(left_out, "fit", spy)
+    monkeypatch.setattr(left_out, "_FITS", 1)
+    playbacks = left_out.play(corpus, held_out)
     assert len(trained_on[0]) == 3
     assert {playback.excerpt.label for playback in playbacks} == set(corpus.labels) - trained_on[0]
 

@@ -24,7 +24,7 @@ def judged(tmp_path, rows):
     data, beliefs = AudioSet(tuple(recordings)), np.array([row[1] for row in rows], np.float32)
     items, each = items_of(data, LABELS), np.arange(len(rows))
     levels = np.rint(255 * beliefs).astype(np.uint8)
-    events = results.Events(
+    events = results.JudgedEvents(
         each, 0 * each, np.tile([0.0, 4.0], (len(rows), 1)), beliefs, levels, beliefs >= 0.5
     )
     tests = results.Tests(np.arange(len(items.label)), 0 * items.label, beliefs[items.recording])
@@ -40,7 +40,7 @@ def test_class_scores_agree_with_scikit_learn(pairs):
 
 
 def test_both_labels_of_a_span_can_be_right(tmp_path):
-    summary = scores.of_results(
+    summary = scores.summarise(
         judged(tmp_path, [({"spans": (Span(0, 9, "a"), Span(0, 9, "b"))}, [0.9, 0.6])])
     )
     assert [summary[key] for key in ("items", "transmitted", "accuracy", "precision", "recall")] == [
@@ -55,13 +55,15 @@ def test_both_labels_of_a_span_can_be_right(tmp_path):
 def test_a_file_that_lacks_one_class_says_nothing_of_the_others(tmp_path):
     tested = judged(tmp_path, [({"label": "background", "absent": ("a",)}, [0.9, 0.9])])
     assert metrics.wrong_labels(tested).tolist() == [[True, False]]
-    assert scores.of_results(tested)["false_labels_per_hour"] is None
+    assert scores.summarise(tested)["false_labels_per_hour"] is None
 
 
 def test_a_classs_false_labels_are_of_wildlife_and_background_together(tmp_path):
     tested = judged(tmp_path, [({"label": "a"}, [0.85, 0]), ({"label": "background"}, [0.65, 0])])
-    wildlife = results.Wildlife(np.array([2, 0]), np.array([[140, 0], [240, 0]], np.uint8), 3.0, None, None)
-    summary = scores.of_results(replace(tested, wildlife=wildlife))
+    wildlife = results.WildlifeLabels(
+        np.array([2, 0]), np.array([[140, 0], [240, 0]], np.uint8), 3.0, None, None
+    )
+    summary = scores.summarise(replace(tested, wildlife=wildlife))
     a = summary["classes"]["a"]
     assert (summary["false_labels_per_hour"], a["false_labels_per_hour"], a["false_label_hours"]) == (
         1,

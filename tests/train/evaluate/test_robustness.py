@@ -42,6 +42,6 @@ def test_each_change_is_what_it_says():
 def test_nuisances_are_counted_by_kind(make_model):
     talkative = make_model()
     kinds = robustness.nuisances([talkative], seed=0)
-    assert {"hum", "siren", "clicks"} <= {kind.kind for kind in kinds}
-    assert sum(kind.labels for kind in kinds) > 0
-    assert sum(kind.hours for kind in kinds) == pytest.approx(len(background.NUISANCES) * 6 / 3600)
+    assert {"hum", "siren", "clicks"} <= set(kinds)
+    assert sum(kind.labels for kind in kinds.values()) > 0
+    assert sum(kind.hours for kind in kinds.values()) == pytest.approx(len(background.NUISANCES) * 6 / 3600)

@@ -11,9 +11,8 @@ from pondear.train.features.fingerprints import Fingerprints, Marker
 
 def marks(samples, rate, to_keep=False):
     marker = Marker(rate, to_keep=to_keep)
-    for block in np.array_split(samples, 3):
-        marker.push(block)
-    return marker.finish()
+    list(marker.watch(np.array_split(samples, 3)))
+    return marker.marks
 
 
 def as_mp3(samples, path):

@@ -7,8 +7,8 @@ import pytest
 
 from pondear.models.wildlife import FREE_LICENCES, clips
 from pondear.recordings.audio import reader
+from pondear.recordings.results.events import find_events
 from pondear.train.features import wildlife
-from pondear.train.features.extraction import listen
 from pondear.train.features.presets import PRESETS, default_front_ends
 
 CHORUS = PRESETS["chorus"].front_end(16000)
@@ -19,7 +19,7 @@ def test_the_stored_rows_are_what_the_core_makes_of_a_clip_today(data, name):
     front_end = default_front_ends()[name]
     stored = wildlife.load(front_end, [])
     clip = next(clip for clip in clips(data, "train") if clip.subject == stored.subjects[stored.subject[0]])
-    fresh = listen(front_end, [reader.read(clip.path, front_end.rate)]).features
+    fresh = find_events(front_end, [reader.read(clip.path, front_end.rate)]).features
     assert stored.exact
     assert (
         np.median(abs(stored.features[stored.clip == 0] - fresh) / (stored.features.std(axis=0) + 1)) < 0.15

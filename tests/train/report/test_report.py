@@ -16,7 +16,7 @@ from pondear.commands import build_app
 from pondear.node_runtime.model.about import Credit, Species
 from pondear.node_runtime.outputs import Outputs
 from pondear.train import demo_pond, trainer
-from pondear.train.evaluate.scores import of_results
+from pondear.train.evaluate.scores import summarise
 from pondear.train.report import build, findings, page
 from pondear.train.report.contents import Report
 
@@ -135,7 +135,7 @@ def test_each_confusion_leads_to_its_file_and_to_sounds_of_other_recordings(trai
 
 def test_the_present_threshold_shows_what_that_threshold_gives(held_out):
     model = held_out.models[0].with_thresholds(dict.fromkeys(held_out.classes, 0.9))
-    for row in findings.class_rows(held_out, of_results(held_out), [model]):
+    for row in findings.class_rows(held_out, summarise(held_out), [model]):
         (listed,) = [tuple(one) for one in row.others if one.threshold == 0.9]
         assert tuple(row.now) == pytest.approx(listed, abs=1e-3)
 
@@ -157,7 +157,7 @@ def test_no_threshold_is_suggested_on_few_labels(labels, groups, is_given):
 
 
 def test_often_missed_goes_by_what_a_node_finds_and_credits_are_shown(held_out, tmp_path, monkeypatch):
-    summary = of_results(held_out)
+    summary = summarise(held_out)
     for label, (recall, found) in {"peeper": (0.4, 0.8), "boomer": (1, 0.4)}.items():
         summary["classes"][label] |= {"recall": recall, "found": {"alone": found}, "groups": 5}
     model = held_out.models[0].with_about(

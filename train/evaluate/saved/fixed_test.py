@@ -7,32 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from pondear.node_runtime.errors import PondearError, some_of
-from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import Model
-from pondear.recordings.audio import reader
 from pondear.recordings.labels.names import column_key, text_key
 from pondear.recordings.labels.records import AudioSet, FeatureTable, Recording
 from pondear.recordings.parallel import progress, run_all, worth_sharing
-from pondear.train.evaluate import field, scores, streaming
-from pondear.train.evaluate.results import Results, Tests, judged_events, labels_for
-from pondear.train.evaluate.streaming import Judged
-from pondear.train.features import fingerprints
+from pondear.train.evaluate import field, scores
+from pondear.train.evaluate.results import ModelRun, Results, combine, labels_for
+from pondear.train.features import extraction, fingerprints
 from pondear.train.features.corpus import EventTable, items_of
 from pondear.train.features.fingerprints import Fingerprints, Marker
-from pondear.train.features.items import overlaps, spans_of
+from pondear.train.features.items import all_overlaps
 from pondear.train.fit import judging
 from pondear.train.options import Options
-
-
-class Pass(NamedTuple):
-    """One model's pass over all the data."""
-
-    results: Results
-    trained_on: list[int] | None  # the recordings or rows that the model knows; None if its file does not say
-    faults: list[list[str]]  # of each recording: damage, clipping, too low a rate
 
 
 class Scored(NamedTuple):
@@ -43,12 +31,10 @@ class Scored(NamedTuple):
     warning: str | None  # that the model was trained on some of the data
 
 
-class _Run(NamedTuple):
-    """What the core made of one recording, or of a whole table."""
-
-    judged: Judged
-    shared: sparse.csr_array  # [events, its items]
-    was_trained_on: NDArray[np.bool_]  # for the recording, or for each row
+class _RecordingRun(NamedTuple):
+    times: NDArray[np.float64]  # [events, 2], in seconds
+    predictions: judging.Predictions
+    was_trained_on: bool
     faults: list[str]
 
 
@@ -62,11 +48,8 @@ def score(
     scored = []
     for model in models:
         results, trained_on, faults = run(model, data, options, scheduler)
-        measured = None
-        if results.recordings:
-            tests = [(model, results.recordings)]
-            measured = field.measure(tests, seed=options.seed, channel=options.channel, rate=rate)
-        summary = scores.of_results(results, measured)
+        measured = field.measure(results, rate) if results.recordings else None
+        summary = scores.summarise(results, measured)
         summary = {"model": model.id, "trained_on": _names(results, trained_on), **summary}
         warning = _warning(model, results, trained_on) if trained_on else None
         if warning:
@@ -84,8 +67,6 @@ def _check_kind(model: Model, data: AudioSet | FeatureTable) -> None:
         model.require_front_end()
     elif model.front_end:
         raise PondearError("This model hears audio, and DATA is a table of features. Give it recordings.")
-    else:
-        _model_columns(model, data)
 
 
 def _names(results: Results, trained_on: list[int] | None) -> list[str] | None:
@@ -108,32 +89,36 @@ def _warning(model: Model, results: Results, trained_on: list[int]) -> str:
     )
 
 
-def run(model: Model, data: AudioSet | FeatureTable, options: Options, scheduler: str | None) -> Pass:
-    known = _stored_fingerprints(model)
-    data = _spelled_as(model, data)
+def run(
+    model: Model, data: AudioSet | FeatureTable, options: Options, scheduler: str | None
+) -> tuple[Results, list[int] | None, list[list[str]]]:
+    """Plays all the data to a model.
+
+    It also returns the recordings or rows that the model was trained on, if its file says, and each recording's faults.
+    """
+    known, data, own = _stored_fingerprints(model), _spelled_as(model, data), labels_for(model.labels)
+    labels = (*own, *(label for label in data.classes if label not in own))
+    items, faults = items_of(data, labels), list[list[str]]()
+    every = np.arange(len(items.label))
     if isinstance(data, FeatureTable):
-        runs, recording = [_run_table(model, known, data)], np.arange(len(data.labels))
+        table = _model_columns(model, data)
+        events = EventTable.of_rows(table.values)
+        said = judging.judge(model, events, every)
+        tested = ModelRun(model, every, every, np.zeros((len(every), 2)), said, events.shared)
+        is_known = [known is not None and row in known.ids for row in fingerprints.row_ids(table)]
     else:
         jobs = None if worth_sharing([recording.path for recording in data.recordings]) else 1
         run_one = partial(_run_recording, model, known, options.channel)
         done = run_all(run_one, data.recordings, scheduler=scheduler, jobs=jobs)
-        runs = list(progress(done, "Listening", len(data.recordings)))
-        recording = np.repeat(np.arange(len(runs)), [len(each.judged.times) for each in runs])
-
-    times, beliefs, sent = map(np.concatenate, zip(*(each.judged for each in runs), strict=True))
-    events = judged_events(model, 0, recording, times, beliefs, sent)
-    shared = sparse.csr_array(sparse.block_diag([each.shared for each in runs]))
-    item_beliefs = shared.T @ events.beliefs / (shared.sum(axis=0)[:, None] + 1e-12)
-    own = labels_for(model.labels)
-    labels = (*own, *(label for label in data.classes if label not in own))
-    items = items_of(data, labels)
-    tests = Tests(np.arange(len(items.label)), np.zeros(len(items.label), np.intp), item_beliefs)
-    trained_on = np.flatnonzero(np.concatenate([each.was_trained_on for each in runs])).tolist()
-    return Pass(
-        Results(data, options, labels, items, [model], tests, events, shared),
-        trained_on if known else None,
-        [each.faults for each in runs] if isinstance(data, AudioSet) else [],
-    )
+        runs = progress(done, "Listening", len(data.recordings))
+        times, parts, is_known, faults = map(list, zip(*runs, strict=True))
+        recording = np.repeat(np.arange(len(times)), [len(each) for each in times])
+        said = judging.Predictions(*map(np.concatenate, zip(*parts, strict=True)))
+        tested = ModelRun(
+            model, every, recording, np.concatenate(times), said, all_overlaps(data.recordings, times)
+        )
+    trained_on = np.flatnonzero(is_known).tolist() if known else None
+    return combine([tested], data, options, labels, items), trained_on, faults
 
 
 def _stored_fingerprints(model: Model) -> Fingerprints | None:
@@ -172,28 +157,14 @@ def _closest(label: str, known: Sequence[str]) -> str:
 
 def _run_recording(
     model: Model, known: Fingerprints | None, channel: int | None, recording: Recording
-) -> _Run:
-    front_end, stream, parts, faults = model.require_front_end(), Stream(model), [], list[str]()
-    is_known = known is not None and not known.ids.isdisjoint(fingerprints.recording_ids(recording.path))
-    marker = Marker(front_end.rate, to_keep=False) if known and not is_known else None
-    blocks = reader.stream(
-        recording.path,
-        front_end.rate,
-        channel=channel,
-        notes=faults,
-        high_hz=front_end.high_hz,
-        note_clipping=True,
-    )
-    for block in blocks:
-        if events := stream.push(block):
-            parts.append(streaming.tabulate(model, events))
-        if marker:
-            marker.push(block)
-    parts.append(streaming.tabulate(model, stream.flush()))
-    judged = Judged(*map(np.concatenate, zip(*parts, strict=True)))
-    if known and marker:
-        is_known = known.has_sound(marker.finish())
-    return _Run(judged, overlaps(spans_of(recording), judged.times), np.array([is_known]), faults)
+) -> _RecordingRun:
+    front_end, faults = model.require_front_end(), list[str]()
+    blocks = extraction.read_blocks(recording, front_end, channel, faults)
+    if not known or known.ids & fingerprints.recording_ids(recording.path):
+        return _RecordingRun(*judging.judge_audio(model, blocks), bool(known), faults)
+    marker = Marker(front_end.rate, to_keep=False)
+    times, said = judging.judge_audio(model, marker.watch(blocks))
+    return _RecordingRun(times, said, known.has_sound(marker.marks), faults)
 
 
 def _model_columns(model: Model, table: FeatureTable) -> FeatureTable:
@@ -208,15 +179,3 @@ def _model_columns(model: Model, table: FeatureTable) -> FeatureTable:
             f"The table lacks columns of plain numbers that the model was trained on: {missing}."
         )
     return replace(table, columns=wanted, values=table.values[:, np.array(found)])
-
-
-def _run_table(model: Model, known: Fingerprints | None, table: FeatureTable) -> _Run:
-
-    table, rows = _model_columns(model, table), np.arange(len(table.labels))
-    shared = sparse.eye_array(len(rows), format="csr")
-    said = judging.judge(
-        model, EventTable(table.values, rows, np.zeros((len(rows), 2), np.int64), shared), rows
-    )
-    judged = Judged(np.zeros((len(rows), 2)), said.beliefs.astype(np.float32), said.sent)
-    is_known = np.array([known is not None and row in known.ids for row in fingerprints.row_ids(table)])
-    return _Run(judged, shared, is_known, [])
