@@ -31,14 +31,14 @@ from pondear.database.nodes.logs import import_logs
 from pondear.database.nodes.packets import Arrival, store
 from pondear.gateway.keys import SIGNING_FILE, public_key, signing_key, write_key
 from pondear.gateway.pi_logs import read
-from pondear.gateway.service import Gateway
+from pondear.gateway.service import GatewayService
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.storage.table import write_csv
 from pondear.node_runtime.wire.packets import decode
-from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender, Tally
+from pondear.node_runtime.wire.sender import CallCount, DetectedEvent, Health, Sender
 
 AWAY = 2
 MAY, HOUR_S, RATE = 1_777_600_000, 3600, 1000
@@ -114,7 +114,9 @@ def send(folder: Path, old: str, new: str, audio: Path, count: int, speed: float
         broker = start_broker(stack, folder)
         cables = [stack.enter_context(cable()) for _ in range(count // 4)]
         uplinks = [far for _, far in cables] + [broker] * (count - len(cables))
-        stack.enter_context(Gateway(path, [broker, *(near for near, _ in cables)], [old], timezone="UTC"))
+        stack.enter_context(
+            GatewayService(path, [broker, *(near for near, _ in cables)], [old], timezone="UTC")
+        )
 
         def start_node(number: int) -> subprocess.Popen[bytes]:
             settings = {
@@ -177,14 +179,14 @@ class SeasonClock(Clock):
 def season(folder: Path, model: Model, days: int) -> Iterator[Arrival]:
     """Logs 400 detections an hour under a clock that was never set. Yields the frames, of which a tenth are lost."""
     rng, clock, sender = random.Random(0), SeasonClock(RATE), Sender(model.id, RATE, 1)
-    with closing(Store(folder, 10**9)) as kept, closing(Outbox(kept, clock, "pond", model, 0)) as outbox:
+    with closing(QueueStore(folder, 10**9)) as kept, closing(Outbox(kept, clock, "pond", model, 0)) as outbox:
         for end in range(HOUR_S, days * 24 * HOUR_S + 1, HOUR_S):
             starts = sorted(rng.sample(range((end - HOUR_S) * RATE, end * RATE), 400))
             calls = [
                 DetectedEvent(at, at + 500, n % 4 + 1, rng.randint(150, 255) / 255)
                 for n, at in enumerate(starts)
             ]
-            counts = [Tally(starts[n], starts[n - 4], 100, n + 1) for n in range(4)]
+            counts = [CallCount(starts[n], starts[n - 4], 100, n + 1) for n in range(4)]
             beat, clock.second = Health(end * RATE, interval_s=HOUR_S, listened_s=HOUR_S), end
             for frame in (sender.pack(records, end * RATE, short=True) for records in (counts, [beat])):
                 outbox.commit(None, frame)

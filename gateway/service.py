@@ -29,7 +29,7 @@ _MOST_AT_ONCE = 2_000
 _RETRY_S = 1.0  # after the database could not be written
 
 
-class Gateway:
+class GatewayService:
     """Receives and stores for the length of a `with` block. `api.Gateway` adds the dashboard."""
 
     def __init__(

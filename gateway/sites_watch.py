@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from pondear.database.sites import node_folders
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 from pondear.survey.sites.nodes import apply_to_nodes
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class SitesWatch:
             self.problem = None
         except (PondearError, OSError) as error:
             problem = (
-                f"{last_words(error).removeprefix('pondear: ')} Until then, the sites stay as they were."
+                f"{error_message(error).removeprefix('pondear: ')} Until then, the sites stay as they were."
             )
             if problem != self.problem:
                 log.warning(problem)

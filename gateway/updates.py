@@ -21,10 +21,10 @@ from pondear.node_runtime.wire.orders import (
     NEEDS_SIGNATURE,
     Challenge,
     Message,
+    ModelPart,
     Offer,
-    Outcome,
-    Part,
-    Result,
+    OrderOutcome,
+    OrderResult,
     Want,
 )
 from pondear.node_runtime.workers import Backoff
@@ -36,21 +36,21 @@ _IGNORED_OFFERS = 3
 
 # The state of the order, and what the dashboard says. The node's own words take the place of the braces.
 _OUTCOMES: dict[int, tuple[str, str]] = {
-    Outcome.INSTALLED: (INSTALLED, ""),
-    Outcome.DOES_NOT_LOAD: (REFUSED, "The node keeps its old model. {}"),
-    Outcome.OLDER: (REFUSED, "The node has taken a later order. Send the model again."),
-    Outcome.REPLACED: (
+    OrderOutcome.INSTALLED: (INSTALLED, ""),
+    OrderOutcome.DOES_NOT_LOAD: (REFUSED, "The node keeps its old model. {}"),
+    OrderOutcome.OLDER: (REFUSED, "The node has taken a later order. Send the model again."),
+    OrderOutcome.REPLACED: (
         REFUSED,
         "Another model has been configured on the node since. Send this one again.",
     ),
-    Outcome.NO_ROOM: (WAITING, "The node cannot store the model. {} Free some space on its card."),
-    Outcome.NO_KEY: (WAITING, "The node has no key, so it takes no model. Install its bundle again."),
-    Outcome.WRONG_KEY: (
+    OrderOutcome.NO_ROOM: (WAITING, "The node cannot store the model. {} Free some space on its card."),
+    OrderOutcome.NO_KEY: (WAITING, "The node has no key, so it takes no model. Install its bundle again."),
+    OrderOutcome.WRONG_KEY: (
         WAITING,
         "The node has another key. Send the model again, with --key naming the one that its bundle was exported with.",
     ),
 }
-_UNPROVED = (Outcome.NO_KEY, Outcome.WRONG_KEY)  # a node cannot sign these, so they settle nothing
+_UNPROVED = (OrderOutcome.NO_KEY, OrderOutcome.WRONG_KEY)  # a node cannot sign these, so they settle nothing
 _UNANSWERED = "The node sends, but ignores the offer. A microcontroller or pondear 0.1.0 needs a visit."
 
 
@@ -170,7 +170,7 @@ class Dispatcher:
 
     def answer(self, node: str, message: Message, now: float) -> Message | None:
         order = self._order(node)
-        if not order or order.serial != message.serial or isinstance(message, Offer | Part):
+        if not order or order.serial != message.serial or isinstance(message, Offer | ModelPart):
             return None
         attempts = self._attempts_at(order)
         attempts.backoff.succeeded()
@@ -181,19 +181,19 @@ class Dispatcher:
             if order.state == WAITING:
                 orders.set_state(self._db, order, WAITING, "")
             end = message.offset + min(message.most, LARGEST_PART)
-            return Part(
+            return ModelPart(
                 message.serial, message.offset, orders.model_file(self._db, order.model)[message.offset : end]
             )
         if self._settle(order, message):
             attempts.due_at, attempts.strayed = now + _LONGEST_WAIT_S, False
         return None
 
-    def _settle(self, order: Order, result: Result) -> bool:
+    def _settle(self, order: Order, result: OrderResult) -> bool:
         secrets = filter(None, (order.credentials.secret, order.credentials.signed_secret))
         proved = any(hmac.compare_digest(result.proof, result.proved(secret).proof) for secret in secrets)
         if not proved and not (result.outcome in _UNPROVED and order.state == WAITING):
             return False
-        state, text = _OUTCOMES.get(result.outcome, _OUTCOMES[Outcome.DOES_NOT_LOAD])
+        state, text = _OUTCOMES.get(result.outcome, _OUTCOMES[OrderOutcome.DOES_NOT_LOAD])
         detail = text.format(result.detail.decode(errors="replace"))
         orders.set_state(self._db, order, state, detail, result.newest if proved else 0)
         return True

@@ -10,7 +10,7 @@ from pondear.database.models import labels_of
 from pondear.database.nodes.clocks import correction_of, follow_clock
 from pondear.database.nodes.packets import Arrival, store
 from pondear.database.settings import save_setting, setting
-from pondear.gateway.receivers.links import Answer, Bookmark, Delivery, Receiver
+from pondear.gateway.receivers.links import Bookmark, Delivery, ModelReply, Receiver
 from pondear.gateway.updates import Dispatcher
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.wire.frames import NODE_NAME
@@ -45,7 +45,7 @@ class Writer:
             self._watch_models(arrivals)
         self._keep_bookmarks([item for item in batch if isinstance(item, Bookmark)])
         for answer in batch:
-            if isinstance(answer, Answer) and (
+            if isinstance(answer, ModelReply) and (
                 reply := self._dispatcher.answer(answer.node, answer.message, now)
             ):
                 answer.reply(encode_message(reply))

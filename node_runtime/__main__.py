@@ -3,9 +3,9 @@
 import sys
 
 from pondear.node_runtime.daemon.command_line import main
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 
 try:
     sys.exit(main(sys.argv[1:]))
 except (PondearError, OSError) as error:
-    sys.exit(last_words(error))
+    sys.exit(error_message(error))

@@ -24,8 +24,8 @@ _CAUSES = {
 }
 
 
-def last_words(error: PondearError | OSError) -> str:
-    """The line with which a command ends. The system's own errors lose their numbers, and gain a fix."""
+def error_message(error: PondearError | OSError) -> str:
+    """Words an error for the end of a command. The system's own errors lose their numbers, and gain a fix."""
     if not isinstance(error, OSError) or not error.strerror:
         return f"pondear: {error}"
     if not error.filename:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pondear.database import recordings, verdicts
 from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER, folder_name
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 from pondear.node_runtime.files import replacing
 from pondear.recordings.audio.provenance import content_id
 from pondear.survey.clips import Clip, random_rank, strongest
@@ -141,7 +141,7 @@ def cut_evidence(
         try:
             _cut(folder, *wanted)
         except (PondearError, OSError) as error:
-            return last_words(error).removeprefix("pondear: ")
+            return error_message(error).removeprefix("pondear: ")
         return None
 
     if not any(Path(card).exists() or not Path(card).is_absolute() for card in recordings.card_folders(db)):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from flask import Flask, Response, g, jsonify, redirect, render_template, request
 from werkzeug.exceptions import BadRequest, Conflict, HTTPException, NotFound
 
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 from pondear.web import current, handover, templating
 from pondear.web.current import Served
 from pondear.web.listening import desk
@@ -74,7 +74,7 @@ def _as_http(error: Exception) -> HTTPException:
         return Conflict(f"The database cannot be used ({error}). If a survey is running, wait for it.")
     assert isinstance(error, PondearError | OSError)
     kind = Conflict if request.path.startswith("/api/") else BadRequest
-    return kind(last_words(error).removeprefix("pondear: "))
+    return kind(error_message(error).removeprefix("pondear: "))
 
 
 def _can_keep_form() -> bool:

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from pondear.database.file import DATABASE, opened
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 from pondear.web.report.folder import write_results
 
 _QUICK_S = 0.1  # files that take longer to write wait for a pause in the verdicts
@@ -40,7 +40,7 @@ class ResultsWriter:
                     write_results(db, self._folder, self._overwrite)
                 self.problem = None
             except (PondearError, OSError) as error:
-                cause = last_words(error).removeprefix("pondear: ")
+                cause = error_message(error).removeprefix("pondear: ")
                 self.problem = f"Your verdicts are saved, but the survey's files are not up to date. {cause}"
                 self._is_stale = True
             self._took_s = time.thread_time() - began

@@ -21,7 +21,7 @@ from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage.models import ModelStore, current_model
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.uplinks.acknowledged import Acknowledged
 from pondear.node_runtime.uplinks.lorawan import Session
 from pondear.node_runtime.uplinks.mqtt import Mqtt
@@ -104,7 +104,7 @@ class Pi:
     def start(self) -> None:
         self.model = current_model(NodeSettings(state=self.card.folder), self.configured)
         self.clock.origin, self._sequence = self.clock.steady(), 0
-        store = Store(self.card.folder, LIMIT_BYTES)
+        store = QueueStore(self.card.folder, LIMIT_BYTES)
         try:
             self.outbox = _Outbox(store, self.clock, self.name, self.model, 0, self.board)
         except PowerCut:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 
 if TYPE_CHECKING:
     import typer
@@ -89,4 +89,4 @@ def main() -> None:
             sys.exit(import_module(f"{__name__}.node").main(sys.argv[2:]))
         build_app(asked or COMMANDS)(prog_name="pondear")
     except (PondearError, OSError) as error:
-        sys.exit(last_words(error))
+        sys.exit(error_message(error))

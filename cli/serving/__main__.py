@@ -1,9 +1,9 @@
 import sys
 
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 from pondear.serving.pi import main
 
 try:
     main(sys.argv[1:])
 except (PondearError, OSError) as error:
-    sys.exit(last_words(error))
+    sys.exit(error_message(error))

@@ -13,7 +13,7 @@ from pondear.node_runtime.model.file import Model
 from pondear.web.dashboard import Dashboard, season
 
 
-class Gateway(service.Gateway):
+class Gateway(service.GatewayService):
     """Receives what nodes send and serves the dashboard, for the length of a `with` block.
 
     `sources` are URLs. `models` give labels to packets, and are remembered, as are the shipped ones. The

@@ -28,7 +28,7 @@ _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 5.0
 _BLOCKED_S = 10.0
 
 
-class Answer(NamedTuple):
+class ModelReply(NamedTuple):
     """What a node says about a model that it is being sent."""
 
     node: str
@@ -44,7 +44,7 @@ class Bookmark(NamedTuple):
     then: Callable[[], object] | None = None  # is called once it is on the disk
 
 
-Delivery = Arrival | Answer | Bookmark
+Delivery = Arrival | ModelReply | Bookmark
 Deliver = Callable[[Delivery], None]
 
 
@@ -112,7 +112,7 @@ class Receiver:
     def _accept(self, node: str, link: str, payload: bytes, reply: Callable[[bytes], object]) -> None:
         try:
             if is_message(payload):
-                self._deliver(Answer(node, decode_message(payload), reply))
+                self._deliver(ModelReply(node, decode_message(payload), reply))
             else:
                 stamp = self.clock.stamp()
                 self._deliver(

@@ -36,7 +36,7 @@ _LISTEN_S = 3
 _MOST_CLIPPED = 0.001
 
 
-class Finding(NamedTuple):
+class PartCheck(NamedTuple):
     part: str
     passed: bool
     text: str
@@ -162,7 +162,7 @@ class _Trial:
         return f"the battery gives {millivolts / 1000:.2f} V"
 
 
-def check(settings: NodeSettings, decoder: Decoder | None = None) -> Iterator[Finding]:
+def check(settings: NodeSettings, decoder: Decoder | None = None) -> Iterator[PartCheck]:
     """Tries each part in turn. It goes on after a failure, so that one run shows every fault."""
     trial = _Trial(settings, decoder)
     parts: list[Callable[[], str]] = [trial.model, trial.source, trial.clock, trial.queue, trial.uplink]
@@ -170,6 +170,6 @@ def check(settings: NodeSettings, decoder: Decoder | None = None) -> Iterator[Fi
         parts.insert(-1, trial.power)
     for part in parts:
         try:
-            yield Finding(part.__name__, True, part())
+            yield PartCheck(part.__name__, True, part())
         except (PondearError, OSError) as error:
-            yield Finding(part.__name__, False, str(error))
+            yield PartCheck(part.__name__, False, str(error))

@@ -11,7 +11,7 @@ from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage.models import ModelStore
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.uplinks.choice import choose_uplink
 from pondear.node_runtime.uplinks.console import Console
 from pondear.node_runtime.uplinks.updater import Updater
@@ -46,7 +46,7 @@ class Delivery:
         if uplink and uplink.takes_models:
             self._updater = uplink.updater = _updater(settings, name)
         if settings.keeps_state():
-            store = Store(settings.state_folder(), round(settings.queue_mb * 1e6))
+            store = QueueStore(settings.state_folder(), round(settings.queue_mb * 1e6))
             board = _BOARD.read_bytes().hex() if os.access(_BOARD, os.R_OK) else ""
             self._outbox = Outbox(store, clock, name, model, settings.write_interval, board)
         if uplink and (outbox := self._outbox):

@@ -133,7 +133,7 @@ class GateState(Structure):
     _fields_ = (*members(c_int32, "floor_q16 smooth_q16"), *members(c_uint16, "quiet length"))
 
 
-class Extent(Structure):
+class ExtentState(Structure):
     _fields_ = (("sum", c_int32), *members(c_int16, "lowest highest"))
 
 
@@ -166,7 +166,7 @@ class NodeState(Structure):
         *members(c_void_p, "frame bands coefficients work pool groups scores_q8"),
         ("denoiser", DenoiserState),
         ("gate", GateState),
-        ("overlap", Extent),
+        ("overlap", ExtentState),
         ("weight", c_int32),
         ("frames", c_uint32),
         ("filled", c_uint16),

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import NamedTuple
 
-from pondear.node_runtime.sources.input_stage import Level
+from pondear.node_runtime.sources.input_stage import BlockLevel
 from pondear.node_runtime.wire.packets import Flag
 
 PATIENCE_S = 5.0  # a source that gives nothing for this long has stalled
@@ -12,7 +12,7 @@ PATIENCE_S = 5.0  # a source that gives nothing for this long has stalled
 class Block(NamedTuple):
     samples: bytes  # mono int16 at the model's rate
     position: int  # when the first was captured, in samples since boot
-    level: Level
+    level: BlockLevel
     lag_s: float = 0.0  # how long it waited to be analysed
     dropped_s: float = 0.0  # audio that is missing just before it
     follows_on: bool = True  # False after a break

@@ -49,7 +49,7 @@ class Format(NamedTuple):
         return f"{self.encoding}, {self.rate} Hz, {self.channels} channel{'s' * (self.channels > 1)}"
 
 
-class Level(NamedTuple):
+class BlockLevel(NamedTuple):
     """One block of one channel, as the source gave it."""
 
     rms_db: float  # without its DC; minus infinity if the samples never changed
@@ -100,7 +100,7 @@ def _decibels(amplitude: float) -> float:
     return 20 * math.log10(amplitude / 2**31) if amplitude > 0 else -math.inf
 
 
-def measure(data: bytes, format: Format, index: int = 0) -> Level:
+def measure(data: bytes, format: Format, index: int = 0) -> BlockLevel:
     """Measures the level of a block of at least one sample. `index` counts channels from 0."""
     level, count = _Level(), len(data) // format.stride
     library().pondear_input_measure(byref(_channel(format, index)), data, c_size_t(count), byref(level))
@@ -109,7 +109,7 @@ def measure(data: bytes, format: Format, index: int = 0) -> Level:
     mean = level.sum / count * step
     peak = max(mean, level.highest - level.lowest - mean)
     changed = level.changed | 1 << 16
-    return Level(_decibels(deviation), _decibels(peak), level.clipped, _decibels(changed & -changed))
+    return BlockLevel(_decibels(deviation), _decibels(peak), level.clipped, _decibels(changed & -changed))
 
 
 class Ratio(NamedTuple):
@@ -186,7 +186,7 @@ class _AutomaticGain:
         self._floor_db = self._room_db = math.inf
         self._most_db = 0.0
 
-    def follow(self, level: Level, seconds: float) -> float:
+    def follow(self, level: BlockLevel, seconds: float) -> float:
         if not level.silent:
             rise = _RISE_DB_PER_S * seconds
             if self._floor_db == math.inf:
@@ -269,7 +269,7 @@ class InputStage:
     def channel(self) -> int:
         return self._choices[0] + 1
 
-    def _choose_channel(self, data: bytes) -> Level:
+    def _choose_channel(self, data: bytes) -> BlockLevel:
         """Moves to the first channel that holds sound, or else to the first that changes at all."""
         if self._comparison:
             self._prefer(self._comparison.follow(data, self._choices[0]))
@@ -289,7 +289,7 @@ class InputStage:
             self._choices.insert(0, index)
             self._state.started = 0  # the DC filter starts from this channel's offset, so no step clicks
 
-    def convert(self, data: bytes) -> tuple[bytes, Level]:
+    def convert(self, data: bytes) -> tuple[bytes, BlockLevel]:
         """Converts a block, which has at least one sample of every channel. Returns its samples and its level."""
         level = self._choose_channel(data)
         count, state = len(data) // self.format.stride, self._state

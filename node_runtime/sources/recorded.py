@@ -14,13 +14,13 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.front_end import FrontEnd, missing_band
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, Source
-from pondear.node_runtime.sources.input_stage import Format, InputStage, Level, measure
+from pondear.node_runtime.sources.input_stage import BlockLevel, Format, InputStage, measure
 from pondear.node_runtime.sources.wav import open_wav
 from pondear.node_runtime.wire.packets import Flag
 
 # Gives any audio file's seconds, and one channel of it as int16 for a front end. A Pi has none.
 Decoder = Callable[[Path, FrontEnd, int | None], tuple[float, Iterable[bytes]]]
-_Pieces = Iterator[tuple[bytes, Level] | Flag]
+_Pieces = Iterator[tuple[bytes, BlockLevel] | Flag]
 
 _GATHER_S = 0.2  # a live pipe is left to fill for this long, since waking costs more than analysing
 log = logging.getLogger("pondear")

@@ -14,9 +14,9 @@ from typing import Any
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.storage import segments
-from pondear.node_runtime.storage.history import History
-from pondear.node_runtime.storage.segments import Entry, Key, Run, Segment, SentFrame
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.history import RunClocks
+from pondear.node_runtime.storage.segments import Key, QueueEntry, QueueRun, Segment, SentFrame
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.node_runtime.workers import Backoff, Worker
 
@@ -34,12 +34,14 @@ class Outbox:
     """Queues records on the disk, from its own thread. The listener calls `add`; one uplink, `peek` and `settle`."""
 
     def __init__(
-        self, store: Store, clock: Clock, node: str, model: Model, interval_s: float, board: str = ""
+        self, store: QueueStore, clock: Clock, node: str, model: Model, interval_s: float, board: str = ""
     ) -> None:
         """Starts a new run in a store. `board` tells this machine from another with a clone of its card."""
         self.store, self.clock, self._interval_s = store, clock, interval_s
-        self.run = Run(store.next_run, new_boot_id(), node, model.id, model.labels, clock.rate, clock.kernel)
-        self.history = History([old for old in store.segments if old.key[0] >= store.mark[0]], clock)
+        self.run = QueueRun(
+            store.next_run, new_boot_id(), node, model.id, model.labels, clock.rate, clock.kernel
+        )
+        self.history = RunClocks([old for old in store.segments if old.key[0] >= store.mark[0]], clock)
         self.failing = False  # whether the last write failed
         self.passed_over = False  # whether `resume_once` gave up what earlier runs left unsent
         self.lost = 0
@@ -48,11 +50,11 @@ class Outbox:
         self._lock, self._writing = threading.Lock(), threading.Lock()
         self._logged_device = ""  # of the run that was last written
         self._to_write, self._to_send = threading.Condition(self._lock), threading.Event()
-        self._unwritten: list[Entry] = []
+        self._unwritten: list[QueueEntry] = []
         self._frames: deque[SentFrame] = deque(maxlen=_WRITE_RECORDS)
         self._sequence, self._stamp = 0, clock.stamp()
         self._closing = self._hurry = False
-        self._ready: deque[Entry] = deque()
+        self._ready: deque[QueueEntry] = deque()
         self._wanted = store.mark  # the first record that is not yet in `_ready`
         self._place: tuple[Key, int] = (store.mark[0], 0), 0  # the segment and the offset to read on from
         self._damaged: Path | None = None  # the file in which damage was last met
@@ -62,7 +64,7 @@ class Outbox:
         self.save_mark()  # reserves its space on the disk while there is some
         self.writer = Worker(self._keep_writing)
 
-    def _unsent(self, last: Entry) -> int:
+    def _unsent(self, last: QueueEntry) -> int:
         run, sequence = self.store.mark
         return max(0, last.sequence + 1 - (sequence if last.run.number == run else 0))
 
@@ -79,7 +81,7 @@ class Outbox:
         """Queues a record. One that is lost still takes a number, so the gateway sees the gap."""
         with self._lock:
             if len(self._unwritten) < MEMORY_RECORDS:
-                self._unwritten.append(Entry(self.run, self._sequence, record, self._stamp))
+                self._unwritten.append(QueueEntry(self.run, self._sequence, record, self._stamp))
                 self.queued += 1
             else:
                 self.lost += 1
@@ -129,7 +131,7 @@ class Outbox:
     def wake(self) -> None:
         self._to_send.set()
 
-    def peek(self, most: int) -> list[Entry]:
+    def peek(self, most: int) -> list[QueueEntry]:
         """Returns the oldest unsent entries that can share a packet: one run, model and kind, in sequence."""
         if len(self._ready) < most:
             self._load(most)
@@ -193,7 +195,7 @@ class Outbox:
                 self._frames.append(SentFrame(zlib.crc32(frame), second))
                 self._to_write.notify()
 
-    def origin(self, entry: Entry) -> tuple[float, bool]:
+    def origin(self, entry: QueueEntry) -> tuple[float, bool]:
         """Returns when the entry's run began on the steady clock, and whether that is exact."""
         if entry.run.number != self.run.number:
             return self.history.origin(entry)
@@ -233,7 +235,7 @@ class Outbox:
             log.warning(f"{path} has a damaged line. The others are sent. The card may be failing.")
         self._damaged, self._after_damage = path, True
 
-    def _take(self, entries: list[Entry]) -> None:
+    def _take(self, entries: list[QueueEntry]) -> None:
         if fresh := [entry for entry in entries if entry.key >= self._wanted]:
             if self._after_damage:
                 run, sequence = fresh[0].key

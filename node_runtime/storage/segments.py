@@ -42,7 +42,7 @@ _USUAL_RATE = 16000
 Key = tuple[int, int]  # a run's number and a sequence number: the order of all records
 
 
-class Run(NamedTuple):
+class QueueRun(NamedTuple):
     """One start of the node. A new model changes `model`, `labels` and `rate`. Any change begins a new file."""
 
     number: int
@@ -56,8 +56,8 @@ class Run(NamedTuple):
     device: str = ""  # on LoRaWAN the modem's DevEUI, or UNKNOWN_DEVICE until it has answered
 
 
-class Entry(NamedTuple):
-    run: Run
+class QueueEntry(NamedTuple):
+    run: QueueRun
     sequence: int
     record: DetectedEvent | Health
     stamp: Stamp
@@ -83,7 +83,7 @@ class Batch(NamedTuple):
     """What one line holds, or what is left of it."""
 
     following: int  # the next line's offset
-    entries: list[Entry]
+    entries: list[QueueEntry]
     frames: list[SentFrame]
     damaged: bool
 
@@ -109,14 +109,14 @@ class _ForgivingFile(io.FileIO):
         return size
 
 
-def encode_run(run: Run) -> bytes:
+def encode_run(run: QueueRun) -> bytes:
     described = {name: value for name, value in run._asdict().items() if name != "queued"}
     if not run.device:
         del described["device"]
     return encode_line({"version": VERSION, **described})
 
 
-def encode_entries(entries: Sequence[Entry], stamp: Stamp) -> bytes:
+def encode_entries(entries: Sequence[QueueEntry], stamp: Stamp) -> bytes:
     lines = []
     for _, group in groupby(enumerate(entries), lambda pair: (pair[1].sequence - pair[0], pair[0] // _BATCH)):
         batch = [entry for _, entry in group]
@@ -132,7 +132,7 @@ def encode_frames(frames: Sequence[SentFrame]) -> bytes:
     return encode_line(["frames", *frames]) if frames else b""
 
 
-def _decode_batch(line: bytes, run: Run, path: Path, following: int) -> Batch:
+def _decode_batch(line: bytes, run: QueueRun, path: Path, following: int) -> Batch:
     """Reads a line. One without its end was cut off by a power cut, or is being written, and is no damage."""
     whole = decode_line(line, path)
     values = [whole] if whole is not None else [value for _, value in intact_values(line, path)]
@@ -149,7 +149,7 @@ def _decode_batch(line: bytes, run: Run, path: Path, following: int) -> Batch:
             record = (
                 DetectedEvent(row[0], row[1], row[2], row[3] / CERTAIN) if len(row) == 4 else Health(*row)
             )
-            batch.entries.append(Entry(run, sequence, record, stamp))
+            batch.entries.append(QueueEntry(run, sequence, record, stamp))
     return batch
 
 
@@ -184,18 +184,18 @@ def _first_line(segment: Segment) -> dict[str, Any] | None:
     return described if isinstance(described, dict) else None
 
 
-def read_run(segment: Segment) -> Run:
+def read_run(segment: Segment) -> QueueRun:
     """Reads the description of a file's run: its first line or, if that is damaged, a later copy."""
     if described := _first_line(segment):
-        return Run(**described)
+        return QueueRun(**described)
     content = b"".join(line for _, line in _lines(segment))
     for _, value in intact_values(content, segment.path):
         if isinstance(value, dict):
-            return Run(**value)
+            return QueueRun(**value)
     return _run_from_other_files(segment)
 
 
-def _run_from_other_files(segment: Segment) -> Run:
+def _run_from_other_files(segment: Segment) -> QueueRun:
     """Describes a run from the nearest intact file. The model is unknown, as it can change within a run.
 
     In format 1 it could not, so there another file of the run gives the model too.
@@ -204,13 +204,13 @@ def _run_from_other_files(segment: Segment) -> Run:
     others = sorted(list_segments(segment.path.parent), key=lambda other: abs(other.key[0] - number))
     nearest = next(filter(None, map(_first_line, others)), {})
     if nearest.get("number") == number:
-        sibling = Run(**nearest)
+        sibling = QueueRun(**nearest)
         return sibling if "queued" in nearest else sibling._replace(model=UNKNOWN_MODEL, labels=())
     node, rate = nearest.get("node", ""), nearest.get("rate", _USUAL_RATE)
-    return Run(number, number, node, UNKNOWN_MODEL, (), rate, kernel="")
+    return QueueRun(number, number, node, UNKNOWN_MODEL, (), rate, kernel="")
 
 
-def read_batches(segment: Segment, run: Run, offset: int = 0) -> Iterator[Batch]:
+def read_batches(segment: Segment, run: QueueRun, offset: int = 0) -> Iterator[Batch]:
     for following, line in _lines(segment, offset):
         yield _decode_batch(line, run, segment.path, following)
 
@@ -236,7 +236,7 @@ def has_frames(segment: Segment) -> bool:
     return any(line.startswith(b'["frames"', TEXT_AT) for _, line in _lines(segment))
 
 
-def last_entry(segments: Sequence[Segment]) -> Entry | None:
+def last_entry(segments: Sequence[Segment]) -> QueueEntry | None:
     """Finds the newest intact entry among one run's segments."""
     for segment in reversed(segments):
         run = read_run(segment)
@@ -254,7 +254,7 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def with_description(segment: Segment, run: Run, lines: bytes) -> bytes:
+def with_description(segment: Segment, run: QueueRun, lines: bytes) -> bytes:
     """Adds the run's description: at a file's start, and after each write that takes its size past a power of two."""
     doubles = (segment.size + len(lines)).bit_length() > segment.size.bit_length()
     return (b"" if segment.size else encode_run(run)) + lines + (encode_run(run) if doubles else b"")

@@ -11,7 +11,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.lines import encode_line
 from pondear.node_runtime.storage.marks import Mark, read_mark, write_mark
-from pondear.node_runtime.storage.segments import BLOCK_BYTES, Key, Run, Segment
+from pondear.node_runtime.storage.segments import BLOCK_BYTES, Key, QueueRun, Segment
 
 NOBODY = ("", "")  # the owner of a mark that was lost
 _SEGMENT_BYTES = 1 << 18
@@ -28,7 +28,7 @@ def check_folder(folder: Path) -> None:
         raise PondearError(report)
 
 
-class Store:
+class QueueStore:
     """Locks a state folder. One thread appends; others may read `segments`, which is replaced, never changed."""
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
@@ -53,7 +53,7 @@ class Store:
             self.close()
             raise
         self.next_run = max([self.mark[0], *(segment.key[0] for segment in self.segments)]) + 1
-        self._appending: Run | None = None  # the run of the last segment, if that is ours
+        self._appending: QueueRun | None = None  # the run of the last segment, if that is ours
         self._saving = threading.Lock()
 
     def _load_mark(self) -> None:
@@ -72,7 +72,7 @@ class Store:
     def close(self) -> None:
         os.close(self._lock)
 
-    def append(self, run: Run, sequence: int, lines: bytes) -> None:
+    def append(self, run: QueueRun, sequence: int, lines: bytes) -> None:
         """Appends lines to the log. It deletes the oldest sent segments for room, or else raises OSError."""
         if run == self._appending and self.segments[-1].size < min(_SEGMENT_BYTES, self._limit // 8):
             segment = self.segments[-1]

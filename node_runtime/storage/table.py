@@ -13,8 +13,8 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.health import describe
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.node_runtime.storage import segments
-from pondear.node_runtime.storage.history import History
-from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, Entry, Segment, SentFrame
+from pondear.node_runtime.storage.history import RunClocks
+from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, QueueEntry, Segment, SentFrame
 from pondear.node_runtime.wire.packets import Flag
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 
@@ -27,16 +27,18 @@ log = logging.getLogger("pondear")
 
 
 class Dated(NamedTuple):
-    entry: Entry
+    entry: QueueEntry
     time: float
     certain: bool
 
 
-def read_log(stored: Sequence[Segment], clock: Clock) -> Iterator[tuple[segments.Run, Dated | SentFrame]]:
+def read_log(
+    stored: Sequence[Segment], clock: Clock
+) -> Iterator[tuple[segments.QueueRun, Dated | SentFrame]]:
     """Yields all that the segments hold, in order. Records from before a run's modem answered get its DevEUI."""
     if report := segments.damage_report(stored):
         log.warning(report)
-    history = History(stored, clock)
+    history = RunClocks(stored, clock)
     runs = [segments.read_run(segment) for segment in stored]
     answers = {run.boot: run.device for run in reversed(runs) if run.device != UNKNOWN_DEVICE}
     for segment, run in zip(stored, runs, strict=True):
@@ -52,11 +54,11 @@ def read_log(stored: Sequence[Segment], clock: Clock) -> Iterator[tuple[segments
                     yield run, Dated(entry, time, stamp.synchronised)
 
 
-def _label(run: segments.Run, number: int) -> str:
+def _label(run: segments.QueueRun, number: int) -> str:
     return to_cell(run.labels[number]) if run.labels else f"unknown: {run.model[:8]} class {number}"
 
 
-def _device(run: segments.Run) -> str:
+def _device(run: segments.QueueRun) -> str:
     """Writes a DevEUI with colons, or a spreadsheet would take many a one for a number."""
     return run.device if run.device == UNKNOWN_DEVICE else bytes.fromhex(run.device).hex(":").upper()
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.segments import Entry
+from pondear.node_runtime.storage.segments import QueueEntry
 from pondear.node_runtime.uplinks.base import Uplink
 from pondear.node_runtime.wire.frames import SerialFrame
 from pondear.node_runtime.wire.orders import Message, decode_message, encode_message, is_message
@@ -25,7 +25,7 @@ _UPDATING_S = 3.0  # after a message about a model, more are awaited for this lo
 _SAVE_S = 600.0  # a mark that is out of date only causes repeats
 
 
-def pack(outbox: Outbox, entries: list[Entry]) -> bytes:
+def pack(outbox: Outbox, entries: list[QueueEntry]) -> bytes:
     """Packs entries with their present ages. In an exact packet, epoch plus uptime is the node's date."""
     first, last = entries[0], entries[-1]
     run, (origin, exact), stamp = first.run, outbox.origin(last), outbox.history.stamp(last)

@@ -22,7 +22,7 @@ from pondear.node_runtime.link.binding import Transmitter, payload_in
 from pondear.node_runtime.link.radio import Radio, parse_radio
 from pondear.node_runtime.link.structs import FILLING_MS, Calls, Job, LoRaWANState, Outcome
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, Entry
+from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, QueueEntry
 from pondear.node_runtime.uplinks import lorawan_note
 from pondear.node_runtime.uplinks.base import Uplink
 from pondear.node_runtime.wire.sender import Health, Sender
@@ -153,7 +153,7 @@ class Session:
                 return
             self._outbox.settle(taken)
 
-    def _take(self, entry: Entry, now_ms: int) -> bool:
+    def _take(self, entry: QueueEntry, now_ms: int) -> bool:
         record, run = entry.record, entry.run
         if run.device not in ("", UNKNOWN_DEVICE, self._outbox.run.device):
             return True

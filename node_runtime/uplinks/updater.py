@@ -18,10 +18,10 @@ from pondear.node_runtime.wire.orders import (
     NONCE_BYTES,
     Challenge,
     Message,
+    ModelPart,
     Offer,
-    Outcome,
-    Part,
-    Result,
+    OrderOutcome,
+    OrderResult,
     Want,
 )
 
@@ -38,7 +38,7 @@ class _Order:
     content: bytearray = field(default_factory=bytearray)
     staged: bool = False
     running: bool = False
-    result: Result | None = None
+    result: OrderResult | None = None
 
 
 class Updater:
@@ -57,10 +57,10 @@ class Updater:
     def refuse(self, reason: str) -> None:
         assert self._order
         log.warning(f"The model from the gateway is refused, and the old one stays. {reason}")
-        self._order.result = self._result(self._order, Outcome.DOES_NOT_LOAD, reason)
+        self._order.result = self._result(self._order, OrderOutcome.DOES_NOT_LOAD, reason)
         self._unreported, self.offered = True, None
 
-    def news(self) -> Result | None:
+    def news(self) -> OrderResult | None:
         """Returns the outcome of an offer, once. If the listener took the model, this installs it first."""
         if not self._unreported or not self._order:
             return None
@@ -71,7 +71,7 @@ class Updater:
         if isinstance(message, Offer):
             return self._hear_offer(message, part_bytes)
         order = self._order
-        if not isinstance(message, Part) or not order or order.result or not message.content:
+        if not isinstance(message, ModelPart) or not order or order.result or not message.content:
             return None
         is_next = (message.serial, message.offset) == (order.offer.serial, len(order.content))
         if order.staged or not is_next:  # to answer a repeat would double the traffic
@@ -81,7 +81,7 @@ class Updater:
 
     def _hear_offer(self, offer: Offer, part_bytes: int) -> Message | None:
         if self._key is None:
-            return Result(offer.serial, Outcome.NO_KEY, 0)
+            return OrderResult(offer.serial, OrderOutcome.NO_KEY, 0)
         secret, needs_signature = offer.secret(self._key.content, self._node), self._key.kind == PUBLIC
         if self._order and hmac.compare_digest(secret, self._order.secret):
             return self._next_step(self._order, part_bytes)
@@ -90,9 +90,9 @@ class Updater:
         if offer.nonce != self._nonce:
             return Challenge(offer.serial, self._nonce, NEEDS_SIGNATURE if needs_signature else b"")
         if not hmac.compare_digest(offer.proof, offer.proved(secret, self._nonce).proof):
-            return Result(offer.serial, Outcome.WRONG_KEY, 0)
+            return OrderResult(offer.serial, OrderOutcome.WRONG_KEY, 0)
         if needs_signature and not is_signed(self._key, offer.text(self._node), offer.signature):
-            return Result(offer.serial, Outcome.WRONG_KEY, 0)
+            return OrderResult(offer.serial, OrderOutcome.WRONG_KEY, 0)
         self._nonce = os.urandom(NONCE_BYTES)
         return self._begin(_Order(offer, secret), part_bytes)
 
@@ -100,13 +100,13 @@ class Updater:
         serial, latest = order.offer.serial, self._models.latest()
         self._newest = max(self._newest, latest.serial if latest else 0)
         if serial < self._newest:
-            return self._result(order, Outcome.OLDER)
+            return self._result(order, OrderOutcome.OLDER)
         self._order, self._newest = order, serial
         if latest and serial == latest.serial:
-            outcome = Outcome.INSTALLED if self._models.in_force(latest) else Outcome.REPLACED
+            outcome = OrderOutcome.INSTALLED if self._models.in_force(latest) else OrderOutcome.REPLACED
             order.result = self._result(order, outcome)
         elif order.offer.size > MAX_FILE_BYTES:
-            order.result = self._result(order, Outcome.DOES_NOT_LOAD, "The model is too large.")
+            order.result = self._result(order, OrderOutcome.DOES_NOT_LOAD, "The model is too large.")
         return self._next_step(order, part_bytes)
 
     def _next_step(self, order: _Order, part_bytes: int) -> Message | None:
@@ -122,7 +122,7 @@ class Updater:
             order.content.clear()
         return Want(order.offer.serial, len(order.content), part_bytes)
 
-    def _stage(self, order: _Order) -> Result | None:
+    def _stage(self, order: _Order) -> OrderResult | None:
         try:
             model = unpacked(bytes(order.content))
             self._models.stage(order.offer.serial, bytes(order.content))
@@ -130,18 +130,18 @@ class Updater:
             self.refuse(str(error))
             return self.news()
         except OSError as error:
-            return self._result(order, Outcome.NO_ROOM, f"{error.strerror}.")
+            return self._result(order, OrderOutcome.NO_ROOM, f"{error.strerror}.")
         order.content, order.staged, self.offered = bytearray(), True, model
         return None
 
-    def _install(self, order: _Order) -> Result:
+    def _install(self, order: _Order) -> OrderResult:
         try:
             self._models.install()
         except OSError as error:
-            return self._result(order, Outcome.NO_ROOM, f"{error.strerror}.")
-        order.result = self._result(order, Outcome.INSTALLED)
+            return self._result(order, OrderOutcome.NO_ROOM, f"{error.strerror}.")
+        order.result = self._result(order, OrderOutcome.INSTALLED)
         return order.result
 
-    def _result(self, order: _Order, outcome: Outcome, detail: str = "") -> Result:
+    def _result(self, order: _Order, outcome: OrderOutcome, detail: str = "") -> OrderResult:
         text = detail[:_LONGEST_DETAIL].encode(errors="backslashreplace")
-        return Result(order.offer.serial, outcome, self._newest, detail=text).proved(order.secret)
+        return OrderResult(order.offer.serial, outcome, self._newest, detail=text).proved(order.secret)

@@ -1,7 +1,7 @@
 """The messages that carry a model to a node. They travel as packets do.
 
-A message is FIRST_BYTE, its kind's place in _KINDS, and its fields. The gateway sends Offer and Part, and the node the
-rest. The parts make up the model's file, compressed by zlib. An offer's signature is Ed25519, of Offer.text.
+A message is FIRST_BYTE, its kind's place in _KINDS, and its fields. The gateway sends Offer and ModelPart, and the
+node the rest. The parts make up the model's file, compressed by zlib. An offer's signature is Ed25519, of Offer.text.
 A node draws a new nonce for each order, and refuses a serial number below its model's.
 """
 
@@ -18,7 +18,7 @@ LARGEST_PART = 4000
 NEEDS_SIGNATURE = b"\x01"
 
 
-class Outcome(IntEnum):
+class OrderOutcome(IntEnum):
     INSTALLED = 0
     DOES_NOT_LOAD = 1
     OLDER = 2  # than an order that the node has taken
@@ -62,35 +62,35 @@ class Want(NamedTuple):
     most: int
 
 
-class Part(NamedTuple):
+class ModelPart(NamedTuple):
     serial: int
     offset: int
     content: bytes
 
 
-class Result(NamedTuple):
+class OrderResult(NamedTuple):
     serial: int
     outcome: int
     newest: int  # the highest serial number that the node has taken
     proof: bytes = bytes(32)
     detail: bytes = b""
 
-    def proved(self, secret: bytes) -> "Result":
+    def proved(self, secret: bytes) -> "OrderResult":
         said = struct.pack(">BQ", self.outcome, self.newest) + self.detail
         return self._replace(proof=hmac.digest(secret, b"result" + said, "sha256"))
 
 
-Message = Offer | Challenge | Want | Part | Result
+Message = Offer | Challenge | Want | ModelPart | OrderResult
 
 # By the second byte. A last field that the layout lacks takes the rest of the message.
 _KINDS: list[tuple[Any, struct.Struct]] = [
     (Offer, struct.Struct(">QI32s16s32s")),
     (Challenge, struct.Struct(">Q16s")),
     (Want, struct.Struct(">QIH")),
-    (Part, struct.Struct(">QI")),
-    (Result, struct.Struct(">QBQ32s")),
+    (ModelPart, struct.Struct(">QI")),
+    (OrderResult, struct.Struct(">QBQ32s")),
 ]
-_OPEN_ENDED = (Offer, Challenge, Part, Result)
+_OPEN_ENDED = (Offer, Challenge, ModelPart, OrderResult)
 
 
 def is_message(payload: bytes) -> bool:

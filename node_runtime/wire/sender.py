@@ -42,7 +42,7 @@ class Health(NamedTuple):
         return None if self.floor_db == NO_AUDIO else -self.floor_db
 
 
-class Tally(NamedTuple):
+class CallCount(NamedTuple):
     """Detections of one class: when the first and the last began, and how many there were."""
 
     first: int
@@ -80,13 +80,13 @@ class HeartbeatState(ctypes.Structure):
 
 
 class _Count(ctypes.Structure):
-    _fields_ = tuple(zip(Tally._fields, (c_uint64, c_uint64, c_uint16, c_uint8), strict=True))
+    _fields_ = tuple(zip(CallCount._fields, (c_uint64, c_uint64, c_uint16, c_uint8), strict=True))
 
 
-def _as_c(record: DetectedEvent | Health | Tally) -> tuple[str, ctypes.Structure]:
+def _as_c(record: DetectedEvent | Health | CallCount) -> tuple[str, ctypes.Structure]:
     if isinstance(record, Health):
         return "heartbeat", HeartbeatState.of(record)
-    if isinstance(record, Tally):
+    if isinstance(record, CallCount):
         return "count", _Count(*record)
     confidence = round(record.confidence * structs.CERTAIN)
     return "detection", structs.EventState(
@@ -102,14 +102,14 @@ class Sender:
 
     def pack(
         self,
-        records: Sequence[DetectedEvent | Health | Tally],
+        records: Sequence[DetectedEvent | Health | CallCount],
         now: int,
         *,
         short: bool = False,
         exact: bool = True,
         epoch: float | None = None,
     ) -> bytes:
-        """Makes a packet of one kind of record, sent `now` samples after boot. Tallies are always short."""
+        """Makes a packet of one kind of record, sent `now` samples after boot. Counts are always short."""
         self._state.now, self._state.inexact = now, not exact
         self._state.epoch_ms = max(0, round((epoch or 0) * 1000))
         packet = ctypes.create_string_buffer(HEADER_BYTES + _LARGEST_RECORD * len(records))

@@ -10,7 +10,7 @@ import pytest
 from pondear.commands import COMMANDS
 from pondear.commands.gateway import gateway_parser
 from pondear.database.nights import zone_named
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 from pondear.node_runtime.files import replacing
 from pondear.serving import command_line
 from pondear.web import downloads
@@ -40,7 +40,7 @@ def test_a_mistyped_path_is_refused_before_torch_loads(exit_of, monkeypatch, com
 def test_a_file_that_cannot_be_written_is_named_as_the_user_named_it(tmp_path):
     with pytest.raises(PermissionError) as refused, replacing(tmp_path / "a.csv") as partial:
         raise OSError(errno.EACCES, "Permission denied", str(partial))
-    assert last_words(refused.value).startswith(f"pondear: {tmp_path / 'a.csv'}: permission is denied.")
+    assert error_message(refused.value).startswith(f"pondear: {tmp_path / 'a.csv'}: permission is denied.")
 
 
 def test_the_version(exit_of, capsys):

@@ -15,7 +15,7 @@ from pondear.database.file import opened
 from pondear.database.nodes.packets import Arrival, store
 from pondear.gateway.importing import import_logs
 from pondear.node_runtime.wire.packets import decode
-from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender, Tally
+from pondear.node_runtime.wire.sender import CallCount, DetectedEvent, Health, Sender
 from pondear.survey.audio import clip_file
 from pondear.survey.clips import evidence
 from pondear.survey.presence import presences
@@ -136,7 +136,9 @@ def test_what_came_by_lorawan_is_not_doubled(db, path, table, model, xiao_log, t
             starts.append(((second := second + step) - 1) * RATE)
         heard += len(starts)
         record = (
-            Tally(starts[0], starts[-1], len(starts), 0) if starts[1:] else DetectedEvent(*starts * 2, 0, 0.9)
+            CallCount(starts[0], starts[-1], len(starts), 0)
+            if starts[1:]
+            else DetectedEvent(*starts * 2, 0, 0.9)
         )
         node.frame(payload := sender.pack([record], second * RATE, short=True))
         frames.append(

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from pondear.gateway import updates, writer
-from pondear.gateway.service import Gateway
+from pondear.gateway.service import GatewayService
 
 FLEET = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fleet.py"))
 
@@ -60,7 +60,7 @@ def test_a_renamed_or_cloned_card_delivers_its_queue_once_under_its_old_name(
         run("north", tmp_path / "card", bursts(10), 0)
         shutil.copytree(tmp_path / "card", tmp_path / "clone")
         mosquitto.start()
-        with Gateway(path, [near], [model]) as gateway:
+        with GatewayService(path, [near], [model]) as gateway:
             until(lambda: not gateway.problems())
             run("south", tmp_path / "clone", "-", 60)
             heard = table()

@@ -18,10 +18,10 @@ from pondear.gateway import importing, pi_logs
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.storage.table import write_csv
 from pondear.node_runtime.wire.packets import decode
-from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender, Tally
+from pondear.node_runtime.wire.sender import CallCount, DetectedEvent, Health, Sender
 
 DUSK = datetime.fromisoformat("2026-04-30T19:00-04:00").timestamp()
 RATE, HOURS = 1000, 3
@@ -52,7 +52,10 @@ class Night:
     def __init__(self, folder, model, *, is_set=True, radio=False, name="pond", device="", ahead_s=0):
         self.folder, self.model, self.calls, self.records, self.frames = folder, model, [], [], []
         rng, clock, sender = random.Random(0), NodeClock(is_set, ahead_s), Sender(model.id, RATE, 9)
-        with closing(Store(folder, 10**7)) as kept, closing(Outbox(kept, clock, name, model, 0)) as outbox:
+        with (
+            closing(QueueStore(folder, 10**7)) as kept,
+            closing(Outbox(kept, clock, name, model, 0)) as outbox,
+        ):
             self.boot = outbox.run.boot
             outbox.send_as(device)
             for end in range(600, HOURS * 3600 + 1, 600):
@@ -65,7 +68,7 @@ class Night:
                 peepers = [call.start for call in calls if call.label == 0]
                 toads, counted = (
                     [call for call in calls if call.label],
-                    Tally(peepers[0], peepers[-1], len(peepers), 0),
+                    CallCount(peepers[0], peepers[-1], len(peepers), 0),
                 )
                 for records in (toads, [counted], [beat]) if radio else ():
                     self.frames.append((DUSK + end + 1, sender.pack(records, end * RATE, short=True)))
@@ -159,7 +162,9 @@ def test_a_count_that_reaches_past_the_logs_end_keeps_its_rest(db, table, model,
     on_air(db, night.frames[:-3])
     import_logs(db, [night.folder], LATER)
     first = next(call.start for call in night.calls[-24:] if call.label == 0)
-    late = Sender(model.id, RATE, 9, 85).pack([Tally(first, 11_400_000, 21 + 30, 0)], 11_400_000, short=True)
+    late = Sender(model.id, RATE, 9, 85).pack(
+        [CallCount(first, 11_400_000, 21 + 30, 0)], 11_400_000, short=True
+    )
     on_air(db, [(DUSK + 11_401, late)])
     assert [row["count"] for row in table() if not row["confidence"]] == ["30"]
 
@@ -168,7 +173,9 @@ def test_a_backlog_that_is_sent_after_the_card_was_pulled_is_not_doubled(db, tab
     night = Night(tmp_path / "state", model, radio=True, is_set=False)
     on_air(db, night.frames[:-3])
     import_logs(db, [night.folder], LATER)
-    backlog = Sender(model.id, RATE, 9, 85).pack([Tally(0, 600_000, 21, 0)], 700_000, short=True, exact=False)
+    backlog = Sender(model.id, RATE, 9, 85).pack(
+        [CallCount(0, 600_000, 21, 0)], 700_000, short=True, exact=False
+    )
     on_air(db, [(DUSK + 90_000, backlog)])
     assert sum(int(row["count"]) for row in table()) == len(night.calls)
 
@@ -197,8 +204,8 @@ def test_a_backlog_takes_the_place_of_logged_detections_that_have_no_date(db, ta
     collected = DUSK + HOURS * 3600
     import_logs(db, [night.folder], collected)
     sender = Sender(model.id, RATE, 9, 500)
-    backlog = sender.pack([Tally(0, 10_800_000, 300, 0)], 10_900_000, short=True)
-    later = sender.pack([Tally(12_000_000, 12_600_000, 7, 0)], 12_700_000, short=True)
+    backlog = sender.pack([CallCount(0, 10_800_000, 300, 0)], 10_900_000, short=True)
+    later = sender.pack([CallCount(12_000_000, 12_600_000, 7, 0)], 12_700_000, short=True)
     on_air(db, [(DUSK + 10_900, backlog), (DUSK + 12_700, later)])
     totals = {(row["night"], row["label"]): int(row["detections"]) for row in table("nights")}
     assert totals == {("2026-04-30", "peeper"): 307, ("", "peeper"): 78, ("", "toad"): 54}
@@ -236,7 +243,7 @@ def test_a_backlog_that_a_node_of_0_2_0_sends_by_its_next_modem_is_not_doubled(
     clock = NodeClock(True)
     clock.second = HOURS * 3600
     with (
-        closing(Store(night.folder, 10**7)) as kept,
+        closing(QueueStore(night.folder, 10**7)) as kept,
         closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
     ):
         outbox.send_as(OTHER_DEVICE)
@@ -256,7 +263,7 @@ def test_a_modem_that_comes_from_another_node_keeps_what_it_sent_there(db, table
     night, clock = Night(tmp_path / "state", model, device=DEVICE), NodeClock(True)
     clock.second = 86_400
     with (
-        closing(Store(night.folder, 10**7)) as kept,
+        closing(QueueStore(night.folder, 10**7)) as kept,
         closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
     ):
         outbox.send_as(OTHER_DEVICE)
@@ -274,7 +281,7 @@ def test_a_run_that_only_a_clone_still_has_is_corrected_by_the_originals_frames(
     frames, clock = Night(tmp_path / "sent", model, radio=True).frames[-3:-1], NodeClock(True, 3600)
     clock.second = clock.origin = HOURS * 3600
     with (
-        closing(Store(tmp_path / "original", 10**7)) as kept,
+        closing(QueueStore(tmp_path / "original", 10**7)) as kept,
         closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
     ):
         outbox.send_as(DEVICE)

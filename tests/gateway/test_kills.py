@@ -32,8 +32,8 @@ sys.exit(command_line.main(sys.argv[1:]))
 """
 GATEWAY = """
 import sys
-from pondear.gateway.service import Gateway
-with Gateway(sys.argv[1], sys.argv[2:3], sys.argv[3:]) as gateway:
+from pondear.gateway.service import GatewayService
+with GatewayService(sys.argv[1], sys.argv[2:3], sys.argv[3:]) as gateway:
     gateway.wait()
 """
 

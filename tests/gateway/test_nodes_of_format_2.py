@@ -9,7 +9,7 @@ from pondear.database.file import opened
 from pondear.database.nodes.orders import Credentials, orders
 from pondear.database.nodes.packets import Arrival, store
 from pondear.node_runtime.wire.packets import decode
-from pondear.node_runtime.wire.sender import Sender, Tally
+from pondear.node_runtime.wire.sender import CallCount, Sender
 
 NOW, MODEL = 1_777_600_000, "a1b2c3d4e5f60718"
 ROWS = f"""
@@ -31,7 +31,7 @@ def test_a_late_count_takes_only_the_logged_detections_that_none_took_before(pat
     scripts = [Path(migrations.__file__).with_name(f"v{version}.sql").read_text() for version in (1, 2)]
     with closing(sqlite3.connect(path)) as db:
         db.executescript("".join([*scripts, ROWS]))
-    frame = Sender(MODEL, 1, 9, 1).pack([Tally(0, 40, 5, 0)], 40, short=True)
+    frame = Sender(MODEL, 1, 9, 1).pack([CallCount(0, 40, 5, 0)], 40, short=True)
     with opened(path, writing=True) as db:
         store(db, [Arrival("EUI 01", "north", "ChirpStack", NOW, frame, decode(frame))])
         assert [order.credentials for order in orders(db)] == [Credentials(b"\xab\xcd")]

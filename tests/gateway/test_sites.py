@@ -8,7 +8,7 @@ import pytest
 from pondear.api import survey
 from pondear.database.nodes.packets import Arrival
 from pondear.gateway import sites_watch
-from pondear.gateway.service import Gateway
+from pondear.gateway.service import GatewayService
 from pondear.node_runtime.wire.packets import decode
 from pondear.node_runtime.wire.sender import DetectedEvent, Sender
 
@@ -24,7 +24,7 @@ def test_a_running_gateway_follows_its_sites_file_and_outlasts_a_slip(path, mode
         payload = Sender(model.id, 16000, 1).pack([DetectedEvent(0, 1, 1, 0.9)], 0)
         gateway.deliver(Arrival(node, node, "MQTT", DUSK, payload, decode(payload)))
 
-    with Gateway(path, (), [model], timezone="UTC") as gateway:
+    with GatewayService(path, (), [model], timezone="UTC") as gateway:
         hear("a")
         until(lambda: "a,a," in sites.read_text())
         sites.write_text("folder,site,timezone\na,Mill pond,Mars\n")
@@ -44,7 +44,7 @@ def test_a_gateways_zone_changes_no_survey(model, write_pcm16, tmp_path, sources
     write_pcm16(tmp_path / "mill/20260412_183000.wav", np.random.default_rng(0).normal(0, loudness))
     before = survey(model, tmp_path / "mill", tmp_path / "out", timezone="UTC", report=print)
     files = {file: file.read_bytes() for file in (tmp_path / "out").glob("*.csv")}
-    with Gateway(tmp_path / "out/pondear.sqlite", sources, timezone="America/Los_Angeles"):
+    with GatewayService(tmp_path / "out/pondear.sqlite", sources, timezone="America/Los_Angeles"):
         pass
     after = survey(model, None, tmp_path / "out", report=print)
     assert after.presences == before.presences and any(row.detections for row in after.presences)

@@ -23,10 +23,10 @@ from pondear.node_runtime.uplinks.updater import Updater
 from pondear.node_runtime.wire.keys import PUBLIC, SHARED, SIGNING, Key, read_node_key
 from pondear.node_runtime.wire.orders import (
     Challenge,
+    ModelPart,
     Offer,
-    Outcome,
-    Part,
-    Result,
+    OrderOutcome,
+    OrderResult,
     decode_message,
     encode_message,
 )
@@ -181,8 +181,8 @@ def test_whatever_is_changed_on_the_way_no_model_is_taken(site, newer, field):
 def test_only_the_node_can_say_that_it_has_the_model(site, newer):
     site.order(newer[0])
     ((_, offer),) = site.dispatcher.due(-100)
-    for outcome in Outcome:
-        site.dispatcher.answer("pond", Result(offer.serial, outcome, 1 << 63).proved(bytes(32)), -100)
+    for outcome in OrderOutcome:
+        site.dispatcher.answer("pond", OrderResult(offer.serial, outcome, 1 << 63).proved(bytes(32)), -100)
         assert tuple(site.db.execute("SELECT state, node_serial FROM orders").fetchone()) == ("waiting", 0)
 
 
@@ -275,7 +275,7 @@ def test_any_bytes_are_answered_or_refused(site, newer, kind, rest, size):
         site.order(newer[0])
     with suppress(PacketError):
         message = decode_message(bytes([0x13, kind]) + round(NOW * 1000).to_bytes(8) + (rest * 20)[:size])
-        assert isinstance(site.dispatcher.answer("pond", message, 0), Offer | Part | None)
+        assert isinstance(site.dispatcher.answer("pond", message, 0), Offer | ModelPart | None)
         assert isinstance(site.hear(message), Challenge | None)
     assert site.running == site.configured
 

@@ -20,7 +20,7 @@ from pondear.node_runtime.daemon.node import Node
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.workers import Worker
 
 
@@ -109,7 +109,9 @@ def open_outbox(tmp_path, node_model):
     def make(clock=None, *, model=node_model, limit=10**8, interval=0, **more):
         close()
         opened.append(
-            Outbox(Store(tmp_path / "state", limit), clock or SetClock(), "pond", model, interval, **more)
+            Outbox(
+                QueueStore(tmp_path / "state", limit), clock or SetClock(), "pond", model, interval, **more
+            )
         )
         return opened[-1]
 

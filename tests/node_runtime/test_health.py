@@ -5,7 +5,7 @@ import pytest
 from pondear.node_runtime import health
 from pondear.node_runtime.health import Monitor, find_battery, read_battery_mv
 from pondear.node_runtime.sources.blocks import PAUSED, Block
-from pondear.node_runtime.sources.input_stage import Level
+from pondear.node_runtime.sources.input_stage import BlockLevel
 from pondear.node_runtime.wire.packets import Flag
 
 
@@ -13,7 +13,7 @@ def test_a_heartbeat_tells_a_quiet_night_from_a_deaf_node_and_hurries_when_that_
     monitor, beats = Monitor(100, 600), []
     for second in range(1, 1500):
         level = -20 if second % 3 else -70  # calls, most of the time, over a floor
-        monitor.hear(Block(bytes(200), 0, Level(level if second < 900 else float("-inf"), 0, 1)))
+        monitor.hear(Block(bytes(200), 0, BlockLevel(level if second < 900 else float("-inf"), 0, 1)))
         if monitor.due(100 * second):
             beat = monitor.beat(100 * second, Flag(0), 0, 0)
             beats.append((second, beat.flags, beat.floor_db, beat.clipped))
@@ -21,7 +21,7 @@ def test_a_heartbeat_tells_a_quiet_night_from_a_deaf_node_and_hurries_when_that_
 
 
 def block(seconds, level_db=-60, rate=100, **more):
-    return Block(bytes(2 * round(rate * seconds)), 0, Level(level_db, 0, 0), **more)
+    return Block(bytes(2 * round(rate * seconds)), 0, BlockLevel(level_db, 0, 0), **more)
 
 
 def test_only_a_signal_that_was_analysed_counts_as_listened():

@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import pytest
 
 from pondear.node_runtime import files
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 from pondear.node_runtime.outputs import LEDGER, Outputs
 
 
@@ -150,7 +150,7 @@ def test_an_export_of_the_first_release_is_ours_and_its_list_cannot_reach_outsid
 def test_a_full_disk_is_named_by_its_file():
     with pytest.raises(OSError) as full, Outputs("results").text("out/a.csv"):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))  # as a write does, with no name
-    assert last_words(full.value).startswith(f"pondear: {Path('out/a.csv').resolve()}: the disk is full.")
+    assert error_message(full.value).startswith(f"pondear: {Path('out/a.csv').resolve()}: the disk is full.")
     assert not list(Path("out").iterdir())
 
 
@@ -170,5 +170,5 @@ def test_a_file_that_windows_holds_open_is_named_and_kept(monkeypatch):
     monkeypatch.setattr(os, "replace", Mock(side_effect=PermissionError(errno.EACCES, "Access is denied")))
     with pytest.raises(OSError) as held:
         write("a.csv", "new")
-    assert "a.csv: it is open in another program" in last_words(held.value)
+    assert "a.csv: it is open in another program" in error_message(held.value)
     assert Path("a.csv").read_text() == "old" and len(list(Path().iterdir())) == 2

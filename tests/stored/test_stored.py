@@ -17,7 +17,7 @@ from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import load_model
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.storage.table import write_csv
 from pondear.node_runtime.wire.packets import decode
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
@@ -51,7 +51,7 @@ def outbox(tmp_path, make_model):
     """A node with another model, started on a queue of two runs. The first sent some records over LoRaWAN."""
     folder = shutil.copytree(HERE / "queue-1", tmp_path / "state")
     with (
-        closing(Store(folder, 10**6)) as kept,
+        closing(QueueStore(folder, 10**6)) as kept,
         closing(Outbox(kept, Clock(16000), "north-pond", make_model(seed=1), 0)) as outbox,
     ):
         yield outbox

@@ -19,7 +19,7 @@ from pondear.node_runtime.model.file import load_model
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage.models import ModelStore, current_model
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.storage.table import write_csv
 from pondear.node_runtime.uplinks.updater import Updater
 from pondear.node_runtime.wire.keys import SHARED, Key
@@ -39,7 +39,7 @@ def test_a_queue_gives_its_received_model_and_what_was_not_sent(tmp_path):
     assert (model.id, model.labels[0]) == (NEW, "rã")
     unsent = []
     with (
-        closing(Store(folder, 10**6)) as kept,
+        closing(QueueStore(folder, 10**6)) as kept,
         closing(Outbox(kept, Clock(16000), "north-pond", model, 0, "board")) as outbox,
     ):
         outbox.resume_once()

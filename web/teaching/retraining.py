@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pondear.node_runtime.errors import PondearError, last_words
+from pondear.node_runtime.errors import PondearError, error_message
 from pondear.web.report import folder as report_folder
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Retraining:
         try:
             work()
         except (PondearError, OSError) as error:
-            self.problem = last_words(error).removeprefix("pondear: ")
+            self.problem = error_message(error).removeprefix("pondear: ")
         except Exception:
             self.problem = "The round failed. The terminal in which pondear runs says why."
             log.exception("The round failed.")

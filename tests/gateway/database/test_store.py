@@ -13,7 +13,7 @@ from pondear.database import file as database
 from pondear.database import models as labels
 from pondear.database.intake import set_nodes_zone
 from pondear.node_runtime.wire.packets import PacketError
-from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender, Tally
+from pondear.node_runtime.wire.sender import CallCount, DetectedEvent, Health, Sender
 from pondear.web.app import create_app
 from pondear.web.dashboard import season
 
@@ -136,7 +136,7 @@ def test_short_numbers_measure_gaps_across_the_wrap_and_are_never_used_twice(arr
 
 
 def test_a_count_is_spread_over_its_hours(arrive, pack, table):
-    arrive(pack([Tally(0, 7100 * RATE, 100, 2)], 7150, short=True), DUSK + 7180)
+    arrive(pack([CallCount(0, 7100 * RATE, 100, 2)], 7150, short=True), DUSK + 7180)
     (night,) = table("nights")
     assert (night["label"], night["detections"], night["h19"], night["h20"]) == (
         "bullfrog",

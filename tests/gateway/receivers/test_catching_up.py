@@ -13,7 +13,7 @@ from paho.mqtt.publish import single
 
 from pondear.database.file import opened
 from pondear.gateway.receivers import lorawan, storage_integration
-from pondear.gateway.service import Gateway
+from pondear.gateway.service import GatewayService
 from pondear.node_runtime.wire.sender import DetectedEvent, Sender
 
 YESTERDAY = time.time() - 86_400
@@ -115,13 +115,13 @@ def outage(path, model, until):
         return any(name.startswith("bookmark") and json.loads(state)["through"] for name, state in rows)
 
     def make(network, url, **how):
-        with Gateway(path, [url], [model], timezone="UTC") as gateway:
+        with GatewayService(path, [url], [model], timezone="UTC") as gateway:
             until(lambda: not gateway.link_down())
             network.send(**how)
             until(lambda: gateway.stored == 1 and is_bookmarked())
         for _ in range(5):
             network.send(**how)
-        return Gateway(path, [url])
+        return GatewayService(path, [url])
 
     return make
 
@@ -148,7 +148,7 @@ def test_a_storage_that_fails_is_named_and_asked_again_even_after_a_restart(
         things.send()
         until(lambda: gateway.stored == 1)
         assert "cannot yet catch up" in gateway.problems()[0]
-    with Gateway(path, [things.url]) as gateway:
+    with GatewayService(path, [things.url]) as gateway:
         until(lambda: not gateway.link_down())
         setattr(things, fault, before)
         until(lambda: gateway.stored == 5 and not gateway.problems())
@@ -178,7 +178,7 @@ def test_chirpstacks_broker_holds_each_uplink_until_it_is_on_the_disk(
         gateway._db.execute("PRAGMA query_only = ON")
         network.send()
         assert "cannot be written" in until(gateway.problems)[0]
-    with Gateway(path, [url]) as gateway:
+    with GatewayService(path, [url]) as gateway:
         until(lambda: gateway.stored == 1)
     assert len(table()) == 7 and not table("gaps")
 

@@ -17,7 +17,7 @@ from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage import lines, marks, segments
 from pondear.node_runtime.storage import outbox as outbox_module
 from pondear.node_runtime.storage.outbox import Outbox
-from pondear.node_runtime.storage.store import Store, check_folder
+from pondear.node_runtime.storage.store import QueueStore, check_folder
 from pondear.node_runtime.storage.table import write_csv
 from pondear.node_runtime.uplinks.acknowledged import pack
 from pondear.node_runtime.uplinks.console import Console
@@ -173,10 +173,10 @@ def test_the_limit_takes_sent_records_and_never_unsent_ones(open_outbox, put):
 def test_a_folder_in_use_or_of_a_newer_release_is_refused(open_outbox, put, tmp_path):
     outbox = open_outbox()
     with pytest.raises(PondearError, match="Another node"):
-        Store(outbox.store.folder, 10**6)
+        QueueStore(outbox.store.folder, 10**6)
     segments.segment_path(tmp_path, (1, 0)).write_bytes(lines.encode_line({"version": 3}))
     with pytest.raises(PondearError, match="newer pondear"):
-        Store(tmp_path, 10**6)
+        QueueStore(tmp_path, 10**6)
 
 
 def test_a_log_of_format_1_still_opens(open_outbox, tmp_path):
@@ -354,7 +354,7 @@ def test_a_node_with_no_uplink_deletes_nothing_and_counts_what_it_loses(
     kept = [int(row["sequence"]) for row in csv.DictReader(io.StringIO(text.getvalue()))]
     assert kept == list(range(8000 - 1000 - delivery.lost)) and delivery.lost > 0
     with (
-        closing(Store(tmp_path, 10**5)) as store,
+        closing(QueueStore(tmp_path, 10**5)) as store,
         closing(Outbox(store, Clock(RATE), "pond", node_model, 0)) as linked,
     ):
         assert [entry.sequence for entry in drain(linked)] == kept

@@ -18,7 +18,7 @@ from pondear.node_runtime.link.radio import airtime_s, parse_radio
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage.outbox import Outbox
 from pondear.node_runtime.storage.segments import list_segments, read_run
-from pondear.node_runtime.storage.store import Store
+from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.storage.table import read_log
 from pondear.node_runtime.uplinks import lorawan
 from pondear.node_runtime.uplinks.lorawan import Session
@@ -172,7 +172,7 @@ def test_a_version_1_queue_keeps_its_numbering_and_backlog(tmp_path, make_model,
     folder = shutil.copytree(Path(__file__).parents[2] / "stored/queue-1", tmp_path / "state")
     modem, clock = WioE5(), set_clock("third")
     with (
-        closing(Store(folder, 10**6)) as store,
+        closing(QueueStore(folder, 10**6)) as store,
         closing(Outbox(store, clock, "north-pond", make_model(seed=1), 0)) as outbox,
     ):
         run(connect(modem, outbox, "region=EU868"), modem, clock, HOUR)

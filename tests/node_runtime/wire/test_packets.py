@@ -11,7 +11,7 @@ from pondear.node_runtime.model.binding import library
 from pondear.node_runtime.wire import packets
 from pondear.node_runtime.wire.frames import FrameReader, SerialFrame, encode_frame
 from pondear.node_runtime.wire.packets import Ack, Detection, Flag, Heartbeat, PacketError, decode
-from pondear.node_runtime.wire.sender import DetectedEvent, Health, Sender, Tally
+from pondear.node_runtime.wire.sender import CallCount, DetectedEvent, Health, Sender
 
 ROOT = Path(__file__).parents[3]
 MODEL = "a1b2c3d4e5f60718"
@@ -59,7 +59,7 @@ def test_c_and_python_agree_on_their_constants():
 
 
 @pytest.mark.parametrize(
-    "record", [CALL, Health(5), Health(5, battery_mv=3000, listened_s=60), Tally(0, 9, 4095, 249)]
+    "record", [CALL, Health(5), Health(5, battery_mv=3000, listened_s=60), CallCount(0, 9, 4095, 249)]
 )
 def test_every_kind_fits_the_slowest_data_rate(record):
     assert len(sender().pack([record], DAY, short=True)) == 11
@@ -142,7 +142,7 @@ def test_what_is_unknown_stays_unknown_and_is_not_zero(short):
 @given(st.integers(0, 24 * DAY), st.integers(0, 24 * DAY), st.integers(1, 4095), st.integers(0, 16))
 def test_a_count_is_exact_and_its_interval_covers_its_detections(length, wait, detections, scale):
     length, wait = length >> scale, wait >> scale
-    packet = decode(sender().pack([Tally(5, 5 + length, detections, 9)], 5 + length + wait, short=True))
+    packet = decode(sender().pack([CallCount(5, 5 + length, detections, 9)], 5 + length + wait, short=True))
     (count,) = packet.records
     slack = max(16, count.age / 63)
     assert (count.label, count.detections, packet.exact) == (9, detections, True)
@@ -150,7 +150,7 @@ def test_a_count_is_exact_and_its_interval_covers_its_detections(length, wait, d
     assert 0 <= wait / RATE - (count.age - count.duration) <= slack
 
 
-@pytest.mark.parametrize("record", [CALL, Tally(0, 1, 1, 0)])
+@pytest.mark.parametrize("record", [CALL, CallCount(0, 1, 1, 0)])
 def test_an_age_too_great_for_the_short_form_is_flagged(record):
     packet = decode(sender().pack([record], 200 * DAY, short=True))
     assert not packet.exact
@@ -185,7 +185,12 @@ def test_a_newer_format_is_refused_by_name():
 @seeded(1000)
 def test_damaged_packets_are_refused_or_read_as_sane_records(rng):
     records, short = rng.choice(
-        [([CALL] * 2, False), ([Health(1, listened_s=1)], False), ([CALL], True), ([Tally(0, 9, 1, 1)], True)]
+        [
+            ([CALL] * 2, False),
+            ([Health(1, listened_s=1)], False),
+            ([CALL], True),
+            ([CallCount(0, 9, 1, 1)], True),
+        ]
     )
     data = bytearray(sender().pack(records, DAY, short=short))
     for _ in range(rng.randint(0, 8)):
