@@ -4,7 +4,7 @@ import ctypes
 import math
 from array import array
 from ctypes import byref, c_int16, c_int32, c_size_t, c_uint16, c_uint32, c_uint64, c_void_p
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from pondear.node_runtime.errors import PondearError
@@ -119,7 +119,7 @@ class Ratio(NamedTuple):
     outputs: int
 
 
-@lru_cache(maxsize=2)
+@cache
 def rate_ratio(source: int, target: int) -> Ratio:
     """Returns the nearest ratio between two rates, in the lowest terms and within the filter's limit."""
     candidates = (Ratio(round(source * outputs / target), outputs) for outputs in range(1, _MAX_PHASES + 1))
@@ -128,7 +128,7 @@ def rate_ratio(source: int, target: int) -> Ratio:
     )
 
 
-@lru_cache(maxsize=2)
+@cache
 def design_filter(step: Ratio) -> "array[int]":
     """Designs a Blackman-windowed sinc in Q14, with a row for each place of an output between two inputs."""
     if step == (1, 1):

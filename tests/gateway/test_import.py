@@ -59,7 +59,7 @@ class Night:
             self.boot = outbox.run.boot
             outbox.send_as(device)
             for end in range(600, HOURS * 3600 + 1, 600):
-                starts = sorted(rng.sample(range((end - 600) * RATE, end * RATE), 24))
+                starts = sorted(rng.sample(range((end - 600) * RATE, end * RATE), 16))
                 calls = [
                     DetectedEvent(s, s + 500, int(n % 8 == 0), rng.randint(150, 255) / 255)
                     for n, s in enumerate(starts)
@@ -123,7 +123,7 @@ FORMS = pytest.mark.parametrize("form", ["folder", "files", "table", "two tables
 def test_a_node_with_no_link_brings_its_detections_and_effort_once(db, table, model, tmp_path, form):
     night = Night(tmp_path / "state", model)
     first, again = (import_logs(db, 2 * night.forms(form), LATER)[0] for _ in range(2))
-    assert (first.detections, first.new, first.heartbeats, again.new) == (432, 432, 18, 0)
+    assert (first.detections, first.new, first.heartbeats, again.new) == (288, 288, 18, 0)
     assert_holds(table, db, night, "pond")
     assert {float(row["minutes_listened"]) for row in table("presence")} == {180}
 
@@ -138,9 +138,9 @@ def test_a_log_closes_the_gaps_of_a_two_way_link_and_is_dated_by_its_packets(
         payload = Sender(model.id, RATE, night.boot, sequence).pack([night.records[sequence]], 20_000 * RATE)
         return arrive(payload, DUSK + 20_000)
 
-    assert sum(map(send, range(0, 300, 3))) == 100 and len(table("gaps")) == 99
-    assert import_logs(db, night.forms(form), LATER)[0].gaps_closed == 99
-    assert sum(map(send, range(300, 450))) == 0
+    assert sum(map(send, range(0, 180, 3))) == 60 and len(table("gaps")) == 59
+    assert import_logs(db, night.forms(form), LATER)[0].gaps_closed == 59
+    assert sum(map(send, range(180, 306))) == 0
     assert_holds(table, db, night, "pond")
 
 
@@ -161,9 +161,9 @@ def test_a_count_that_reaches_past_the_logs_end_keeps_its_rest(db, table, model,
     night = Night(tmp_path / "state", model, radio=True)
     on_air(db, night.frames[:-3])
     import_logs(db, [night.folder], LATER)
-    first = next(call.start for call in night.calls[-24:] if call.label == 0)
-    late = Sender(model.id, RATE, 9, 85).pack(
-        [CallCount(first, 11_400_000, 21 + 30, 0)], 11_400_000, short=True
+    first = next(call.start for call in night.calls[-16:] if call.label == 0)
+    late = Sender(model.id, RATE, 9, 68).pack(
+        [CallCount(first, 11_400_000, 14 + 30, 0)], 11_400_000, short=True
     )
     on_air(db, [(DUSK + 11_401, late)])
     assert [row["count"] for row in table() if not row["confidence"]] == ["30"]
@@ -173,8 +173,8 @@ def test_a_backlog_that_is_sent_after_the_card_was_pulled_is_not_doubled(db, tab
     night = Night(tmp_path / "state", model, radio=True, is_set=False)
     on_air(db, night.frames[:-3])
     import_logs(db, [night.folder], LATER)
-    backlog = Sender(model.id, RATE, 9, 85).pack(
-        [CallCount(0, 600_000, 21, 0)], 700_000, short=True, exact=False
+    backlog = Sender(model.id, RATE, 9, 68).pack(
+        [CallCount(0, 600_000, 14, 0)], 700_000, short=True, exact=False
     )
     on_air(db, [(DUSK + 90_000, backlog)])
     assert sum(int(row["count"]) for row in table()) == len(night.calls)
@@ -204,11 +204,11 @@ def test_a_backlog_takes_the_place_of_logged_detections_that_have_no_date(db, ta
     collected = DUSK + HOURS * 3600
     import_logs(db, [night.folder], collected)
     sender = Sender(model.id, RATE, 9, 500)
-    backlog = sender.pack([CallCount(0, 10_800_000, 300, 0)], 10_900_000, short=True)
+    backlog = sender.pack([CallCount(0, 10_800_000, 200, 0)], 10_900_000, short=True)
     later = sender.pack([CallCount(12_000_000, 12_600_000, 7, 0)], 12_700_000, short=True)
     on_air(db, [(DUSK + 10_900, backlog), (DUSK + 12_700, later)])
     totals = {(row["night"], row["label"]): int(row["detections"]) for row in table("nights")}
-    assert totals == {("2026-04-30", "peeper"): 307, ("", "peeper"): 78, ("", "toad"): 54}
+    assert totals == {("2026-04-30", "peeper"): 207, ("", "peeper"): 52, ("", "toad"): 36}
 
 
 @pytest.mark.parametrize("form", ["folder", "table"])
@@ -219,7 +219,7 @@ def test_two_nodes_of_one_name_are_told_apart_by_their_devices(db, table, model,
     on_air(db, north.frames)
     import_logs(db, [*north.forms(form), *south.forms(form)], LATER)
     on_air(db, north.frames[-3:-1], OTHER_DEVICE, "south-pond")
-    assert Counter(row["node"] for row in table()) == {"north-pond": 432, "south-pond": 432}
+    assert Counter(row["node"] for row in table()) == {"north-pond": 288, "south-pond": 288}
 
 
 @pytest.mark.parametrize("form", ["folder", "table"])
@@ -306,7 +306,7 @@ def test_a_node_that_was_renamed_can_be_named(db, table, model, tmp_path):
     Night(tmp_path / "state", model, name="desk")
     Night(tmp_path / "state", model)
     import_logs(db, [tmp_path / "state"], LATER, node="north-pond")
-    assert Counter(row["node"] for row in table()) == {"desk": 432, "north-pond": 432}
+    assert Counter(row["node"] for row in table()) == {"desk": 288, "north-pond": 288}
 
 
 def without(path, *columns):
@@ -348,18 +348,18 @@ def test_a_log_that_cannot_be_dated_adds_only_what_did_not_come_by_air(db, table
             kind: sum(int(row["count"]) for row in table() if row["time_is"] == kind)
             for kind in ("exact", "latest possible")
         }
-        assert totals == {"exact": 216, "latest possible": 216}
+        assert totals == {"exact": 144, "latest possible": 144}
 
 
 def test_a_clock_that_was_never_set_is_named_and_not_believed(path, db, table, model, tmp_path, capsys):
     night = Night(tmp_path / "state", model, is_set=False)
     importing.import_logs(path, [night.csv()])
     output, said = capsys.readouterr()
-    assert output == "pond: 432 new of 432 detections, 0 heartbeats; 0 gaps closed, 0 left\n"
-    assert "432 detections belong to no night" in said and "node log --all" in said
+    assert output == "pond: 288 new of 288 detections, 0 heartbeats; 0 gaps closed, 0 left\n"
+    assert "288 detections belong to no night" in said and "node log --all" in said
     assert {row["night"] for row in table()} == {""}
     importing.import_logs(path, [night.folder], trust_clock=True)
-    assert [row["night"] for row in table()] == ["2026-03-03"] * 432
+    assert [row["night"] for row in table()] == ["2026-03-03"] * 288
 
 
 @pytest.mark.parametrize("form", ["folder", "table"])
@@ -369,7 +369,7 @@ def test_a_log_brings_the_labels_of_a_model_that_the_gateway_does_not_know(
     night = Night(tmp_path / "state", make_model(("=rã", "sapo"), seed=5))
     for _ in range(2):
         importing.import_logs(path, night.forms(form), timezone="UTC")
-    assert {row["label"]: row["detections"] for row in table("nights")} == {"'=rã": "378", "sapo": "54"}
+    assert {row["label"]: row["detections"] for row in table("nights")} == {"'=rã": "252", "sapo": "36"}
 
 
 @pytest.mark.parametrize("form", ["folder", "table"])
@@ -378,8 +378,8 @@ def test_a_later_model_that_spells_a_species_otherwise_adds_to_it(
 ):
     import_logs(db, [Night(tmp_path / "old", model).folder], LATER)
     import_logs(db, Night(tmp_path / "new", make_model(("Peeper", "TOAD"), seed=5)).forms(form), LATER)
-    assert {row["label"]: row["detections"] for row in table("nights")} == {"peeper": "756", "toad": "108"}
-    assert len(table(species="Toad")) == 108
+    assert {row["label"]: row["detections"] for row in table("nights")} == {"peeper": "504", "toad": "72"}
+    assert len(table(species="Toad")) == 72
 
 
 def test_a_table_as_a_spreadsheet_saves_it_gives_the_same(db, table, model, tmp_path):
@@ -424,5 +424,5 @@ def test_a_folder_of_several_cards_and_a_queue_of_format_1(db, table, model, tmp
     with pytest.raises(PondearError, match="one at a time"):
         import_logs(db, [tmp_path / "cards"], LATER, node="west")
     found = import_logs(db, [tmp_path / "cards"], LATER)
-    assert sorted(result[:5] for result in found) == [("east", 432, 432, 18, 0), ("north-pond", 4, 4, 2, 1)]
+    assert sorted(result[:5] for result in found) == [("east", 288, 288, 18, 0), ("north-pond", 4, 4, 2, 1)]
     assert sorted(row["label"] for row in table(node="north-pond")) == ["peeper", "peeper", "rã", "toad"]

@@ -43,6 +43,8 @@ class Modem:
 
     def feed(self, data, now_s):
         self._now = now_s
+        if not data:
+            return
         *lines, self._rest = (self._rest + self._heard(data)).split(b"\n")
         for command in (line.decode("latin-1").strip() for line in lines):
             self.commands.append(command)

@@ -2,7 +2,7 @@
 #include "link.h"
 #include "recording.h"
 
-enum { STEP, RECEIVE, HEAR, EVENT, RESUME, FAULT, SET_TIME };
+enum { STEP, RECEIVE, HEAR, EVENT, RESUME, FAULT, SET_TIME, INIT };
 
 static pondear_link link;
 static pondear_calls calls[PONDEAR_LINK_RECORDS];
@@ -20,8 +20,7 @@ static void write_byte(void *context, uint8_t byte) {
 int main(void) {
     static const pondear_output output = {write_byte, NULL};
     static const pondear_model model = {.id = MODEL_ID, .front_end = {.rate = 16000}};
-    const pondear_link_config *config = (const pondear_link_config *)CONFIG;
-    pondear_link_init(&link, config, &model, 0x1234, calls, PONDEAR_LINK_RECORDS, 0);
+    const pondear_link_config *config = NULL;
     for (size_t i = 0; i < sizeof CALLS / sizeof *CALLS; i++) {
         uint32_t call = CALLS[i][0], now_ms = CALLS[i][1], value = CALLS[i][2];
         block.samples = value;
@@ -29,6 +28,10 @@ int main(void) {
         event.label = (uint8_t)value;
         event.end = event.accepted = 1;
         event.confidence = 204;
+        if (call == INIT) {
+            config = (const pondear_link_config *)CONFIGS[value];
+            pondear_link_init(&link, config, &model, 0x1234, calls, PONDEAR_LINK_RECORDS, 0);
+        }
         if (call == STEP) add(pondear_link_step(&link, now_ms, &output));
         if (call == RECEIVE) pondear_link_receive(&link, (uint8_t)value, now_ms);
         if (call == HEAR) pondear_link_hear(&link, &block);

@@ -43,7 +43,8 @@ class Board:
         """`calls` are times from the start, in order, and labels."""
         link, calls, end = self.link, deque(calls), self.ms + round(1000 * seconds)
         while self.ms < end:
-            link.receive(self.modem.read(self.ms / 1000), self.ms)
+            if self.modem.next_at <= self.ms / 1000:
+                link.receive(self.modem.read(self.ms / 1000), self.ms)
             while calls and 1000 * calls[0][0] <= self.ms:
                 if (call := calls.popleft()) and link.listening:
                     link.event(DetectedEvent(0, 1, call[1], 0.8), round(1000 * call[0]), self.ms)

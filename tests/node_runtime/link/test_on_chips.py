@@ -3,7 +3,6 @@
 import ctypes
 import shutil
 import subprocess
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -23,19 +22,18 @@ from pondear.node_runtime.wire.sender import DetectedEvent, HeartbeatState, Send
 from ..modems import Rak3172, WioE5
 
 SOURCES = sorted((CORE / "link").glob("*.c"))
-STEP, RECEIVE, HEAR, EVENT, RESUME, FAULT, SET_TIME = range(7)  # as in replay.c
+STEP, RECEIVE, HEAR, EVENT, RESUME, FAULT, SET_TIME, INIT = range(8)  # as in replay.c
 DUSK = 1_777_660_000
 UPLINKS = {"wio-e5://?region=EU868": WioE5, "rak3172://?region=AS923-2&sf=10": Rak3172, "serial://": WioE5}
 
 
-@cache
 def core_stack_bytes(chip):
     """The link never runs within the signal path, so they share this much."""
     return simulate(Path(__file__).parents[2] / "stored/model-1.pondear", chip=chip)["stack_bytes"]
 
 
-def record(model, uplink, folder):
-    """Writes a program that replays three hours of a chorus, with a reset. Returns its checksum on the host."""
+def record(model, uplink):
+    """Plays three hours of a chorus, with a reset. Returns the link's settings, the calls to it, and its answers."""
     hours = {"hours": "sunset to sunrise, 19:00 to 19:30", "latitude": 52, "longitude": -1, "duty": "4/5"}
     config = link_config(NodeSettings(uplink=uplink, timezone="Europe/London", name="pond", **hours), DUSK)
     link, modem, calls, answers = Link(config, model, 0x1234), UPLINKS[uplink](DUSK), [], []
@@ -58,26 +56,34 @@ def record(model, uplink, folder):
         calls.append((STEP, now, 0))
         answers += [*written, wait_ms]
         now = min(now + wait_ms, next_call, int(1000 * min(modem.next_at, 1e6)) + 1)
-    checksum = 0
-    for answer in answers:
-        checksum = (31 * checksum + answer) % 2**32
     assert len(modem.uplinks) > 10 or not config.radio.modem
+    return config, calls, answers
+
+
+@pytest.fixture(scope="module")
+def replay(node_model, tmp_path_factory):
+    """A program that replays those hours with each uplink in turn, and its checksum on the host."""
+    folder, configs, calls, checksum = tmp_path_factory.mktemp("replay"), [], [], 0
+    for number, uplink in enumerate(UPLINKS):
+        config, made, answers = record(node_model, uplink)
+        configs.append("{" + ",".join(f"{word}u" for word in memoryview(bytes(config)).cast("I")) + "}")
+        calls += [(INIT, 0, number), *made]
+        for answer in answers:
+            checksum = (31 * checksum + answer) % 2**32
     rows = ",".join(f"{{{call},{time},{value}u}}" for call, time, value in calls)
-    words = ",".join(f"{word}u" for word in memoryview(bytes(config)).cast("I"))
     (folder / "recording.h").write_text(
-        f"#define MODEL_ID 0x{model.id[:8]}u\n#define CHECKSUM {checksum}u\n"
-        f"static const uint32_t CONFIG[] = {{{words}}};\nstatic const uint32_t CALLS[][3] = {{{rows}}};\n"
+        f"#define MODEL_ID 0x{node_model.id[:8]}u\n#define CHECKSUM {checksum}u\n"
+        f"static const uint32_t CONFIGS[][sizeof(pondear_link_config) / 4] = {{{','.join(configs)}}};\n"
+        f"static const uint32_t CALLS[][3] = {{{rows}}};\n"
     )
-    shutil.copy(Path(__file__).with_name("replay.c"), folder)
-    return checksum
+    return Path(shutil.copy(Path(__file__).with_name("replay.c"), folder)), checksum
 
 
-@pytest.mark.parametrize("uplink", UPLINKS)
 @pytest.mark.parametrize("chip", CHIPS)
-def test_a_chip_gives_the_hosts_bytes_within_the_links_share_of_memory(node_model, tmp_path, chip, uplink):
-    checksum = record(node_model, uplink, tmp_path)
+def test_a_chip_gives_the_hosts_bytes_within_the_links_share_of_memory(replay, chip):
+    program, checksum = replay
     stages = {"link": " ".join(source.stem for source in SOURCES)}
-    image = build_image(CHIPS[chip], [tmp_path / "replay.c", *SOURCES], stages)
+    image = build_image(CHIPS[chip], [program, *SOURCES], stages)
     machine = Machine(image)
     machine.run()
     assert machine.word(image.symbols["checksum"].start) == checksum
@@ -92,14 +98,11 @@ def test_a_chip_gives_the_hosts_bytes_within_the_links_share_of_memory(node_mode
         assert added_bytes <= 1536
 
 
-def test_the_link_has_no_undefined_behaviour(node_model, tmp_path):
+def test_the_link_has_no_undefined_behaviour(replay, tmp_path):
     checks = "-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
-    subprocess.run(["gcc", *WARNINGS, *checks, *INCLUDES, "-c", *SOURCES], check=True, cwd=tmp_path)
-    for uplink in UPLINKS:
-        record(node_model, uplink, tmp_path)
-        program = [tmp_path / "replay.c", *tmp_path.glob("*.o"), "-o", tmp_path / "replay"]
-        subprocess.run(["gcc", *checks, *INCLUDES, *program], check=True)
-        subprocess.run(tmp_path / "replay", check=True, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    program = tmp_path / "replay"
+    subprocess.run(["gcc", *WARNINGS, *checks, *INCLUDES, replay[0], *SOURCES, "-o", program], check=True)
+    subprocess.run(program, check=True, env={"ASAN_OPTIONS": "detect_leaks=0"})
 
 
 MIRRORS = {
