@@ -5,6 +5,8 @@ import struct
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from pondear.node_runtime.files import RESERVED_NAME
+
 CLIPS_MARKER = ".pondear-clips"  # a file in a folder of clips
 CHECKED = "checked"  # the folder among clips that holds those which a person has judged
 LEAD_SECONDS = 1.5  # before the call: it gives the gate a noise floor, and the ear a context
@@ -12,9 +14,7 @@ TAIL_SECONDS = 0.5
 _TAG = re.compile(r"pondear clip v1 source=([0-9a-f]{16}) call=(\d+\.\d+)-(\d+\.\d+)(?: site=(\S+))?")
 # What some file system forbids, what would hide the folder, the escape character itself,
 # and what gives a folder's name another meaning: `a,b` and `-a`.
-_UNSAFE = re.compile(
-    r'[\x00-\x1f<>:"/\\|?*%,]|^[-.~$@ ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE
-)
+_UNSAFE = re.compile(rf'[\x00-\x1f<>:"/\\|?*%,]|^[-.~$@ ]|[. ]$|^(?={RESERVED_NAME}).', re.IGNORECASE)
 
 
 class ClipTag(NamedTuple):

@@ -15,12 +15,19 @@ from pondear.node_runtime.errors import FileInUse
 
 _PARTIAL = re.compile(r"\.(\d{1,9})\.(.+)")  # .PID.name
 _SCAN_WAITS_S = (0.02, 0.1, 0.5)  # Windows locks a new file while its virus scanner reads it
+RESERVED_NAME = r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)"  # a device on Windows, with any suffix and in any case
 _WINDOWS = sys.platform == "win32"
+
+
+def reserved_name(path: Path) -> str | None:
+    """Finds a part of a path that Windows takes for a device. A bare NUL is meant as one, and so is none."""
+    parts = path.parts if _WINDOWS and str(path).lower() != "nul" else ()
+    return next((found[1] for part in parts if (found := re.match(RESERVED_NAME, part, re.IGNORECASE))), None)
 
 
 def is_stream(path: Path) -> bool:
     """Whether it is a device or a pipe, which is written to and never replaced. /dev/stdout always is."""
-    if not path.exists() or path.is_dir():
+    if reserved_name(path) or not path.exists() or path.is_dir():
         return False
     return not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))
 

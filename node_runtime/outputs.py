@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pondear.node_runtime.errors import PondearError, some_of
-from pondear.node_runtime.files import check_not_in_use, is_stream, naming, replacing
+from pondear.node_runtime.files import check_not_in_use, is_stream, naming, replacing, reserved_name
 
 LEDGER = ".pondear-written"
 _MANIFEST = ".pondear-export.json"  # the list of files in an export of 0.1.0
@@ -157,7 +157,7 @@ class Outputs:
         from tempfile import TemporaryDirectory  # the daemon has no memory to spare for it
 
         folder = Path(folder)
-        if folder.exists() and not folder.is_dir():
+        if folder.is_file():
             raise PondearError(f"{folder} is a file, where a folder is needed. Choose another with -o.")
         _check_place(folder / LEDGER, named=folder)
         with TemporaryDirectory(prefix="pondear-") as draft:
@@ -207,6 +207,8 @@ def _has_content(path: Path, size: int, digest: str) -> bool:
 
 def _check_place(path: Path, named: Path | None = None) -> None:
     """Raises what writing the file would raise, and creates nothing."""
+    if name := reserved_name(path):
+        raise PondearError(f"{named or path}: Windows reserves the name {name}. Choose another.")
     above = next((parent for parent in path.resolve().parents if parent.exists()), None)
     if above is None:  # a drive letter that Windows does not have
         problem = errno.ENOENT

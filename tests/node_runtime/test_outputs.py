@@ -172,3 +172,15 @@ def test_a_file_that_windows_holds_open_is_named_and_kept(monkeypatch):
         write("a.csv", "new")
     assert "a.csv: it is open in another program" in error_message(held.value)
     assert Path("a.csv").read_text() == "old" and len(list(Path().iterdir())) == 2
+
+
+@pytest.mark.parametrize("path", ["aux.pondear", "CON.csv", "out/com1", "nul/a.csv"])
+def test_a_name_that_windows_takes_for_a_device_is_refused_there(monkeypatch, path):
+    monkeypatch.setattr(files, "_WINDOWS", True)
+    Path("aux.pondear").symlink_to(os.devnull)  # as Windows has it
+    for attempt in (Outputs("results").check, lambda path: write(path, "1")):
+        with pytest.raises(PondearError, match="Windows reserves the name"):
+            attempt(path)
+    with pytest.raises(PondearError, match="Windows reserves the name"), Outputs("export").folder(path):
+        pass
+    Outputs("results").check("auxiliary.csv", "NUL")
