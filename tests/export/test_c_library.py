@@ -13,13 +13,25 @@ from pondear.node_runtime.model.file import Scaling
 
 
 @pytest.fixture(scope="module")
-def build(run, tmp_path_factory):
-    def build(model):
-        folder = export(model, "c", tmp_path_factory.mktemp("c"))
-        run("gcc", *WARNINGS, "-O1", *folder.glob("*.c"), "-o", folder / "example")
-        return folder / "example"
+def link(model, run, tmp_path_factory):
+    """Builds a program from sources. Those that every export has alike are compiled only once."""
+    first = export(model, "c", tmp_path_factory.mktemp("c"))
+    own = ("example.c", "pondear_model.c", "pondear_board.c")
+    common = [source for source in first.glob("*.c") if source.name not in own]
+    run("gcc", *WARNINGS, "-O1", "-c", *common, cwd=first)
+    objects = {source.read_bytes(): source.with_suffix(".o") for source in common}
 
-    return build
+    def link(program, sources, *flags):
+        files = [objects.get(source.read_bytes(), source) for source in sources]
+        run("gcc", *WARNINGS, "-O1", *flags, *files, "-o", program)
+        return program
+
+    return link
+
+
+@pytest.fixture
+def build(link, tmp_path):
+    return lambda model: link(tmp_path / "example", export(model, "c", tmp_path).glob("*.c"))
 
 
 def printed(model, events):
@@ -38,10 +50,10 @@ def test_the_example_gives_the_hosts_detections(model, chorus, events, build, ru
     assert refusal.returncode == 1 and b"-ar 16000" in refusal.stderr
 
 
-def test_the_example_of_the_first_release_gets_further_labels(several, chorus, run, tmp_path):
+def test_the_example_of_the_first_release_gets_further_labels(several, chorus, link, run, tmp_path):
     folder = export(several, "c", tmp_path)
     shutil.copyfile(Path(__file__).parents[1] / "stored/example-1.c", folder / "example.c")
-    run("gcc", *WARNINGS, *folder.glob("*.c"), "-o", folder / "example")
+    link(folder / "example", folder.glob("*.c"))
     heard = printed(several, Stream(several).push(chorus))
     assert len({line.split()[0] for line in heard}) < len(heard)
     assert run(folder / "example", input=chorus.tobytes()).decode().splitlines()[: len(heard)] == heard
@@ -67,48 +79,65 @@ def test_a_table_model_takes_the_tables_own_numbers(make_model, model, data, bui
         assert (refusal.returncode, refusal.stdout) == (1, "") and "22 numbers" in refusal.stderr
 
 
-# What each build offers to a library's CMakeLists.txt, after its maker's own definitions.
-BUILDS = {
-    "cmake": "add_subdirectory(pondear)\nset(library pondear::pondear)",
+def assert_gives_every_label(program, several, chorus, events, run):
+    heard = events(several, chorus)
+    assert len({event.start for event in heard}) < len(heard)
+    assert run(program, input=chorus.tobytes()).decode().splitlines() == printed(several, heard)
+
+
+@pytest.fixture
+def app(several, tmp_path):
+    """A user's project, with the export in a folder of its own."""
+    (export(several, "c", tmp_path / "pondear") / "example.c").rename(tmp_path / "main.c")
+    return tmp_path
+
+
+def test_it_is_a_cmake_library(app, several, chorus, events, run):
+    (app / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.13)\nproject(app C)\nadd_subdirectory(pondear)\n"
+        "add_executable(app main.c)\ntarget_link_libraries(app PRIVATE pondear::pondear)\n"
+    )
+    run("cmake", "-S", app, "-B", app / "build")
+    run("cmake", "--build", app / "build")
+    assert_gives_every_label(app / "build/app", several, chorus, events, run)
+
+
+# What each framework offers to a library's CMakeLists.txt, after its maker's own definitions.
+# These write down the sources and the include folders that they are given.
+FRAMEWORKS = {
     "esp-idf": """
         set(ESP_PLATFORM 1)
         function(idf_component_register)
             cmake_parse_arguments(_ "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
-            add_library(component STATIC ${__SRCS})
-            target_include_directories(component PUBLIC ${__INCLUDE_DIRS})
-        endfunction()
-        add_subdirectory(pondear)
-        set(library component)""",
+            file(WRITE sources "${__SRCS}")
+            file(WRITE includes "${__INCLUDE_DIRS}")
+        endfunction()""",
     "zephyr": """
         set(CONFIG_PONDEAR y)
-        add_library(zephyr_interface INTERFACE)
         macro(zephyr_library_named name)
             set(ZEPHYR_CURRENT_LIBRARY ${name})
-            add_library(${name} STATIC "")
-            target_link_libraries(${name} PUBLIC zephyr_interface)
         endmacro()
         function(zephyr_library_sources)
-            target_sources(${ZEPHYR_CURRENT_LIBRARY} PRIVATE ${ARGN})
+            if(ZEPHYR_CURRENT_LIBRARY)
+                file(WRITE sources "${ARGN}")
+            endif()
         endfunction()
         function(zephyr_include_directories)
-            target_include_directories(zephyr_interface INTERFACE ${ARGN})
-        endfunction()
-        add_subdirectory(pondear)
-        set(library pondear)""",
+            file(WRITE includes "${ARGN}")
+        endfunction()""",
 }
 
 
-@pytest.mark.parametrize("kind", BUILDS)
-def test_it_is_a_library_that_gives_every_label_of_an_event(several, chorus, events, run, tmp_path, kind):
-    (export(several, "c", tmp_path / "pondear") / "example.c").rename(tmp_path / "main.c")
-    (tmp_path / "CMakeLists.txt").write_text(
-        f"cmake_minimum_required(VERSION 3.13)\nproject(app C)\n{BUILDS[kind]}\n"
-        "add_executable(app main.c)\ntarget_link_libraries(app PRIVATE ${library})\n"
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_it_gives_a_framework_all_that_a_program_needs(app, link, several, chorus, events, run, framework):
+    (app / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.13)\nproject(app NONE)\n{FRAMEWORKS[framework]}\n"
+        "add_subdirectory(pondear)\n"
     )
-    run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
-    run("cmake", "--build", tmp_path / "build")
-    heard = events(several, chorus)
-    assert len({event.start for event in heard}) < len(heard)
-    assert run(tmp_path / "build/app", input=chorus.tobytes()).decode().splitlines() == printed(
-        several, heard
+    run("cmake", "-S", app, "-B", app / "build")
+    sources, includes = (
+        [app / "pondear" / name for name in (app / "pondear" / listing).read_text().split(";")]
+        for listing in ("sources", "includes")
     )
+    program = link(app / "app", [app / "main.c", *sources], *(f"-I{folder}" for folder in includes))
+    assert_gives_every_label(program, several, chorus, events, run)

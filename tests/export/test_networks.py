@@ -53,15 +53,13 @@ def test_tflite_is_within_one_in_litert(model, inputs, tmp_path, kernels):
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="tflite-runtime has no wheel for this Python")
 def test_tflite_is_within_one_in_tflite_runtime(model, inputs, tmp_path, cached, run):
     def make(folder):
-        run(sys.executable, "-m", "venv", "--clear", folder)
-        run(folder / "bin/python", "-m", "pip", "install", "tflite-runtime==2.14.0", "numpy<2")
+        install = "-m", "pip", "install", "--no-compile", "--target", folder
+        run(sys.executable, *install, "tflite-runtime==2.14.0", "numpy<2")
 
     rows = io.BytesIO()
     np.save(rows, inputs)
-    python = cached("tflite-runtime", make) / "bin/python"
-    output = run(
-        python, "-I", "-c", IN_TFLITE_RUNTIME, export(model, "tflite", tmp_path), input=rows.getvalue()
-    )
+    command = sys.executable, "-S", "-c", IN_TFLITE_RUNTIME, export(model, "tflite", tmp_path)
+    output = run(*command, input=rows.getvalue(), cwd=cached("tflite-runtime-2.14.0", make))
     assert np.abs(np.frombuffer(output, np.int8) - core_logits(model, inputs).ravel()).max() <= 1
 
 

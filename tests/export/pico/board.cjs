@@ -1,5 +1,5 @@
-// A Pico in rp2040js, with an I2S microphone on its pins. Usage: node board.cjs FLASH_IMAGE MICROPHONE_WORDS
-// Each line of input asks for a stretch of time, and is answered by a line that says what happened: see conftest.py.
+// A Pico in rp2040js, with an I2S microphone on its pins. A line of input either powers a new Pico, or asks for a
+// stretch of time and is answered by a line that says what happened: see conftest.py.
 const fs = require('fs');
 const readline = require('readline');
 const { RP2040, GPIOPinState, ConsoleLogger, LogLevel } = require('rp2040js');
@@ -11,13 +11,7 @@ const [SLEEP_EN0, SLEEP_EN1] = [0xa8, 0xac];
 const UART0_CLOCKS = 3 << 6;
 const AUDIO_CLOCKS = (1 << 12) | (1 << 5) | (1 << 4) | (0xf << 28); // PIO0, DMA, bus fabric and SRAM
 
-const image = fs.readFileSync(process.argv[2]);
-const words = new Int32Array(Uint8Array.from(fs.readFileSync(process.argv[3])).buffer);
-
-let chip, bootedAt, pioNanos, hung;
-const sleepClocks = {};
-let port = [], console_ = [], incoming = [], outgoing = [], pause = false;
-const seen = { played: 0, frames: 0, blinks: 0, resets: 0, faults: [], rate: 0, topHz: 0, busyNanos: 0 };
+let image, words, chip, bootedAt, pioNanos, hung, seen, sleepClocks, port, console_, incoming, outgoing, pause;
 const now = () => bootedAt + chip.clock.nanos;
 
 function fault(text) {
@@ -112,6 +106,8 @@ function boot(before) {
     else write(offset, value);
   };
   chip.pio[0].run = () => (pioNanos = chip.clock.nanos);
+  // No other input is driven, and reading all thirty for every bit is slow.
+  Object.defineProperty(chip, 'gpioValues', { get: () => chip.gpio[DATA].inputValue << DATA });
   attachPort();
   chip.uart[1].onByte = (byte) => console_.push(byte);
   chip.gpio[LED].addListener((state) => (seen.blinks += state === GPIOPinState.High));
@@ -125,7 +121,7 @@ function boot(before) {
 // Runs the processor for up to `nanos`, and the PIO beside it.
 function advance(nanos) {
   const { core, clock } = chip;
-  const pio = chip.pio[0], machine = pio.machines[0], cycleNanos = 1e9 / chip.clkSys;
+  const machine = chip.pio[0].machines[0], cycleNanos = 1e9 / chip.clkSys;
   let spent = 0;
   if (!hung) while (spent < nanos && !core.waiting) spent += core.executeInstruction() * cycleNanos;
   seen.busyNanos += spent;
@@ -135,10 +131,12 @@ function advance(nanos) {
   }
   if (machine.enabled) {
     const stepNanos = (machine.clockDivInt + machine.clockDivFrac / 256) * (1e9 / chip.clkSys);
-    for (const end = clock.nanos + spent; pioNanos < end; pioNanos += stepNanos) {
+    const steps = Math.ceil((clock.nanos + spent - pioNanos) / stepNanos), bitClock = chip.gpio[BIT_CLOCK];
+    for (let step = 0; step < steps; step++) {
       machine.step();
-      pio.checkChangedPins();
+      bitClock.checkForUpdates();
     }
+    pioNanos += steps * stepNanos;
     seen.topHz = Math.max(seen.topHz, chip.clkSys);
   }
   clock.tick(spent);
@@ -170,5 +168,15 @@ function run({ until, feed, mishap }) {
   process.stdout.write(JSON.stringify(answer) + '\n');
 }
 
-boot();
-readline.createInterface({ input: process.stdin }).on('line', (line) => run(JSON.parse(line)));
+function power(files) {
+  image = fs.readFileSync(files.flash);
+  words = new Int32Array(Uint8Array.from(fs.readFileSync(files.words)).buffer);
+  seen = { played: 0, frames: 0, blinks: 0, resets: 0, faults: [], rate: 0, topHz: 0, busyNanos: 0 };
+  [sleepClocks, port, console_, incoming] = [{}, [], [], []];
+  boot();
+}
+
+readline.createInterface({ input: process.stdin }).on('line', (line) => {
+  const request = JSON.parse(line);
+  (request.flash ? power : run)(request);
+});

@@ -4,7 +4,6 @@ import json
 import os
 import struct
 import subprocess
-from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -93,23 +92,33 @@ class Pico:
         return [int(line.split()[2]) for line in self.lines if line.startswith("Resting")]
 
 
+@pytest.fixture(scope="module")
+def emulator(tools):
+    """Returns the process of board.cjs. The tests share it, since it is slow until Node.js has compiled it."""
+    processes = []
+
+    def running():
+        if not processes or processes[-1].poll() is not None:
+            environment = os.environ | {"NODE_PATH": str(tools / "node_modules")}
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            processes.append(subprocess.Popen(["node", HERE / "board.cjs"], env=environment, **pipes))
+        return processes[-1]
+
+    yield running
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
 @pytest.fixture
-def pico(tools, tmp_path):
+def pico(emulator, tmp_path):
     """Powers a Pico with this flash. Its microphone plays 32-bit `words` while it is on, and then zeros."""
-    with ExitStack() as stack:
 
-        def power(flash, words=(), modem=None):
-            (tmp_path / "flash").write_bytes(flash)
-            np.asarray(words, "<i4").tofile(tmp_path / "words")
-            process = subprocess.Popen(
-                ["node", HERE / "board.cjs", tmp_path / "flash", tmp_path / "words"],
-                env=os.environ | {"NODE_PATH": str(tools / "node_modules")},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                text=True,
-            )
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            return Pico(process, modem)
+    def power(flash, words=(), modem=None):
+        files, process = {name: str(tmp_path / name) for name in ("flash", "words")}, emulator()
+        Path(files["flash"]).write_bytes(flash)
+        np.asarray(words, "<i4").tofile(files["words"])
+        print(json.dumps(files), file=process.stdin, flush=True)
+        return Pico(process, modem)
 
-        yield power
+    return power

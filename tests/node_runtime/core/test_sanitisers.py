@@ -23,9 +23,18 @@ BUILDS = {
 def fuzz(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sanitised")
     flags = ["-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", *BUILDS[request.param]]
+
+    def gcc(*arguments):
+        subprocess.run(["gcc", *WARNINGS, *INCLUDES, *flags, *arguments], check=True, cwd=folder)
+
+    # Its checksum would take most of the time. test_edges.py runs that file under both sanitisers.
+    gcc("-O2", "-fno-sanitize=undefined", "-c", core_file("packet.c"))
+    if "-mavx2" in flags:  # so that gcc reads this huge header once, and not for each file
+        (folder / "avx2.h").write_text("#include <immintrin.h>\n")
+        gcc("avx2.h")
+        flags += ["-include", "avx2.h"]
     sources = [path for path in core_sources() if path.parent.name != "link"]
-    sources += [core_file("packet.c"), Path(__file__).with_name("fuzz_loader.c")]
-    subprocess.run(["gcc", *WARNINGS, *INCLUDES, *flags, *sources, "-o", folder / "fuzzer"], check=True)
+    gcc(*sources, "packet.o", Path(__file__).with_name("fuzz_loader.c"), "-o", "fuzzer")
 
     def run(model, seed, rounds, pieces):
         """How often each status came."""
