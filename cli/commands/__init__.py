@@ -1,5 +1,6 @@
 """The `pondear` command. Each subcommand has a module here, which is imported only when it is needed."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -77,8 +78,11 @@ def build_app(names: list[str]) -> "typer.Typer":
 
 
 def main() -> None:
-    if sys.platform == "win32":  # what is piped or redirected would be in a code page that lacks most letters
-        for stream in (sys.stdout, sys.stderr):
+    for stream in (
+        sys.stdout,
+        sys.stderr,
+    ):  # a Windows code page lacks most letters, and a file's name may be no text
+        if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     os.environ.setdefault(
         "OPENBLAS_NUM_THREADS", "1"

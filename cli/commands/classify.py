@@ -1,6 +1,5 @@
 """`pondear classify`"""
 
-import io
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -53,8 +52,6 @@ def command(
     from pondear.node_runtime.model.file import load_model
     from pondear.survey.classify import classify_archive
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     loaded = load_model(model)
     with resumable():
         counts = classify_archive(

@@ -1,10 +1,12 @@
 """Ordinary mistakes end in one line that gives the cause and the fix."""
 
 import errno
+import os
 import re
 import sys
 from importlib.metadata import version
 
+import numpy as np
 import pytest
 
 from pondear.commands import COMMANDS
@@ -41,6 +43,14 @@ def test_a_file_that_cannot_be_written_is_named_as_the_user_named_it(tmp_path):
     with pytest.raises(PermissionError) as refused, replacing(tmp_path / "a.csv") as partial:
         raise OSError(errno.EACCES, "Permission denied", str(partial))
     assert error_message(refused.value).startswith(f"pondear: {tmp_path / 'a.csv'}: permission is denied.")
+
+
+def test_a_file_name_that_is_not_utf8_is_printed_escaped(exit_of, capsys, tmp_path, write_pcm16):
+    (tmp_path / "folder/toad").mkdir()
+    write_pcm16(tmp_path / "folder/toad/a.wav", np.arange(8000))
+    (tmp_path / "folder/toad" / os.fsdecode(b"caf\xe9.wav")).touch()
+    assert not exit_of("inspect folder")
+    assert "caf\\udce9.wav: it is empty" in capsys.readouterr().out
 
 
 def test_the_version(exit_of, capsys):

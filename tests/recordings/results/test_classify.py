@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import sys
 from datetime import datetime
 
 import crowsetta
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pondear import api
+from pondear.commands import main
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.outputs import LEDGER
 from pondear.node_runtime.spreadsheet import from_cell, to_cell
@@ -197,7 +199,7 @@ def test_a_cell_is_never_a_formula_and_comes_back_unchanged(text):
     assert from_cell(to_cell(text)) == text
 
 
-def test_labels_and_file_names_stay_text(run, make_model, save, calls, tmp_path, monkeypatch):
+def test_labels_and_file_names_stay_text(run, make_model, save, calls, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     label = '=SUM(1,"$x^$")\t../蛙'
     make_model([label]).save("m.pondear")
@@ -211,7 +213,10 @@ def test_labels_and_file_names_stay_text(run, make_model, save, calls, tmp_path,
         f"'{label}",
         "problem",
     }
-    raven = table(run("classify", "m.pondear", ".", "--format", "raven").stdout, delimiter="\t")
+    monkeypatch.setattr(sys, "argv", ["pondear", "classify", "m.pondear", ".", "--format", "raven"])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    raven = table(capsys.readouterr().out, delimiter="\t")
     assert raven[0]["Annotation"] == "'" + label.replace("\t", " ")
     assert load([tmp_path / "clips"]).classes == [label.replace("\t", " ")]
 
