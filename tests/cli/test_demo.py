@@ -1,8 +1,6 @@
 import csv
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +9,18 @@ from pondear.commands.demo import _spare
 from pondear.node_runtime.model.file import load_model
 from pondear.recordings.labels.records import AudioSet, Recording
 
+from ..train.conftest import lightened
 
-def test_the_demo_needs_nothing_but_the_install(tmp_path):
-    run = subprocess.run(
-        [sys.executable, "-m", "pondear", "demo"], cwd=tmp_path, capture_output=True, text=True
-    )
-    folder = tmp_path / "pondear-demo"
-    assert run.returncode == 0, run.stderr
-    commands = [shlex.split(line)[2:] for line in run.stdout.splitlines() if line.startswith("$ ")]
+
+def test_the_demo_needs_no_data(tmp_path, capsys, exit_of):
+    with lightened(steps=300):
+        assert not exit_of("demo")
+    printed, folder = capsys.readouterr().out, tmp_path / "pondear-demo"
+    commands = [shlex.split(line)[2:] for line in printed.splitlines() if line.startswith("$ ")]
     assert [words[0] for words in commands] == ["train", "classify", "export", "export", "export", "simulate"]
-    assert "synthetic calls" in run.stdout
-    assert "Days on" in run.stdout and "nrf52840: it fits" in run.stdout
-    assert 0 < float(re.search(r"Seconds on air, of 30 +([\d.]+)", run.stdout)[1]) <= 30
+    assert "synthetic calls" in printed
+    assert "Days on" in printed and "nrf52840: it fits" in printed
+    assert 0 < float(re.search(r"Seconds on air, of 30 +([\d.]+)", printed)[1]) <= 30
     assert "synthetic calls" in (folder / "synthetic-pond.html").read_text(encoding="utf-8")
     assert all((folder / f"synthetic-pond{ending}").exists() for ending in ("-c", ".tflite", ".onnx"))
 

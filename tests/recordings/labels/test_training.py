@@ -1,17 +1,10 @@
 """The readers, as the trainer uses them."""
 
-import numpy as np
 import pytest
 
 from pondear import api
 
 QUICK = {"recipe": "thesis", "rate": 8000}  # no augmentation
-
-
-@pytest.fixture(autouse=True)
-def one_core(monkeypatch):
-    """Workers would take longer to import torch than these tests take to train."""
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
 
 
 @pytest.fixture
@@ -37,10 +30,3 @@ def test_clips_moved_to_a_new_folder_teach_a_new_class(pond, tmp_path, save, cal
         clip.rename(tmp_path / "clips/newt" / clip.name)
     second = api.train([pond, tmp_path / "clips"], **QUICK).with_thresholds({"newt": 0})
     assert sum(found.label == "newt" for found in api.classify(second, stranger)) >= 7
-
-
-def test_evaluate_gives_the_same_scores_on_a_cluster(cluster, tmp_path):
-    rng = np.random.default_rng(0)
-    rows = [f"{rng.normal(row % 2):.3f},{rng.normal():.3f},{'ab'[row % 2]}" for row in range(40)]
-    (tmp_path / "t.csv").write_text("\n".join(["x,y,label", *rows]))
-    assert api.evaluate(tmp_path, folds=2, scheduler=cluster) == api.evaluate(tmp_path, folds=2)

@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from pondear import api
@@ -121,6 +122,16 @@ def test_a_long_file_decoded_on_a_second_thread_gives_the_same_results(tmp_path,
     path = save(tmp_path / "long.wav", calls(130, 8000), 8000)
     model = make_model(high_hz=4000)
     assert api.classify(model, path) == api.classify(model, path, jobs=1) != []
+
+
+def test_evaluate_gives_the_same_scores_on_a_cluster(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "LOKY_MAX_CPU_COUNT", "1"
+    )  # this machine's workers would take longer to start than to train
+    rng = np.random.default_rng(0)
+    rows = [f"{rng.normal(row % 2):.3f},{rng.normal():.3f},{'ab'[row % 2]}" for row in range(40)]
+    (tmp_path / "t.csv").write_text("\n".join(["x,y,label", *rows]))
+    assert api.evaluate(tmp_path, folds=2, scheduler=cluster) == api.evaluate(tmp_path, folds=2)
 
 
 def test_a_cluster_gives_the_same_results_and_survives_a_killed_worker(cluster, card, tmp_path, make_model):
