@@ -20,6 +20,7 @@ from pondear.gateway.sites_watch import SitesWatch
 from pondear.gateway.writer import Writer
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.file import Model, load_model, shipped_models
+from pondear.node_runtime.workers import Backoff
 from pondear.survey.sites.file import SITES
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class GatewayService:
         self.receivers = [receiver(url, self.deliver) for url in dict.fromkeys(sources)]
         self._models = [load_model(model) for model in (*models, *shipped_models())]
         self._timezone = timezone
-        self._problem: str | None = None
+        self._storing = Backoff(_RETRY_S, _RETRY_S, "Trying again.")
         self._writer: Writer | None = None
         self._sites: SitesWatch | None = None
         self._stopping = threading.Event()
@@ -62,7 +63,7 @@ class GatewayService:
             if self.receivers or sites.exists():  # a backup that is only looked at keeps its sites
                 self._sites = SitesWatch(self._db, sites)
                 self._sites.look(time.monotonic())
-            self._thread = threading.Thread(target=self._write, daemon=True)
+            self._thread = threading.Thread(target=self._write, args=(self._writer,), daemon=True)
             self._thread.start()
             stack.callback(self._thread.join)
             stack.callback(self._stopping.set)
@@ -95,41 +96,33 @@ class GatewayService:
 
     def link_down(self) -> bool:
         """Whether the gateway itself cannot receive or store, so that silent nodes may well be healthy."""
-        return bool(self._problem) or any(source.problem for source in self.receivers)
+        return bool(self._storing.fault) or any(source.problem for source in self.receivers)
 
     def problems(self) -> list[str]:
         """The gateway's own faults, the worst first."""
-        found = [self._problem]
+        found = [self._storing.fault]
         found += [f"{source.title}: {source.problem}" for source in self.receivers if source.problem]
         found += [part.problem for part in (self._writer, self._sites) if part]
         found += [f"{source.title}: {text}" for source in self.receivers for text in source.warnings()]
         return [problem for problem in found if problem]
 
-    def _write(self) -> None:
+    def _write(self, writer: Writer) -> None:
         """Stores what waits. Whatever comes during one commit goes into the next, so a slow disk limits no rate."""
         batch: list[Delivery] = []
         while batch or not (self._stopping.is_set() and self._waiting.empty()):
             with suppress(queue.Empty):
                 while len(batch) < _MOST_AT_ONCE:
                     batch.append(self._waiting.get(block=not batch, timeout=0.05))
-            if self._commit(batch):
+            try:
+                writer.take(batch)
+                if self._sites:
+                    self._sites.look(time.monotonic())
+            except sqlite3.DatabaseError as error:
+                fault = (
+                    f"{self.path} cannot be written ({error}). Free some space, or close what has it locked."
+                )
+                if self._stopping.wait(self._storing.failed(fault)):
+                    return
+            else:
+                self._storing.succeeded()
                 batch = []
-            elif self._stopping.wait(_RETRY_S):
-                return
-
-    def _commit(self, batch: list[Delivery]) -> bool:
-        assert self._writer
-        try:
-            self._writer.take(batch)
-            if self._sites:
-                self._sites.look(time.monotonic())
-        except sqlite3.DatabaseError as error:
-            problem = (
-                f"{self.path} cannot be written ({error}). Free some space, or close what has it locked."
-            )
-            if problem != self._problem:
-                log.warning("%s Trying again.", problem)
-            self._problem = problem
-            return False
-        self._problem = None
-        return True
