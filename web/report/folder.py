@@ -51,7 +51,7 @@ def write_results(db: sqlite3.Connection, folder: Path, overwrite: bool = False)
     out, season = Outputs(_KIND, overwrite=overwrite), SeasonFacts(db, folder.resolve().name)
     files = {folder / name: content for name, content in _contents(season)}
     changed = [path for path in files if not path.is_file() or path.read_bytes() != files[path]]
-    out.check(*changed)
+    out.check(*filter(Path.exists, changed))
     digests: dict[Path, dict[str, str]] = defaultdict(dict)
     for path, content in zip(map(Path.resolve, files), files.values(), strict=True):
         digests[path.parent][path.name] = sha256(content).hexdigest()
