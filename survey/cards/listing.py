@@ -6,8 +6,9 @@ named after a visit or a date, is passed over.
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,8 +67,11 @@ def list_cards(cards: Sequence[Path], output: Path) -> Listing:
     files: dict[str, CardFile] = {}
     folders: list[str] = []
     logs: dict[str, CardFile] = {}
-    for root in cards:
-        check_exists(root)
+    for given in cards:
+        check_exists(given)
+    entries = cache(lambda folder: {entry.name for entry in folder.iterdir()})
+    roots = [_as_listed(given, entries) for given in cards]
+    for root in roots:
         if len(cards) > 1 and absolute(root) == absolute(output):  # as `cards/*` may give it
             continue
         own_logs = [_card_file(root, file) for file in _flash_logs(root)]
@@ -83,7 +87,18 @@ def list_cards(cards: Sequence[Path], output: Path) -> Listing:
             files.setdefault(os.path.realpath(card.path), card)
         logs |= {card.path: card for card in own_logs}
         folders += _site_folders(root, [*own, *own_logs], output)
-    return Listing([absolute(root) for root in cards], list(files.values()), folders, list(logs.values()))
+    return Listing([absolute(root) for root in roots], list(files.values()), folders, list(logs.values()))
+
+
+def _as_listed(path: Path, entries: Callable[[Path], set[str]]) -> Path:
+    """Spells a path as its folders list it, since Windows and macOS accept any letter case."""
+    if not path.name:
+        return path
+    parent, name = _as_listed(path.parent, entries), path.name
+    with suppress(OSError):
+        if name not in entries(parent):
+            name = next((each for each in entries(parent) if each.casefold() == name.casefold()), name)
+    return parent / name
 
 
 def _is_surveys_clip(survey: Path, file: Path) -> bool:

@@ -216,6 +216,15 @@ def test_a_folder_that_is_given_by_another_name_is_one_site(survey, record, tmp_
     assert sites(survey) == ["mill"]
 
 
+def test_a_folder_that_is_typed_in_another_letter_case_keeps_its_site(survey, record, monkeypatch):
+    record(f"cards/mill/{EVENING}", seconds=2)
+    survey()
+    survey.edit("mill", site="Mill Pond")
+    monkeypatch.setattr("pondear.survey.cards.listing.check_exists", lambda path: None)  # as on Windows
+    assert survey("CARDS/MILL").files.known == 1
+    assert sites(survey) == ["Mill Pond"] and len(survey.rows("sites.csv")) == 1
+
+
 @pytest.mark.parametrize("glob", ["cards", "cards/*", "cards/*/*"])
 def test_a_visit_or_a_date_names_no_site_but_a_plots_number_does(survey, record, tmp_path, glob):
     folders = "mill/visit 1", "mill/2026-04/Data", "oak/Visit_1", "oak/April 2026", "2026/fen", "2001/Data"
