@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
@@ -72,6 +73,8 @@ def _contents(season: SeasonFacts) -> Iterator[tuple[str, bytes]]:
 
     for name, rows in _tables(season):
         yield name, encoded(as_csv(rows))
+    lists = encoded(as_csv(tables.species_lists(season)))
+    yield SPECIES, lists if lists.isascii() else BOM_UTF8 + lists  # without it, Excel garbles accents
     if credits := dict.fromkeys(filter(None, (credits_text(model.about) for model in season.models))):
         yield CREDITS_FILE, encoded(["\n".join(credits)])
     yield MAP, encoded([json.dumps(geojson(season), indent=1), "\n"])
@@ -82,7 +85,6 @@ def _contents(season: SeasonFacts) -> Iterator[tuple[str, bytes]]:
 
 def _tables(season: SeasonFacts) -> Iterator[tuple[str, Rows]]:
     yield PRESENCE, presence_table(season.db, season.rows)
-    yield SPECIES, tables.species_lists(season)
     for label, records in season.by_label.items():
         for kind in tables.MATRICES:
             yield _matrix_name(label, kind), tables.species_matrix(season, records, kind)

@@ -170,3 +170,5 @@ def test_a_name_that_is_markup_or_a_path_stays_a_name(make_pond, make_model, db,
     write_results(db, tmp_path)
     assert len(list((tmp_path / "occupancy").glob("*.csv"))) == 6
     assert read_archive(tmp_path)[0][1][0]["vernacularName"] == label
+    assert (tmp_path / "species.csv").read_text("utf-8").startswith("\ufeffsite,"), "Excel needs the mark"
+    assert (tmp_path / "presence.csv").read_text("utf-8").startswith("site,"), "scripts expect none"
