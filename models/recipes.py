@@ -31,7 +31,7 @@ def _recordings(*folders: Path, background: tuple[Path, ...] = ()) -> tuple[Reco
 
 
 def _frogs_and_background(data: Path) -> AudioSet:
-    """The digits' licence cannot be joined with the frogs', and the birds' is unknown, so neither is taught."""
+    """Gathers what us-frogs learns. It leaves out the digits and the birds, whose licences cannot be joined."""
     indoors = [
         replace(r, label=BACKGROUND, fold=None) for r in _recordings(data / "esc10") if r.fold in TAUGHT_FOLDS
     ]
@@ -48,7 +48,7 @@ def _frogs_and_background(data: Path) -> AudioSet:
 
 
 def unheard_background(data: Path) -> Iterator[tuple[str, list[tuple[Path, float]]]]:
-    """Audio with no frog that us-frogs was not taught: each source's files, and the second at which to start."""
+    """Yields each source of frogless audio that us-frogs was not taught: its files, and where to start in each."""
     for kind, title in ("birds", "close birdsong"), ("insects", "insects"), ("park", "a national park"):
         yield title, [(clip.path, 0) for clip in clips(data, "test") if clip.path.parent.name == kind]
     yield (
@@ -64,7 +64,7 @@ def unheard_background(data: Path) -> Iterator[tuple[str, list[tuple[Path, float
 
 
 def false_labels(model: Model, data: Path) -> dict[str, tuple[int, float]]:
-    """For each source of unheard background, the labels that a node would transmit, and its minutes."""
+    """Counts the labels that a node would transmit for each source of unheard background, and its minutes."""
     rate, stream, found = model.require_front_end().rate, Stream(model), {}
     for source, files in unheard_background(data):
         labels = samples = 0

@@ -60,7 +60,7 @@ class _Heard(NamedTuple):
 
 
 def _hear(front_ends: dict[str, FrontEnd], task: tuple[int, list[WildRecording]]) -> list[list[_Heard]]:
-    """One subject through each front end."""
+    """Finds the events of one subject's clips, and of their augmented copies, with each front end."""
     subject, of_subject = task
     read, found = cache(reader.read), []
     for name, front_end in front_ends.items():

@@ -41,7 +41,7 @@ class Comparison(NamedTuple):
 
 
 def resampled_f1(truth: Indices, chosen: Indices, groups: Indices) -> Reals:
-    """Macro F1 over the classes tested, and then that of each resampling of whole groups.
+    """Returns macro F1 over the classes tested, followed by that of each resampling of whole groups.
 
     The draws depend only on the groups, so the difference of two methods' values is paired.
     """
@@ -61,7 +61,7 @@ def resampled_f1(truth: Indices, chosen: Indices, groups: Indices) -> Reals:
 
 
 def _over_folds(results: dict[str, list[Result]]) -> dict[str, dict[str, Curve]]:
-    """Accuracies are averaged over folds. Errors and gradients span decades, so they take the median."""
+    """Averages each curve over the folds. Errors and gradients span decades, so they take the median."""
     curves: dict[str, dict[str, Curve]] = defaultdict(dict)
     for method, folds in results.items():
         for kind in folds[0].curves:

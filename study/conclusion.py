@@ -28,7 +28,7 @@ class Conclusion(NamedTuple):
 
 
 def conclude(comparisons: Sequence[Comparison]) -> Conclusion:
-    """From each experiment's first folds, which keep recordings whole wherever the data has them."""
+    """Draws the conclusion from each experiment's first folding, which keeps recordings whole if there are any."""
     firsts = [next(own) for _, own in groupby(comparisons, lambda comparison: comparison.name)]
     methods: dict[Method, Row] = {}  # one method can be in several experiments, under several names
     for comparison in firsts:

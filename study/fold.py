@@ -64,14 +64,14 @@ class Sample(NamedTuple):
         return part._replace(weight=part.weight / part.weight.sum())
 
     def at_most(self, count: int, rng: np.random.Generator) -> "Sample":
-        """A subsample, drawn by weight, in which examples then count alike."""
+        """Draws a subsample by weight. Its examples then count alike."""
         if len(self.y) <= count:
             return self
         drawn = self.where(rng.choice(len(self.y), count, replace=False, p=self.weight))
         return drawn._replace(weight=np.full(count, 1 / count))
 
     def validation(self, rng: np.random.Generator) -> "tuple[Sample, Sample]":
-        """Three quarters of the groups to fit, and the rest to judge by. A lone group is split by example."""
+        """Splits off a quarter of the groups for validation. A lone group is split by example."""
         groups = self.group if np.ptp(self.group) else np.arange(len(self.y))
         if len(groups) < 2:
             return self, self
@@ -81,7 +81,7 @@ class Sample(NamedTuple):
 
 @dataclass
 class Fold:
-    """Methods learn from `sample` alone, and say what they believe of each row of `unseen`.
+    """One fold of the data. Methods learn from `sample`, and give their beliefs about each row of `unseen`.
 
     Only the choice among species is scored, so background is left out of what they learn.
     """
@@ -103,7 +103,7 @@ class Fold:
         self.rows = rows if len(rows) else np.zeros(1, np.intp)
 
     def rng(self) -> np.random.Generator:
-        """Every method starts from the same draws, whatever ran before it."""
+        """Returns a fresh generator, so that every method gets the same draws whatever ran before it."""
         return np.random.default_rng(self.options.seed)
 
     @cached_property
@@ -137,7 +137,7 @@ class Fold:
         return fitting.fit(self.feature_set, self.train, self.options).model
 
     def by_item(self, values: Reals) -> Reals:
-        """For each scored item, its events' rows of `values`, averaged as the trainer averages beliefs."""
+        """Averages `values` over the events of each scored item, as the trainer averages beliefs."""
         return judging.item_means(self.feature_set.events.shared[self.rows][:, self.scored], values)
 
     def choose(self, beliefs: Reals) -> Indices:

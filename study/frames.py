@@ -31,14 +31,14 @@ class Runs(NamedTuple):
 
 
 class Frames(NamedTuple):
-    """In the order of a feature_set's `events`, and of its `examples` that are not synthetic."""
+    """The frames of a feature set's `events`, and of its `examples` that are not synthetic, in their order."""
 
     events: Runs
     examples: Runs
 
 
 def listen(front_end: FrontEnd, blocks: Iterable[NDArray[np.int16]]) -> Events:
-    """As `find_events`, but an event's features are its frames, [frames, bands]."""
+    """Finds events as `find_events` does, but gives each one's frames, [frames, bands], as its features."""
     frames: list[Frame] = []
     stream, events, runs = Stream(front_end, frames), list[Event](), []
 

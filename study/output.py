@@ -19,7 +19,7 @@ _ESTIMATES = ("score", "over_first", "over_default", "f1_over_first")
 
 
 def estimate_text(estimate: Estimate | None, measure: str, sign: str = "") -> str:
-    """Accuracy in percent or points; a squared error as it is."""
+    """Formats an estimate with its interval: accuracy in percent or points, and a squared error as it is."""
     if not estimate:
         return ""
     value, low, high = (

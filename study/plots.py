@@ -44,7 +44,7 @@ def _plain(axis: Axis) -> None:
 
 
 def scores(comparisons: Sequence[Comparison]) -> Markup:
-    """Each method's score under each kind of folds, and beside it its bytes."""
+    """Plots each method's score under each kind of folds, and its cost beside that."""
     rows = comparisons[0].rows
     places = np.arange(len(rows))
     with drawing(10, 1.1 + 0.3 * len(rows)) as figure:

@@ -42,7 +42,7 @@ class Plan(NamedTuple):
 
 
 def run_task(task: tuple[str, Fold, list[Method]]) -> list[tuple[str, Method, Result]]:
-    """On one thread, so that results do not depend on the count of cores, and CPU time is the thread's."""
+    """Runs methods on one fold. It uses one thread, so that results do not depend on the count of cores."""
     key, fold, methods = task
     threads, results = torch.get_num_threads(), []
     torch.set_num_threads(1)
@@ -66,7 +66,7 @@ class Study:
     _plans: dict[Folding, list[Plan]] = field(default_factory=dict)
 
     def foldings(self, name: Name) -> list[Folding]:
-        """Where each item is its own group, random folds and folds by group are the same, and run once."""
+        """Lists the kinds of folds to run. If each item is its own group, random and group folds are one kind."""
         items, foldings = self.corpus.items, EXPERIMENTS[name].foldings
         if len(set(items.group)) < len(items.group) or items.fold.max() >= 0 or "group" not in foldings:
             return list(foldings)
@@ -116,7 +116,7 @@ class Study:
                     self.store.write(*each)
 
     def comparisons(self, name: Name) -> Iterator[Comparison]:
-        """Those of this experiment's comparisons whose results are all in the store."""
+        """Yields those of an experiment's comparisons whose results are all stored."""
         for folding in self.foldings(name):
             plans, results = self.plans(folding), dict[str, list[Result]]()
             for label, method in EXPERIMENTS[name].methods.items():

@@ -20,7 +20,7 @@ _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch")
 
 @dataclass(frozen=True)
 class Store:
-    """A result is named by all that it depends on, so other data, settings or code never pick it up."""
+    """Results on disk. Each is named by a hash of its data, settings and code, so a stale one is never read."""
 
     folder: Path
     setting: str
@@ -48,7 +48,7 @@ class Store:
 
 
 def code_digest() -> str:
-    """Of the code and libraries that results depend on: the study, the trainer, the readers and the built core."""
+    """Hashes the code and libraries that results depend on: the study, the trainer, the readers and the core."""
     digest = hashlib.sha256(" ".join(map(version, _LIBRARIES)).encode())
     for package in _PACKAGES:
         for path in sorted(Path(str(files(f"pondear.{package}"))).rglob("*")):

@@ -15,7 +15,7 @@ def paths(data: Data) -> list[Path]:
 
 
 def models_and_data(*arguments: ModelSource | Sequence[ModelSource]) -> tuple[list[ModelSource], list[Path]]:
-    """A shipped model's name that is also a folder's is the folder, unless that folder is given again."""
+    """Sorts arguments into models and data. A folder with a shipped model's name is data, unless given twice."""
     given = list(_flattened(arguments))
     models: list[ModelSource] = []
     data = []

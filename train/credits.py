@@ -15,7 +15,7 @@ WILDLIFE = Credit(
 
 
 def credited(model: Model, corpus: Corpus) -> Model:
-    """Where the data states no licence, the model has none either, since that is for its owner to choose."""
+    """Adds the data's species names, credits and licence to a model. If the data has no licence, nor has the model."""
     if not isinstance(corpus.data, AudioSet):
         return model
     about = corpus.data.about

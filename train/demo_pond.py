@@ -19,7 +19,7 @@ _CALLERS = {
 
 
 def pond_call(name: str, rng: Generator, rate: int = 16000, seconds: float = 6) -> NDArray[np.int16]:
-    """One individual of an invented caller, in noise."""
+    """Synthesises one individual of an invented caller, in noise."""
     hz, rise, pulses, length, period = np.array(_CALLERS[name]) * rng.uniform(0.9, 1.1, 5)
     time = np.arange(round(seconds * rate)) / rate
     place = np.minimum((time + rng.uniform(0, period)) % period / length, 1)

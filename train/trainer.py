@@ -30,7 +30,7 @@ _FOR_A_SAVED_MODEL = ("seed", "precision", "channel")  # the members of `Options
 
 
 def _silent(_: str) -> None:
-    """The Python API shows no progress."""
+    """Discards a message, since the Python API shows no progress."""
 
 
 def report_outputs(overwrite: bool = False) -> Outputs:
@@ -79,7 +79,7 @@ def train_on(
     model_name: str = "MODEL",
     notice: str = "",
 ) -> Model:
-    """The report opens with `notice`, and calls the model `model_name` in the commands that it suggests."""
+    """Trains and scores a model. Its report opens with `notice`, and calls it `model_name` in commands."""
     _, fingerprints, faults = corpus.read
     model, results = train_and_validate(corpus)
     model = credited(model, corpus)
@@ -193,7 +193,7 @@ def _warn(say: Say, message: str) -> None:
 
 
 def _report(path: Path, overwrite: bool, say: Say, contents: Report) -> None:
-    """Whatever goes wrong with the page is a message, since the model or the scores must not be lost with it."""
+    """Writes the report. A failure is only a warning, since the model and the scores must not be lost with it."""
     say("Writing the report.")
     try:
         from pondear.train.report.build import write_report

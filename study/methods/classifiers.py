@@ -91,7 +91,7 @@ class Default:
 
 
 def default_cost(fold: Fold) -> tuple[int, int]:
-    """The bytes and operations of the default's network."""
+    """Returns the bytes and operations of the default's network."""
     network = fold.default.network
     weights = len(network.w1) + len(network.w2)
     return weights + len(network.b1) + len(network.b2), weights

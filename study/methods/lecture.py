@@ -92,7 +92,7 @@ class Classifier:
 
 
 def families(counts: NDArray[np.int64]) -> list[list[int]]:
-    """Sets of classes that a confusion matrix mixes up. The pairs that are confused most are joined first."""
+    """Groups the classes that a confusion matrix mixes up. The pairs that are confused most are joined first."""
     mixed = np.triu(counts + counts.T, 1)
     family = {label: [label] for label in range(len(counts))}
     for a, b in sorted(np.argwhere(mixed).tolist(), key=lambda pair: -mixed[pair[0], pair[1]]):

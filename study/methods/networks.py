@@ -17,7 +17,7 @@ _ACTIVATIONS = {"relu": nn.ReLU, "linear": nn.Identity, "sigmoid": nn.Sigmoid, "
 
 
 def nllr(logits: Tensor, labels: Tensor) -> Tensor:
-    """The negative log-likelihood ratio, -log(p of the true class / sum of the other p). It is unbounded."""
+    """Returns the negative log-likelihood ratio, -log(p of the true class / sum of the other p). It is unbounded."""
     others = logits.scatter(1, labels[:, None], -torch.inf)
     return (others.logsumexp(1) - logits.gather(1, labels[:, None])[:, 0]).mean()
 
@@ -80,7 +80,7 @@ class Network:
 def descend(
     optimiser: torch.optim.Optimizer, loss: Tensor, rate: float, done: float, clip: float = 0
 ) -> None:
-    """One step. The rate falls along a cosine as `done` goes from 0 to 1; `clip` bounds the gradient."""
+    """Takes one step. The rate falls along a cosine as `done` goes from 0 to 1; `clip` bounds the gradient."""
     (group,) = optimiser.param_groups
     group["lr"] = rate * (1 + float(np.cos(np.pi * done))) / 2
     for parameter in group["params"]:
@@ -97,7 +97,7 @@ def size_of(network: nn.Module) -> int:
 
 @torch.no_grad()
 def _beliefs(network: nn.Module, x: Tensor) -> Reals:
-    """A network that has diverged believes nothing, and so is wrong."""
+    """Returns the network's softmax. One that has diverged gives zeros, and so is wrong."""
     beliefs: Reals = network.eval()(x).softmax(1).nan_to_num().numpy()
     network.train()
     return beliefs

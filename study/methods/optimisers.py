@@ -34,7 +34,7 @@ class Search:
         return self._note(weights, self.fit.error(weights))
 
     def both(self, weights: Reals) -> tuple[float, Reals]:
-        """The error and its gradient. A line search asks for each in turn, which counts once."""
+        """Returns the error and its gradient. A line search asks for each in turn, which counts once."""
         if self._last is None or not np.array_equal(weights, self._last[0]):
             error, gradient = self.fit.error_and_gradient(weights)
             self._last = (weights.copy(), self._note(weights, error), gradient)
@@ -85,7 +85,7 @@ def _steepest(search: Search, _: np.random.Generator) -> None:
 
 
 def _bfgs(search: Search, _: np.random.Generator) -> None:
-    """SciPy's update and line search. Its `minimize` multiplies whole matrices at each step."""
+    """Runs BFGS with SciPy's update and line search. SciPy's `minimize` multiplies whole matrices at each step."""
     inverse = optimize.BFGS(init_scale=1.0)
     inverse.initialize(len(search.weights), "inv_hess")
     _along_lines(search, inverse)
@@ -98,7 +98,7 @@ def _conjugate(search: Search, _: np.random.Generator) -> None:
 
 
 def _marquardt(search: Search, _: np.random.Generator) -> None:
-    """On the normal equations: SciPy's MINPACK factorises the whole Jacobian, which takes seconds a step."""
+    """Runs Levenberg–Marquardt on the normal equations. SciPy's factorises the whole Jacobian, which is slow."""
     damping = 1.0
     while True:
         weights = search.weights
@@ -112,7 +112,7 @@ def _marquardt(search: Search, _: np.random.Generator) -> None:
 
 
 def _genetic(search: Search, rng: np.random.Generator) -> None:
-    """The fittest survive; a child takes each weight from one of two of them, and a few weights mutate."""
+    """Runs a genetic algorithm. A child takes each weight from one of two fit parents, and a few weights mutate."""
     size, children = len(search.weights), _POPULATION - _PARENTS
     population = search.weights + rng.normal(0, 0.2, (_POPULATION, size))
     errors = np.array([search.error(member) for member in population])

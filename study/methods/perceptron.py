@@ -28,7 +28,7 @@ class Perceptron:
         return np.concatenate(layers)
 
     def layers(self, weights: Reals) -> list[Reals]:
-        """A matrix for each layer, whose last row is its biases."""
+        """Returns a matrix for each layer, whose last row is its biases."""
         layers, first = [], 0
         for inputs, outputs in pairwise(self.sizes):
             layers.append(weights[first : first + (inputs + 1) * outputs].reshape(-1, outputs))
@@ -36,7 +36,7 @@ class Perceptron:
         return layers
 
     def activities(self, weights: Reals, x: Reals) -> list[Reals]:
-        """The inputs, and what each layer puts out."""
+        """Returns the inputs, and what each layer puts out."""
         *hidden, last = self.layers(weights)
         values = [x]
         for layer in hidden:
@@ -45,7 +45,7 @@ class Perceptron:
         return [*values, np.tanh(sums) if self.bounded else sums]
 
     def backward(self, weights: Reals, values: list[Reals], slope: Reals) -> list[Reals]:
-        """From slopes by the outputs, [..., examples, outputs], to slopes by each layer's sums."""
+        """Backpropagates gradients by the outputs, [..., examples, outputs], to gradients by each layer's sums."""
         slopes = [slope * (1 - values[-1] ** 2) if self.bounded else slope]
         for layer, value in zip(self.layers(weights)[:0:-1], values[-2:0:-1], strict=True):
             steepness = 1 - value**2 if self.unit == "tanh" else value * (1 - value)
@@ -80,7 +80,7 @@ class Fit:
         return self._error(weights, residuals), np.concatenate(parts) + self.decay * weights
 
     def curvature(self, weights: Reals) -> Reals:
-        """Gauss and Newton's approximation to the Hessian: the outputs' Jacobian, times itself.
+        """Returns the Gauss–Newton approximation to the Hessian: the outputs' Jacobian, times itself.
 
         Its block for two layers is a sum of Kronecker products, so the Jacobian is never formed.
         """

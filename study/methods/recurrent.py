@@ -36,13 +36,13 @@ class FrameModel(nn.Module):
         return scores
 
     def logits(self, frames: Tensor, real: Tensor) -> Tensor:
-        """The mean score over the frames that are not padding."""
+        """Returns the mean score over the frames that are not padding."""
         mean: Tensor = (self(frames) * real[..., None]).sum(1) / real.sum(1, keepdim=True)
         return mean
 
 
 def windows(runs: Runs, event: Indices, offset: Indices) -> tuple[Tensor, Tensor]:
-    """WINDOW frames from `offset` into each event, padded with silence; and which of them are real."""
+    """Cuts WINDOW frames from `offset` into each event, padded with silence, and says which of them are real."""
     place = offset[:, None] + np.arange(WINDOW)
     real = place < runs.length[event, None]
     levels = runs.levels[runs.first[event, None] + place * real] * real[..., None]
@@ -50,7 +50,7 @@ def windows(runs: Runs, event: Indices, offset: Indices) -> tuple[Tensor, Tensor
 
 
 def reach(model: FrameModel, frames: Tensor, real: Tensor) -> Curve:
-    """The size of the gradient of the last real frame's top score by the frame at each distance before it.
+    """Measures how the gradient of the last frame's top score shrinks with each frame further back.
 
     It is relative to that at distance 0, and the median over the windows that are so long.
     """

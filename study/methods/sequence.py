@@ -15,7 +15,7 @@ _BORROWED = 5.0  # a class's transitions lean on those of all classes as if by t
 
 
 def learn_chain(sequences: list[Indices], classes: int) -> tuple[Reals, Reals]:
-    """The probability that a recording starts with each label, and that each label (a row) leads to each."""
+    """Estimates the probability that a recording starts with each label, and that each (a row) leads to each."""
     first, counts = np.ones(classes), np.zeros((classes, classes))
     for labels in filter(len, sequences):
         first[labels[0]] += 1
@@ -27,7 +27,7 @@ def learn_chain(sequences: list[Indices], classes: int) -> tuple[Reals, Reals]:
 
 
 def viterbi(likelihoods: Reals, first: Reals, moves: Reals) -> Indices:
-    """The likeliest sequence of labels, given [events, classes] of likelihoods above zero."""
+    """Returns the likeliest sequence of labels, given [events, classes] of likelihoods above zero."""
     evidence, log_moves = np.log(likelihoods), np.log(moves)
     best, origins = np.log(first) + evidence[0], []
     for row in evidence[1:]:
@@ -41,7 +41,7 @@ def viterbi(likelihoods: Reals, first: Reals, moves: Reals) -> Indices:
 
 
 def forward(likelihoods: Reals, first: Reals, moves: Reals) -> Reals:
-    """The beliefs about each event given it and those before it, which is all that a node can know."""
+    """Returns the beliefs about each event given it and those before it, which is all that a node can know."""
     beliefs, expected = np.empty_like(likelihoods), first
     for index, row in enumerate(likelihoods):
         beliefs[index] = expected * row / (expected @ row)
@@ -55,7 +55,7 @@ def _by_recording(fold: Fold, rows: Indices) -> list[slice]:
 
 
 def _training_sequences(fold: Fold) -> list[Indices]:
-    """For each training recording, the labels of its events that have exactly one species."""
+    """Lists, for each training recording, the labels of its events that have exactly one species."""
     feature_set, items = fold.feature_set, fold.feature_set.items
     rows = judging.rows_for(feature_set.events, items.recording[fold.train])
     marked = judging.truths(feature_set.events, rows, items.label, fold.train, len(feature_set.labels))

@@ -21,7 +21,7 @@ class Culprit(NamedTuple):
 
 
 def culprits(results: Results) -> list[Culprit]:
-    """The classes whose labels are right less often than was asked, those with the most wrong labels first."""
+    """Finds the classes whose labels are right less often than was asked, those with the most wrong labels first."""
     counts = metrics.transmitted(results)
     wrong = counts.labels - counts.right
     found = [
@@ -43,7 +43,7 @@ def on_wrong_labels(results: Results) -> list[str]:
 
 
 def on_data(source: Corpus | Results) -> list[str]:
-    """What to collect."""
+    """Says what more to record."""
     groups = metrics.groups_by_class(source.labels, source.items)
     lines = [
         f"{label} has {count} independent recording(s), too few to be judged. "

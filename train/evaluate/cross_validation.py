@@ -23,7 +23,7 @@ MAX_FITS = 1000
 def splits(
     corpus: Corpus, split: Split = Split.GROUP, count: int | None = None, repeats: int = 1
 ) -> list[tuple[Indices, Indices]]:
-    """The training and test items of each fold of each repeat. The data's own folds hold unless `count` differs."""
+    """Lists the training and test items of each fold of each repeat. The data's folds hold unless `count` differs."""
     items, split = corpus.items, Split(split)
     if (count is not None and count < 2) or repeats < 1 or (count or FOLDS) * repeats > MAX_FITS:
         raise PondearError(f"Give 2 or more folds, 1 or more repeats, and at most {MAX_FITS:,} fits in all.")
@@ -43,7 +43,7 @@ def splits(
 
 
 def fold_options(options: Options, number: int) -> Options:
-    """Each fold has a seed of its own."""
+    """Gives a fold its own seed."""
     return replace(options, seed=(options.seed + number) % 2**32)
 
 

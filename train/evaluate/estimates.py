@@ -30,7 +30,7 @@ class Rate(NamedTuple):
 
     @classmethod
     def by_source(cls, labels: NDArray[np.number], hours: NDArray[np.floating]) -> "Rate":
-        """From the labels and hours of each subject or group. One that fools a model does so many times."""
+        """Makes a rate from each subject's or group's labels and hours. One that fools a model does so in bursts."""
         total, sources = float(labels.sum()), np.count_nonzero(hours)
         scatter = ((labels - total * hours / hours.sum()) ** 2).sum() * sources / max(sources - 1, 1)
         return cls(total, float(hours.sum()), max(float(scatter) / total, 1) if total else 1)
@@ -54,7 +54,7 @@ class Rate(NamedTuple):
 
 
 def share(value: float, groups: NDArray[Any]) -> Estimate:
-    """Wilson's 95% interval, with a group as one observation (Kish's count, where their sizes differ).
+    """Gives a share its 95% Wilson interval, with a group as one observation (Kish's count, if sizes differ).
 
     `groups` has the group of each thing that was counted.
     Resampling would call a class certain when its three recordings were all right.
@@ -64,7 +64,7 @@ def share(value: float, groups: NDArray[Any]) -> Estimate:
 
 
 def resamples(groups: int) -> Iterator[NDArray[np.int64]]:
-    """The bootstrap over whole groups, in blocks of [groups, resamples]: how often each group is drawn.
+    """Yields how often the bootstrap draws each whole group, in blocks of [groups, resamples].
 
     The draws depend only on the count of groups, so two statistics of the same groups are paired.
     """
@@ -76,24 +76,24 @@ def resamples(groups: int) -> Iterator[NDArray[np.int64]]:
 
 
 def from_resamples(value: float, resampled: NDArray[np.floating]) -> Estimate:
-    """Resamples in which the statistic is undefined are NaN, and are passed over."""
+    """Gives a value the 95% interval of its resamples, passing over those that are NaN."""
     low, high = np.nanquantile(resampled, [0.025, 0.975])
     return Estimate(float(value), float(low), float(high))
 
 
 def resampled_ratio(parts: NDArray[np.number], wholes: NDArray[np.number]) -> NDArray[np.float64]:
-    """One sum over another in each resample, from each group's own two sums."""
+    """Divides one sum by another in each resample, given each group's own two sums."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.concatenate([(parts @ drawn) / (wholes @ drawn) for drawn in resamples(len(parts))])
 
 
 def mean(values: NDArray[Any], groups: NDArray[Any]) -> Estimate:
-    """With its interval from resampling whole groups, since a group's items are alike."""
+    """Estimates a mean. Its interval comes from resampling whole groups, since a group's items are alike."""
     _, group = np.unique(groups, return_inverse=True)
     return from_resamples(values.mean(), resampled_ratio(np.bincount(group, values), np.bincount(group)))
 
 
 def accuracy(right: NDArray[np.bool_], groups: NDArray[Any]) -> Estimate:
-    """By resampling, unless that has nothing to vary: one group, or all right, or all wrong."""
+    """Estimates accuracy by resampling, or by Wilson's interval if there is one group, or all are right or wrong."""
     varies = 0 < right.mean() < 1 and len(np.unique(groups)) > 1
     return mean(right, groups) if varies else share(float(right.mean()), groups)

@@ -27,7 +27,7 @@ class Excerpt(NamedTuple):
 
 
 def of_classes(recordings: Sequence[Recording], rng: np.random.Generator) -> list[Excerpt]:
-    """Excerpts around the marked calls, in an order in which any first part is spread over classes and recordings.
+    """Picks excerpts around the marked calls, ordered so that any first part spreads over classes and recordings.
 
     Those that hold a second class are left out, unless their own class is never marked alone.
     """
@@ -40,7 +40,7 @@ def of_classes(recordings: Sequence[Recording], rng: np.random.Generator) -> lis
 
 
 def of_background(recordings: Sequence[Recording]) -> list[Excerpt]:
-    """The middle of each stretch that is marked as holding no class."""
+    """Picks the middle of each stretch that is marked as holding no class."""
     found = []
     for recording in recordings:
         for span in [] if recording.absent else spans_of(recording):
@@ -52,7 +52,7 @@ def of_background(recordings: Sequence[Recording]) -> list[Excerpt]:
 
 
 def _around_calls(recording: Recording) -> list[Excerpt]:
-    """Excerpts start on a grid, so that the calls of one bout share theirs."""
+    """Picks an excerpt around each call. Excerpts start on a grid, so that the calls of one bout share theirs."""
     calls = [span for span in spans_of(recording) if span.label != BACKGROUND]
     step, last_start = EXCERPT_S / 2, max(recording.seconds - EXCERPT_S, 0)
     wanted = set()
@@ -74,7 +74,7 @@ def _around_calls(recording: Recording) -> list[Excerpt]:
 
 
 def _by_turns(excerpts: list[Excerpt], keys: Sequence[object]) -> list[Excerpt]:
-    """The first of each key, then the second of each, and so on."""
+    """Reorders excerpts: the first of each key, then the second of each, and so on."""
     seen: Counter[object] = Counter()
     turns = []
     for key in keys:

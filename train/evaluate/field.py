@@ -47,7 +47,7 @@ def measure(results: Results, rate: int | None = None) -> Measured:
 
 
 def cases(measured: Measured) -> dict[str, list[Case]]:
-    """What each figure counts."""
+    """Lists the cases that each figure counts."""
     playbacks = measured.playbacks
     found = {
         scene.value: [Case(each.found, each.excerpt) for each in playbacks if each.scene == scene]
@@ -62,7 +62,7 @@ def cases(measured: Measured) -> dict[str, list[Case]]:
 
 
 def figures(measured: Measured) -> dict[str, Any]:
-    """Each share with its 95% interval and its count of cases, or None where the data allows no such test."""
+    """Gives each share with its 95% interval and its count of cases, or None if the data allows no such test."""
     shares = {key: _share(counted) if counted else None for key, counted in cases(measured).items()}
     return shares | {"noise": "background" if measured.real_noise else "pink noise"}
 
@@ -74,7 +74,7 @@ def _share(counted: Sequence[Case]) -> dict[str, Any]:
 
 
 def found_by_class(measured: Measured) -> dict[str, dict[str, float]]:
-    """For each class that was played, the share found in each scene."""
+    """Gives the share found in each scene, for each class that was played."""
     found: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for each in measured.playbacks:
         if each.scene in FOUND_SCENES:

@@ -23,7 +23,7 @@ _WORTHWHILE = 0.02  # of average precision
 
 
 def thinned(items: Items, train: Indices, share: float, background: int, seed: int) -> Indices:
-    """The items of this share of each class's groups, and all background. A smaller share is part of a larger."""
+    """Keeps this share of each class's groups, and all background. A smaller share is part of a larger."""
     place = np.random.default_rng(seed).permutation(items.group.max() + 1)[items.group[train]]
     kept = items.label[train] == background
     for label in np.unique(items.label[train]):
@@ -35,7 +35,7 @@ def thinned(items: Items, train: Indices, share: float, background: int, seed: i
 
 
 def measure(corpus: Corpus, results: Results) -> dict[str, Any] | None:
-    """Average precision at each size, and what the last doubling gained. None if there is too little to halve."""
+    """Measures average precision at each size, and the last doubling's gain. Returns None for too little data."""
     plan, tested = list[tuple[Indices, Indices]](), 0
     feature_set, items, classes = corpus.feature_set(), corpus.items, classes_of(corpus.labels)
     for fold in results.folds[: len(results.folds) // results.repeats]:
@@ -67,7 +67,7 @@ def measure(corpus: Corpus, results: Results) -> dict[str, Any] | None:
 
 
 def _would_help(gain: estimates.Estimate) -> bool | None:
-    """None where the interval allows both no gain and one that is worth the work."""
+    """Says whether more recordings would help, or None if the interval allows both no gain and a useful one."""
     if gain.high < _WORTHWHILE:
         return False
     return True if gain.low > 0 else None

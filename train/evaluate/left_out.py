@@ -53,7 +53,7 @@ def _fit(feature_set: FeatureSet, task: tuple[Indices, Options]) -> Model:
 
 
 def _plans(corpus: Corpus, feature_set: FeatureSet) -> list[_Plan]:
-    """One for each part of the classes, if the recordings without that part have some call to learn from."""
+    """Plans a fit without each part of the classes, if the other recordings have some call to learn from."""
     items, classes = corpus.items, classes_of(corpus.labels)
     is_audible_call = np.isin(items.label, classes) & (feature_set.events.shared.sum(axis=0) > 0)
     plans = []

@@ -43,7 +43,7 @@ class Transmitted(NamedTuple):
 
 
 def choices(results: Results, beliefs: NDArray[np.floating] | None = None) -> Choices:
-    """The likeliest class of each item, from `beliefs` or else the core's.
+    """Chooses the likeliest class of each item, from `beliefs` or else from the core's.
 
     Where one file or span has several labels, each is chosen without the others as its rivals.
     """
@@ -58,27 +58,27 @@ def choices(results: Results, beliefs: NDArray[np.floating] | None = None) -> Ch
 
 
 def confusion(truth: Indices, chosen: Indices, classes: int) -> NDArray[np.int64]:
-    """Rows are true classes and columns are chosen ones. The last column counts items with no event."""
+    """Counts items by true class (rows) and chosen class (columns). The last column counts items with no event."""
     counts = np.zeros((classes, classes + 1), np.int64)
     np.add.at(counts, (truth, chosen), 1)
     return counts
 
 
 def class_scores(counts: NDArray[np.int64]) -> tuple[NDArray[np.float64], ...]:
-    """Each class's precision, recall and F-measure, from a confusion matrix."""
+    """Returns each class's precision, recall and F-measure, from a confusion matrix."""
     right, said, true = counts.diagonal(), counts.sum(axis=0)[:-1], counts.sum(axis=1)
     return right / np.maximum(said, 1), right / np.maximum(true, 1), 2 * right / np.maximum(said + true, 1)
 
 
 def groups_by_class(labels: tuple[str, ...], items: Items) -> dict[str, int]:
-    """For each label before background, the independent recordings that hold it."""
+    """Counts the independent recordings that hold each class."""
     counts = items.groups_by_label(labels=len(labels)).tolist()
     classes = labels.index(BACKGROUND) if BACKGROUND in labels else len(labels)
     return dict(zip(labels[:classes], counts, strict=False))
 
 
 def background_seconds(results: Results) -> NDArray[np.float64]:
-    """For each test, its length if it is a stretch of background that can give a rate, and otherwise 0."""
+    """Returns each test's length if it is a stretch of background that can give a rate, and otherwise 0."""
     seconds = np.diff(results.items.times[results.tests.item])[:, 0]
     may_hold_classes = [number for number, recording in enumerate(results.recordings) if recording.absent]
     counted = (results.truth == results.background) & (seconds >= _LEAST_BACKGROUND_S)
@@ -94,13 +94,13 @@ def false_label_hours(results: Results) -> float:
 
 
 def in_background(results: Results) -> NDArray[np.bool_]:
-    """For each event, whether it lies in such a stretch and touches nothing else that is marked."""
+    """Says whether each event lies in a long stretch of background, and touches nothing else that is marked."""
     in_long_stretch = results.shared @ background_seconds(results) > 0
     return np.asarray(in_long_stretch & (results.marked.sum(axis=1) == 1))
 
 
 def found(results: Results, sent: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """For each test, whether its item's label is among those `sent` for its events."""
+    """Says for each test whether its item's label is among those `sent` for its events."""
     event, test = results.overlaps
     known = results.truth[test] < results.background
     event, test = event[known], test[known]
@@ -110,12 +110,12 @@ def found(results: Results, sent: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def wrong_labels(results: Results) -> NDArray[np.bool_]:
-    """[events, classes]: what was sent over labelled time in which that class is not marked."""
+    """Marks the labels, [events, classes], that were sent over labelled time in which that class is absent."""
     return np.asarray(results.events.sent & results.checkable & ~results.marked[:, : results.background])
 
 
 def transmitted(results: Results, threshold: float | None = None) -> Transmitted:
-    """At each model's own thresholds, or at this one."""
+    """Counts what would be transmitted at this threshold, or else at each model's own."""
     classes, wildlife = results.background, results.wildlife
     sent, on_wildlife = results.events.sent, wildlife.labels if wildlife else np.zeros(classes, np.int64)
     if threshold is not None:
@@ -150,7 +150,7 @@ def class_figures(results: Results, threshold: float | None = None) -> list[dict
 
 
 def background_rate(results: Results) -> Rate | None:
-    """The labels on background in one repeat, since a repeat hears the same sound again. A group is a source."""
+    """Measures the false labels on background in one repeat, with each group as a source of bursts."""
     groups, sent = results.recording_groups, results.events.sent.sum(axis=1) * in_background(results)
     labels = np.bincount(groups[results.events.recording], sent, groups.max() + 1)
     seconds = np.bincount(results.items.group[results.tests.item], background_seconds(results), len(labels))
@@ -160,5 +160,5 @@ def background_rate(results: Results) -> Rate | None:
 
 
 def can_be_wrong(results: Results) -> bool:
-    """With one class and nothing else in the data, every label is right whatever the model does."""
+    """Says whether any label could be wrong. None can if the data holds one class and nothing else."""
     return results.background > 1 or bool((results.truth != 0).any())

@@ -66,7 +66,7 @@ class _Sound(NamedTuple):
 
 
 def sample(recordings: Sequence[Recording], rate: int, *, seed: int = 0, share: float = 1.0) -> list[Excerpt]:
-    """As many excerpts of the recordings' classes as this share of one evaluation's work allows."""
+    """Picks as many excerpts of the recordings' classes as this share of one evaluation's work allows."""
     ordered = excerpts.of_classes(recordings, np.random.default_rng(seed))[
         : max(1, int(share * MOST_EXCERPTS))
     ]
@@ -106,7 +106,7 @@ def hear_scenes(
     seed: int = 0,
     channel: int | None = None,
 ) -> list[tuple[Scene, Excerpt, frozenset[str], T]]:
-    """Each scene of each excerpt, with the classes in it and what `hear` makes of its audio."""
+    """Makes each scene of each excerpt, and returns the classes in it and what `hear` makes of its audio."""
 
     def read(excerpt: Excerpt) -> _Sound:
         path, start, end = excerpt.recording.path, excerpt.start, excerpt.end
@@ -142,7 +142,7 @@ def _scenes(
     front_end: FrontEnd,
     rng: np.random.Generator,
 ) -> Iterator[tuple[Scene, frozenset[str], NDArray[np.int16]]]:
-    """Each scene, with the classes in it and its audio. All are as long as the excerpt, so they can be compared."""
+    """Yields each scene with the classes in it and its audio. All are as long as the excerpt."""
     own, marked = _fitted(sound.samples, len(sound.samples), rng), sound.excerpt.marked
     level = _level(own, front_end)
 
@@ -164,7 +164,7 @@ def _scenes(
 
 
 def _fitted(samples: NDArray[np.int16] | Floats, count: int, rng: np.random.Generator) -> Floats:
-    """The middle of a sound that is long enough, or else a loop of it from a random place."""
+    """Cuts a sound to `count` samples around its middle, or loops a shorter one from a random place."""
     sound = samples.astype(np.float32)
     sound -= sound.mean()
     if len(sound) >= count:
@@ -173,7 +173,7 @@ def _fitted(samples: NDArray[np.int16] | Floats, count: int, rng: np.random.Gene
 
 
 def _chorus(sound: Floats, rate: int, rng: np.random.Generator) -> Floats:
-    """Callers made from one, each with a pitch, a time and a distance."""
+    """Makes a chorus from one caller, giving each copy its own pitch, time and distance."""
     voices = [
         np.resize(soxr.resample(sound, rate, rate / speed, "LQ"), len(sound)) for speed in _CHORUS_SPEEDS
     ]
@@ -191,7 +191,7 @@ def _band_pass(front_end: FrontEnd) -> Floats:
 
 
 def _level(sound: Floats, front_end: FrontEnd) -> float:
-    """The RMS within the model's band."""
+    """Returns the RMS within the model's band."""
     # A trace of signal keeps the filter's state from decaying into denormal numbers, which are slow.
     return float(signal.sosfilt(_band_pass(front_end), sound + np.float32(1e-3)).std())
 
@@ -201,7 +201,7 @@ def _unclipped(sound: Floats) -> NDArray[np.int16]:
 
 
 def in_band(count: int, front_end: FrontEnd) -> tuple[Floats, NDArray[np.bool_]]:
-    """The frequencies of a real FFT held within the model's band, and which of them lay inside it."""
+    """Returns a real FFT's frequencies, clipped to the model's band, and which of them lay inside it."""
     hz = fft.rfftfreq(count, 1 / front_end.rate).astype(np.float32)
     held = hz.clip(max(front_end.low_hz, 1), front_end.high_hz)
     return held, held == hz
@@ -209,7 +209,7 @@ def in_band(count: int, front_end: FrontEnd) -> tuple[Floats, NDArray[np.bool_]]
 
 @lru_cache(maxsize=4)
 def pink_noise(front_end: FrontEnd) -> Floats:
-    """A loop of unit power, within the model's band."""
+    """Makes a loop of pink noise with unit power, within the model's band."""
     hz, inside = in_band(_NOISE_LOOP, front_end)
     noise = fft.irfft(fft.rfft(np.random.default_rng(0).standard_normal(_NOISE_LOOP)) * inside / np.sqrt(hz))
     return np.asarray(noise / noise.std(), np.float32)

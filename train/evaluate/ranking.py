@@ -14,21 +14,21 @@ _RESAMPLES = 400
 
 
 def file_scores(beliefs: Floats) -> Floats:
-    """For each class, the mean of a file's two best events. `beliefs` is [events, classes]."""
+    """Scores a file for each class by the mean of its two best events. `beliefs` is [events, classes]."""
     if not len(beliefs):
         return np.zeros(beliefs.shape[1])
     return np.asarray(np.sort(beliefs, axis=0)[-2:].mean(axis=0))
 
 
 def item_scores(shared: sparse.csr_array, beliefs: Floats) -> Floats:
-    """[items, classes]: the file scores of the events that overlap each item. `shared` is [events, items]."""
+    """Scores each item as a file of the events that overlap it. `shared` is [events, items]."""
     by_item = sparse.csr_array(shared.T)
     scores = [file_scores(beliefs[by_item.indices[first:last]]) for first, last in pairwise(by_item.indptr)]
     return np.reshape(scores, (len(scores), beliefs.shape[1]))
 
 
 def item_truth(items: Items, labels: int) -> NDArray[np.bool_]:
-    """[items, labels]: each item's own label, and any other that the same file or span has."""
+    """Marks each item's own label, and any other that the same file or span has, as [items, labels]."""
     _, place = np.unique(np.c_[items.recording, items.times], axis=0, return_inverse=True)
     marked = np.zeros((len(place), labels), bool)
     marked[place, items.label] = True
@@ -36,7 +36,7 @@ def item_truth(items: Items, labels: int) -> NDArray[np.bool_]:
 
 
 def _curve(scores: Floats, truth: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """The share right and the share found at each threshold, from the highest down."""
+    """Returns the precision and the recall at each threshold, from the highest down."""
     order = np.argsort(-scores)
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))  # equal scores pass together
     right = np.cumsum(truth[order])[ends]
@@ -51,13 +51,13 @@ def average_precision(scores: Floats, truth: NDArray[np.bool_]) -> float:
 
 
 def found_at(scores: Floats, truth: NDArray[np.bool_], precision: float = 0.9) -> float:
-    """The most that one threshold for all classes finds, while this share of what passes it is right."""
+    """Returns the highest recall that one threshold for all classes reaches at this precision."""
     right, found = _curve(scores.ravel(), truth.ravel())
     return float(found[right >= precision].max(initial=0))
 
 
 def gain(first: Floats, second: Floats, truth: NDArray[np.bool_], groups: NDArray[np.intp]) -> Estimate:
-    """The second scores' average precision minus the first's, with an interval from resampling whole groups."""
+    """Estimates the second scores' average precision minus the first's, by resampling whole groups."""
     _, group = np.unique(groups, return_inverse=True)
     counts = np.hstack(list(resamples(group.max() + 1)))[group, :_RESAMPLES]
 

@@ -67,7 +67,7 @@ class WildlifeLabels(NamedTuple):
 
 @dataclass(frozen=True)
 class Results:
-    """An item's label is an index into `labels`: the models' classes, background, and any that the models lack."""
+    """What models made of labelled data. `labels` holds their classes, background, and any that they lack."""
 
     data: AudioSet | FeatureTable
     options: Options
@@ -145,7 +145,7 @@ class Results:
 
 
 def classes_of(labels: Sequence[str]) -> list[int]:
-    """The places of the labels that can be transmitted."""
+    """Returns the places of the labels that can be transmitted."""
     return [index for index, label in enumerate(labels) if label != BACKGROUND]
 
 

@@ -32,7 +32,7 @@ _NUISANCE_S = 6.0
 
 
 class Change(NamedTuple):
-    """At most one of these is set."""
+    """A change to a recording's level, spectral tilt or noise. At most one member is set."""
 
     gain_db: float = 0  # rounded and clipped to 16 bits, as a recorder would
     tilt_db: float = 0  # an octave, across the model's band
@@ -61,7 +61,7 @@ def _work_a_second(front_end: FrontEnd) -> float:
 def changed(
     samples: NDArray[np.int16], labelled: slice, front_end: FrontEnd, rng: np.random.Generator
 ) -> Iterator[NDArray[np.int16]]:
-    """The samples under each of `CHANGES`. Only a gain clips, so that each change is measured alone."""
+    """Yields the samples under each of `CHANGES`. Only a gain clips, so that each change is measured alone."""
     sound, size = samples.astype(np.float32), fft.next_fast_len(len(samples), real=True)
     sound -= sound.mean()
     spectrum, (hz, inside), peak = fft.rfft(sound, size), in_band(size, front_end), np.abs(sound).max()
@@ -81,7 +81,7 @@ def changed(
 
 
 def _excerpt(results: Results, item: int) -> tuple[float, float]:
-    """The middle of a long item, or all of a short one, with some of the audio around it."""
+    """Returns the middle of a long item, or all of a short one, with some of the audio around it."""
     start, end = results.items.times[item]
     if end - start > EXCERPT_S:
         return (start + end - EXCERPT_S) / 2, (start + end + EXCERPT_S) / 2
@@ -123,7 +123,7 @@ def measure(results: Results) -> Robustness:
 
 
 def nuisances(models: Sequence[Model], seed: int) -> dict[str, Rate]:
-    """What the models, by turns, would transmit for each kind of synthetic sound. None was trained on."""
+    """Plays fresh synthetic sounds to the models by turns, and returns the rate of false labels on each kind."""
     kinds = [make.__name__.strip("_") for make in background.NUISANCES]
     labels, clips = dict.fromkeys(kinds, 0), dict.fromkeys(kinds, 0)
     work = len(kinds) * _NUISANCE_S * _work_a_second(models[0].require_front_end())

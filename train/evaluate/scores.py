@@ -14,7 +14,7 @@ MOST_NAMED = 8
 
 
 def summarise(results: Results, measured: field.Measured | None = None) -> dict[str, Any]:
-    """A figure is None where the data cannot measure it, or where no model could fail it."""
+    """Works out an evaluation's figures. One is None if the data cannot measure it, or no model could fail it."""
     made, counts = metrics.choices(results), metrics.transmitted(results)
     matrix = metrics.confusion(made.truth, made.chosen, len(results.classes))
     background = metrics.background_rate(results)
@@ -106,7 +106,7 @@ def _classes(
 
 
 def _rounded(value: float | None) -> float | None:
-    """A model file keeps many of these."""
+    """Rounds a figure, since a model file keeps many of them."""
     return value and round(value, 4)
 
 

@@ -24,7 +24,7 @@ _WIDTH = max(map(len, TITLES.values()))
 
 
 def explanations(field: dict[str, Any]) -> dict[str, str]:
-    """What each of the field's shares was measured on."""
+    """Says what each of the field's shares was measured on."""
     noise = "your held-out background" if field["noise"] == "background" else field["noise"]
     return {
         "alone": "as recorded, up to 20 s",
@@ -42,7 +42,7 @@ def _line(title: str, text: str) -> str:
 
 
 def headline(scores: dict[str, Any]) -> list[str]:
-    """The figures that predict the field, and then forced choice."""
+    """Formats the figures that predict the field, and then the forced choice."""
     if "accuracy" not in scores:
         return ["All the data is one recording or group, so nothing can be held out and there is no score."]
     return [_opening(scores), *_field(scores["field"]), *_false_labels(scores), *_on_items(scores)]
@@ -97,7 +97,7 @@ def _on_items(scores: dict[str, Any]) -> Iterator[str]:
 
 
 def tables(scores: dict[str, Any]) -> list[str]:
-    """Each class's scores, and the confusion matrix if there was a choice."""
+    """Formats each class's scores, and the confusion matrix if there was a choice."""
     width = max(len("class"), *map(len, scores["labels"]))
     return [*_classes(scores, width), *(_confusions(scores, width) if scores["accuracy"] is not None else ())]
 
@@ -150,7 +150,7 @@ def remarks(scores: dict[str, Any]) -> list[str]:
 
 
 def difference_cells(key: str, figure: dict[str, Any]) -> tuple[str, str, str, str, str]:
-    """A paired difference as text: each model's figure, the difference, its interval, and what that shows."""
+    """Formats a paired difference: each model's figure, the difference, its interval, and what that shows."""
     is_rate = key == "false_labels_per_hour"
     scale, unit = (1, "") if is_rate else (100, "%")
     first, second = (f"{scale * figure[model]:.1f}{unit}" for model in ("first", "second"))

@@ -38,7 +38,7 @@ class Copy(NamedTuple):
 
 
 def decibels(rng: np.random.Generator, low: float, high: float) -> np.float32:
-    """A random gain."""
+    """Draws a gain between two levels in decibels."""
     return np.float32(10 ** (rng.uniform(low, high) / 20))
 
 
@@ -49,18 +49,18 @@ def looped(sound: Floats, start: int, count: int) -> Floats:
 
 
 def slowed(sound: Floats, stretch: float) -> Floats:
-    """`stretch` times as long, and as deep."""
+    """Resamples a sound to be `stretch` times as long, and as much deeper."""
     return np.asarray(soxr.resample(sound, 1, stretch, "LQ"))
 
 
 def background_stretch(rng: np.random.Generator) -> float:
-    """Background is background at any speed, so one insect can stand for many."""
+    """Draws a stretch for background. It may be large, so that one insect can stand for many."""
     spread = rng.choice([SPEED, BACKGROUND_SPEED])
     return float(np.exp(rng.uniform(-spread, spread)))
 
 
 def coloured_noise(rng: np.random.Generator, count: int) -> Floats:
-    """Noise of unit power with a random slope, and half the time a hump, such as insects or a stream give."""
+    """Makes noise of unit power with a random slope. Half the time it has a hump, as insects or a stream give."""
     place = np.linspace(0, 1, count // 2 + 1)
     level_db = -rng.uniform(0, 20) * np.log10(place + 0.01)
     if rng.random() < 0.5:
@@ -76,13 +76,13 @@ def _noises() -> list[Floats]:
 
 
 def stock_noise(rng: np.random.Generator, count: int) -> Floats:
-    """Like `coloured_noise`, but cut from loops made once, which is far quicker."""
+    """Cuts coloured noise from loops that are made once, which is far quicker than making it afresh."""
     loop = _noises()[rng.integers(len(_noises()))]
     return looped(loop, int(rng.integers(len(loop))), count)
 
 
 def _equaliser(rng: np.random.Generator, deviation_db: float) -> NDArray[np.float32]:
-    """A tilt and two peaking filters, as second-order sections."""
+    """Draws a tilt and two peaking filters, as second-order sections."""
     sections = [[1, rng.uniform(-0.5, 0.5), 0, 1, 0, 0]]
     for _ in range(2):
         angle = np.pi * np.exp(rng.uniform(np.log(0.04), np.log(0.9)))
@@ -95,7 +95,7 @@ def _equaliser(rng: np.random.Generator, deviation_db: float) -> NDArray[np.floa
 
 
 def _echoed(sound: Floats, rate: int, rng: np.random.Generator) -> Floats:
-    """As heard from further off, among trees or walls, which blur its pulses."""
+    """Adds reverberation, which blurs a sound's pulses as distance among trees or walls does."""
     count = round(rate * rng.uniform(*ECHO_S))
     response = rng.standard_normal(count) * np.exp(-6 * np.arange(count) / count)
     response *= 10 ** (rng.uniform(*ECHO_DB) / 20) / np.linalg.norm(response)
@@ -132,7 +132,7 @@ def _cleaned(sound: Floats, rng: np.random.Generator) -> Floats:
 
 
 def coloured(sound: Floats, rate: int, rng: np.random.Generator, windowed: bool) -> Floats:
-    """Through a random equaliser, and sometimes cleaner or with an echo."""
+    """Passes a sound through a random equaliser, and sometimes cleans it or adds an echo."""
     if windowed and rng.random() < CLEANED:
         sound = _cleaned(sound, rng)
     if rng.random() < ECHOED:
@@ -143,7 +143,7 @@ def coloured(sound: Floats, rate: int, rng: np.random.Generator, windowed: bool)
 
 
 def _narrowed(sound: Floats, rate: int, lower_rate: int) -> Floats:
-    """As a recorder at the lower rate gives it, unless that would take the call away."""
+    """Removes what a recorder at the lower rate would miss, unless that would take the call away."""
     if lower_rate >= rate:
         return sound
     narrow = np.resize(soxr.resample(soxr.resample(sound, rate, lower_rate), lower_rate, rate), len(sound))
@@ -151,7 +151,7 @@ def _narrowed(sound: Floats, rate: int, lower_rate: int) -> Floats:
 
 
 def recorded(sound: Floats, rate: int, rng: np.random.Generator, margin: int = 0) -> NDArray[np.int16]:
-    """At a random level, in noise that starts `margin` samples before it and ends as long after."""
+    """Sets a sound at a random level, in noise that starts `margin` samples before it and ends as long after."""
     noise_level = sound.std() * 10 ** (-rng.uniform(*SNR_DB) / 20)
     mixed = stock_noise(rng, len(sound) + 2 * margin) * np.float32(noise_level)
     mixed[margin : margin + len(sound)] += sound
@@ -170,7 +170,7 @@ def augment(
     windowed: bool = False,
     background: bool = False,
 ) -> Copy:
-    """A copy at another speed and colour, in noise that starts `margin_s` before it and ends as long after.
+    """Makes a copy at another speed and colour, in noise that starts `margin_s` before it and ends as long after.
 
     `windowed` says that one label holds for a stretch of many calls. Then a slightly deeper copy of the same
     sound may join in at another time, as in a chorus.

@@ -15,12 +15,12 @@ Generator = np.random.Generator
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
-    """A random value, even in its logarithm."""
+    """Draws a value whose logarithm is uniform."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def _wander(rng: Generator, time: Sound, hz: float) -> Sound:
-    """A curve of about unit size that changes at about this rate."""
+    """Makes a random curve of about unit size that changes at about this rate."""
     knots = np.arange(0, time[-1] + 2 / hz, 1 / hz)
     return np.interp(time, knots, rng.standard_normal(len(knots)))
 
@@ -49,7 +49,7 @@ def _hum(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 def _deep_hum(rng: Generator, time: Sound, rate: int) -> Sound:
-    """Mains under the band, over faint hiss. The band shows only the hiss, which then buzzes like a toad."""
+    """Makes mains hum below the band, over faint hiss. The band shows only the hiss, which then buzzes like a toad."""
     phase = 2 * np.pi * rng.choice([50, 60, 100, 120]) * time
     sizes = [1, *(rng.uniform(0, 0.5, 2) * (rng.random(2) < 0.5))]
     offsets = rng.uniform(0, 7, 3)
@@ -58,7 +58,7 @@ def _deep_hum(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 def _whine(rng: Generator, time: Sound, rate: int) -> Sound:
-    """An electronic tone, steady or in beeps."""
+    """Makes an electronic tone, steady or in beeps."""
     tone = harmonic_tone(
         np.full(len(time), log_uniform(rng, 150, 0.45 * rate)), rate, rng.choice([1, 1, 5]), 1.5
     )
@@ -66,7 +66,7 @@ def _whine(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 def _glide(rng: Generator, time: Sound, rate: int) -> Sound:
-    """An unbroken tone that drifts through the callers' pitches, as a motor or a test sweep does."""
+    """Makes an unbroken tone that drifts through the callers' pitches, as a motor or a test sweep does."""
     pitch_hz = rng.uniform(0.02, 0.4) * rate * np.exp(rng.uniform(-0.4, 0.4) * (time - time.mean()))
     return harmonic_tone(np.minimum(pitch_hz, 0.48 * rate), rate, rng.choice([1, 1, 3]), 1.5)
 
@@ -79,7 +79,7 @@ def _siren(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 def _clicks(rng: Generator, time: Sound, rate: int) -> Sound:
-    """Drips, knocks, crackle and electrical ticks."""
+    """Makes drips, knocks, crackle or electrical ticks."""
     sound, gap = np.zeros(len(time)), log_uniform(rng, 0.02, 2) * rate
     count = int(len(time) / gap) + 1
     regular = rng.random() < 0.3
@@ -92,7 +92,7 @@ def _clicks(rng: Generator, time: Sound, rate: int) -> Sound:
 
 
 def _rustle(rng: Generator, time: Sound, rate: int) -> Sound:
-    """Handling, footsteps and thunder: rough swells of noise, often deep."""
+    """Makes rough swells of noise, often deep, like handling, footsteps and thunder."""
     low_pass = signal.butter(2, min(log_uniform(rng, 100, 8000), 0.45 * rate), fs=rate)
     swells = np.exp(
         rng.uniform(0.5, 1.5) * (_wander(rng, time, log_uniform(rng, 0.5, 3)) + _wander(rng, time, 20))
@@ -112,7 +112,7 @@ def _vowels(rng: Generator, moments: Sound, hz: Sound) -> Sound:
 
 
 def _babble(rng: Generator, time: Sound, rate: int) -> Sound:
-    """Syllables as a voice makes them: a buzz through gliding resonances, between hisses and pauses."""
+    """Makes syllables as a voice does: a buzz through gliding resonances, between hisses and pauses."""
     hop = round(rate * 0.008)
     window = np.hanning(2 * hop + 1)[:-1]
     pitch_hz = log_uniform(rng, 80, 280) * np.exp(rng.uniform(0.03, 0.2) * _wander(rng, time, 3))
@@ -148,7 +148,7 @@ def with_noise(sound: Sound, noise: Sound, snr_db: float, peak: float) -> NDArra
 
 
 def nuisance(number: int, rate: int, seconds: float, rng: Generator) -> NDArray[np.int16]:
-    """Noise, wind, rustling, hum, a tone, a siren, clicks or babble, by turns, from barely audible to full scale.
+    """Synthesises the kind of nuisance sound that `number` picks, from barely audible to full scale.
 
     Some are made at a lower rate, as a cheap recorder or a loudspeaker would give them.
     """

@@ -171,7 +171,7 @@ class Corpus:
     def extractions(
         self, chosen: Settings, title: str, listen: extraction.Listener = find_events
     ) -> list[extraction.Extraction]:
-        """Each recording and its augmented copies, which are the same whoever listens."""
+        """Extracts each recording and its augmented copies. The copies are the same for any `listen`."""
         assert isinstance(self.data, AudioSet)
         copies = extraction.copies_for(self.data, self.options)
         extract = partial(
@@ -229,7 +229,7 @@ class Corpus:
         return found
 
     def _examples(self, first_item: int, examples: Examples) -> Examples:
-        """Numbers one recording's examples by the corpus's items. A long recording counts for little more."""
+        """Numbers one recording's examples by the corpus's items, and weights them so that length counts for little."""
         items = examples.items.copy()
         items[:, 0] += first_item
         label, frequency = self.items.label[items[:, 0]], examples.frequency
@@ -257,7 +257,7 @@ def say_faults(
 
 
 def nuisances(front_end: FrontEnd, labels: int, seed: int, scheduler: str | None = None) -> Examples:
-    """Examples of synthetic sounds that belong to no class."""
+    """Makes examples of synthetic sounds that belong to no class."""
     features = _nuisance_features(front_end, _NUISANCES, seed, scheduler)
     return Examples.of_background(features, labels, Source.NUISANCE)
 

@@ -31,7 +31,7 @@ class Source(IntEnum):
 
 
 class Examples(NamedTuple):
-    """Each target is a probability and a weight. A weight of 0 means unknown, and teaches nothing."""
+    """Features with their targets. A target is a probability and a weight, and a weight of 0 means unknown."""
 
     features: NDArray[np.number]  # [examples, features]
     probability: NDArray[np.float32]  # [examples, labels]: that the label is right
@@ -51,7 +51,7 @@ class Examples(NamedTuple):
         items: ArrayLike = NONE,
         frequency: ArrayLike = 1,
     ) -> "Examples":
-        """Spreads each value over the examples. `items` is one for each example, or a row of several."""
+        """Makes examples, repeating any single value. `items` is one for each example, or a row of several."""
         count, given = len(features), np.asarray(items)
         shape = count, np.shape(probability)[-1]
         given = given if given.ndim == 2 else given.reshape(-1, 1)
@@ -70,7 +70,7 @@ class Examples(NamedTuple):
     def of_background(
         cls, features: NDArray[np.number], labels: int, source: Source, frequency: ArrayLike = 1
     ) -> "Examples":
-        """Examples that hold none of the classes. Background is the last label."""
+        """Makes examples that hold none of the classes. Background is the last label."""
         return cls.of(features, np.arange(labels) == labels - 1, source, frequency=frequency)
 
     @classmethod
@@ -91,5 +91,5 @@ class Examples(NamedTuple):
         return Examples._make(column[kept] for column in self)
 
     def made_from(self, items: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """Whether each example needs no item but these."""
+        """Says whether each example is made from no item but these."""
         return np.asarray(np.isin(self.items, [NONE, *items]).all(axis=1))

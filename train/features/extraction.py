@@ -47,7 +47,7 @@ def read_blocks(
 
 
 def copies_for(data: AudioSet, options: Options) -> list[int]:
-    """How many augmented copies to make of each recording. One of nothing but background gets the fewest."""
+    """Decides how many augmented copies to make of each recording. One of only background gets the fewest."""
     if options.recipe != Recipe.DEFAULT:
         return [0] * len(data.recordings)
     holds_species = [any(span.label != BACKGROUND for span in spans_of(r)) for r in data.recordings]
@@ -124,7 +124,7 @@ def extract(
 
 
 def extract_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray[np.int16]:
-    """The features of synthetic sounds that belong to no class."""
+    """Returns the features of synthetic sounds that belong to no class."""
     features = []
     for number in numbers:
         rng = np.random.default_rng([seed, number, 1])

@@ -63,7 +63,7 @@ class Fingerprints(NamedTuple):
         return cls(each, np.frombuffer(marks, np.uint8).reshape(-1, MARK_BYTES))
 
     def has_sound(self, marks: Marks) -> bool:
-        """Whether any of these marks is one of the training sound's."""
+        """Says whether any of these marks matches one of the training sound's."""
         known = _signs(self.marks)
         blocks = (marks[start : start + 512] for start in range(0, len(marks), 512))
         least = _LEAST_LIKENESS * 8 * MARK_BYTES
@@ -71,14 +71,14 @@ class Fingerprints(NamedTuple):
 
 
 def recording_ids(path: Path) -> set[bytes]:
-    """The file's content id, and for one of pondear's clips also that of the recording that it was cut from."""
+    """Returns a file's content id. For one of pondear's clips, it adds that of the recording it was cut from."""
     tag = clip_tag(probe(path).comment)
     names = [content_id(path), tag.source] if tag else [content_id(path)]
     return {bytes.fromhex(name)[:_ID_BYTES] for name in names}
 
 
 def row_ids(table: FeatureTable) -> list[bytes]:
-    """The same for any order of the columns, and however the numbers are spelled."""
+    """Hashes each row, in a way that ignores the order of the columns and how the numbers are spelled."""
     columns = sorted(range(len(table.columns)), key=lambda column: table.columns[column].casefold())
     rows = (table.values[:, columns] + 0.0).tolist()  # adding zero removes the sign of -0.0
     texts = (" ".join(f"{value:.5g}" for value in row) for row in rows)
@@ -86,7 +86,7 @@ def row_ids(table: FeatureTable) -> list[bytes]:
 
 
 def gather(ids: Iterable[bytes], marks: Sequence[Marks] = ()) -> Fingerprints:
-    """Of each recording's id and marks, as many as a model keeps. The longest recordings are thinned first."""
+    """Keeps as many of the recordings' ids and marks as a model may hold. The longest are thinned first."""
     place = np.concatenate([np.zeros(0), *(np.random.default_rng(0).permutation(len(own)) for own in marks)])
     kept = np.sort(np.argsort(place, kind="stable")[:_MOST_MARKS])
     every = np.concatenate([np.zeros((0, MARK_BYTES), np.uint8), *marks])
@@ -118,7 +118,7 @@ def _signs(marks: Marks) -> Floats:
 
 
 def _loud_moments(sound: Floats, apart_s: float) -> NDArray[np.intp]:
-    """The samples at which the envelope is higher than anywhere near."""
+    """Returns the samples at which the envelope is higher than anywhere near."""
     hops = sound[: len(sound) // _ENVELOPE_HOP * _ENVELOPE_HOP].reshape(-1, _ENVELOPE_HOP)
     envelope = ndimage.gaussian_filter1d(np.square(hops).sum(axis=1), _ENVELOPE_WIDTH)
     highest = ndimage.maximum_filter1d(envelope, 2 * round(apart_s * RATE / _ENVELOPE_HOP) + 1)

@@ -15,7 +15,7 @@ Times = NDArray[np.float64]  # [events, 2]: start and end in seconds
 
 
 def spans_of(recording: Recording) -> list[Span]:
-    """A recording's items."""
+    """Lists a recording's items, with the unmarked time of a completely labelled one as background."""
     if recording.label is not None:
         return [Span(0.0, recording.seconds, label) for label in recording.labels]
     unmarked = gaps(recording.spans, recording.seconds, BACKGROUND) if recording.complete else []
@@ -23,7 +23,7 @@ def spans_of(recording: Recording) -> list[Span]:
 
 
 def overlaps(spans: list[Span], times: Times) -> sparse.csr_array:
-    """The seconds that each event (a row) shares with each span. Events are in order of time."""
+    """Returns the seconds that each event (a row) shares with each span. Events are in order of time."""
     starts, ends = np.array([(span.start, span.end) for span in spans]).reshape(-1, 2).T
     first = np.searchsorted(np.maximum.accumulate(times[:, 1]), starts, "right")
     counts = np.maximum(np.searchsorted(times[:, 0], ends) - first, 0)
@@ -51,7 +51,9 @@ class Targets(NamedTuple):
 
 
 def targets(recording: Recording, spans: list[Span], times: Times, labels: Sequence[str]) -> Targets:
-    """A class is present if it covers half as much of an event as any does, or if half of its call is inside.
+    """Works out which classes each event teaches as present, absent or unknown.
+
+    A class is present if it covers half as much of the event as any does, or if half of its call is inside.
 
     One that only grazes the event is unknown, and the event is background only if no class is marked in it.
     """
@@ -80,7 +82,7 @@ def targets(recording: Recording, spans: list[Span], times: Times, labels: Seque
 
 
 def event_labels(recording: Recording, times: Times) -> list[list[str]]:
-    """The labels that each event would learn."""
+    """Returns the labels that each event would learn."""
     spans = spans_of(recording)
     labels = sorted({span.label for span in spans} | {BACKGROUND})
     present = targets(recording, spans, times, labels).present

@@ -73,7 +73,7 @@ class _Mixer:
         self.length = self.steps * self.rate // _MARKS_A_SECOND
 
     def stretched(self, track: _Track, stretch: float) -> _Track:
-        """A random part of a track, looped if it is short, and `stretch` times as slow."""
+        """Cuts a random part of a track, loops it if it is short, and makes it `stretch` times as slow."""
         spare = len(track.marks) - math.ceil(self.steps / stretch)
         first = int(self.rng.integers(spare + 1 if spare >= 0 else len(track.marks)))
         start = first * self.rate // _MARKS_A_SECOND
@@ -83,7 +83,7 @@ class _Mixer:
         return _Track(sound, track.marks[steps], track.sources)
 
     def voice(self, source: _Track, stretch: float) -> _Track:
-        """Another individual at another site, with unit power."""
+        """Alters a track to sound like another individual at another site, with unit power."""
         track = self.stretched(source, stretch)
         sound = augmentation.coloured(_unit(track.sound), self.rate, self.rng, self.windowed)
         return track._replace(sound=_unit(sound))
@@ -154,7 +154,7 @@ def _unit(sound: Floats) -> Floats:
 
 
 def _without_rumble(samples: NDArray[np.int16], front_end: FrontEnd) -> Floats:
-    """What lies under the band would count towards the loudness."""
+    """Filters out what lies below the band, which would otherwise count towards the loudness."""
     edge_hz = max(0.8 * front_end.low_hz, 10)
     high_pass = signal.butter(2, edge_hz, "highpass", fs=front_end.rate, output="sos").astype(np.float32)
     # A trace of noise keeps the filter's state from decaying into denormal numbers, which are slow.
@@ -163,7 +163,7 @@ def _without_rumble(samples: NDArray[np.int16], front_end: FrontEnd) -> Floats:
 
 
 def _track(source: _Track, rate: int, windowed: bool, rng: np.random.Generator) -> _Track:
-    """A whole number of marks long. A lone call gets a pause after it."""
+    """Pads a track to a whole number of marks, and adds a pause after a lone call."""
     pause = 0 if windowed else round(rng.uniform(0.3, 1) * _MARKS_A_SECOND)
     marks = np.pad(source.marks, ((0, pause), (0, 0)))
     sound = np.pad(
@@ -199,7 +199,7 @@ def _mix(front_end: FrontEnd, windowed: bool, seed: int, task: tuple[int, list[_
 
 
 def _places(recordings: Sequence[Recording], rng: np.random.Generator) -> dict[str, list[_Place]]:
-    """A sample of excerpts of each class, in which a long item counts for little more than a short one."""
+    """Samples excerpts of each class, so that a long item counts for little more than a short one."""
     found: dict[str, list[tuple[float, _Place]]] = {}
     pairs = ((number, r, span) for number, r in enumerate(recordings) for span in spans_of(r))
     for item, (number, recording, span) in enumerate(pairs):

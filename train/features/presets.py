@@ -72,7 +72,7 @@ class Preset:
         return replace(front_end, hangover_s=2.0, longest_s=4.0, idle_hops=63, patience_s=120.0)
 
     def deeper(self, front_end: FrontEnd) -> FrontEnd:
-        """The form of one of its front ends for classes that are deeper than it expects, if it has one."""
+        """Lowers one of this preset's front ends for classes that are deeper than usual, if that is possible."""
         if not self.deep:
             return replace(front_end, low_hz=DEEP_HZ) if self.windowed else front_end
         # Above the least rate, the lowest filters would be narrower than a frame can resolve.
@@ -82,7 +82,7 @@ class Preset:
 
 
 def highest_hz(rate: float) -> int:
-    """Above here, resamplers and recorders differ."""
+    """Returns the highest frequency to use at this rate. Above it, resamplers and recorders differ."""
     return int(rate * 19 // 40)
 
 
@@ -128,7 +128,7 @@ PRESETS = {
 
 
 def default_front_ends() -> dict[str, FrontEnd]:
-    """Every front end that the defaults can choose, by the name of its built-in wildlife."""
+    """Lists every front end that the defaults can choose, by the name of its built-in wildlife."""
     names: dict[FrontEnd, str] = {}
     for preset, (rate, high_hz, _) in product(PRESETS.values(), BANDS):
         usual = preset.front_end(rate, high_hz)

@@ -70,7 +70,7 @@ def _suited(sounds: _Sounds) -> tuple[PresetName, str]:
 
 
 def _band(preset: Preset, sounds: _Sounds, options: Options) -> Band:
-    """The narrowest that holds the calls, or else the widest that the recordings have."""
+    """Chooses the narrowest band that holds the calls, or else the widest that the recordings have."""
     if options.rate:
         return Band(options.rate, highest_hz(min(options.rate, sounds.source_rate)), 0)
     needed = 2 * (options.high_hz or max(sounds.top_hz, 1.1 * sounds.highest_middle_hz))
@@ -100,7 +100,7 @@ def _front_end(preset: Preset, sounds: _Sounds, options: Options) -> FrontEnd:
 
 
 def of_front_end(front_end: FrontEnd, name: PresetName | None = None) -> Settings:
-    """Settings that keep a front end as it is, with the preset that is most like it unless one is named."""
+    """Makes settings that keep a front end as it is, with the preset most like it unless one is named."""
 
     def likeness(preset: Preset) -> tuple[bool, ...]:
         return (
@@ -114,7 +114,7 @@ def of_front_end(front_end: FrontEnd, name: PresetName | None = None) -> Setting
 
 
 def choose(recordings: Sequence[Recording], options: Options | None = None) -> Settings:
-    """docs/training.md gives the rules; `options` overrides any of them."""
+    """Chooses the preset and the front end by the rules in the manual. `options` overrides any of them."""
     options, items = options or Options(), [(r, span) for r in recordings for span in spans_of(r)]
     if options.front_end:
         return of_front_end(options.front_end, options.preset)

@@ -50,7 +50,7 @@ def _measure(recording: Recording, span: Span, channel: int | None) -> CallSpect
 
 
 def by_class(items: Sequence[tuple[Recording, Span]], channel: int | None) -> list[list[CallSpectrum]]:
-    """The spectra of a sample of each class. It is picked by hash, so the files' names and order do not matter."""
+    """Measures a sample of each class's calls. It is picked by hash, so the files' names and order do not matter."""
 
     def shuffled(item: tuple[Recording, Span]) -> int:
         return zlib.crc32(f"{item[0].seconds:.3f} {item[1].start:.2f}".encode())

@@ -11,7 +11,7 @@ from pondear.train.features.settings import Settings
 
 
 def without_recordings(labels: tuple[str, ...], chosen: Settings, seed: int = 0) -> FeatureSet:
-    """A feature set of only the synthetic nuisances and the built-in wildlife. `labels` ends with background."""
+    """Makes a feature set of only the nuisances and the built-in wildlife. `labels` ends with background."""
     front_end, none = chosen.front_end, np.zeros(0, np.intp)
     items = Items(none, none, none, none, np.zeros((0, 2)), np.zeros(0, bool))
     events = EventTable.of_rows(np.zeros((0, feature_count(front_end)), np.int16))
@@ -20,7 +20,7 @@ def without_recordings(labels: tuple[str, ...], chosen: Settings, seed: int = 0)
 
 
 def with_labels(feature_set: FeatureSet, labels: tuple[str, ...]) -> FeatureSet:
-    """The feature set among more labels. The new ones are absent from each example of which everything is known."""
+    """Extends a feature set to more labels. The new ones are absent wherever background is known."""
     if labels == feature_set.labels:
         return feature_set
     front_end = feature_set.front_end

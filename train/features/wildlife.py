@@ -52,7 +52,7 @@ class Wildlife(NamedTuple):
         )
 
     def fold(self, folds: int) -> NDArray[np.intp]:
-        """For each clip, one of these folds. A subject stays whole."""
+        """Assigns each clip to one of this many folds. A subject stays whole."""
         return np.unique(self.subject, return_inverse=True)[1] % folds
 
 
@@ -85,13 +85,13 @@ def _letters(name: str) -> str:
 
 
 def _named(subjects: Iterable[str], labels: Collection[str]) -> NDArray[np.bool_]:
-    """Whether each subject is one of the classes. "Bird - Killdeer" is `killdeer`."""
+    """Says whether each subject is one of the classes. "Bird - Killdeer" is `killdeer`."""
     classes = set(map(_letters, labels))
     return np.array([_letters(subject.rpartition(" - ")[2]) in classes for subject in subjects])
 
 
 def load(front_end: FrontEnd, labels: Collection[str]) -> Wildlife | None:
-    """The rows of the nearest front end with the same blocks, if there is one, less the subjects among `labels`."""
+    """Loads the rows of the nearest front end with the same blocks, if any, without the subjects among `labels`."""
     alike = {
         name: other
         for name, other in default_front_ends().items()

@@ -26,14 +26,14 @@ _RUN = 50  # events that are sampled together, since each is judged in the light
 
 
 def votes(recording: Indices, counted: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The events of one recording are much alike, so those that count share one vote."""
+    """Weights the counted events so that each recording has one vote, since its events are much alike."""
     return np.asarray(counted / (np.bincount(recording, counted)[recording] + 1e-9))
 
 
 def class_offsets(
     feature_set: FeatureSet, examples: Examples, frequency: NDArray[np.float64], held_out: HeldOut
 ) -> NDArray[np.float32]:
-    """What to add to each label's logit, so that a confidence means the same for every class.
+    """Finds what to add to each label's logit, so that a confidence means the same for every class.
 
     A class that sounds without it often excite is lowered, and one that they seldom excite is raised. Then, as far
     as a class has recordings to show it, its offset moves to where its confidence matches the share that is right.
@@ -58,7 +58,7 @@ def class_offsets(
 
 
 def _fitted_offsets(logits: Floats, present: Floats, weight: Floats, penalty: Floats) -> Floats:
-    """Logistic regression with a slope and an intercept for all classes, and a penalised offset for each."""
+    """Fits a logistic regression with one slope and intercept, and returns each class's penalised offset."""
     row, label = np.nonzero((logits > _LEAST_FITTED_LOGIT) & (weight > 0))
     logit, truth, counts = logits[row, label], present[row, label], weight[row, label]
 
@@ -76,7 +76,7 @@ def _fitted_offsets(logits: Floats, present: Floats, weight: Floats, penalty: Fl
 
 
 def calibrate(model: Model, feature_set: FeatureSet, held_out: HeldOutLogits) -> float:
-    """The factor on the logits that makes their beliefs likeliest."""
+    """Finds the factor on the logits that makes the held-out labels likeliest (temperature scaling)."""
     events, count = feature_set.events, len(held_out.rows)
     known = np.asarray(held_out.marked.any(axis=1))
     if not known.any():
@@ -92,7 +92,7 @@ def calibrate(model: Model, feature_set: FeatureSet, held_out: HeldOutLogits) ->
         return float(-weight @ np.log((beliefs * marked).sum(axis=1) + 1e-3))
 
     def sigmoid_loss(log_factor: float) -> float:
-        """Over the scores that could be transmitted. The last term keeps little data from moving it far."""
+        """Sums the loss of the scores that could be sent. The last term keeps little data from moving it far."""
         counted = (logits > _LEAST_LOGIT) & (np.arange(logits.shape[1]) != feature_set.background)
         surprise = np.logaddexp(0, np.where(marked, -logits, logits) * np.exp(log_factor))
         return float(weight @ (surprise * counted).sum(axis=1) + 2 * log_factor**2)

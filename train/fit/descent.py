@@ -140,7 +140,7 @@ def backpropagate(
 
 
 def _draw(frequency: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Examples in random order, each as many times as its frequency says, to within one."""
+    """Draws examples in random order, each as many times as its frequency says, to within one."""
     reached = np.floor(
         np.cumsum(frequency, dtype=float) * (count / frequency.sum(dtype=float)) + rng.random()
     )
@@ -149,7 +149,7 @@ def _draw(frequency: Floats, count: int, rng: np.random.Generator) -> NDArray[np
 
 
 def _learning_rates(schedule: Schedule) -> list[float]:
-    """One cycle: half a cosine up from a 25th of the rate, and half a cosine down to nothing."""
+    """Lists the rates of one cycle: half a cosine up from a 25th of the peak, and half a cosine down to 0."""
     done = np.linspace(0, 1, schedule.steps)
     height = (1 - np.cos(np.pi * np.interp(done, [0, _WARM_UP, 1], [0, 1, 0]))) / 2
     least = np.where(done < _WARM_UP, 1 / 25, 0)
@@ -177,7 +177,7 @@ class _AdamW:
 
 
 class _Pool(NamedTuple):
-    """Drawing fresh random numbers would take as long as a step, so each step reads from a random place in these."""
+    """Random numbers made in advance. Each step reads from a random place, since fresh ones would be too slow."""
 
     values: Floats
     rng: np.random.Generator

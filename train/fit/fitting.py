@@ -81,7 +81,7 @@ def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
 
 
 def fit_one(feature_set: FeatureSet, train: Indices, seed: int) -> FloatNetwork:
-    """One network, without the inner folds that calibrate it and check its labels."""
+    """Fits one network, without the inner folds that calibrate it and check its labels."""
     learner = _Learner(feature_set, train, seed)
     return learner.network(learner.whole)
 
@@ -129,7 +129,7 @@ def schedule(feature_set: FeatureSet, items: int) -> Schedule:
 def own_species(
     wildlife: Wildlife, logits: NDArray[np.floating], feature_set: FeatureSet
 ) -> NDArray[np.bool_]:
-    """The clips of subjects that are probably among the classes, under another name.
+    """Marks the wildlife clips whose subject is probably one of the classes, under another name.
 
     A look-alike fools a network that has not heard it now and then. The same species does so most of the time.
     """
@@ -143,7 +143,7 @@ def own_species(
 
 
 def _decision(feature_set: FeatureSet, train: Indices, quantised: Quantised) -> Decision:
-    """Before calibration. Evidence carries from one call to the next only where calls were marked in bouts."""
+    """Makes an uncalibrated decision rule. Evidence carries between calls only if they were marked in bouts."""
     classes, settings = len(feature_set.labels), feature_set.settings
     windowed = settings is not None and settings.preset.windowed
     in_bouts = settings is not None and len(train) > 2 * len(set(feature_set.items.recording[train]))

@@ -11,7 +11,7 @@ FOLDS = 5
 
 
 def deal(labels: Indices, groups: Indices, folds: int, rng: np.random.Generator) -> Indices:
-    """A fold for each item. Groups go, in random order, to the fold that most lacks their classes.
+    """Assigns each item to a fold. Groups go, in random order, to the fold that most lacks their classes.
 
     scikit-learn's StratifiedGroupKFold refuses data in which every class has fewer items than there are folds,
     which is how most projects begin, and takes minutes over a table's worth of groups.

@@ -78,7 +78,7 @@ def teach_further(start: Model, feature_set: FeatureSet, verdicts: int, rng: np.
 
 
 def _widened(network: FloatNetwork, places: list[int], count: int) -> FloatNetwork:
-    """The network with `count` outputs, of which its own are at `places`. The others say no to everything."""
+    """Widens a network to `count` outputs, with its own at `places`. The new ones say no to everything."""
     w2, b2 = np.zeros((len(network.w2), count), np.float32), np.full(count, _NEW_CLASS_LOGIT, np.float32)
     w2[:, places], b2[places] = network.w2, network.b2
     return network._replace(w2=w2, b2=b2)
@@ -108,14 +108,14 @@ def _with_new_class(
 
 
 def _unchanging(logits: Floats) -> Floats:
-    """The targets that leave these logits as they are. The loss favours presence, so they lie under the beliefs."""
+    """Returns the targets that leave these logits as they are. They lie under the beliefs, as the loss is biased."""
     return np.asarray(expit(logits - np.log(PRESENT_WEIGHT)), np.float32)
 
 
 def _rehearsal(
     network: FloatNetwork, classes: Indices, sounds: Examples, rng: np.random.Generator
 ) -> Examples:
-    """Examples of what the network takes for each class. Of other classes they teach what `sounds` is known to lack."""
+    """Makes examples that the network takes for each class. They also teach what `sounds` is known to lack."""
     target = np.resize(classes, min(_ROWS_A_CLASS * len(classes), _MOST_ROWS))
     drawn = sounds.where(rng.integers(len(sounds.source), size=len(target)))
     rows, is_target = drawn.features.astype(np.float32), np.arange(drawn.weight.shape[1]) == target[:, None]
@@ -146,7 +146,7 @@ def _moved(network: FloatNetwork, rows: Floats, target: Indices, goal: Floats) -
 
 
 def _without_pushing(examples: Examples, earlier: FloatNetwork, unheard: Indices) -> Examples:
-    """Lowers a class that nobody has heard only where it was wrongly believed. Else absences would silence it."""
+    """Sets the targets of unconfirmed classes near their earlier beliefs, or absences would silence them."""
     probability, real = examples.probability.copy(), np.flatnonzero(examples.source != Source.REHEARSED)
     if len(unheard):
         kept = _unchanging(earlier.scores(examples.features[real])[:, unheard])

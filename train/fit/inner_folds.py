@@ -26,7 +26,7 @@ class HeldOutLogits(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """Every logit here is by a network that had not heard that recording or subject."""
+    """The inner networks' logits. Each is by a network that had not heard that recording or subject."""
 
     events: HeldOutLogits  # of the recordings as they are
     rows: Indices  # of the examples that some network did without, the wildlife's among them
@@ -49,7 +49,7 @@ def cross_fit(
     fit_network: Callable[[Part], FloatNetwork],
     rng: np.random.Generator,
 ) -> HeldOut:
-    """`examples` are those that `training_set.gather` gave."""
+    """Fits a network without each inner fold, and scores that fold. `examples` come from `training_set.gather`."""
     events, items, wildlife = feature_set.events, feature_set.items, feature_set.wildlife
     labels = len(feature_set.labels)
     held_out, nothing = _deal(feature_set, train, rng), np.zeros(0, np.intp)
@@ -75,7 +75,7 @@ def cross_fit(
 
 
 def _deal(feature_set: FeatureSet, train: Indices, rng: np.random.Generator) -> list[Indices]:
-    """The items that each inner network does without. A class's only group is never among them."""
+    """Deals the items that each inner network does without. A class's only group is never among them."""
     label, group = feature_set.items.label[train], feature_set.items.group[train]
     has_one_group = (feature_set.items.groups_by_label(train)[label] == 1) & (label != feature_set.background)
     free = ~np.isin(group, group[has_one_group])

@@ -33,7 +33,7 @@ def wildlife_events(wildlife: Wildlife) -> EventTable:
 
 
 def rows_for(table: EventTable, recordings: Indices) -> Indices:
-    """All the events of these recordings, since each event is judged in the light of those before it."""
+    """Returns all the events of these recordings, since each is judged in the light of those before it."""
     return np.flatnonzero(np.isin(table.recording, recordings))
 
 
@@ -48,14 +48,14 @@ def judge_audio(model: Model, blocks: Iterable[NDArray[np.int16]]) -> tuple[NDAr
 
 
 def judge(model: Model, table: EventTable, rows: Indices) -> Predictions:
-    """The int8 pipeline's judged, which are those of streaming each recording through a node."""
+    """Judges stored events with the int8 core, as a node would that heard each recording from its start."""
     if model.front_end:
         return _each(model, table, rows, table.features[rows], Stream.judge)
     return _each(model, table, rows, scale_inputs(model.scaling, table.features[rows]), Stream.judge_inputs)
 
 
 def judge_logits(model: Model, table: EventTable, rows: Indices, logits: NDArray[np.floating]) -> Predictions:
-    """The judged if the network had given these natural-logarithm logits."""
+    """Judges stored events as the core would if its network had given these natural-logarithm logits."""
     if not model.decision.independent:
         logits = logits - logits.max(axis=1, keepdims=True)
     scores_q8 = np.rint(logits * 256 / np.log(2)).clip(-16384, 16384)
@@ -93,7 +93,7 @@ def item_means(shared: sparse.csr_array, values: NDArray[np.floating]) -> NDArra
 
 
 def forced_choice(beliefs: NDArray[np.float64], background: int) -> Indices:
-    """Each item's likeliest class other than background, or NONE if it has no event."""
+    """Returns each item's likeliest class other than background, or NONE if it has no event."""
     return np.where(
         beliefs.any(axis=1),
         np.where(np.arange(beliefs.shape[1]) == background, -1, beliefs).argmax(axis=1),
@@ -104,7 +104,7 @@ def forced_choice(beliefs: NDArray[np.float64], background: int) -> Indices:
 def truths(
     table: EventTable, rows: Indices, labels: Indices, items: Indices, classes: int
 ) -> NDArray[np.bool_]:
-    """[events, classes]: whether an event overlaps one of `items` with that label. `labels` is of all items."""
+    """Marks the labels, [events, classes], of the `items` that each event overlaps. `labels` is of all items."""
     event, item = table.shared[rows][:, items].nonzero()
     marked = np.zeros((len(rows), classes), bool)
     marked[event, labels[items[item]]] = True

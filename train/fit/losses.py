@@ -8,7 +8,7 @@ PRESENT_WEIGHT = 1.5  # a missed class costs this much more than a false one
 
 
 def sigmoid_slope(logits: Floats, probability: Floats, weight: Floats, unmarked: float) -> Floats:
-    """Of cross-entropy, in which a class that is taught as absent is there unmarked with the chance `unmarked`.
+    """Returns the gradient of cross-entropy, where an absent class is there unmarked with the chance `unmarked`.
 
     Hearing such a class then costs only so much. Background, the last label, and firm targets allow for none.
     """
@@ -21,7 +21,7 @@ def sigmoid_slope(logits: Floats, probability: Floats, weight: Floats, unmarked:
 
 
 def softmax_slope(logits: Floats, probability: Floats, weight: Floats, smoothing: float) -> Floats:
-    """Of cross-entropy with label smoothing. An example that only rules some classes out may be any other."""
+    """Returns the gradient of smoothed cross-entropy. An example that only rules classes out may be any other."""
     beliefs = np.exp((logits - logits.max(axis=1, keepdims=True)).clip(-30))
     beliefs /= beliefs.sum(axis=1, keepdims=True)
     named = probability * weight

@@ -17,7 +17,7 @@ _CORRECTED_WEIGHT = 0.5
 
 
 def find(feature_set: FeatureSet, held_out: HeldOut) -> Indices:
-    """For each item, the class that it probably holds in place of its label, or NONE.
+    """Returns the class that each item probably holds in place of its label, or NONE.
 
     A network that has not heard the item must miss its label, and hear the other about as it hears that class's own.
     """

@@ -12,7 +12,7 @@ USUAL_ACTIVITY = 0.4 * HIDDEN  # the sum of the hidden layer after normalising, 
 
 
 class FloatNetwork(NamedTuple):
-    """Its inputs are standardised as (feature - centre) / spread."""
+    """A network in floating point. Its inputs are standardised as (feature - centre) / spread."""
 
     centre: Floats
     spread: Floats
@@ -26,21 +26,21 @@ class FloatNetwork(NamedTuple):
         return np.asarray(np.maximum(inputs @ self.w1 + self.b1, 0), np.float32)
 
     def scores(self, features: NDArray[np.number]) -> Floats:
-        """The logits. A softmax's are over the hidden layer's sum, which stands in for its deviation."""
+        """Returns the logits. A softmax's are divided by the hidden layer's sum, which stands in for its deviation."""
         hidden = self.hidden(features)
         if self.b2 is not None:
             return hidden @ self.w2 + self.b2
         return np.asarray(hidden @ self.w2 * USUAL_ACTIVITY / (hidden.sum(axis=1, keepdims=True) + 1e-6))
 
     def restandardised(self, centre: Floats, spread: Floats) -> "FloatNetwork":
-        """The same function of the features, with its inputs standardised another way."""
+        """Returns the same function of the features, with its inputs standardised another way."""
         w1 = self.w1 * (spread / self.spread)[:, None]
         b1 = self.b1 + (centre - self.centre) / self.spread @ self.w1
         return self._replace(centre=centre, spread=spread, w1=w1, b1=b1)
 
 
 def standardise(features: NDArray[np.number], weights: Floats | None = None) -> tuple[Floats, Floats]:
-    """Each feature's mean and deviation. A constant feature gets a deviation of 1."""
+    """Returns each feature's mean and deviation. A constant feature gets a deviation of 1."""
     kind = np.result_type(features, np.float32)  # a table's large offsets need their 64 bits
     share = (
         np.full(len(features), 1 / len(features)) if weights is None else weights / weights.sum()

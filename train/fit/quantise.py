@@ -27,7 +27,7 @@ class Quantised(NamedTuple):
 
 
 def scale_inputs(scaling: Scaling, features: NDArray[np.number]) -> NDArray[np.int8]:
-    """A feature table's rows as the network takes them. For audio the core does this."""
+    """Scales a feature table's rows to the network's int8 inputs. For audio the core does this."""
     scaled = (features - np.array(scaling.centre)) * np.array(scaling.gain)
     return np.asarray(np.floor(scaled + 0.5).clip(-128, 127), np.int8)
 
@@ -40,7 +40,7 @@ class _Layer(NamedTuple):
 
 
 def _input_scaling(network: FloatNetwork, sample: NDArray[np.number]) -> tuple[Floats, Floats]:
-    """Each input's centre and gain, which the core needs as integers if it makes the features."""
+    """Chooses each input's centre and gain, which must be integers if the core makes the features."""
     reach = np.quantile(np.abs(sample - network.centre) / network.spread, 0.9995, axis=0)
     gain = 127 / (reach.clip(_LEAST_RANGE, _MOST_RANGE) * network.spread)
     if np.issubdtype(sample.dtype, np.integer):
@@ -49,7 +49,7 @@ def _input_scaling(network: FloatNetwork, sample: NDArray[np.number]) -> tuple[F
 
 
 def _hidden_layer(network: FloatNetwork, centre: Floats, gain: Floats, hidden: Floats) -> _Layer:
-    """A ReLU neuron can take any scale if the next layer undoes it.
+    """Quantises the hidden layer. A ReLU neuron can take any scale if the next layer undoes it.
 
     Each takes the largest that both its weights and its output allow, under the one shift that suits most of them.
     """
@@ -99,7 +99,7 @@ def quantise(network: FloatNetwork, sample: NDArray[np.number]) -> Quantised:
 
 
 def dequantise(model: Model) -> FloatNetwork:
-    """A model of independent classes as a float network, whose scores are its calibrated logits."""
+    """Turns a model of independent classes into a float network, whose scores are its calibrated logits."""
     layers, decision = model.network, model.decision
     if not decision.independent:
         raise PondearError(

@@ -30,7 +30,7 @@ Floats = NDArray[np.float64]
 
 
 def _at_or_above(confidences: Floats, weights: Floats) -> Floats:
-    """[classes, levels]: the weight of the labels that each threshold lets pass. A confidence of 0 is no label."""
+    """Sums the weight of the labels that pass each threshold, [classes, levels]. A confidence of 0 is no label."""
     event, label = np.nonzero(confidences)
     counts = np.zeros((confidences.shape[1], len(_LEVELS)))
     weight = np.broadcast_to(weights, confidences.shape)[event, label]
@@ -43,7 +43,7 @@ def _lowest(enough: NDArray[np.bool_]) -> Floats:
 
 
 def for_precision(confidences: Floats, right: NDArray[np.bool_], weight: Floats, precision: float) -> Floats:
-    """For each class, the lowest confidence above which that share of its labels was right."""
+    """Finds each class's lowest confidence above which that share of its labels was right."""
     said, correct = (
         _at_or_above(confidences, weight[:, None]),
         _at_or_above(confidences, weight[:, None] * right),
@@ -69,7 +69,7 @@ def for_false_labels(thresholds: Floats, confidences: Floats, seconds: float, al
 
 
 def keeping_recordings(thresholds: Floats, confidences: Floats, recording: Indices) -> Floats:
-    """The highest thresholds that keep most of the recordings found at these. Wrong labels have no confidence."""
+    """Finds the highest thresholds that keep most of the recordings found at these. Wrong labels count as 0."""
     best = np.zeros((recording.max(initial=0) + 1, len(thresholds)))
     np.maximum.at(best, recording, confidences)
     found = (column[column >= threshold] for column, threshold in zip(best.T, thresholds, strict=True))
@@ -84,7 +84,7 @@ def choose_thresholds(
     wildlife: tuple[Wildlife, NDArray[np.floating]] | None,
     options: Options,
 ) -> tuple[float, ...]:
-    """From calibrated logits, each by a network that had not heard that recording or subject."""
+    """Chooses thresholds from calibrated logits, each by a network that had not heard that recording or subject."""
     events, items, background = feature_set.events, feature_set.items, feature_set.background
     is_background = np.arange(len(model.labels)) == background
 

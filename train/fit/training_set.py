@@ -51,7 +51,7 @@ class Part(NamedTuple):
 
 
 def gather(feature_set: FeatureSet, sample: NDArray[np.number], rng: np.random.Generator) -> Examples:
-    """The feature set's examples, its wildlife, and outliers around `sample`, which holds real features."""
+    """Joins the feature set's examples, its wildlife, and outliers around `sample`, which holds real features."""
     parts, labels, wildlife = [feature_set.examples], len(feature_set.labels), feature_set.wildlife
     if (feature_set.examples.source == Source.NUISANCE).any():
         parts.append(Examples.of_background(_outliers(sample, rng), labels, Source.OUTLIER))
@@ -64,7 +64,7 @@ def gather(feature_set: FeatureSet, sample: NDArray[np.number], rng: np.random.G
 
 
 def frequencies(feature_set: FeatureSet, examples: Examples, part: Part) -> NDArray[np.float64]:
-    """How often a network meets each example: never if it was made from something outside `part`."""
+    """Works out how often a network meets each example: never if it was made from something outside `part`."""
     frequency = examples.frequency.astype(float) * examples.made_from(part.items)
     if feature_set.wildlife and (is_wildlife := examples.source == Source.WILDLIFE).any():
         frequency[is_wildlife] *= part.wildlife[feature_set.wildlife.clip]
@@ -105,7 +105,7 @@ def _usual_shares(feature_set: FeatureSet, calls: Indices) -> Shares:
 
 
 def _outliers(sample: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.int16]:
-    """Features far from every class. Left alone, a network grows surer the further it is from what it knows."""
+    """Makes features far from every class. Without them, a network grows surer the stranger a sound is."""
     directions = rng.standard_normal((_OUTLIERS, sample.shape[1]), np.float32) * sample.std(axis=0)
     far = sample[rng.integers(len(sample), size=_OUTLIERS)] + directions * rng.uniform(1.5, 6, (_OUTLIERS, 1))
     return np.asarray(far.clip(-32767, 32767), np.int16)

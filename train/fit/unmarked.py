@@ -19,7 +19,7 @@ _MASKING_BELIEF = 0.5
 
 
 def suspected(feature_set: FeatureSet, train: Indices, lenient: FloatNetwork) -> NDArray[np.bool_]:
-    """[items, labels]: the classes that a network hears in each item, though it was taught that they are absent.
+    """Marks the classes, [items, labels], that a network hears in each item though taught that they are absent.
 
     Two classes that are each heard in the other's items sound alike, and must still be told apart.
     """
@@ -39,7 +39,7 @@ def suspected(feature_set: FeatureSet, train: Indices, lenient: FloatNetwork) ->
 
 
 def masking(feature_set: FeatureSet, held_out: HeldOutLogits) -> NDArray[np.bool_]:
-    """[items, labels]: the classes that networks hear in place of an item's own, when they have not learned from it.
+    """Marks the classes, [items, labels], that networks hear in place of a held-out item's own.
 
     A network that has learned from such an item takes the two for look-alikes, so `suspected` misses them.
     Here too, classes that are each heard in place of the other are left to be told apart.
@@ -58,7 +58,7 @@ def masking(feature_set: FeatureSet, held_out: HeldOutLogits) -> NDArray[np.bool
 
 
 def ignore_suspected(examples: Examples, label: Indices, suspected: NDArray[np.bool_]) -> Examples:
-    """The examples, with a class unknown in the items where it is suspected. `label` is of each item.
+    """Makes each suspected class unknown in that item's examples. `label` is of each item.
 
     A toad that was recorded behind peepers would be named for any peeper, so with peepers it is firmly absent.
     """

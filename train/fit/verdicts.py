@@ -41,7 +41,7 @@ class Answers(NamedTuple):
 
 
 def nearest(directions: Floats, count: int) -> tuple[Indices, Floats]:
-    """For each unit vector, the `count` that are nearest, itself among them, and their cosines."""
+    """Finds the `count` nearest to each unit vector, itself among them, and their cosines."""
     count = min(count, len(directions))
     places, cosines = np.zeros((len(directions), count), np.intp), np.zeros((len(directions), count))
     for at in range(0, len(directions), _BLOCK):
@@ -63,7 +63,7 @@ def links(directions: Floats, followed: Indices) -> sparse.csr_array:
 
 
 def _flow(graph: sparse.csr_array, prior: Floats, answers: Answers, values: Floats, fading: float) -> Floats:
-    """Each event becomes the mean of its neighbours, drawn a little to its prior. Known answers hold `values`."""
+    """Propagates labels: each event nears its neighbours' mean and its prior, while known answers hold `values`."""
     degree = graph.sum(axis=1)[:, None]
     pull = np.float32(fading * np.median(degree) + 1e-6)
     row, species = np.nonzero(answers.known)
@@ -76,14 +76,14 @@ def _flow(graph: sparse.csr_array, prior: Floats, answers: Answers, values: Floa
 
 
 def spread(graph: sparse.csr_array, beliefs: Floats, answers: Answers) -> Floats:
-    """[events, species]: a model's beliefs, corrected by the verdicts."""
+    """Corrects a model's beliefs, [events, species], by spreading the verdicts along the graph."""
     return _flow(graph, beliefs, answers, answers.heard.astype(np.float32), _FADING)
 
 
 def site_examples(
     features: NDArray[np.int16], graph: sparse.csr_array, beliefs: Floats, answers: Answers
 ) -> Examples:
-    """An example for each event. What the verdicts do not reach has no weight."""
+    """Makes an example of each event. What the verdicts do not reach has no weight."""
     corrected, nothing = spread(graph, beliefs, answers), np.zeros_like(beliefs)
     ruled_out = _flow(graph, nothing, answers, (~answers.heard).astype(np.float32), _FADING_OF_ABSENCE)
     is_confirmed = answers.heard.any(axis=0)  # a species that nobody has heard may be a look-alike
@@ -99,14 +99,14 @@ def checked_examples(features: NDArray[np.int16], answers: Answers) -> Examples:
 def _examples(
     features: NDArray[np.int16], present: NDArray[np.bool_], known: NDArray[np.bool_], source: Source
 ) -> Examples:
-    """Background, the last label, is known where any species is present, or all are absent."""
+    """Makes examples of species. Background, the last label, is known where any is present or all are absent."""
     has_species = present.any(axis=1)
     weight = CERTAIN * np.c_[known, has_species | known.all(axis=1)]
     return Examples.of(features, np.c_[present, ~has_species], source, weight=weight)
 
 
 def varied(examples: Examples, variation: Floats, rng: np.random.Generator) -> Examples:
-    """Copies of the examples that teach anything, each moved as another caller or microphone might move it.
+    """Copies the examples that teach anything, and moves each copy as another caller or microphone might.
 
     Stored features have no audio to augment, so each copy gets a share of one of the rows of `variation`.
     """
@@ -117,7 +117,7 @@ def varied(examples: Examples, variation: Floats, rng: np.random.Generator) -> E
 
 
 def deviations(features: NDArray[np.number], group: Indices) -> Floats:
-    """How each row differs from the mean of its group."""
+    """Returns how each row differs from the mean of its group."""
     members = sparse.csr_array((np.ones(len(group), np.float32), (group, np.arange(len(group)))))
     means = members @ features.astype(np.float32) / np.maximum(members.sum(axis=1), 1)[:, None]
     return np.asarray(features - means[group], np.float32)

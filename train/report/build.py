@@ -115,7 +115,7 @@ def _scored(report: Report) -> dict[str, Any]:
 
 
 def _changed(results: Results) -> dict[str, Any]:
-    """With one class there is no choice, so what is followed is whether its label is transmitted."""
+    """Measures robustness for the page: accuracy under each change, or with one class, whether it is transmitted."""
     if not (results.items.label < results.background).any():
         return {}
     measured, has_choice = robustness.measure(results), len(results.classes) > 1

@@ -49,7 +49,7 @@ def learning_curve(curve: dict[str, Any]) -> Markup:
 
 
 def against_changes(right: dict[Change, Estimate], found: dict[Change, float] | None) -> Markup:
-    """Without `found`, `right` is the share whose label is transmitted."""
+    """Plots scores against level, tilt and noise. Without `found`, `right` is the share that is transmitted."""
     sent = "Right label transmitted"
     gains = sorted((c for c in CHANGES if c.gain_db or c == UNCHANGED), key=lambda c: c.gain_db)
     tilts = sorted((c for c in CHANGES if c.tilt_db or c == UNCHANGED), key=lambda c: c.tilt_db)
@@ -74,7 +74,7 @@ def against_changes(right: dict[Change, Estimate], found: dict[Change, float] | 
 
 
 def large_matrix(summary: dict[str, Any]) -> Markup:
-    """A confusion matrix with too many classes for a table."""
+    """Draws a confusion matrix that has too many classes for a table."""
     counts = np.c_[summary["confusion"], summary["no_event"]]
     depth = np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(1))[..., None]
     colour = np.where(np.eye(len(counts), len(counts) + 1)[..., None], to_rgb(GREEN), to_rgb(ORANGE))

@@ -36,7 +36,7 @@ class _Labellings(NamedTuple):
 
 
 def doubts(results: Results) -> list[Doubt]:
-    """The firmest first. A class that is marked in the same recording is no rival."""
+    """Lists the doubtful labels, the firmest first. A class that is marked in the same recording is no rival."""
     source, label, beliefs, tests = _labellings(results)
     if not len(label):
         return []

@@ -108,14 +108,14 @@ def _suggested(results: Results, index: int, now: Setting, others: list[Setting]
 
 
 def threshold_command(model_name: str, label: str, threshold: float) -> str:
-    """What to type into a shell."""
+    """Returns the shell command that sets one class's threshold."""
     options_end = ["--"] if label.startswith("-") else []
     change = f"{label}={threshold:.2f}"
     return as_typed("pondear", "thresholds", model_name, "-o", "tuned.pondear", *options_end, change)
 
 
 def confusions(summary: dict[str, Any]) -> list[Confusion]:
-    """The commonest first."""
+    """Lists the pairs of classes that were confused, the commonest first."""
     counts = np.array(summary["confusion"])
     totals = counts.sum(axis=1) + summary["no_event"]
     pairs = [
@@ -129,14 +129,14 @@ def confusions(summary: dict[str, Any]) -> list[Confusion]:
 def _labels_among(
     results: Results, among: NDArray[np.bool_]
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_], Indices]:
-    """Of the [events, classes] in `among` that lie in labelled time: confidence, whether right, and group."""
+    """Returns the confidence, rightness and group of each label in `among` that lies in labelled time."""
     event, label = np.nonzero(among & results.checkable)
     confidence = results.events.confidence[event, label] / CERTAIN
     return confidence, results.marked[event, label], results.recording_groups[results.events.recording[event]]
 
 
 def precision(results: Results) -> Estimate | None:
-    """The summary's, with its interval, if any label was sent and could have been wrong."""
+    """Estimates the share of transmitted labels that are right, if any was sent and could have been wrong."""
     _, right, groups = _labels_among(results, results.events.sent)
     return share(right.mean(), groups) if len(right) and metrics.can_be_wrong(results) else None
 

@@ -47,7 +47,7 @@ class Picture(NamedTuple):
 
 
 def spectrogram(samples: NDArray[np.int16], front_end: FrontEnd) -> bytes:
-    """A JPEG from 0 Hz to the top of the model's band."""
+    """Draws a spectrogram as a JPEG, from 0 Hz to the top of the model's band."""
     size = max(front_end.frame, 2 * _ROWS)
     sound = np.pad(samples.astype(np.float32), size // 2)
     places = np.linspace(0, len(sound) - size, 4 * _COLUMNS).astype(int)
@@ -63,7 +63,7 @@ def spectrogram(samples: NDArray[np.int16], front_end: FrontEnd) -> bytes:
 
 
 def player(samples: NDArray[np.int16]) -> Markup:
-    """An `audio` element that holds the sound as MP3, made loud enough to hear."""
+    """Returns an `audio` element that holds the sound as MP3, made loud enough to hear."""
     sound, file = samples.astype(np.float32), io.BytesIO()
     sound *= 0.7 / np.abs(sound).max(initial=100)
     soundfile.write(file, sound, _PLAYED_RATE, format="MP3", compression_level=0.7)
@@ -88,7 +88,7 @@ class Gallery:
         self._picture = cache(self._draw)
 
     def typical(self, label: int, unlike: Picture | None = None) -> Picture | None:
-        """A clear event of a class, from another recording than `unlike`.
+        """Pictures a clear event of a class, from another recording than `unlike`.
 
         Its class is the likeliest in it. If possible, its recording is mistaken nowhere, and it gets that label alone.
         Of those, it is the middle one of the surer half.
@@ -108,7 +108,7 @@ class Gallery:
         return self._surest(self._truth == label, label)
 
     def confused(self, items: Indices, chosen: int) -> Picture | None:
-        """Of the items that were taken for a class, the event that is most like it."""
+        """Pictures the event most like a class, among the items that were taken for it."""
         among = np.isin(self._item, items)
         return self._surest(among & (self._likeliest == chosen), chosen) or self._surest(among, chosen)
 
@@ -121,7 +121,7 @@ class Gallery:
         return self._picture(events[beliefs.argmax()]) if len(events) else None
 
     def _clearest(self, among: NDArray[np.bool_]) -> Indices:
-        """Prefers events with one label, and the longer half of those: a file's last event is a scrap."""
+        """Narrows events to those with one label if any, and to the longer half: a file's last event is a scrap."""
         alone = among & self._alone
         found = np.flatnonzero(alone if alone.any() else among)
         if len(found):

@@ -26,7 +26,7 @@ Mistakes = dict[str, list[Place]]  # by class, the one with the most first
 
 
 def source_names(results: Results) -> list[str]:
-    """For each of `results.sources`: its path below the folder that holds them all, or a table's group."""
+    """Names each of `results.sources` by its path below the folder that holds them all, or by a table's group."""
     if isinstance(results.data, FeatureTable):
         names = dict(zip(results.items.group.tolist(), results.data.groups, strict=True))
         return [names[group] for group in range(len(names))]
@@ -46,7 +46,7 @@ def wrong_labels(results: Results) -> Mistakes:
 
 
 def misses(results: Results) -> Mistakes:
-    """The items whose own label was never sent."""
+    """Lists the items whose own label was never sent."""
     sent_over = results.shared.T @ results.events.sent > 0
     missed = (results.truth < results.background) & ~metrics.found(results, results.events.sent)
     rows = []
@@ -58,7 +58,7 @@ def misses(results: Results) -> Mistakes:
 
 
 def _gathered(results: Results, rows: Iterable[tuple[int, int, float, Iterable[int]]]) -> Mistakes:
-    """Each row is a class, a source, a time, and the labels that were there instead."""
+    """Groups mistakes by class and source. Each row is a class, a source, a time, and the labels there instead."""
     times: dict[tuple[int, int], list[float]] = defaultdict(list)
     instead: dict[tuple[int, int], set[int]] = defaultdict(set)
     for label, source, at, others in rows:

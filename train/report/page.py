@@ -51,7 +51,7 @@ def image_html(content: bytes, kind: str, description: str) -> Markup:
 
 
 def figure_html(figure: Figure, description: str) -> Markup:
-    """An `img` element that holds the figure."""
+    """Returns an `img` element that holds the figure."""
     drawn = io.BytesIO()
     figure.savefig(drawn, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return image_html(drawn.getvalue(), "svg+xml", description)

@@ -24,7 +24,7 @@ class SiteNight(NamedTuple):
 
 
 def site_nights(results: Results) -> list[SiteNight]:
-    """From the first repeat, over labelled time. Empty unless some recording has a site or a time."""
+    """Lists each site and night's species, from the first repeat. It is empty if no recording has a site or time."""
     keys = [_key(recording) for recording in results.recordings]
     if not any(site or night for site, night in keys):
         return []
@@ -50,7 +50,7 @@ def site_nights(results: Results) -> list[SiteNight]:
 
 
 def _key(recording: Recording) -> _Key:
-    """A night is reckoned by the recorder's own clock."""
+    """Returns a recording's site, and its night by the recorder's own clock."""
     if recording.start is None:
         return recording.site or "", None
     on_its_clock = recording.start.replace(tzinfo=UTC).timestamp()

@@ -18,7 +18,7 @@ class _Ratio(NamedTuple):
 
 
 def paired(first: Scored, second: Scored) -> dict[str, Any]:
-    """For each figure that both have: their values, the second's less the first's, and its 95% interval.
+    """Compares each figure that both models have: their values, the difference, and its 95% interval.
 
     Shares found and accuracy count only the classes that both models have.
     """

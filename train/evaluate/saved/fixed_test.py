@@ -41,7 +41,7 @@ class _RecordingRun(NamedTuple):
 def score(
     models: Sequence[Model], data: AudioSet | FeatureTable, options: Options, scheduler: str | None
 ) -> list[Scored]:
-    """Each model hears all the data, and then mixtures of the same excerpts."""
+    """Tests each model on all the data, and then on mixtures of the same excerpts."""
     for model in models:
         _check_kind(model, data)
     rate = max(model.front_end.rate if model.front_end else 0 for model in models)
@@ -70,7 +70,7 @@ def _check_kind(model: Model, data: AudioSet | FeatureTable) -> None:
 
 
 def _names(results: Results, trained_on: list[int] | None) -> list[str] | None:
-    """The recordings' paths, or the rows' numbers."""
+    """Returns the recordings' paths, or the rows' numbers."""
     if trained_on is None:
         return None
     return [str(results.recordings[n].path if results.recordings else n + 1) for n in trained_on]
@@ -129,7 +129,7 @@ def _stored_fingerprints(model: Model) -> Fingerprints | None:
 
 
 def _spelled_as(model: Model, data: AudioSet | FeatureTable) -> AudioSet | FeatureTable:
-    """The data with the model's spelling of each label that differs only in case, spacing or punctuation."""
+    """Respells each label of the data that differs from the model's only in case, spacing or punctuation."""
     spelling = {label: _closest(label, model.labels) for label in data.classes}
     if isinstance(data, FeatureTable):
         return replace(data, labels=tuple(spelling[label] for label in data.labels))
@@ -147,7 +147,7 @@ def _spelled_as(model: Model, data: AudioSet | FeatureTable) -> AudioSet | Featu
 
 
 def _closest(label: str, known: Sequence[str]) -> str:
-    """`Spring Peeper` is the model's `spring-peeper`, unless it could be two of them."""
+    """Finds the one known label that this is a spelling of: `Spring Peeper` is `spring-peeper`."""
     for key in text_key, column_key:
         matches = [name for name in known if key(name) == key(label)]
         if len(matches) == 1 and key(label):
@@ -168,7 +168,7 @@ def _run_recording(
 
 
 def _model_columns(model: Model, table: FeatureTable) -> FeatureTable:
-    """The table with the model's columns alone, in the model's order."""
+    """Keeps only the model's columns of a table, in the model's order."""
     place = {column_key(name): index for index, name in enumerate(table.columns)}
     place |= {name: index for index, name in enumerate(table.columns)}
     wanted = model.scaling.columns
