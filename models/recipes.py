@@ -1,13 +1,12 @@
 """What each shipped model is trained on, and the card that says so."""
 
-import csv
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pondear.models.cards import render
-from pondear.models.us_frogs_names import us_frogs_about
+from pondear.models.us_frogs_names import frog_credits, us_frogs_about, wild_credits
 from pondear.models.wildlife import clips
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, Model
@@ -76,13 +75,9 @@ def false_labels(model: Model, data: Path) -> dict[str, tuple[int, float]]:
     return found
 
 
-def _frog_credits(data: Path) -> dict[str, Any]:
-    with (data / "credits" / "frogs.csv").open(encoding="utf-8", newline="") as file:
-        frogs = sorted({row["credit"] for row in csv.DictReader(file)})
-    return {
-        "credits": frogs,
-        "wild_credits": sorted({(clip.credit, clip.licence) for clip in clips(data, "train")}),
-    }
+def _us_frogs_facts(model: Model, data: Path) -> dict[str, Any]:
+    recordists = sorted({name for name, _ in frog_credits(data)})
+    return {"credits": recordists, "wild_credits": wild_credits(data), "unheard": false_labels(model, data)}
 
 
 class Shipped(NamedTuple):
@@ -95,7 +90,7 @@ class Shipped(NamedTuple):
 RECIPES = {
     "us-frogs": Shipped(
         _frogs_and_background,
-        lambda model, data: _frog_credits(data) | {"unheard": false_labels(model, data)},
+        _us_frogs_facts,
         # It has the built-in wildlife's clips themselves, and more. Its rate leaves room for louder birds than those.
         Options(wildlife=False, false_labels=6),
         ("us-frogs-wildlife.md",),

@@ -71,11 +71,19 @@ _OTHER_BACKGROUND = (
 )
 
 
-def us_frogs_about(data: Path) -> About:
+def frog_credits(data: Path) -> list[tuple[str, str]]:
+    """Lists each recordist of the frogs with a licence. A work of the US government is in the public domain."""
     with (data / "credits" / "frogs.csv").open(encoding="utf-8", newline="") as file:
-        # A work of the US government is in the public domain.
-        frogs = {(row["credit"], row["licence"].replace("USGS", CC0)) for row in csv.DictReader(file)}
-    wild = {(clip.credit, clip.licence) for clip in clips(data, "train")}
-    credits = [Credit(credit, licence_name(licence)) for credit, licence in (*sorted(frogs), *sorted(wild))]
+        return sorted({(row["credit"], row["licence"].replace("USGS", CC0)) for row in csv.DictReader(file)})
+
+
+def wild_credits(data: Path) -> list[tuple[str, str]]:
+    return sorted({(clip.credit, clip.licence) for clip in clips(data, "train")})
+
+
+def us_frogs_about(data: Path) -> About:
+    credits = [
+        Credit(name, licence_name(licence)) for name, licence in frog_credits(data) + wild_credits(data)
+    ]
     credits += _OTHER_BACKGROUND
     return About(SPECIES, tuple(credits), joined_licence(credit.licence for credit in credits))

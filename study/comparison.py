@@ -9,7 +9,7 @@ from scipy import sparse
 
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.study.experiments import DEFAULT, Folding
-from pondear.study.fold import Curve, Reals, Result
+from pondear.study.fold import Curve, FoldResult, Reals
 from pondear.study.names import Name
 from pondear.train.evaluate import estimates
 from pondear.train.evaluate.estimates import Estimate
@@ -60,7 +60,7 @@ def resampled_f1(truth: Indices, chosen: Indices, groups: Indices) -> Reals:
     return np.concatenate([f1(np.ones((count, 1))), *map(f1, estimates.resamples(count))])
 
 
-def _over_folds(results: dict[str, list[Result]]) -> dict[str, dict[str, Curve]]:
+def _over_folds(results: dict[str, list[FoldResult]]) -> dict[str, dict[str, Curve]]:
     """Averages each curve over the folds. Errors and gradients span decades, so they take the median."""
     curves: dict[str, dict[str, Curve]] = defaultdict(dict)
     for method, folds in results.items():
@@ -74,7 +74,11 @@ def _over_folds(results: dict[str, list[Result]]) -> dict[str, dict[str, Curve]]
 
 
 def compare(
-    name: Name, folding: Folding, corpus: Corpus, tests: Sequence[Indices], results: dict[str, list[Result]]
+    name: Name,
+    folding: Folding,
+    corpus: Corpus,
+    tests: Sequence[Indices],
+    results: dict[str, list[FoldResult]],
 ) -> Comparison:
     item = np.concatenate(tests)
     item = item[np.array(corpus.labels)[corpus.items.label[item]] != BACKGROUND]

@@ -9,7 +9,7 @@ from pondear.study.experiments import DEFAULT, EXPERIMENTS
 from pondear.study.fold import Method
 
 
-class Finding(NamedTuple):
+class ExperimentSummary(NamedTuple):
     """The methods whose paired difference from the experiment's baseline has an interval that excludes zero."""
 
     name: str
@@ -24,7 +24,7 @@ class Conclusion(NamedTuple):
     rivals: int  # the methods that were compared with it
     ahead: list[Row]  # those that clearly beat it, the furthest first
     behind: int
-    findings: list[Finding]
+    findings: list[ExperimentSummary]
 
 
 def conclude(comparisons: Sequence[Comparison]) -> Conclusion:
@@ -45,9 +45,9 @@ def conclude(comparisons: Sequence[Comparison]) -> Conclusion:
     )
 
 
-def _finding(comparison: Comparison) -> Finding:
+def _finding(comparison: Comparison) -> ExperimentSummary:
     baseline, *others = comparison.rows
     above = [row for row in others if row.over_first and row.over_first.low > 0]
     below = [row for row in others if row.over_first and row.over_first.high < 0]
     better, worse = (above, below) if baseline.measure == "accuracy" else (below, above)
-    return Finding(comparison.name, EXPERIMENTS[comparison.name].title, baseline, better, worse)
+    return ExperimentSummary(comparison.name, EXPERIMENTS[comparison.name].title, baseline, better, worse)

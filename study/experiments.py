@@ -7,10 +7,10 @@ from typing import Literal
 from pondear.study.fold import Method
 from pondear.study.methods.classifiers import MEASURES, Default, Forest, Neighbours, Svm
 from pondear.study.methods.lecture import DECAYS, Approximator, Classifier, Tree
-from pondear.study.methods.networks import Network
+from pondear.study.methods.networks import TorchNetwork
 from pondear.study.methods.optimisers import OPTIMISERS
 from pondear.study.methods.recurrent import Recurrent
-from pondear.study.methods.sequence import Decoder
+from pondear.study.methods.sequence import SequenceDecoder
 from pondear.study.names import Name
 from pondear.train.features.corpus import Corpus
 
@@ -42,7 +42,7 @@ class Experiment:
 
 def _thesis(title: str, about: str, base: str, others: dict[str, Method], *curves: str) -> Experiment:
     return Experiment(
-        title, about, {base: Network(), **others, DEFAULT: Default()}, ("group", "random"), curves
+        title, about, {base: TorchNetwork(), **others, DEFAULT: Default()}, ("group", "random"), curves
     )
 
 
@@ -68,9 +68,9 @@ EXPERIMENTS = {
         "NLLR has no lower bound, so it goes on widening margins that are already wide.",
         "cross-entropy",
         {
-            "NLLR": Network(loss="nllr"),
-            "cross-entropy, group normalisation": Network(groups=1),
-            "NLLR, group normalisation": Network(loss="nllr", groups=1),
+            "NLLR": TorchNetwork(loss="nllr"),
+            "cross-entropy, group normalisation": TorchNetwork(groups=1),
+            "NLLR, group normalisation": TorchNetwork(loss="nllr", groups=1),
         },
         *_LEARNING,
     ),
@@ -79,9 +79,9 @@ EXPERIMENTS = {
         "Each network differs from one layer of 80 ReLU neurons in one respect.",
         "80 neurons",
         {
-            **{f"{width} neurons": Network((width,)) for width in (10, 20, 40, 160, 320)},
-            **{f"{depth} layers of 80": Network((80,) * depth) for depth in (2, 3)},
-            **{name: Network(activation=name) for name in ("linear", "sigmoid", "tanh")},
+            **{f"{width} neurons": TorchNetwork((width,)) for width in (10, 20, 40, 160, 320)},
+            **{f"{depth} layers of 80": TorchNetwork((80,) * depth) for depth in (2, 3)},
+            **{name: TorchNetwork(activation=name) for name in ("linear", "sigmoid", "tanh")},
         },
     ),
     Name.REGULARISATION: _thesis(
@@ -89,11 +89,11 @@ EXPERIMENTS = {
         "The curves show how fast each network learns, and how far it overfits.",
         "none",
         {
-            "weight decay 0.3": Network(weight_decay=0.3),
-            "dropout 0.3": Network(dropout=0.3),
-            "batch normalisation": Network(batch_norm=True),
-            "group normalisation, 1 group": Network(groups=1),
-            "group normalisation, 8 groups": Network(groups=8),
+            "weight decay 0.3": TorchNetwork(weight_decay=0.3),
+            "dropout 0.3": TorchNetwork(dropout=0.3),
+            "batch normalisation": TorchNetwork(batch_norm=True),
+            "group normalisation, 1 group": TorchNetwork(groups=1),
+            "group normalisation, 8 groups": TorchNetwork(groups=8),
         },
         *_LEARNING,
     ),
@@ -102,11 +102,11 @@ EXPERIMENTS = {
         "Every network meets the same number of examples. Unless it says otherwise, its rate decays to zero.",
         "Adam, rate 0.01, batch 128",
         {
-            **{f"rate {rate}": Network(rate=rate) for rate in (0.001, 0.1)},
-            "constant rate": Network(decays=False),
-            **{f"batch {batch}": Network(batch=batch) for batch in (32, 512)},
-            "SGD, rate 0.1": Network(optimiser="sgd", rate=0.1),
-            "SGD, rate 0.1, momentum 0.9": Network(optimiser="sgd", rate=0.1, momentum=0.9),
+            **{f"rate {rate}": TorchNetwork(rate=rate) for rate in (0.001, 0.1)},
+            "constant rate": TorchNetwork(decays=False),
+            **{f"batch {batch}": TorchNetwork(batch=batch) for batch in (32, 512)},
+            "SGD, rate 0.1": TorchNetwork(optimiser="sgd", rate=0.1),
+            "SGD, rate 0.1, momentum 0.9": TorchNetwork(optimiser="sgd", rate=0.1, momentum=0.9),
         },
         *_LEARNING,
     ),
@@ -173,7 +173,7 @@ EXPERIMENTS = {
         "They have 48 units in each direction, and read the denoised bands of each frame in place of pooled "
         "features, from the same events and augmented copies. The operations of pooling are not counted.",
         {
-            "80 neurons": Network(),
+            "80 neurons": TorchNetwork(),
             "plain recurrent": Recurrent("plain", rate=0.005),
             "LSTM": Recurrent("lstm"),
             "bidirectional LSTM": Recurrent("lstm", bidirectional=True),
@@ -187,10 +187,10 @@ EXPERIMENTS = {
         "All start from the default network. The default carries evidence from the event before. "
         "The chain learns which label follows which; Viterbi decodes it once the recording has ended.",
         {
-            "each event alone": Decoder("alone"),
-            "class frequencies": Decoder("frequencies"),
-            "chain, past events only": Decoder("forward"),
-            "chain, Viterbi": Decoder("viterbi"),
+            "each event alone": SequenceDecoder("alone"),
+            "class frequencies": SequenceDecoder("frequencies"),
+            "chain, past events only": SequenceDecoder("forward"),
+            "chain, Viterbi": SequenceDecoder("viterbi"),
             DEFAULT: Default(),
         },
         obstacle=_needs_spans,

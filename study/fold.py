@@ -24,7 +24,7 @@ _CLIP = 8.0  # deviations; a feature that hardly varies in training would otherw
 
 
 @dataclass(frozen=True)
-class Effort:
+class Workload:
     steps: int  # of a network, at 128 examples a step
     examples: int  # the most that neighbours, the SVM and the forest are given
     trees: int
@@ -35,12 +35,12 @@ class Effort:
     repeats: int  # of the folds
 
 
-QUICK = Effort(600, 6000, 30, 1000, 300, 1.0, 60, 1)
-FULL = Effort(4000, 30_000, 200, 5000, 1500, 15.0, 2000, 3)
+QUICK = Workload(600, 6000, 30, 1000, 300, 1.0, 60, 1)
+FULL = Workload(4000, 30_000, 200, 5000, 1500, 15.0, 2000, 3)
 
 
 @dataclass(frozen=True)
-class Result:
+class FoldResult:
     """`scores` and `chosen` have a value for each of the fold's `scored` items."""
 
     scores: list[float]  # 1 if right, else 0; or a squared error
@@ -90,7 +90,7 @@ class Fold:
     train: Indices
     test: Indices
     options: Options  # with this fold's seed
-    effort: Effort
+    effort: Workload
     frames: Frames | None = None
 
     def __post_init__(self) -> None:
@@ -109,7 +109,7 @@ class Fold:
     @cached_property
     def _standardised(self) -> tuple[Sample, Reals]:
         feature_set, item = self.feature_set, self.feature_set.examples.item
-        part = training_set.Part(self.train, np.zeros(0, bool))
+        part = training_set.TrainingPart(self.train, np.zeros(0, bool))
         weight = training_set.frequencies(feature_set, feature_set.examples, part)
         label = feature_set.items.label[item]
         kept = np.flatnonzero((weight > 0) & (feature_set.examples.source == Source.CALL))
@@ -143,11 +143,11 @@ class Fold:
     def choose(self, beliefs: Reals) -> Indices:
         return judging.forced_choice(self.by_item(beliefs), self.feature_set.background)
 
-    def result(self, beliefs: Reals, size: float, operations: float, **curves: Curve) -> Result:
+    def result(self, beliefs: Reals, size: float, operations: float, **curves: Curve) -> FoldResult:
         chosen = self.choose(beliefs)
         right = (chosen == self.truth).astype(float)
-        return Result(right.tolist(), chosen.tolist(), float(size), float(operations), curves)
+        return FoldResult(right.tolist(), chosen.tolist(), float(size), float(operations), curves)
 
 
 # A frozen dataclass: its repr names its stored results.
-Method = Callable[[Fold], Result]
+Method = Callable[[Fold], FoldResult]

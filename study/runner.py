@@ -14,16 +14,16 @@ from threadpoolctl import threadpool_limits
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.outputs import Outputs
+from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.parallel import progress, run_all
 from pondear.study import output as written
 from pondear.study.comparison import Comparison, Row, compare
 from pondear.study.experiments import EXPERIMENTS, Folding
-from pondear.study.fold import FULL, QUICK, Effort, Fold, Method, Result
+from pondear.study.fold import FULL, QUICK, Fold, FoldResult, Method, Workload
 from pondear.study.frames import Frames, extract_frames
 from pondear.study.methods.recurrent import Recurrent
 from pondear.study.names import Name
-from pondear.study.store import Store
-from pondear.train.arguments import Data, paths
+from pondear.study.store import ResultStore
 from pondear.train.evaluate.cross_validation import fold_options, splits
 from pondear.train.features.corpus import Corpus
 from pondear.train.fit.folds import Indices
@@ -33,7 +33,7 @@ from pondear.train.trainer import open_corpus
 MAX_STEPS = 200_000  # their batches are drawn at once
 
 
-class Plan(NamedTuple):
+class PlannedFold(NamedTuple):
     """A fold before its features are made."""
 
     number: int  # which sets its seed, as in `evaluate`
@@ -41,7 +41,7 @@ class Plan(NamedTuple):
     key: str
 
 
-def run_task(task: tuple[str, Fold, list[Method]]) -> list[tuple[str, Method, Result]]:
+def run_task(task: tuple[str, Fold, list[Method]]) -> list[tuple[str, Method, FoldResult]]:
     """Runs methods on one fold. It uses one thread, so that results do not depend on the count of cores."""
     key, fold, methods = task
     threads, results = torch.get_num_threads(), []
@@ -59,11 +59,11 @@ def run_task(task: tuple[str, Fold, list[Method]]) -> list[tuple[str, Method, Re
 @dataclass
 class Study:
     corpus: Corpus
-    effort: Effort
-    store: Store
+    effort: Workload
+    store: ResultStore
     count: int | None = None  # of folds
     jobs: int | None = None
-    _plans: dict[Folding, list[Plan]] = field(default_factory=dict)
+    _plans: dict[Folding, list[PlannedFold]] = field(default_factory=dict)
 
     def foldings(self, name: Name) -> list[Folding]:
         """Lists the kinds of folds to run. If each item is its own group, random and group folds are one kind."""
@@ -72,7 +72,7 @@ class Study:
             return list(foldings)
         return ["group" if self.corpus.recordings else "random"]
 
-    def plans(self, folding: Folding) -> list[Plan]:
+    def plans(self, folding: Folding) -> list[PlannedFold]:
         if folding not in self._plans:
             corpus, items = self.corpus, self.corpus.items
             species = np.array(corpus.labels)[items.label] != BACKGROUND
@@ -84,7 +84,7 @@ class Study:
             else:
                 tests = [test for _, test in splits(corpus, Split(folding), self.count, self.effort.repeats)]
             self._plans[folding] = [
-                Plan(number, test, f"{number} {joblib.hash(test)}")
+                PlannedFold(number, test, f"{number} {joblib.hash(test)}")
                 for number, test in enumerate(tests)
                 if species[test].any()
             ]
@@ -94,7 +94,7 @@ class Study:
     def _frames(self) -> Frames | None:
         return self.corpus.settings and extract_frames(self.corpus, self.corpus.settings)
 
-    def _prepare(self, plan: Plan, methods: list[Method]) -> Fold:
+    def _prepare(self, plan: PlannedFold, methods: list[Method]) -> Fold:
         feature_set, options = self.corpus.feature_set(), fold_options(self.corpus.options, plan.number)
         train = np.setdiff1d(np.arange(len(feature_set.items.label)), plan.test)
         frames = self._frames if any(isinstance(method, Recurrent) for method in methods) else None
@@ -118,7 +118,7 @@ class Study:
     def comparisons(self, name: Name) -> Iterator[Comparison]:
         """Yields those of an experiment's comparisons whose results are all stored."""
         for folding in self.foldings(name):
-            plans, results = self.plans(folding), dict[str, list[Result]]()
+            plans, results = self.plans(folding), dict[str, list[FoldResult]]()
             for label, method in EXPERIMENTS[name].methods.items():
                 results[label] = [r for plan in plans if (r := self.store.read(plan.key, method))]
                 if len(results[label]) < len(plans):
@@ -134,7 +134,7 @@ def _chosen(names: Sequence[Name | str] | str) -> list[Name]:
 
 
 def study(
-    data: Data,
+    data: Paths,
     output: Path | str = "study",
     *,
     experiments: Sequence[Name | str] | str = (),
@@ -155,6 +155,7 @@ def study(
         raise PondearError(f"A network cannot take {steps:,} steps. Give 1 to {MAX_STEPS:,}.")
     outputs = Outputs("study", overwrite=overwrite)
     outputs.check(*(output / name for name in written.FILES))
+    data = as_paths(data)
     corpus = open_corpus(data, **choices)
     if len(set(corpus.labels) - {BACKGROUND}) < 2:
         raise PondearError("A study scores the choice among classes, and the data has one. Add another.")
@@ -165,7 +166,7 @@ def study(
         effort, repeats=effort.repeats if repeats is None else repeats, steps=steps or effort.steps
     )
     splits(corpus, Split.GROUP, folds, effort.repeats)  # refuses too few groups before anything is written
-    session = Study(corpus, effort, Store.open(output, corpus, effort), folds, jobs)
+    session = Study(corpus, effort, ResultStore.open(output, corpus, effort), folds, jobs)
     for name in asked or Name:
         if obstacle := EXPERIMENTS[name].obstacle(corpus):
             corpus.say(f"{name}: left out, as {obstacle}.")
@@ -173,7 +174,7 @@ def study(
             session.run(name)
     finished = {name: list(session.comparisons(name)) for name in Name}
     comparisons = [comparison for each in finished.values() for comparison in each]
-    data_name = ", ".join(path.resolve().name for path in paths(data))
+    data_name = ", ".join(path.resolve().name for path in data)
     written.write(
         outputs, output, comparisons, corpus=corpus, data_name=data_name, setting="full" if full else "quick"
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 import joblib
 
 from pondear.node_runtime.files import replacing
-from pondear.study.fold import Effort, Method, Result
+from pondear.study.fold import FoldResult, Method, Workload
 from pondear.train.features.corpus import Corpus
 
 _FOLDER = ".pondear-study"
@@ -19,14 +19,14 @@ _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch")
 
 
 @dataclass(frozen=True)
-class Store:
+class ResultStore:
     """Results on disk. Each is named by a hash of its data, settings and code, so a stale one is never read."""
 
     folder: Path
     setting: str
 
     @classmethod
-    def open(cls, output: Path, corpus: Corpus, effort: Effort) -> "Store":
+    def open(cls, output: Path, corpus: Corpus, effort: Workload) -> "ResultStore":
         (output / _FOLDER).mkdir(parents=True, exist_ok=True)
         changed = [recording.path.stat().st_mtime_ns for recording in corpus.recordings]
         data = repr(corpus.recordings) if corpus.recordings else corpus.data
@@ -36,13 +36,13 @@ class Store:
     def _path(self, fold: str, method: Method) -> Path:
         return self.folder / f"{joblib.hash(f'{self.setting} {fold} {method!r}')}.json"
 
-    def read(self, fold: str, method: Method) -> Result | None:
+    def read(self, fold: str, method: Method) -> FoldResult | None:
         try:
-            return Result(**json.loads(self._path(fold, method).read_bytes()))
+            return FoldResult(**json.loads(self._path(fold, method).read_bytes()))
         except (FileNotFoundError, ValueError):
             return None
 
-    def write(self, fold: str, method: Method, result: Result) -> None:
+    def write(self, fold: str, method: Method, result: FoldResult) -> None:
         with replacing(self._path(fold, method)) as partial:
             partial.write_text(json.dumps(asdict(result)))
 

@@ -6,12 +6,7 @@ from pathlib import Path
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import FORMAT, SUFFIX, Model, shipped_models
 
-Data = Path | str | Sequence[Path | str]
 ModelSource = Model | Path | str
-
-
-def paths(data: Data) -> list[Path]:
-    return [Path(data)] if isinstance(data, Path | str) else [Path(path) for path in data]
 
 
 def models_and_data(*arguments: ModelSource | Sequence[ModelSource]) -> tuple[list[ModelSource], list[Path]]:

@@ -51,9 +51,7 @@ class Options:
     hangover_s: float | None = None
     longest_s: float | None = None
     blocks: Sequence[str] | None = None
-    front_end: FrontEnd | None = (
-        None  # all of those at once, as when a survey's stored features must stay valid
-    )
+    front_end: FrontEnd | None = None  # all of those at once, to keep a survey's stored features valid
 
     @property
     def wanted_precision(self) -> float:

@@ -12,9 +12,10 @@ from typing import Any
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.outputs import Outputs
+from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.labels import dataset
 from pondear.recordings.labels.records import AudioSet, FeatureTable
-from pondear.train.arguments import Data, ModelSource, models_and_data, paths
+from pondear.train.arguments import ModelSource, models_and_data
 from pondear.train.credits import credited
 from pondear.train.evaluate import advice, field, learning_curve, left_out, scores
 from pondear.train.evaluate.cross_validation import cross_validate, train_and_validate
@@ -44,22 +45,22 @@ def _take_options(choices: dict[str, Any]) -> Options:
     )
 
 
-def _load(data: Data, options: Options, say: Say, **choices: Any) -> AudioSet | FeatureTable:
-    background = paths(choices.pop("background", None) or ())
-    loaded = dataset.load(paths(data), background=background, channel=options.channel, **choices)
+def _load(data: Paths, options: Options, say: Say, **choices: Any) -> AudioSet | FeatureTable:
+    background = as_paths(choices.pop("background", None) or ())
+    loaded = dataset.load(as_paths(data), background=background, channel=options.channel, **choices)
     for message in dataset.messages(loaded):
         say(message)
     return loaded
 
 
-def open_corpus(data: Data, *, scheduler: str | None = None, say: Say = _silent, **choices: Any) -> Corpus:
+def open_corpus(data: Paths, *, scheduler: str | None = None, say: Say = _silent, **choices: Any) -> Corpus:
     """Reads DATA. `choices` are members of `Options`, and the keywords of `recordings.dataset.load`."""
     options = _take_options(choices)
     return Corpus(_load(data, options, say, **choices), options, scheduler, say)
 
 
 def train(
-    data: Data,
+    data: Paths,
     *,
     report: Path | str | None = None,
     overwrite: bool = False,
@@ -93,7 +94,7 @@ def train_on(
 
 def evaluate(
     *arguments: ModelSource | Sequence[ModelSource],
-    data: Data = (),
+    data: Paths = (),
     split: Split | str = Split.GROUP,
     folds: int | None = None,
     repeats: int = 1,
@@ -107,7 +108,7 @@ def evaluate(
     `evaluate(first, second, data)` compares two.
     """
     models, given = models_and_data(*arguments)
-    given += paths(data)
+    given += as_paths(data)
     if not given and not (models and choices.get("background")):
         raise PondearError("No DATA was given. Name labelled recordings or a table, after any model.")
     report_outputs(overwrite).check(report)

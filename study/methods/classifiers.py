@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from pondear.study.fold import Fold, Reals, Result
+from pondear.study.fold import Fold, FoldResult, Reals
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.judging import judge
 
@@ -39,7 +39,7 @@ class Neighbours:
     measure: str
     count: int = 1
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         rng, metric = fold.rng(), MEASURES[self.measure]
         x, y, *_ = fold.sample.at_most(fold.effort.examples, rng)
         if self.form == "condensed":
@@ -60,7 +60,7 @@ class Svm:
 
     penalty: float = 10.0
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         x, y, weight, *_ = fold.sample.at_most(fold.effort.examples, fold.rng())
         if not np.ptp(y):
             return fold.result(np.eye(fold.classes)[np.full(len(fold.unseen), y[0])], 1, 0)
@@ -71,7 +71,7 @@ class Svm:
 
 @dataclass(frozen=True)
 class Forest:
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         x, y, weight, *_ = fold.sample.at_most(fold.effort.examples, fold.rng())
         fitted = RandomForestClassifier(fold.effort.trees, random_state=fold.options.seed)
         fitted.fit(x, y, sample_weight=weight * len(y))
@@ -85,7 +85,7 @@ class Forest:
 class Default:
     """What `pondear train` makes, in int8."""
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         said = judge(fold.default, fold.feature_set.events, fold.rows)
         return fold.result(said.beliefs, *default_cost(fold))
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 
-from pondear.study.fold import Curve, Fold, Reals, Result, Sample
+from pondear.study.fold import Curve, Fold, FoldResult, Reals, Sample
 from pondear.study.methods.optimisers import Search
 from pondear.study.methods.perceptron import Fit, Perceptron, Unit
 from pondear.train.evaluate.metrics import confusion
@@ -82,7 +82,7 @@ class Classifier:
         x, y, *_ = self.subsample(fold, sample)
         return self.learn(fold, x, 2 * np.eye(classes)[y] - 1)
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         learned, curves = self.classify(fold, fold.sample, fold.classes), {}
         if self.raced:
             times, errors = np.array(learned.history).T
@@ -107,7 +107,7 @@ class Tree:
 
     node: Classifier
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         sample, classes = fold.sample, fold.classes
         fitted, held = sample.validation(fold.rng())
         said = self.node.classify(fold, fitted, classes).outputs(held.x).argmax(axis=1)
@@ -132,10 +132,10 @@ class Approximator:
 
     network: Classifier
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         x = self.network.subsample(fold, fold.sample).x
         target = x.shape[1] // 2
         others = np.arange(x.shape[1]) != target
         learned = self.network.learn(fold, x[:, others], x[:, [target]], bounded=False)
         errors = (learned.outputs(fold.unseen[:, others]) - fold.unseen[:, [target]]) ** 2
-        return Result(fold.by_item(errors)[:, 0].tolist(), None, learned.size, learned.size)
+        return FoldResult(fold.by_item(errors)[:, 0].tolist(), None, learned.size, learned.size)

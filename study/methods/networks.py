@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pondear.node_runtime.model.file import HIDDEN
-from pondear.study.fold import Curve, Fold, Reals, Result
+from pondear.study.fold import Curve, Fold, FoldResult, Reals
 
 BATCH = 128
 _MARKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 1.0)  # the shares of training at which the curves are read
@@ -23,7 +23,7 @@ def nllr(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Network:
+class TorchNetwork:
     widths: tuple[int, ...] = (HIDDEN,)
     activation: str = "relu"
     loss: Literal["cross-entropy", "nllr"] = "cross-entropy"
@@ -56,7 +56,7 @@ class Network:
             return torch.optim.AdamW(network.parameters(), weight_decay=self.weight_decay, fused=True)
         return torch.optim.SGD(network.parameters(), momentum=self.momentum, weight_decay=self.weight_decay)
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         sample, rng, steps = fold.sample, fold.rng(), max(fold.effort.steps * BATCH // self.batch, 1)
         x, y = torch.from_numpy(sample.x), torch.from_numpy(sample.y)
         network = self.build(x.shape[1], fold.classes)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pondear.study.fold import Curve, Fold, Reals, Result
+from pondear.study.fold import Curve, Fold, FoldResult, Reals
 from pondear.study.frames import Runs
 from pondear.study.methods.networks import descend, size_of
 from pondear.train.fit.folds import Indices
@@ -49,7 +49,7 @@ def windows(runs: Runs, event: Indices, offset: Indices) -> tuple[Tensor, Tensor
     return torch.from_numpy(levels).float() / 64 - 1, torch.from_numpy(real)
 
 
-def reach(model: FrameModel, frames: Tensor, real: Tensor) -> Curve:
+def gradient_by_distance(model: FrameModel, frames: Tensor, real: Tensor) -> Curve:
     """Measures how the gradient of the last frame's top score shrinks with each frame further back.
 
     It is relative to that at distance 0, and the median over the windows that are so long.
@@ -74,7 +74,7 @@ class Recurrent:
     width: int = 48
     rate: float = 0.01
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         assert fold.frames
         (events, examples), sample, rng, steps = fold.frames, fold.sample, fold.rng(), fold.effort.steps
         kind = nn.LSTM if self.cell == "lstm" else nn.RNN
@@ -90,7 +90,7 @@ class Recurrent:
 
         lengths = events.length[fold.rows]
         longest = fold.rows[np.argsort(-lengths, kind="stable")[:128]]
-        gradient = reach(model, *windows(events, longest, np.zeros_like(longest)))
+        gradient = gradient_by_distance(model, *windows(events, longest, np.zeros_like(longest)))
         per_frame = sum(weights.numel() for weights in model.parameters() if weights.dim() == 2)
         beliefs = _beliefs(model, events, fold.rows, fold.classes)
         return fold.result(beliefs, size_of(model), per_frame * lengths.mean(), gradient=gradient)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from pondear.study.fold import Fold, Reals, Result
+from pondear.study.fold import Fold, FoldResult, Reals
 from pondear.study.methods.classifiers import default_cost
 from pondear.train.fit import judging
 from pondear.train.fit.folds import Indices
@@ -64,10 +64,10 @@ def _training_sequences(fold: Fold) -> list[Indices]:
 
 
 @dataclass(frozen=True)
-class Decoder:
+class SequenceDecoder:
     rule: Literal["alone", "frequencies", "forward", "viterbi"]
 
-    def __call__(self, fold: Fold) -> Result:
+    def __call__(self, fold: Fold) -> FoldResult:
         model, classes, (size, operations) = fold.default, fold.classes, default_cost(fold)
         forgetful = replace(model, decision=replace(model.decision, stickiness=0, carry=0))
         alone = judging.judge(forgetful, fold.feature_set.events, fold.rows).beliefs

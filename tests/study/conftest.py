@@ -3,11 +3,11 @@ import pytest
 
 from pondear.recordings.labels.records import FeatureTable
 from pondear.study import runner
-from pondear.study.fold import Effort, Fold
+from pondear.study.fold import Fold, Workload
 from pondear.train.evaluate.cross_validation import splits
 from pondear.train.features.corpus import Corpus
 
-TINY = Effort(
+TINY = Workload(
     steps=30, examples=500, trees=5, subsample=200, evaluations=40, seconds=0.03, left_out=4, repeats=1
 )
 

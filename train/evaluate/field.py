@@ -9,7 +9,7 @@ import numpy as np
 from pondear.recordings.parallel import progress
 from pondear.train.evaluate import excerpts, mixtures
 from pondear.train.evaluate.estimates import share
-from pondear.train.evaluate.mixtures import Playback, Scene
+from pondear.train.evaluate.mixtures import Scene, ScenePlayback
 from pondear.train.evaluate.results import Results
 
 FOUND_SCENES = (Scene.ALONE, Scene.PAIRS, Scene.TRIOS, Scene.CHORUS, Scene.FAINT)
@@ -22,7 +22,7 @@ class Case(NamedTuple):
 
 
 class Measured(NamedTuple):
-    playbacks: list[Playback]
+    playbacks: list[ScenePlayback]
     real_noise: bool  # faint calls were set in held-out background, and not in pink noise
     classes: frozenset[str]  # that the models can name
 

@@ -29,7 +29,7 @@ class _Plan(NamedTuple):
     recordings: list[Recording]  # that hold those classes
 
 
-def play(corpus: Corpus, results: Results) -> list[mixtures.Playback]:
+def play(corpus: Corpus, results: Results) -> list[mixtures.ScenePlayback]:
     """Plays each left-out class to a model that was fitted without it, on as much wildlife as a fold learns."""
     feature_set, _ = hold_out_wildlife(corpus.feature_set(), 0, len(results.models) // results.repeats)
     plans = _plans(corpus, feature_set)[:_FITS]

@@ -43,7 +43,7 @@ class Scene(StrEnum):
     LEFT_OUT = "left_out"  # alone, and of a class that the model was not trained on
 
 
-class Playback(NamedTuple):
+class ScenePlayback(NamedTuple):
     """What a model transmitted for one excerpt in one scene."""
 
     scene: Scene
@@ -82,7 +82,7 @@ def play(
     left_out: Collection[str] = (),
     seed: int = 0,
     channel: int | None = None,
-) -> list[Playback]:
+) -> list[ScenePlayback]:
     """Plays each excerpt in each scene that the others allow.
 
     A faint call is set in `noise`, or in pink noise if there is none. `left_out` names classes that the model has
@@ -93,7 +93,8 @@ def play(
         model.require_front_end(), known, held_out, partial(transmitted, model), noise, seed, channel
     )
     return [
-        Playback(scene, excerpt, present, frozenset(sent & known)) for scene, excerpt, present, sent in heard
+        ScenePlayback(scene, excerpt, present, frozenset(sent & known))
+        for scene, excerpt, present, sent in heard
     ]
 
 
@@ -143,11 +144,11 @@ def _scenes(
     rng: np.random.Generator,
 ) -> Iterator[tuple[Scene, frozenset[str], NDArray[np.int16]]]:
     """Yields each scene with the classes in it and its audio. All are as long as the excerpt."""
-    own, marked = _fitted(sound.samples, len(sound.samples), rng), sound.excerpt.marked
+    own, marked = _to_length(sound.samples, len(sound.samples), rng), sound.excerpt.marked
     level = _level(own, front_end)
 
     def as_loud(samples: NDArray[np.int16] | Floats) -> Floats:
-        other = _fitted(samples, len(own), rng)
+        other = _to_length(samples, len(own), rng)
         return other * np.float32(level / max(_level(other, front_end), 1e-3))
 
     yield Scene.ALONE, marked, sound.samples
@@ -163,7 +164,7 @@ def _scenes(
     yield Scene.FAINT, marked, _unclipped(own + as_loud(noises[int(rng.integers(len(noises)))]))
 
 
-def _fitted(samples: NDArray[np.int16] | Floats, count: int, rng: np.random.Generator) -> Floats:
+def _to_length(samples: NDArray[np.int16] | Floats, count: int, rng: np.random.Generator) -> Floats:
     """Cuts a sound to `count` samples around its middle, or loops a shorter one from a random place."""
     sound = samples.astype(np.float32)
     sound -= sound.mean()

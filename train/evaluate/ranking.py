@@ -8,8 +8,8 @@ from scipy import sparse
 
 from pondear.train.evaluate.estimates import Estimate, from_resamples, resamples
 from pondear.train.features.corpus import Items
+from pondear.train.fit.network import Floats
 
-Floats = NDArray[np.floating]
 _RESAMPLES = 400
 
 

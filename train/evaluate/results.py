@@ -31,9 +31,7 @@ class ModelRun(NamedTuple):
     predictions: Predictions
     shared: sparse.csr_array  # [events, items]: the seconds that each has in common with each
     float_beliefs: NDArray[np.float64] | None = None  # of each event, before quantising
-    wildlife: tuple[Wildlife, Predictions] | None = (
-        None  # clips that set neither its weights nor its thresholds
-    )
+    wildlife: tuple[Wildlife, Predictions] | None = None  # clips that it did not learn from
 
 
 class Tests(NamedTuple):
@@ -44,7 +42,7 @@ class Tests(NamedTuple):
     beliefs: NDArray[np.floating]  # [tests, classes], averaged over its events; zeros if it has none
 
 
-class JudgedEvents(NamedTuple):
+class ScoredEvents(NamedTuple):
     """A row for each event that a model judged."""
 
     recording: Indices
@@ -75,7 +73,7 @@ class Results:
     items: Items
     models: Sequence[Model]
     tests: Tests
-    events: JudgedEvents
+    events: ScoredEvents
     shared: sparse.csr_array
     split: Split | None = None  # None for a saved model
     repeats: int = 1
@@ -177,7 +175,7 @@ def combine(
         np.repeat(numbers, [len(run.items) for run in runs]),
         judging.item_means(shared, beliefs[:, classes]),
     )
-    events = JudgedEvents(
+    events = ScoredEvents(
         np.concatenate([run.recording for run in runs]),
         np.repeat(numbers, [len(run.recording) for run in runs]),
         np.concatenate([run.times for run in runs]),

@@ -11,9 +11,8 @@ import soxr
 from numpy.typing import NDArray
 from scipy import fft, signal
 
-from pondear.recordings.audio.levels import to_int16
+from pondear.recordings.audio.levels import Floats, to_int16
 
-Floats = NDArray[np.float32]
 SPEED = 0.15  # as a natural logarithm, either way
 BACKGROUND_SPEED = 0.8
 EQUALISER_DB = 4.0  # the deviation of each of two broad peaks or dips

@@ -91,7 +91,7 @@ class FeatureSet:
         return self.labels.index(BACKGROUND) if BACKGROUND in self.labels else -1
 
 
-class Read(NamedTuple):
+class Extracted(NamedTuple):
     """All that one pass over the data gives."""
 
     feature_set: FeatureSet
@@ -162,7 +162,7 @@ class Corpus:
         return choose(self.recordings, self.options) if self.recordings else None
 
     @cached_property
-    def read(self) -> Read:
+    def read(self) -> Extracted:
         return self._extract(self.settings) if self.settings else self._tabulate()
 
     def feature_set(self) -> FeatureSet:
@@ -182,7 +182,7 @@ class Corpus:
         )
         return list(progress(done, title, len(self.recordings)))
 
-    def _tabulate(self) -> Read:
+    def _tabulate(self) -> Extracted:
         assert isinstance(self.data, FeatureTable)
         values, rows = self.data.values, self.items.recording
         source = np.where(
@@ -194,9 +194,9 @@ class Corpus:
         feature_set = FeatureSet(
             self.labels, self.items, None, EventTable.of_rows(values), examples, self.data.columns
         )
-        return Read(feature_set, fingerprints.gather(fingerprints.row_ids(self.data)), [])
+        return Extracted(feature_set, fingerprints.gather(fingerprints.row_ids(self.data)), [])
 
-    def _extract(self, chosen: Settings) -> Read:
+    def _extract(self, chosen: Settings) -> Extracted:
         front_end, preset = chosen.front_end, chosen.preset
         self.say(f"Listening at {describe(front_end)}.")
         extractions = self.extractions(chosen, "Listening")
@@ -218,7 +218,7 @@ class Corpus:
             self.labels, self.items, chosen, events, examples, (), self._wildlife(front_end)
         )
         ids = set[bytes]().union(*(each.ids for each in extractions))
-        return Read(feature_set, fingerprints.gather(ids, [each.marks for each in extractions]), faults)
+        return Extracted(feature_set, fingerprints.gather(ids, [each.marks for each in extractions]), faults)
 
     def _wildlife(self, front_end: FrontEnd) -> Wildlife | None:
         if not (self._synthesises and self.options.wildlife):

@@ -81,8 +81,8 @@ def extract(
 ) -> Extraction:
     number, (recording, copies) = task
     rate, spans, faults = front_end.rate, spans_of(recording), list[str]()
-    marker = fingerprints.Marker(rate, to_keep=True)
-    blocks = marker.watch(read_blocks(recording, front_end, options.channel, faults))
+    fingerprinter = fingerprints.Fingerprinter(rate, to_keep=True)
+    blocks = fingerprinter.watch(read_blocks(recording, front_end, options.channel, faults))
     whole = np.concatenate([np.zeros(0, np.int16), *blocks]) if recording.seconds <= _HELD_S else None
     events = listen(front_end, blocks if whole is None else [whole])
 
@@ -120,7 +120,7 @@ def extract(
         kept = np.diff(inside)[:, 0] >= np.minimum(np.diff(times)[:, 0], length) / 2  # not the margin's noise
         examples.append(labelled(features[kept], start + inside[kept]))
     ids = fingerprints.recording_ids(recording.path)
-    return Extraction(events, Examples.joined(examples), faults, ids, marker.marks)
+    return Extraction(events, Examples.joined(examples), faults, ids, fingerprinter.marks)
 
 
 def extract_nuisances(front_end: FrontEnd, seed: int, numbers: range) -> NDArray[np.int16]:

@@ -93,7 +93,7 @@ def gather(ids: Iterable[bytes], marks: Sequence[Marks] = ()) -> Fingerprints:
     return Fingerprints(frozenset(sorted(set(ids))[:_MOST_IDS]), every[kept])
 
 
-class Marker:
+class Fingerprinter:
     """Collects the marks of a recording while its blocks pass through `watch`."""
 
     def __init__(self, rate: int, *, to_keep: bool) -> None:

@@ -54,7 +54,6 @@ def targets(recording: Recording, spans: list[Span], times: Times, labels: Seque
     """Works out which classes each event teaches as present, absent or unknown.
 
     A class is present if it covers half as much of the event as any does, or if half of its call is inside.
-
     One that only grazes the event is unknown, and the event is background only if no class is marked in it.
     """
     shared, column = overlaps(spans, times), {label: index for index, label in enumerate(labels)}

@@ -16,11 +16,12 @@ from scipy import signal
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
+from pondear.recordings.audio.levels import Floats
 from pondear.recordings.labels.records import Recording, Span
 from pondear.recordings.parallel import progress, run_all
 from pondear.recordings.results.events import find_events
 from pondear.train.features import augmentation
-from pondear.train.features.augmentation import Floats, decibels
+from pondear.train.features.augmentation import decibels
 from pondear.train.features.examples import Examples, Source
 from pondear.train.features.items import spans_of
 from pondear.train.options import Options

@@ -43,8 +43,8 @@ def class_offsets(
     absent = weight * (1 - present)
     if logits.shape[1] < 2 or not present.any() or not absent.any(axis=0).all():
         return np.zeros(len(feature_set.labels), np.float32)
-    excitement = np.log((absent * expit(logits) ** 2).sum(axis=0) / absent.sum(axis=0) + 1e-12) / 2
-    offsets = (np.median(excitement) - excitement).clip(-_MOST_OFFSET / 2, _MOST_OFFSET / 2)
+    false_belief = np.log((absent * expit(logits) ** 2).sum(axis=0) / absent.sum(axis=0) + 1e-12) / 2
+    offsets = (np.median(false_belief) - false_belief).clip(-_MOST_OFFSET / 2, _MOST_OFFSET / 2)
 
     groups = feature_set.items.groups_by_label(held_out.events.items, len(feature_set.labels))[:-1]
     weight *= logits.shape[1] / frequency[held_out.rows].sum()
@@ -67,9 +67,9 @@ def _fitted_offsets(logits: Floats, present: Floats, weight: Floats, penalty: Fl
         moved = logit + offsets[label]
         score = slope * moved + intercept
         error = counts * (expit(score) - truth)
-        surprise = (counts * (np.logaddexp(0, score) - truth * score)).sum() + penalty @ offsets**2 / 2
+        cross_entropy = (counts * (np.logaddexp(0, score) - truth * score)).sum() + penalty @ offsets**2 / 2
         by_offset = slope * np.bincount(label, error, len(offsets)) + penalty * offsets
-        return float(surprise), np.r_[(error * moved).sum(), error.sum(), by_offset]
+        return float(cross_entropy), np.r_[(error * moved).sum(), error.sum(), by_offset]
 
     first, bounds = np.r_[1.0, np.zeros(1 + len(penalty))], [(0.3, 3.0), *[(None, None)] * (1 + len(penalty))]
     return np.asarray(minimize(loss, first, jac=True, bounds=bounds, options={"maxiter": 40}).x[2:])
@@ -94,8 +94,8 @@ def calibrate(model: Model, feature_set: FeatureSet, held_out: HeldOutLogits) ->
     def sigmoid_loss(log_factor: float) -> float:
         """Sums the loss of the scores that could be sent. The last term keeps little data from moving it far."""
         counted = (logits > _LEAST_LOGIT) & (np.arange(logits.shape[1]) != feature_set.background)
-        surprise = np.logaddexp(0, np.where(marked, -logits, logits) * np.exp(log_factor))
-        return float(weight @ (surprise * counted).sum(axis=1) + 2 * log_factor**2)
+        cross_entropy = np.logaddexp(0, np.where(marked, -logits, logits) * np.exp(log_factor))
+        return float(weight @ (cross_entropy * counted).sum(axis=1) + 2 * log_factor**2)
 
     loss, bounds = (sigmoid_loss, (-0.7, 0.0)) if feature_set.independent else (softmax_loss, (-1.5, 1.0))
     return float(np.exp(minimize_scalar(loss, bounds=bounds, options={"xatol": 0.05}).x))

@@ -69,7 +69,7 @@ def fit_network(
     drawn = _draw(frequency, schedule.steps * schedule.batch, rng)
     centre, spread = standardise(examples.features[drawn[:_STANDARDISING_SAMPLE]])
     values, prior, gradient = np.zeros((3, (inputs + 1 + labels) * HIDDEN + labels), np.float32)
-    layers, slopes = Layers.within(values, inputs, labels), Layers.within(gradient, inputs, labels)
+    layers, gradients = Layers.within(values, inputs, labels), Layers.within(gradient, inputs, labels)
     if start:
         for layer, earlier in zip(layers, start.restandardised(centre, spread)[2:], strict=True):
             layer[...] = earlier
@@ -96,7 +96,9 @@ def fit_network(
         if schedule.input_dropout:
             batch *= input_dropout.take(*batch.shape)
         batch += noise.take(*batch.shape)
-        backpropagate(layers, slopes, batch, probability, weight, dropout.take(len(rows), HIDDEN), schedule)
+        backpropagate(
+            layers, gradients, batch, probability, weight, dropout.take(len(rows), HIDDEN), schedule
+        )
         optimiser.step(gradient, rate)
 
     w1, b1, w2, b2 = layers
@@ -108,14 +110,14 @@ def fit_network(
 
 def backpropagate(
     layers: Layers,
-    slopes: Layers,
+    gradients: Layers,
     inputs: Floats,
     probability: Floats,
     weight: Floats,
     dropout: Floats,
     schedule: Schedule,
 ) -> None:
-    """Fills `slopes` with the gradient of a batch's summed loss."""
+    """Fills `gradients` with the gradient of a batch's summed loss."""
     sums = inputs @ layers.w1
     sums += layers.b1
     if not schedule.independent:  # group normalisation, with one group and no shifts
@@ -125,18 +127,18 @@ def backpropagate(
     hidden = sums * gain
     logits = hidden @ layers.w2
     if schedule.independent:
-        by_logit = losses.sigmoid_slope(logits + layers.b2, probability, weight, schedule.unmarked)
-        by_logit.sum(axis=0, out=slopes.b2)
+        by_logit = losses.sigmoid_gradient(logits + layers.b2, probability, weight, schedule.unmarked)
+        by_logit.sum(axis=0, out=gradients.b2)
     else:
-        by_logit = losses.softmax_slope(logits, probability, weight, schedule.smoothing)
+        by_logit = losses.softmax_gradient(logits, probability, weight, schedule.smoothing)
     by_sum = by_logit @ layers.w2.T
     by_sum *= gain
     if not schedule.independent:
         by_sum -= by_sum.mean(axis=1, keepdims=True) + sums * (by_sum * sums).mean(axis=1, keepdims=True)
         by_sum /= deviation
-    np.matmul(hidden.T, by_logit, out=slopes.w2)
-    np.matmul(inputs.T, by_sum, out=slopes.w1)
-    by_sum.sum(axis=0, out=slopes.b1)
+    np.matmul(hidden.T, by_logit, out=gradients.w2)
+    np.matmul(inputs.T, by_sum, out=gradients.w1)
+    by_sum.sum(axis=0, out=gradients.b1)
 
 
 def _draw(frequency: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:

@@ -16,15 +16,14 @@ from pondear.train.fit.calibrate import calibrate, class_offsets
 from pondear.train.fit.descent import Schedule, fit_network
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.network import FloatNetwork
-from pondear.train.fit.quantise import BITS_Q8, Quantised, quantise
+from pondear.train.fit.quantise import BITS_Q8, RANGE_SAMPLE, Quantised, quantise
 from pondear.train.fit.thresholds import choose_thresholds
-from pondear.train.fit.training_set import Part
+from pondear.train.fit.training_set import TrainingPart
 from pondear.train.options import Options
 
 STICKINESS = 15  # after a certain label, the odds on the same class are 1 + this times their own
 WINDOW_CARRY, CALL_CARRY = 64, 128  # the share of a class's score that comes from the last event, of 256
 _MANY_CLASSES = 32
-_RANGE_SAMPLE = 20_000
 
 
 class Fitted(NamedTuple):
@@ -57,7 +56,7 @@ def fit(feature_set: FeatureSet, train: Indices, options: Options) -> Fitted:
     foreign = learner.whole.wildlife
     if wildlife and inner.wildlife is not None:
         foreign = ~own_species(wildlife, inner.wildlife, feature_set)
-    final = Part(train, foreign)
+    final = TrainingPart(train, foreign)
     network = learner.network(final)
 
     if network.b2 is not None:
@@ -98,12 +97,12 @@ class _Learner:
             raise PondearError(
                 "The gate found no sound in the training recordings. Check that they are not silent."
             )
-        self.sample = own.features[self.rng.permutation(real)[:_RANGE_SAMPLE]]
+        self.sample = own.features[self.rng.permutation(real)[:RANGE_SAMPLE]]
         self.examples = training_set.gather(replace(feature_set, examples=own), self.sample, self.rng)
-        self.whole = Part(train, np.ones(len(wildlife.seconds) if wildlife else 0, bool))
+        self.whole = TrainingPart(train, np.ones(len(wildlife.seconds) if wildlife else 0, bool))
         self.plan = schedule(feature_set, len(train))
 
-    def network(self, part: Part, plan: Schedule | None = None) -> FloatNetwork:
+    def network(self, part: TrainingPart, plan: Schedule | None = None) -> FloatNetwork:
         frequency = training_set.frequencies(self._feature_set, self.examples, part)
         if not frequency.any():  # an inner fold of nothing but silence
             frequency = training_set.frequencies(self._feature_set, self.examples, self.whole)

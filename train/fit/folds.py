@@ -19,13 +19,13 @@ def deal(labels: Indices, groups: Indices, folds: int, rng: np.random.Generator)
     _, group = np.unique(groups, return_inverse=True)
     count = int(group.max()) + 1
     if count < folds:
+        fix = (
+            f"Use --folds {count}, or add recordings."
+            if count > 1
+            else "Add recordings, or use --split random."
+        )
         raise PondearError(
-            f"{folds} folds need as many recordings or groups, and the data has {count}. "
-            + (
-                f"Use --folds {count}, or add recordings."
-                if count > 1
-                else "Add recordings, or use --split random."
-            )
+            f"{folds} folds need as many recordings or groups, and the data has {count}. {fix}"
         )
     shares = sparse.csr_array((1 / np.bincount(labels)[labels], (group, labels)))
     sizes = np.bincount(group)

@@ -18,9 +18,9 @@ from pondear.train.fit.descent import fit_network
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.losses import PRESENT_WEIGHT
 from pondear.train.fit.network import FloatNetwork, Floats
-from pondear.train.fit.quantise import dequantise, quantise
+from pondear.train.fit.quantise import RANGE_SAMPLE, dequantise, quantise
 from pondear.train.fit.thresholds import LEAST_THRESHOLD
-from pondear.train.fit.verdicts import CERTAIN
+from pondear.train.fit.verdicts import CHECKED_WEIGHT
 
 _LEARNING_RATE = 0.005
 _DECAY, _DECAY_REHEARSED = 3.0, 6.0  # after a round of verdicts; it falls to half with four times as many
@@ -34,7 +34,6 @@ _GOALS = (-1.0, 5.0)  # the logits to which they are moved
 _UNLIKE = -2.0  # a site's sound with a higher logit may be a look-alike, which must not be rehearsed
 _RULED_OUT = 0.15  # the most that is believed of a class that nobody has heard, where it is absent
 _RESTORED = 0.5  # of what rehearsed calls lose; real calls lose about half as much
-_RANGE_SAMPLE = 20_000
 
 
 def teach_further(start: Model, feature_set: FeatureSet, verdicts: int, rng: np.random.Generator) -> Model:
@@ -43,7 +42,7 @@ def teach_further(start: Model, feature_set: FeatureSet, verdicts: int, rng: np.
     places, items = [labels.index(label) for label in start.labels], np.arange(len(feature_set.items.label))
     earlier = _widened(dequantise(start), places, len(labels))
     rehearsed = np.setdiff1d(places, [*feature_set.items.label, feature_set.background])
-    unheard = np.setdiff1d(
+    unconfirmed = np.setdiff1d(
         rehearsed, np.flatnonzero(own.probability[own.source == Source.CHECKED].any(axis=0))
     )
     at_site, others = own.where(own.source == Source.SITE), own.where(own.source == Source.NUISANCE)
@@ -51,24 +50,25 @@ def teach_further(start: Model, feature_set: FeatureSet, verdicts: int, rng: np.
         others = Examples.of_background(wildlife.features, len(labels), Source.WILDLIFE)
     if len(rehearsed):
         feature_set = feature_set.with_examples(_rehearsal(earlier, rehearsed, others, rng))
-    if len(unheard) and len(at_site.source):
-        feature_set = feature_set.with_examples(_rehearsal(earlier, unheard, at_site, rng))
+    if len(unconfirmed) and len(at_site.source):
+        feature_set = feature_set.with_examples(_rehearsal(earlier, unconfirmed, at_site, rng))
 
     sample = rng.permutation(feature_set.examples.features[feature_set.examples.source != Source.NUISANCE])
-    sample = sample[:_RANGE_SAMPLE]
-    examples = _without_pushing(training_set.gather(feature_set, sample, rng), earlier, unheard)
+    sample = sample[:RANGE_SAMPLE]
+    examples = _keep_unconfirmed(training_set.gather(feature_set, sample, rng), earlier, unconfirmed)
     foreign = np.zeros(0, bool)
     if wildlife:
         foreign = ~fitting.own_species(wildlife, earlier.scores(wildlife.features), feature_set)
-    frequency = training_set.frequencies(feature_set, examples, training_set.Part(items, foreign))
+    frequency = training_set.frequencies(feature_set, examples, training_set.TrainingPart(items, foreign))
     for label in np.setdiff1d(np.arange(len(labels)), places):
         earlier = _with_new_class(earlier, label, examples, frequency, rng)
     usual = fitting.schedule(feature_set, len(items))
-    decay = (_DECAY_REHEARSED if len(rehearsed) else _DECAY) * np.clip(
-        _ROUND / max(verdicts, 1), 0.25, 1
-    ) ** 0.5
+    decay = _DECAY_REHEARSED if len(rehearsed) else _DECAY
+    decay *= np.clip(_ROUND / max(verdicts, 1), 0.25, 1) ** 0.5
     plan = replace(usual, steps=usual.steps * 2 // 3, learning_rate=_LEARNING_RATE, weight_decay=float(decay))
-    network = _as_confident(fit_network(examples, frequency, plan, rng, earlier), earlier, examples, unheard)
+    network = _restore_biases(
+        fit_network(examples, frequency, plan, rng, earlier), earlier, examples, unconfirmed
+    )
 
     quantised, thresholds = quantise(network, sample), np.full(len(labels), LEAST_THRESHOLD)
     thresholds[places] = start.decision.thresholds
@@ -98,8 +98,8 @@ def _with_new_class(
     def loss(values: Floats) -> tuple[float, Floats]:
         weights, logits = values[:-1], hidden @ values[:-1] + values[-1]
         error = (expit(logits) - truth) / len(rows)
-        surprise = (np.logaddexp(0, logits) - truth * logits).mean() + _PENALTY * weights @ weights / 2
-        return float(surprise), np.append(error @ hidden + _PENALTY * weights, error.sum())
+        cross_entropy = (np.logaddexp(0, logits) - truth * logits).mean() + _PENALTY * weights @ weights / 2
+        return float(cross_entropy), np.append(error @ hidden + _PENALTY * weights, error.sum())
 
     values = minimize(loss, np.zeros(hidden.shape[1] + 1), jac=True, method="L-BFGS-B").x
     w2, b2 = network.w2.copy(), np.array(network.b2)
@@ -107,7 +107,7 @@ def _with_new_class(
     return network._replace(w2=w2, b2=b2)
 
 
-def _unchanging(logits: Floats) -> Floats:
+def _neutral_targets(logits: Floats) -> Floats:
     """Returns the targets that leave these logits as they are. They lie under the beliefs, as the loss is biased."""
     return np.asarray(expit(logits - np.log(PRESENT_WEIGHT)), np.float32)
 
@@ -126,7 +126,7 @@ def _rehearsal(
     moved = _moved(network, rows, target, rng.uniform(*_GOALS, len(target)).astype(np.float32))
     features = moved.clip(-32767, 32767).astype(np.int16)
     return Examples.of(
-        features, _unchanging(network.scores(features)), Source.REHEARSED, weight=CERTAIN * known
+        features, _neutral_targets(network.scores(features)), Source.REHEARSED, weight=CHECKED_WEIGHT * known
     )
 
 
@@ -145,22 +145,22 @@ def _moved(network: FloatNetwork, rows: Floats, target: Indices, goal: Floats) -
     return rows
 
 
-def _without_pushing(examples: Examples, earlier: FloatNetwork, unheard: Indices) -> Examples:
+def _keep_unconfirmed(examples: Examples, earlier: FloatNetwork, unconfirmed: Indices) -> Examples:
     """Sets the targets of unconfirmed classes near their earlier beliefs, or absences would silence them."""
     probability, real = examples.probability.copy(), np.flatnonzero(examples.source != Source.REHEARSED)
-    if len(unheard):
-        kept = _unchanging(earlier.scores(examples.features[real])[:, unheard])
-        probability[np.ix_(real, unheard)] = np.minimum(kept, _RULED_OUT)
+    if len(unconfirmed):
+        kept = _neutral_targets(earlier.scores(examples.features[real])[:, unconfirmed])
+        probability[np.ix_(real, unconfirmed)] = np.minimum(kept, _RULED_OUT)
     return examples._replace(probability=probability)
 
 
-def _as_confident(
-    network: FloatNetwork, earlier: FloatNetwork, examples: Examples, unheard: Indices
+def _restore_biases(
+    network: FloatNetwork, earlier: FloatNetwork, examples: Examples, unconfirmed: Indices
 ) -> FloatNetwork:
     """Moves the bias of each class that nobody has heard, back towards where its calls scored before."""
     rehearsed, b2 = examples.where(examples.source == Source.REHEARSED), np.array(network.b2)
     before, after = earlier.scores(rehearsed.features), network.scores(rehearsed.features)
-    for label in unheard:
+    for label in unconfirmed:
         if (calls := (before[:, label] > 0) & (rehearsed.weight[:, label] > 0)).any():
             b2[label] += _RESTORED * (before - after)[calls, label].mean()
     return network._replace(b2=b2)

@@ -11,7 +11,7 @@ from pondear.train.features.examples import NONE, Examples, Source
 from pondear.train.fit import folds, judging
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.network import FloatNetwork, Floats
-from pondear.train.fit.training_set import Part
+from pondear.train.fit.training_set import TrainingPart
 
 INNER_FOLDS = 4
 
@@ -46,7 +46,7 @@ def cross_fit(
     feature_set: FeatureSet,
     examples: Examples,
     train: Indices,
-    fit_network: Callable[[Part], FloatNetwork],
+    fit_network: Callable[[TrainingPart], FloatNetwork],
     rng: np.random.Generator,
 ) -> HeldOut:
     """Fits a network without each inner fold, and scores that fold. `examples` come from `training_set.gather`."""
@@ -58,7 +58,7 @@ def cross_fit(
     logits = np.full(examples.probability.shape, np.nan, np.float32)
     parts = [HeldOutLogits(nothing, logits[:0], np.zeros((0, labels), bool), nothing)]
     for number, fold in enumerate(held_out):
-        network = fit_network(Part(np.setdiff1d(train, fold), wildlife_fold != number))
+        network = fit_network(TrainingPart(np.setdiff1d(train, fold), wildlife_fold != number))
         unheard = examples.made_from(fold) & (examples.items[:, 0] != NONE)
         if wildlife:
             unheard[is_wildlife] = wildlife_fold[wildlife.clip] == number

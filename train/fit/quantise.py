@@ -12,6 +12,7 @@ from pondear.node_runtime.model.file import GAIN_ONE, HIDDEN, Model, Network, Sc
 from pondear.train.fit.network import USUAL_ACTIVITY, FloatNetwork, Floats
 
 BITS_Q8 = 256 / math.log(2)  # the core's score for a natural logarithm of 1
+RANGE_SAMPLE = 20_000  # the most rows that the ranges are fitted to
 _LEAST_RANGE, _MOST_RANGE = 4.0, 12.0  # of an input, in deviations either side of its centre
 _LEAST_SHIFT2 = 8  # so that a runtime that rounds a neuron or two another way moves a logit by at most 1
 _SIGMOID_RANGE = (-10.0, 7.0)  # of a logit; beyond it a belief is 0 or a confidence is full

@@ -13,6 +13,7 @@ from pondear.train.fit import judging
 from pondear.train.fit.calibrate import votes
 from pondear.train.fit.folds import Indices
 from pondear.train.fit.inner_folds import HeldOutLogits
+from pondear.train.fit.network import Floats
 from pondear.train.options import Options
 
 LEAST_THRESHOLD = 0.5  # a label that is less likely than not is never worth transmitting by default
@@ -25,8 +26,6 @@ _WILDLIFE_MAY_COST = 0.15  # of the recordings in which a class is found, unless
 # that on the confidence itself, each as if by this many recordings.
 _BORROWED = 30.0
 _LEVELS = np.arange(CERTAIN + 1) / CERTAIN
-
-Floats = NDArray[np.float64]
 
 
 def _at_or_above(confidences: Floats, weights: Floats) -> Floats:

@@ -43,7 +43,7 @@ WINDOWS: Shares = {
 SINGLE_CALLS: Shares = WINDOWS | {Source.CALL: 1.05} | {kind: share / 2 for kind, share in _MIXTURES.items()}
 
 
-class Part(NamedTuple):
+class TrainingPart(NamedTuple):
     """What one network may learn from."""
 
     items: Indices
@@ -63,7 +63,7 @@ def gather(feature_set: FeatureSet, sample: NDArray[np.number], rng: np.random.G
     return Examples.joined(parts)
 
 
-def frequencies(feature_set: FeatureSet, examples: Examples, part: Part) -> NDArray[np.float64]:
+def frequencies(feature_set: FeatureSet, examples: Examples, part: TrainingPart) -> NDArray[np.float64]:
     """Works out how often a network meets each example: never if it was made from something outside `part`."""
     frequency = examples.frequency.astype(float) * examples.made_from(part.items)
     if feature_set.wildlife and (is_wildlife := examples.source == Source.WILDLIFE).any():

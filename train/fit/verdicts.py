@@ -23,7 +23,7 @@ _FADING, _FADING_OF_ABSENCE = 0.02, 0.2
 _ROUNDS = 30
 _PRESENT, _ABSENT = 0.45, 0.12  # beliefs between these teach nothing
 _CLOSE = 0.04  # of a ruling out must reach a sound, for the species to be absent from it
-CERTAIN = 1.01  # a weight over 1 allows for no unmarked caller
+CHECKED_WEIGHT = 1.01  # a weight over 1 allows for no unmarked caller
 _COPIES, _SITE_COPIES = 40, 3
 _VARIATION = 0.5  # of that between the recordings of one animal, which is added to each copy
 _BLOCK = 1024
@@ -62,7 +62,9 @@ def links(directions: Floats, followed: Indices) -> sparse.csr_array:
     return sparse.csr_array(one_way + one_way.T)
 
 
-def _flow(graph: sparse.csr_array, prior: Floats, answers: Answers, values: Floats, fading: float) -> Floats:
+def _propagate(
+    graph: sparse.csr_array, prior: Floats, answers: Answers, values: Floats, fading: float
+) -> Floats:
     """Propagates labels: each event nears its neighbours' mean and its prior, while known answers hold `values`."""
     degree = graph.sum(axis=1)[:, None]
     pull = np.float32(fading * np.median(degree) + 1e-6)
@@ -77,7 +79,7 @@ def _flow(graph: sparse.csr_array, prior: Floats, answers: Answers, values: Floa
 
 def spread(graph: sparse.csr_array, beliefs: Floats, answers: Answers) -> Floats:
     """Corrects a model's beliefs, [events, species], by spreading the verdicts along the graph."""
-    return _flow(graph, beliefs, answers, answers.heard.astype(np.float32), _FADING)
+    return _propagate(graph, beliefs, answers, answers.heard.astype(np.float32), _FADING)
 
 
 def site_examples(
@@ -85,7 +87,7 @@ def site_examples(
 ) -> Examples:
     """Makes an example of each event. What the verdicts do not reach has no weight."""
     corrected, nothing = spread(graph, beliefs, answers), np.zeros_like(beliefs)
-    ruled_out = _flow(graph, nothing, answers, (~answers.heard).astype(np.float32), _FADING_OF_ABSENCE)
+    ruled_out = _propagate(graph, nothing, answers, (~answers.heard).astype(np.float32), _FADING_OF_ABSENCE)
     is_confirmed = answers.heard.any(axis=0)  # a species that nobody has heard may be a look-alike
     present = (corrected > _PRESENT) & is_confirmed
     absent = (corrected < _ABSENT) & (ruled_out > _CLOSE)
@@ -101,7 +103,7 @@ def _examples(
 ) -> Examples:
     """Makes examples of species. Background, the last label, is known where any is present or all are absent."""
     has_species = present.any(axis=1)
-    weight = CERTAIN * np.c_[known, has_species | known.all(axis=1)]
+    weight = CHECKED_WEIGHT * np.c_[known, has_species | known.all(axis=1)]
     return Examples.of(features, np.c_[present, ~has_species], source, weight=weight)
 
 

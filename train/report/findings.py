@@ -22,7 +22,7 @@ _CONFIDENCE_EDGES = (0.3, 0.5, 0.65, 0.8, 0.9, 0.97)
 _LIKELY = 0.5
 
 
-class Setting(NamedTuple):
+class OperatingPoint(NamedTuple):
     """What one class would transmit at one threshold."""
 
     threshold: float
@@ -35,7 +35,7 @@ class Setting(NamedTuple):
 class Suggestion(NamedTuple):
     """A higher threshold that would reach the precision that was asked for, on enough labels to tell."""
 
-    setting: Setting
+    setting: OperatingPoint
     precision: Estimate
 
 
@@ -45,9 +45,9 @@ class ClassRow(NamedTuple):
     recall: Estimate | None  # of the forced choice
     found: float | None  # the share that a node finds: of excerpts heard alone, or else of whole items
     rival: str | None  # what it is most often taken for
-    trained: Setting  # with each fold at its own threshold
-    now: Setting  # with every fold at the threshold that is shown
-    others: list[Setting]
+    trained: OperatingPoint  # with each fold at its own threshold
+    now: OperatingPoint  # with every fold at the threshold that is shown
+    others: list[OperatingPoint]
     suggested: Suggestion | None
 
 
@@ -79,10 +79,10 @@ def class_rows(results: Results, summary: dict[str, Any], models: Sequence[Model
         groups = results.items.group[made.item[made.truth == index]]
         recall = None if figures["recall"] is None else share(figures["recall"], groups)
         found = figures["found"].get("alone", figures["transmitted_recall"])
-        trained = Setting(shown[index], *(figures[column] for column in columns))
-        now = Setting(shown[index], *(at_shown[shown[index]][index][column] for column in columns))
+        trained = OperatingPoint(shown[index], *(figures[column] for column in columns))
+        now = OperatingPoint(shown[index], *(at_shown[shown[index]][index][column] for column in columns))
         trade_off = [figures["trade_off"][column] for column in ("threshold", *columns)]
-        others = [Setting(*values) for values in zip(*trade_off, strict=True)]
+        others = [OperatingPoint(*values) for values in zip(*trade_off, strict=True)]
         suggested = _suggested(results, index, now, others)
         rows.append(
             ClassRow(label, figures, recall, found, rivals.get(index), trained, now, others, suggested)
@@ -90,7 +90,9 @@ def class_rows(results: Results, summary: dict[str, Any], models: Sequence[Model
     return rows
 
 
-def _suggested(results: Results, index: int, now: Setting, others: list[Setting]) -> Suggestion | None:
+def _suggested(
+    results: Results, index: int, now: OperatingPoint, others: list[OperatingPoint]
+) -> Suggestion | None:
     aim = results.options.wanted_precision
     if now.precision is None or now.precision >= aim:
         return None

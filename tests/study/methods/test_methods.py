@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from pondear.study.methods.classifiers import MEASURES, Default, Forest, Neighbours, Svm, condense
 from pondear.study.methods.lecture import Approximator, Classifier, Tree, families
-from pondear.study.methods.networks import Network, nllr
+from pondear.study.methods.networks import TorchNetwork, nllr
 from pondear.study.runner import run_task
 
 LABELS = torch.tensor([0, 3, 1, 1, 2])
@@ -56,9 +56,9 @@ def test_condensing_ends_when_equal_examples_disagree():
         *(Neighbours(form, measure) for form in ("plain", "condensed", "centroid") for measure in MEASURES),
         Svm(),
         Forest(),
-        Network(),
-        Network((20, 20), "tanh", "nllr", dropout=0.3, batch_norm=True),
-        Network(groups=8, optimiser="sgd", momentum=0.9),
+        TorchNetwork(),
+        TorchNetwork((20, 20), "tanh", "nllr", dropout=0.3, batch_norm=True),
+        TorchNetwork(groups=8, optimiser="sgd", momentum=0.9),
         Classifier((5, 5), "logistic"),
         Classifier(decay=None, starts=2, components=None),
         Tree(Classifier()),
@@ -75,7 +75,7 @@ def test_a_method_learns_without_the_test_labels(method, blobs, make_fold):
     misled = replace(
         fold, feature_set=replace(fold.feature_set, items=fold.feature_set.items._replace(label=label))
     )
-    [_, (_, _, again)] = run_task(("", misled, [Network(dropout=0.5), method]))
+    [_, (_, _, again)] = run_task(("", misled, [TorchNetwork(dropout=0.5), method]))
     assert again.chosen == result.chosen
     assert np.mean(again.scores) <= 0.1
 
@@ -83,7 +83,7 @@ def test_a_method_learns_without_the_test_labels(method, blobs, make_fold):
 def test_costs_count_what_is_stored_and_used(blobs, make_fold):
     fold = make_fold(*blobs)
     for method, size, operations in [
-        (Network(), 7 * 80 + 81 * 3, 6 * 80 + 80 * 3),
+        (TorchNetwork(), 7 * 80 + 81 * 3, 6 * 80 + 80 * 3),
         (Default(), 7 * 80 + 81 * 3, 6 * 80 + 80 * 3),
         (Neighbours("plain", "L1"), 90 * 7, 90 * 6),
         (Neighbours("centroid", "L2"), 3 * 7, 3 * 6),

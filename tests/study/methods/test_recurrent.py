@@ -5,7 +5,7 @@ import torch
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.results.events import find_events
 from pondear.study import frames
-from pondear.study.methods.recurrent import WINDOW, FrameModel, reach, windows
+from pondear.study.methods.recurrent import WINDOW, FrameModel, gradient_by_distance, windows
 
 
 def test_frames_follow_a_rising_tone_through_the_cores_own_events():
@@ -35,5 +35,7 @@ def test_a_window_never_reads_into_the_next_event():
 def test_the_gradient_of_a_network_that_halves_its_state_halves_with_each_frame():
     model = FrameModel(torch.nn.RNN(2, 3, batch_first=True, bias=False), 2)
     model.cell.weight_hh_l0.data = torch.eye(3) / 2
-    curve = reach(model, torch.zeros(2, WINDOW, 2), torch.arange(WINDOW) < torch.tensor([[10], [20]]))
+    curve = gradient_by_distance(
+        model, torch.zeros(2, WINDOW, 2), torch.arange(WINDOW) < torch.tensor([[10], [20]])
+    )
     assert curve == [(distance, pytest.approx(0.5**distance)) for distance in range(20)]

@@ -24,7 +24,7 @@ def judged(tmp_path, rows):
     data, beliefs = AudioSet(tuple(recordings)), np.array([row[1] for row in rows], np.float32)
     items, each = items_of(data, LABELS), np.arange(len(rows))
     levels = np.rint(255 * beliefs).astype(np.uint8)
-    events = results.JudgedEvents(
+    events = results.ScoredEvents(
         each, 0 * each, np.tile([0.0, 4.0], (len(rows), 1)), beliefs, levels, beliefs >= 0.5
     )
     tests = results.Tests(np.arange(len(items.label)), 0 * items.label, beliefs[items.recording])

@@ -6,13 +6,13 @@ import pytest
 
 from pondear.recordings.audio import reader
 from pondear.train.features import fingerprints
-from pondear.train.features.fingerprints import Fingerprints, Marker
+from pondear.train.features.fingerprints import Fingerprinter, Fingerprints
 
 
 def marks(samples, rate, to_keep=False):
-    marker = Marker(rate, to_keep=to_keep)
-    list(marker.watch(np.array_split(samples, 3)))
-    return marker.marks
+    fingerprinter = Fingerprinter(rate, to_keep=to_keep)
+    list(fingerprinter.watch(np.array_split(samples, 3)))
+    return fingerprinter.marks
 
 
 def as_mp3(samples, path):

@@ -35,8 +35,8 @@ def test_the_gradient_is_that_of_the_loss(independent, loss):
     inputs, (values, direction, gradient) = rng.normal(size=(4, 5)), rng.normal(0, 0.2, (3, 9 * 80 + 3))
     gradient[:] = 0
     schedule = Schedule(1, 0, unmarked=0.05, independent=independent)
-    layers, slopes = Layers.within(values, 5, 3), Layers.within(gradient, 5, 3)
-    backpropagate(layers, slopes, inputs, PROBABILITY, WEIGHT, np.ones((4, 80)), schedule)
+    layers, gradients = Layers.within(values, 5, 3), Layers.within(gradient, 5, 3)
+    backpropagate(layers, gradients, inputs, PROBABILITY, WEIGHT, np.ones((4, 80)), schedule)
     moved = [Layers.within(values + step * direction, 5, 3) for step in (1e-6, -1e-6)]
     above, below = (loss(inputs @ each.w1 + each.b1, each) for each in moved)
     assert gradient @ direction == pytest.approx((above - below) / 2e-6, rel=1e-4)

@@ -150,7 +150,7 @@ def test_no_threshold_is_suggested_on_few_labels(labels, groups, is_given):
         checkable=np.ones((labels, 1), bool),
         recording_groups=np.arange(labels) % groups,
     )
-    now, higher = findings.Setting(0.5, 40, 0.5, 1, 0), findings.Setting(0.9, labels, 1, 0.5, 0)
+    now, higher = findings.OperatingPoint(0.5, 40, 0.5, 1, 0), findings.OperatingPoint(0.9, labels, 1, 0.5, 0)
     suggested = findings._suggested(results, 0, now, [now, higher])
     assert bool(suggested) == is_given
     assert not suggested or suggested.precision.low < 0.5  # three recordings show little

@@ -17,7 +17,7 @@ from pondear.train.evaluate import field, scores
 from pondear.train.evaluate.results import ModelRun, Results, combine, labels_for
 from pondear.train.features import extraction, fingerprints
 from pondear.train.features.corpus import EventTable, items_of
-from pondear.train.features.fingerprints import Fingerprints, Marker
+from pondear.train.features.fingerprints import Fingerprinter, Fingerprints
 from pondear.train.features.items import all_overlaps
 from pondear.train.fit import judging
 from pondear.train.options import Options
@@ -162,9 +162,9 @@ def _run_recording(
     blocks = extraction.read_blocks(recording, front_end, channel, faults)
     if not known or known.ids & fingerprints.recording_ids(recording.path):
         return _RecordingRun(*judging.judge_audio(model, blocks), bool(known), faults)
-    marker = Marker(front_end.rate, to_keep=False)
-    times, said = judging.judge_audio(model, marker.watch(blocks))
-    return _RecordingRun(times, said, known.has_sound(marker.marks), faults)
+    fingerprinter = Fingerprinter(front_end.rate, to_keep=False)
+    times, said = judging.judge_audio(model, fingerprinter.watch(blocks))
+    return _RecordingRun(times, said, known.has_sound(fingerprinter.marks), faults)
 
 
 def _model_columns(model: Model, table: FeatureTable) -> FeatureTable:
