@@ -159,6 +159,7 @@ def thresholds() -> None:
     for system in PONDEAR:
         listed = run(system, "thresholds", MODEL, "peeper=0.61", "-o", f"{system}/tuned.pondear")
         assert "0.61  peeper" in listed
+    assert "reserve" in run("windows", "thresholds", MODEL, "peeper=0.61", "-o", "aux.pondear", status=1)
     assert Path("windows/tuned.pondear").read_bytes() == Path("linux/tuned.pondear").read_bytes()
 
 
@@ -181,6 +182,7 @@ def survey() -> None:
             "windows", "survey", "us-frogs", "E:\\", "-o", "windows\\spring", status=1
         )
     run("windows", "survey", MODEL, "-o", "WINDOWS\\Spring")
+    run("windows", "survey", MODEL, "E:\\OAK", "-o", "windows\\spring")
     assert Path("windows/spring/presence.csv").read_bytes() == table
 
 
