@@ -77,6 +77,22 @@ function shiftByte() {
   uart.checkInterrupts();
 }
 
+// When the firmware does nothing but poll the timer, as it does to blink, time passes in longer steps.
+function skipBusyWaits() {
+  const [TIMERAWL, STEP_NANOS] = [0x28, 50e3];
+  const timer = chip.peripherals[0x40054], read = timer.readUint32.bind(timer);
+  let lastCycles = 0;
+  timer.readUint32 = (offset) => {
+    if (offset !== TIMERAWL) return read(offset);
+    if (chip.core.cycles - lastCycles < 20 && !chip.pio[0].machines[0].enabled) {
+      chip.clock.tick(STEP_NANOS);
+      seen.busyNanos += STEP_NANOS;
+    }
+    lastCycles = chip.core.cycles;
+    return read(offset);
+  };
+}
+
 function boot(before) {
   bootedAt = before ? now() : 0;
   chip = new RP2040();
@@ -106,6 +122,7 @@ function boot(before) {
     else write(offset, value);
   };
   chip.pio[0].run = () => (pioNanos = chip.clock.nanos);
+  skipBusyWaits();
   // No other input is driven, and reading all thirty for every bit is slow.
   Object.defineProperty(chip, 'gpioValues', { get: () => chip.gpio[DATA].inputValue << DATA });
   attachPort();
