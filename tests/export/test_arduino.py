@@ -37,15 +37,24 @@ class Library:
         sources = self.path.glob("src/**/pondear_*.c" if core else "src/**/*.c")
         run("gcc", "-std=gnu11", *flags, "-c", *sources, cwd=folder)
 
+    def _board_objects(self, defines):
+        """The library's C++ and the stand-in board, compiled once for each kind of board."""
+        folder = self._build / "-".join(["board", *sorted(defines)])
+        if not folder.exists():
+            folder.mkdir()
+            sources = *self.path.glob("src/*.cpp"), BOARD / "board.cpp"
+            self._run(*self.cpp, *(f"-D{name}" for name in defines), "-c", *sources, cwd=folder)
+        return folder.glob("*.o")
+
     def play(self, sketch, samples, *defines, seconds=None, modem=None):
         """What the sketch writes to Serial and to Serial1."""
         source = sketch if isinstance(sketch, Path) else self.path / f"examples/{sketch}/{sketch}.ino"
         program = self._build / "".join([source.stem, *defines])
         if not program.exists():
-            objects, flags = self._build.glob("*.o"), [f"-D{name}" for name in defines]
-            sources = *self.path.glob("src/*.cpp"), BOARD / "board.cpp", source
+            objects = [*self._build.glob("*.o"), *self._board_objects(set(defines) - {"TO_GATEWAY"})]
+            flags = [f"-D{name}" for name in defines]
             self._run(
-                *self.cpp, *flags, *objects, "-x", "c++", "-include", "Arduino.h", *sources, "-o", program
+                *self.cpp, *flags, *objects, "-x", "c++", "-include", "Arduino.h", source, "-o", program
             )
         samples.tofile(self._build / "microphone")
         command = [program, self._build / "microphone", str(seconds or len(samples) // 16000 + 1)]

@@ -7,9 +7,10 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from pondear.firmware_sim import node
+from pondear.firmware_sim import node, season
 from pondear.firmware_sim.boards import find_board
 from pondear.firmware_sim.chips import CHIPS
+from pondear.firmware_sim.rehearsal import Rehearsal
 from pondear.firmware_sim.simulate import simulate
 from pondear.firmware_sim.sound import built_in_sound
 from pondear.firmware_sim.summary import summary
@@ -17,6 +18,12 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import load_model
 
 from .mixtures import mixed_chorus
+
+
+@pytest.fixture
+def no_season(monkeypatch):
+    """Leaves out the simulated days of a board's radio, which test_season.py covers."""
+    monkeypatch.setattr(season, "rehearse", lambda *_: Rehearsal())
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -101,6 +108,7 @@ def test_bad_input_is_refused_with_its_cause(make_model, options, message):
         ("pico", 16000, 16000),
     ],
 )
+@pytest.mark.usefixtures("no_season")
 def test_a_board_runs_the_input_stage_and_the_link_of_its_export(make_model, board, rate, microphone_rate):
     model = make_model(rate=rate, high_hz=4000)
     bare, whole = simulate(model, chip=find_board(board).chip), simulate(model, board=board, duty="1/100")
@@ -117,6 +125,7 @@ def test_a_board_runs_the_input_stage_and_the_link_of_its_export(make_model, boa
 
 
 @pytest.mark.parametrize("board", [None, "rp2040"])
+@pytest.mark.usefixtures("no_season")
 def test_a_mixed_recording_sends_two_species_from_one_event(data, board):
     mixed, species = mixed_chorus(data, load_model("us-frogs"), 9)
     result = simulate("us-frogs", mixed, board=board, duty=board and "1/100")

@@ -70,6 +70,10 @@ class Renode:
             "emulation SetGlobalAdvanceImmediately true",
         )
 
+    def reset_pdm(self):
+        """Renode's goes on making samples after it is stopped, which would slow a long sleep."""
+        self.do("pdm Reset", f"pdm SetInputFile @{self.folder / 'audio.raw'}")
+
     def run_for(self, seconds, quantum_s=0.02):
         """The RTC moves on once in each quantum. A long one is quicker, and does for sleep."""
         self.do(f'emulation SetGlobalQuantum "{quantum_s}"', f'emulation RunFor "{seconds:.3f}"')

@@ -81,6 +81,7 @@ def test_it_sleeps_and_wakes_on_time_as_its_counters_wrap(renode, exported, tmp_
     renode.do(
         f"sysbus WriteDoubleWord {at} {ticks % 2**32}", f"sysbus WriteDoubleWord {at + 4} {ticks >> 32}"
     )
+    renode.reset_pdm()
     renode.run_for(515, quantum_s=1)
     states = []
     for seconds in (0.7, 0.8, 8):
