@@ -78,7 +78,7 @@ def worth_sharing(files: Sequence[str | Path]) -> bool:
     """Estimates whether decoding these files takes long enough to repay starting workers."""
     seconds = 0.0
     for path in map(Path, files if len(files) > 1 else ()):
-        bytes_per_second = 1e8 if path.suffix.lower() == ".wav" else 1e7
+        bytes_per_second = 5e8 if path.suffix.lower() == ".wav" else 1e7
         seconds += 0.002 + (path.stat().st_size / bytes_per_second if path.exists() else 0)
         if seconds > _SHARING_SECONDS:
             return True

@@ -1,5 +1,6 @@
 """The `pondear` command. Each subcommand has a module here, which is imported only when it is needed."""
 
+import gc
 import io
 import os
 import sys
@@ -30,6 +31,7 @@ COMMANDS = [
     "node",
     "gateway",
 ]
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, imports spend a tenth of their time on garbage
 _OWN_PARSER = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
@@ -78,15 +80,13 @@ def build_app(names: list[str]) -> "typer.Typer":
 
 
 def main() -> None:
-    for stream in (
-        sys.stdout,
-        sys.stderr,
-    ):  # a Windows code page lacks most letters, and a file's name may be no text
+    # A Windows code page lacks most letters, and a file's name may not be text at all.
+    for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # NumPy's threads would spin; work is shared by processes
+    # Work is shared among processes, so NumPy's own threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         if asked == ["node"]:  # without Typer, which would take 13 MB of a node's 30
