@@ -142,18 +142,18 @@ def measure(contender: Contender, chip: str, compiler: str) -> Cost:
     image = build_image(TARGETS[chip][0], [RIVALS / "bench.c", *objects, *libraries], {})
     machine, rows, marks, outputs = Machine(image), iter(contender.inputs), [], []
 
-    def feed(_register: int) -> int:
+    def feed(_address: int) -> int:
         row = next(rows, None)
         if row is not None:
             machine.write(image.symbols["input"].start, row.tobytes())
         marks.append(sum(machine.instructions.values()))
         return row is not None
 
-    def collect(_register: int, _value: int) -> None:
+    def collect(_address: int, _value: int) -> None:
         place = image.symbols["output"]
         outputs.append(np.frombuffer(machine.read(place.start, len(place)), contender.output_type))
 
-    machine.attach(feed, collect)
+    machine.attach(0x4000_0000, feed, collect)  # BOARD in bench.c
     machine.run()
     ram = image.static_bytes + machine.stack_bytes
     if "heap" in image.symbols:

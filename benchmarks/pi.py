@@ -17,7 +17,8 @@ from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 from unicorn import arm64_const
 
-from pondear.export.c_source import write_sources
+from pondear.export.c_source import core_files, model_files
+from pondear.export.templating import write_texts
 from pondear.export.toolchain import compile_c
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import Model, load_model
@@ -40,7 +41,8 @@ def count(model: Model, samples: NDArray[np.int16], flags: tuple[str, ...]) -> C
     emulator.mem_map(0, MEMORY_BYTES)
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "program")
-        sources = write_sources(model, Path(folder))
+        write_texts(Path(folder), core_files() | model_files(model))
+        sources = sorted(Path(folder).glob("*.c"))
         compile_c([*FLAGS, *flags, f"-I{folder}", *sources, RIVALS / "pi.c", "-o", program])
         with program.open("rb") as file:
             elf: Any = ELFFile(file)

@@ -4,7 +4,8 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.export.templating import copy_templates, render
+from pondear.export.options import ExportOptions
+from pondear.export.templating import TEMPLATES, render, render_folder
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.link.config import link_config
 from pondear.node_runtime.link.radio import MODEM_BAUDS, REGIONS
@@ -22,8 +23,8 @@ _MAX_RATIO = 8  # of the microphone's rate to the model's: the filter's length a
 _CHUNK = 128  # PONDEAR_LISTENER_CHUNK
 
 
-class Microphone(NamedTuple):
-    """A `pondear_microphone`."""
+class MicrophoneConfig(NamedTuple):
+    """A microphone's rate and its conversion to the model's, as in `pondear_microphone`."""
 
     rate: int
     resampler: Resampler
@@ -39,7 +40,7 @@ def pdm_rate(front_end: FrontEnd) -> int:
 
 
 def i2s_rate(front_end: FrontEnd) -> int:
-    """The model's own, which needs no filter; or else a multiple or a usual rate."""
+    """Chooses an I2S microphone's rate: the model's own, which needs no filter, or a multiple or a usual rate."""
     for rate in (*(front_end.rate * times for times in (1, 2, 3)), 16000, 24000, 48000):
         if rate in _rates(front_end) and any(rate in rates for rates in I2S_RATES):
             return rate
@@ -49,7 +50,7 @@ def i2s_rate(front_end: FrontEnd) -> int:
     )
 
 
-def design_microphone(front_end: FrontEnd, rate: int) -> Microphone:
+def design_microphone(front_end: FrontEnd, rate: int) -> MicrophoneConfig:
     if rate not in (rates := _rates(front_end)):
         raise PondearError(
             f"This model listens up to {front_end.high_hz} Hz, so it takes a microphone rate from {rates[0]} "
@@ -58,7 +59,7 @@ def design_microphone(front_end: FrontEnd, rate: int) -> Microphone:
     resampler = design_resampler(rate, front_end.rate, for_chip=True)
     inputs = resampler.whole * resampler.phases + resampler.part
     outputs = _CHUNK if resampler.length == 1 else _CHUNK - 1  # a filter can give one more than its share
-    return Microphone(rate, resampler, max(1, outputs * inputs // resampler.phases))
+    return MicrophoneConfig(rate, resampler, max(1, outputs * inputs // resampler.phases))
 
 
 class BoardSettings(NamedTuple):
@@ -100,41 +101,36 @@ def board_settings(given: NodeSettings) -> BoardSettings:
     return BoardSettings(given, link_config(given))
 
 
-def settings_file(output: Path, config: Path | str | None) -> Path | None:
-    """Returns `config`, or else the export's own node.conf if it has one."""
-    own = output / SETTINGS
-    return Path(config) if config else own if own.is_file() else None
+def settings_file(options: ExportOptions) -> Path | None:
+    """Returns the file that --config names, or else the export's own node.conf if it has one."""
+    own = options.output / SETTINGS
+    return options.config or (own if own.is_file() else None)
 
 
-def read_settings(output: Path, config: Path | str | None) -> BoardSettings:
-    return board_settings(load_settings({}, settings_file(output, config)))
+def read_settings(options: ExportOptions) -> BoardSettings:
+    return board_settings(load_settings({}, settings_file(options)))
 
 
-def offer_settings(
-    draft: Path, output: Path, config: Path | str | None, *, takes_key: bool, daily_minutes: int = 0
-) -> None:
-    """Adds a node.conf to edit, unless the user has brought their own. Only a XIAO has `daily_minutes`."""
-    brought = (output / SETTINGS).exists() and SETTINGS not in Outputs("export").files_in(output)
-    if not config and not brought:
-        text = render(f"board/{SETTINGS}", takes_key=takes_key, daily_minutes=daily_minutes)
-        (draft / SETTINGS).write_text(text, encoding="utf-8", newline="\n")
+def settings_template(options: ExportOptions, *, takes_key: bool, daily_minutes: int = 0) -> dict[str, str]:
+    """Returns a node.conf to edit, unless the user has brought their own. Only a XIAO has `daily_minutes`."""
+    output, template = options.output, TEMPLATES / "board" / "node.conf.jinja"
+    if options.config or (
+        (output / SETTINGS).exists() and SETTINGS not in Outputs("export").files_in(output)
+    ):
+        return {}
+    return {SETTINGS: render(template, takes_key=takes_key, daily_minutes=daily_minutes)}
 
 
-def built_in_sources(microphone: Microphone, settings: BoardSettings) -> dict[str, str]:
-    """Returns the names and texts of the C files that hold a microphone's design and the settings."""
-    values = {"microphone": microphone, "settings": settings.packed(), "has_modem": settings.has_modem}
-    return {
-        name: render(f"board/built_in/{name}", **values) for name in ("pondear_board.h", "pondear_board.c")
-    }
-
-
-def write_built_in(folder: Path, microphone: Microphone, settings: BoardSettings) -> None:
-    """The listener, with its microphone and settings as C."""
+def listener_files(microphone: MicrophoneConfig, settings: BoardSettings) -> dict[str, str]:
+    """Returns the listener's C files, with the microphone and the settings built in."""
     if any(settings.link.radio.key):
         raise PondearError(
             "These settings become source code, which must not hold a key. Remove key_file from the uplink, "
             "and set the AppKey in the modem itself, which keeps it: the export's README.md says how."
         )
-    copy_templates("board/listener", folder)
-    for name, text in built_in_sources(microphone, settings).items():
-        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+    return render_folder("board/listener") | built_in_files(microphone, settings)
+
+
+def built_in_files(microphone: MicrophoneConfig, settings: BoardSettings) -> dict[str, str]:
+    """Prints a microphone and the settings as C."""
+    return render_folder("board/built_in", microphone=microphone, settings=settings)

@@ -2,7 +2,6 @@
 
 import ctypes
 import textwrap
-from pathlib import Path
 from typing import Any
 
 from pondear.export.toolchain import CORE
@@ -14,7 +13,7 @@ _PLAIN = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456
 
 
 def c_string(text: str) -> str:
-    """A literal of UTF-8 bytes. Octal escapes end after three digits, and leave no trigraph or comment mark."""
+    """Quotes a text as a C literal of UTF-8 bytes. Octal escapes leave no trigraph or comment mark."""
     return '"' + "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode()) + '"'
 
 
@@ -26,7 +25,7 @@ def _array(name: str, values: Any) -> str:
 
 
 def _initialiser(struct: Any, path: list[str], owned: dict[int, Any], arrays: list[str]) -> str:
-    """The designated initialiser of a struct. The arrays that it points to are added to `arrays`."""
+    """Prints a struct as a designated initialiser. The arrays that it points to are added to `arrays`."""
     lines = []
     for name, _ in struct._fields_:
         value = getattr(struct, name)
@@ -82,11 +81,10 @@ def model_source(model: Model) -> str:
     )
 
 
-def write_sources(model: Model, folder: Path) -> list[Path]:
-    """Writes the core, pondear_model.h and pondear_model.c into a folder, and returns the C files."""
-    texts = {path.name: path.read_text(encoding="utf-8") for path in CORE.rglob("*.[ch]")}
-    texts |= {"pondear_model.h": model_header(model), "pondear_model.c": model_source(model)}
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8", newline="\n")
-    return [folder / name for name in sorted(texts) if name.endswith(".c")]
+def model_files(model: Model) -> dict[str, str]:
+    return {"pondear_model.h": model_header(model), "pondear_model.c": model_source(model)}
+
+
+def core_files() -> dict[str, str]:
+    """Returns the text of each of the core's files, by its name. An export lays them side by side."""
+    return {path.name: path.read_text("utf-8") for path in sorted(CORE.rglob("*.[ch]"))}

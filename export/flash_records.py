@@ -4,7 +4,7 @@ import struct
 import zlib
 from typing import NamedTuple
 
-from pondear.export.board import BoardSettings, Microphone
+from pondear.export.board import BoardSettings, MicrophoneConfig
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binary import pack_model
 from pondear.node_runtime.model.binding import arena_words, configure
@@ -13,7 +13,7 @@ from pondear.node_runtime.model.file import Model
 _VERSION = 1
 
 
-class Layout(NamedTuple):
+class FlashLayout(NamedTuple):
     """The addresses and sizes in a board's flash, as its layout.h gives them."""
 
     board: str
@@ -25,8 +25,8 @@ class Layout(NamedTuple):
     arena_words: int
 
 
-PICO = Layout("Pico", 0xE48BFF56, 0x1000_0000, 0x1008_0000, 0x1010_0000, 0x8_0000, 16384)
-XIAO = Layout("XIAO", 0xADA52840, 0x27000, 0x37000, 0x38000, 0x1_0000, 4096)
+PICO = FlashLayout("Pico", 0xE48BFF56, 0x1000_0000, 0x1008_0000, 0x1010_0000, 0x8_0000, 16384)
+XIAO = FlashLayout("XIAO", 0xADA52840, 0x27000, 0x37000, 0x38000, 0x1_0000, 4096)
 
 
 def record(magic: bytes, content: bytes) -> bytes:
@@ -39,7 +39,7 @@ def settings_part(settings: BoardSettings) -> bytes:
     return record(b"PNDS", settings.packed())
 
 
-def model_part(model: Model, microphone: Microphone, layout: Layout) -> bytes:
+def model_part(model: Model, microphone: MicrophoneConfig, layout: FlashLayout) -> bytes:
     head = struct.pack(
         "<3I4H", configure(model).id, microphone.rate, microphone.chunk, *microphone.resampler[1:]
     )

@@ -1,9 +1,8 @@
 """The `gateway` target: one folder that installs a gateway on Raspberry Pi OS with no network, pip or compiler."""
 
 import shutil
-from pathlib import Path
 
-from pondear.export.metadata import write_credits
+from pondear.export.options import ExportOptions
 from pondear.export.pi_bundle import GATEWAY, LINK_PACKAGES, bundling, copy_package
 from pondear.gateway.keys import SIGNING_FILE, own_folder, owner_keys, signing_key
 from pondear.gateway.settings import TEMPLATE
@@ -11,23 +10,17 @@ from pondear.node_runtime.model.file import SHIPPED, SUFFIX, Model
 from pondear.node_runtime.wire.keys import KEY_FILE
 
 _WEB = ("flask", "werkzeug", "jinja2", "markupsafe", "itsdangerous", "blinker", "click", "waitress")
+_OWN = ("serving", "web", "gateway", "survey", "database", "recordings")  # the last reads nodes' logs
 VENDORED = LINK_PACKAGES | {name: name for name in (*_WEB, "tzlocal", "tzdata")}
 
 
-def write(model: Model | None, output: Path, *, overwrite: bool = False) -> None:
+def write(model: Model | None, options: ExportOptions) -> None:
     """Writes the gateway's bundle, with the shipped models and `model`, to label what the nodes send."""
     keys = {SIGNING_FILE: signing_key()}
     if shared := owner_keys(own_folder()).shared:
         keys[KEY_FILE] = shared
-    with bundling(GATEWAY, output, VENDORED, TEMPLATE.read_bytes(), keys, overwrite=overwrite) as draft:
-        for package in (
-            "serving",
-            "web",
-            "gateway",
-            "survey",
-            "database",
-            "recordings",
-        ):  # the last reads logs
+    with bundling(GATEWAY, model, options, VENDORED, TEMPLATE.read_bytes(), keys) as draft:
+        for package in _OWN:
             copy_package(f"pondear.{package}", draft)
         shipped = draft / "lib" / "pondear" / SHIPPED.name
         shipped.mkdir()
@@ -35,4 +28,3 @@ def write(model: Model | None, output: Path, *, overwrite: bool = False) -> None
             shutil.copyfile(file, shipped / file.name)
         if model:
             model.save(draft / "models" / f"{model.id}{SUFFIX}")
-            write_credits(model, draft)

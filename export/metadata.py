@@ -3,27 +3,25 @@
 import json
 import math
 from dataclasses import asdict
-from pathlib import Path
 
-from pondear.node_runtime.model.about import CREDITS_FILE, credits_text
 from pondear.node_runtime.model.file import Model
 
 PRODUCER = "pondear export"
 
 
 def logit_scale(model: Model) -> float:
-    """The logits times this are natural logarithms of odds."""
+    """Returns the factor that turns a logit into a natural logarithm of odds."""
     return model.decision.sharpness / 4096 * math.log(2)
 
 
 def _logit_offsets(model: Model) -> list[float]:
-    """What the core adds to each class's scaled logit."""
+    """Returns what the core adds to each class's scaled logit."""
     offsets_q8 = model.decision.offsets or (0,) * len(model.labels)
     return [offset / 256 * math.log(2) for offset in offsets_q8]
 
 
 def metadata(model: Model) -> dict[str, str]:
-    """Each value is JSON."""
+    """Returns the entries of a TFLite or ONNX file's metadata. Each value is JSON."""
     values = {
         "model_id": model.id,
         "labels": model.labels,
@@ -38,9 +36,3 @@ def metadata(model: Model) -> dict[str, str]:
         "credits": [asdict(credit) for credit in model.about.credits],
     }
     return {name: json.dumps(value) for name, value in values.items()}
-
-
-def write_credits(model: Model, folder: Path) -> None:
-    """Puts the model's licence, names and credits in an export's folder, if it has any."""
-    if text := credits_text(model.about):
-        (folder / CREDITS_FILE).write_text(text, encoding="utf-8", newline="\n", errors="backslashreplace")

@@ -13,7 +13,7 @@ from pondear.node_runtime.model.file import Model
 OPSET = 13  # with IR version 7, so that runtimes from 2020 on load the file
 
 
-class _Graph:
+class _OnnxGraph:
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
@@ -48,7 +48,7 @@ class _Graph:
 
 
 def encode(model: Model) -> bytes:
-    net, graph = model.network, _Graph()
+    net, graph = model.network, _OnnxGraph()
     hidden = graph.dense(
         graph.offset("inputs", 128, TensorProto.UINT8), 128, net.w1, net.b1, net.shift1, raise_by=0
     )

@@ -10,10 +10,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.export.templating import TEMPLATES, copy_templates
+from pondear.export.options import ExportOptions
+from pondear.export.templating import TEMPLATES, render_folder, write_texts
 from pondear.export.toolchain import build_library
 from pondear.gateway.keys import write_key
-from pondear.node_runtime.outputs import Outputs, digests
+from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.outputs import digests
 from pondear.node_runtime.wire.keys import Key
 
 # The core needs no C library. A symbol that it lacks is an error here, and not on the Pi.
@@ -29,7 +31,7 @@ _LEFT_OUT = {".pyc", ".pyi", ".so", ".dll", ".dylib", ".pyd", ".c", ".h", ".type
 _LICENCE = re.compile(r"\.dist-info/(licenses/|LICEN[CS]E|COPYING)")
 
 
-class Part(NamedTuple):
+class PiProgram(NamedTuple):
     """A program that can be installed on a Pi."""
 
     name: str
@@ -52,8 +54,8 @@ class Part(NamedTuple):
         return self.service, *self.timers
 
 
-NODE = Part("node", "rpi", "pondear", ("audio", "dialout"), "queue")
-GATEWAY = Part(
+NODE = PiProgram("node", "rpi", "pondear", ("audio", "dialout"), "queue")
+GATEWAY = PiProgram(
     "gateway", "gateway", "pondear-gateway", ("dialout",), "database", ("pondear-gateway-backup.timer",)
 )
 
@@ -87,23 +89,22 @@ def _copy_licences(distributions: Iterable[str], folder: Path) -> None:
 
 @contextmanager
 def bundling(
-    part: Part,
-    output: Path,
+    part: PiProgram,
+    model: Model | None,
+    options: ExportOptions,
     vendored: Mapping[str, str],
     settings: bytes,
     keys: Mapping[str, Key],
-    *,
-    overwrite: bool,
 ) -> Iterator[Path]:
     """Yields a draft that holds `node_runtime`, its cores and the vendored packages, for the part to add to."""
-    with Outputs("export", overwrite=overwrite).folder(output, editable=[part.settings, *keys]) as draft:
+    with options.draft(model, editable=[part.settings, *keys]) as draft:
         with ThreadPoolExecutor() as pool:
             libraries = [draft / "cores" / name / "libpondear.so" for name in CORES]
             list(pool.map(build_library, libraries, CORES.values()))
         for package in ("pondear.node_runtime", *vendored.values()):
             copy_package(package, draft)
         _copy_licences(("pondear", *vendored), draft / "licences")
-        copy_templates(part.target, draft, part=part, parts=(NODE, GATEWAY))
+        write_texts(draft, render_folder(part.target, part=part, parts=(NODE, GATEWAY)))
         for program in ("install.sh", "pondear"):
             (draft / program).chmod(0o755)
         yield draft

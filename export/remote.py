@@ -30,7 +30,7 @@ def check_host(host: str) -> None:
 
 
 def _ssh(host: str, terminal: bool, command: str, **streams: Any) -> int:
-    """What the Pi prints, sudo's prompt included, goes to standard error, which is seldom redirected."""
+    """Runs a command on the Pi. Its output, with sudo's prompt, goes to standard error, which is seldom redirected."""
     ssh = ["ssh", "-t" if terminal else "-T", "-o", "ConnectTimeout=20", "--", host, command]
     status = subprocess.run(ssh, stdout=_STDERR, **streams).returncode
     if status == _SSH_FAILED:
@@ -42,7 +42,7 @@ def _ssh(host: str, terminal: bool, command: str, **streams: Any) -> int:
 
 @contextmanager
 def _keyboard() -> Iterator[int | None]:
-    """The user's terminal, even in a loop that reads its hosts from standard input. None if there is none."""
+    """Yields the user's terminal, even in a loop that reads its hosts from standard input, or else None."""
     with ExitStack() as stack:
         keyboard = _STDIN if os.isatty(_STDIN) else None
         if keyboard is None:
@@ -62,7 +62,6 @@ def _archive(bundle: Path) -> bytes:
 
 def install(bundle: Path, host: str) -> None:
     """Copies a bundle to a Pi and installs it. sudo asks for any password at the terminal, so we never hold it."""
-    check_host(host)
     folder = f"pondear-{secrets.token_hex(6)}"
     # -m, because the Pi's clock may be behind the files' times.
     if _ssh(host, False, f"mkdir -m 700 {folder} && tar -xzmof - -C {folder}", input=_archive(bundle)):

@@ -1,8 +1,6 @@
 """The `rpi` target: one folder that installs a node on Raspberry Pi OS with no network, pip or compiler."""
 
-from pathlib import Path
-
-from pondear.export.metadata import write_credits
+from pondear.export.options import ExportOptions
 from pondear.export.pi_bundle import LINK_PACKAGES, NODE, bundling
 from pondear.export.toolchain import CORE
 from pondear.gateway.keys import public_key, signing_key
@@ -10,11 +8,10 @@ from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.wire.keys import KEY_FILE
 
 
-def write(model: Model, output: Path, *, overwrite: bool = False) -> None:
+def write(model: Model, options: ExportOptions) -> None:
     model.require_front_end()
     settings = (CORE.parent / "daemon" / "templates" / NODE.settings).read_bytes()
     settings = settings.replace(b"# model = ", b"model = ")
     keys = {KEY_FILE: public_key(signing_key())}
-    with bundling(NODE, output, LINK_PACKAGES, settings, keys, overwrite=overwrite) as draft:
+    with bundling(NODE, model, options, LINK_PACKAGES, settings, keys) as draft:
         model.save(draft / "model.pondear")
-        write_credits(model, draft)

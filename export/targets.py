@@ -3,11 +3,12 @@
 from importlib import import_module
 from pathlib import Path
 
+from pondear.export.options import ExportOptions
 from pondear.export.remote import check_host, install
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import SUFFIX, Model, load_model, shipped_models
 
-# A target's module is imported only when it is asked for. Each has write(model, folder, overwrite=).
+# A target's module is imported only when it is asked for. Each has write(model, options).
 FOLDER_TARGETS = {
     "rpi": "rpi",
     "gateway": "gateway",
@@ -23,7 +24,7 @@ OPTIONS = {"host": ("rpi", "gateway"), "config": ("xiao", *_BOARDS), "microphone
 
 
 def _only_model(*, needed: bool) -> Path | None:
-    """The one model file in the current folder."""
+    """Returns the one model file in the current folder."""
     found = sorted(path for path in Path().glob(f"[!.]*{SUFFIX}") if path.is_file())
     if len(found) == 1:
         return found[0]
@@ -39,11 +40,11 @@ def _only_model(*, needed: bool) -> Path | None:
     )
 
 
-def _check_options(target: str, given: dict[str, object]) -> None:
+def _check_options(target: str, **given: object) -> None:
     if target not in (targets := [*FOLDER_TARGETS, *FILE_TARGETS]):
         raise PondearError(f"There is no target {target!r}. Choose from {', '.join(targets)}.")
-    for name in given:
-        if target not in OPTIONS[name]:
+    for name, value in given.items():
+        if value is not None and target not in OPTIONS[name]:
             option = name.replace("_", "-")
             raise PondearError(f"--{option} is only for --target {', '.join(OPTIONS[name])}. Leave it out.")
 
@@ -65,12 +66,9 @@ def export(
     A microcontroller samples at `microphone_rate`, and takes its settings from `config`, or else from the
     node.conf in `output`. `overwrite` also replaces files that an export did not write, or that were edited.
     """
-    options = {"host": host, "config": config, "microphone_rate": microphone_rate}
-    given: dict[str, object] = {name: value for name, value in options.items() if value is not None}
-    _check_options(target, given)
+    _check_options(target, host=host, config=config, microphone_rate=microphone_rate)
     if host is not None:
         check_host(host)
-        del given["host"]
     source = _only_model(needed=target != "gateway") if model is None else model
     name = "model" if isinstance(source, Model) else Path(source or "pondear").stem
     model = None if source is None else load_model(source)
@@ -83,7 +81,8 @@ def export(
         network_file.write(model, target, path, overwrite=overwrite)
         return path
     path = Path(output or f"{name}-{target}")
-    import_module(f"pondear.export.{FOLDER_TARGETS[target]}").write(model, path, overwrite=overwrite, **given)
+    options = ExportOptions(path, Path(config) if config else None, microphone_rate, overwrite)
+    import_module(f"pondear.export.{FOLDER_TARGETS[target]}").write(model, options)
     if host is not None:
         install(path, host)
     return path

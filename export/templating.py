@@ -1,6 +1,6 @@
-"""Fills an export's folder from its templates."""
+"""Renders an export's templates, and writes its text files."""
 
-import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -19,20 +19,25 @@ _ENVIRONMENT = Environment(
 _ENVIRONMENT.filters["c_string"] = c_string
 
 
-def render(name: str, **values: object) -> str:
-    """The text of the template `name`.jinja."""
-    return _ENVIRONMENT.get_template(name + _SUFFIX).render(values)
+def render(file: Path, **values: object) -> str:
+    """Returns the text of a file in TEMPLATES. Only one that ends in .jinja is filled in with the values."""
+    if file.suffix != _SUFFIX:
+        return file.read_text("utf-8")
+    return _ENVIRONMENT.get_template(file.relative_to(TEMPLATES).as_posix()).render(values)
 
 
-def copy_templates(name: str, folder: Path, **values: object) -> None:
-    """Copies a folder of templates. Those that end in .jinja are rendered, and lose that ending."""
-    for source in (TEMPLATES / name).rglob("*"):
-        if source.is_dir():
-            continue
-        relative = source.relative_to(TEMPLATES / name).as_posix().removesuffix(_SUFFIX)
-        copy = folder / relative
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        if source.suffix == _SUFFIX:
-            copy.write_text(render(f"{name}/{relative}", **values), encoding="utf-8", newline="\n")
-        else:
-            shutil.copyfile(source, copy)
+def render_folder(name: str, **values: object) -> dict[str, str]:
+    """Returns the text of each file in a folder of TEMPLATES, by its path there without .jinja."""
+    folder = TEMPLATES / name
+    return {
+        file.relative_to(folder).as_posix().removesuffix(_SUFFIX): render(file, **values)
+        for file in sorted(folder.rglob("*"))
+        if file.is_file()
+    }
+
+
+def write_texts(folder: Path, texts: Mapping[str, str]) -> None:
+    """Writes each text to its path below a folder, with Unix line endings."""
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode(errors="backslashreplace"))

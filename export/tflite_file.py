@@ -17,14 +17,14 @@ INT8_OPERATOR_VERSION = 4
 
 
 class _Buffer(schema.BufferT):  # type: ignore[misc]
-    """Aligned to 16 bytes as the schema asks: a Cortex-M0+ faults on a bias that is not aligned."""
+    """A buffer that is aligned to 16 bytes, as the schema asks: a Cortex-M0+ faults on a bias that is not aligned."""
 
     def Pack(self, builder: Any) -> Any:
         builder.Prep(16, len(self.data or b""))
         return super().Pack(builder)
 
 
-class _Graph:
+class _TfliteGraph:
     def __init__(self) -> None:
         self.buffers = [_Buffer()]  # by convention the first is empty
         self.tensors: list[Any] = []
@@ -50,7 +50,7 @@ class _Graph:
     def dense(
         self, source: int, result: int, weights: bytes, biases: tuple[int, ...], shift: int, relu: bool
     ) -> None:
-        """The source has a scale of 1, so the runtime's multiplier comes to exactly 2^-shift."""
+        """Adds a dense layer. The source has a scale of 1, so the runtime's multiplier comes to exactly 2^-shift."""
         name, rows = self.tensors[result].name, len(biases)
         scale = self.tensors[result].quantization.scale[0] / (1 << shift)
         inputs = [
@@ -70,7 +70,7 @@ class _Graph:
 
 
 def encode(model: Model) -> bytes:
-    net, graph = model.network, _Graph()
+    net, graph = model.network, _TfliteGraph()
     inputs = graph.tensor("inputs", [1, net.inputs], 1.0)
     hidden = graph.tensor("hidden", [1, HIDDEN], 1.0, zero=-128)
     logits = graph.tensor("logits", [1, len(model.labels)], logit_scale(model))
@@ -113,7 +113,7 @@ def encode(model: Model) -> bytes:
 
 
 def tolerance(model: Model) -> int:
-    """The runtime's rounding can move each hidden neuron by a step, and then each logit by one more."""
+    """Returns how far a logit may differ: rounding can move each hidden neuron by a step, and each logit by one."""
     weights = np.frombuffer(model.network.w2, np.int8).astype(int).reshape(-1, HIDDEN)
     return 1 + (int(np.abs(weights).sum(axis=1).max()) >> model.network.shift2)
 

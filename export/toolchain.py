@@ -56,7 +56,7 @@ def build_library(output: Path, flags: Sequence[str | Path] = ("-mcpu=baseline",
 
 
 def host_libraries(wheel: str | None = None) -> dict[str, Sequence[str | Path]]:
-    """The file and flags of each library that model/binding.py chooses from, for this machine or one of `WHEELS`.
+    """Lists the file and flags of each library that model/binding.py can load, here or on one of `WHEELS`.
 
     The first runs on any processor of its kind. Each also holds the C that only a laptop runs.
     """

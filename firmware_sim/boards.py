@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pondear.node_runtime.errors import PondearError
 
 BATTERY_MAH = 2500.0  # a pair of AA cells, roughly
-XIAO = "xiao"  # which runs its exported firmware, in the folder of that name
+XIAO = "xiao"  # not in BOARDS: xiao/simulate.py runs its exported firmware
 BLOCK_SAMPLES = 64  # in each of the firmware's two audio buffers
 HEADROOM = 1.25  # over the lowest clock, for flash wait states and interrupts, which are not emulated
 MAX_BLOCK = 16384
@@ -47,7 +47,7 @@ class Board:
         return load.cycles_per_second / 1e6 if self.ring else load.lowest_clock_mhz
 
     def clock_mhz(self, load: Load | None) -> int:
-        """The lowest of its clocks that keeps up with some headroom, or else the highest."""
+        """Returns the lowest of its clocks that keeps up with some headroom, or else the highest."""
         wanted = HEADROOM * self.needed_mhz(load) if load else math.inf
         return next((mhz for mhz in self.clocks_mhz if mhz >= wanted), self.clocks_mhz[-1])
 

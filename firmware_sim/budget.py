@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from pondear.firmware_sim.boards import BLOCK_SAMPLES, HEADROOM, MAX_BLOCK, Board, Load
-from pondear.firmware_sim.season import DAY_S, FAIR_USE_S, Day, Plan
+from pondear.firmware_sim.season import DAY_S, FAIR_USE_S, Day, SeasonPlan
 from pondear.node_runtime.link.radio import airtime_s
 
 # Common modules have only the amplifier for +22 dBm, which takes this much at the +14 dBm of most regions and at the
@@ -21,7 +21,7 @@ MODEM_ASLEEP_MA = 0.05  # assumed, for a carrier board with no LED or USB bridge
 def fit(
     board: Board, ram_bytes: int, flash_bytes: int, load: Load | None, block: int = BLOCK_SAMPLES
 ) -> dict[str, Any]:
-    """Whether the board has the RAM, flash and speed for a node. Each problem comes with its remedy."""
+    """Checks that the board has the RAM, flash and speed for a node. Each problem comes with its remedy."""
     fewer_bytes = "Give a shorter --block, or train with a shorter --frame"
     limits = [
         (ram_bytes, board.ram_kb * 1024, "bytes of RAM", fewer_bytes),
@@ -45,7 +45,7 @@ def fit(
 
 
 def _speed_remedy(board: Board, load: Load, block: int) -> str:
-    """A longer block spreads the slowest block's work over more time, but cannot lower the mean load."""
+    """Advises a longer block, which spreads the slowest block's work, unless the mean load is itself too high."""
     spare_mhz = board.clocks_mhz[-1] / HEADROOM - load.cycles_per_second / 1e6
     if spare_mhz > 0 and not board.ring:
         longer = block * 2 ** max(1, math.ceil(math.log2(max(load.lowest_clock_mhz / spare_mhz, 1))))
@@ -54,12 +54,12 @@ def _speed_remedy(board: Board, load: Load, block: int) -> str:
     return "Train with a lower --rate or a longer --hop, or give a --microphone-rate equal to the model's"
 
 
-def _transmit_ma(plan: Plan) -> float:
+def _transmit_ma(plan: SeasonPlan) -> float:
     return FULL_POWER_MA if plan.region in FULL_POWER_REGIONS else TRANSMIT_MA
 
 
-def radio_ma(plan: Plan, day: Day) -> float:
-    """The modem's mean current."""
+def radio_ma(plan: SeasonPlan, day: Day) -> float:
+    """Returns the modem's mean current."""
     return (day.airtime_s * _transmit_ma(plan) + day.frames * AWAKE_S * AWAKE_MA) / DAY_S + MODEM_ASLEEP_MA
 
 
@@ -69,7 +69,7 @@ def _currents(board: Board, battery_mah: float, **parts_ma: float) -> dict[str, 
     return drawn | {"mean_ma": mean_ma, "battery_days": battery_mah / mean_ma / 24}
 
 
-def day_budget(board: Board, load: Load, plan: Plan, day: Day, battery_mah: float) -> dict[str, Any]:
+def day_budget(board: Board, load: Load, plan: SeasonPlan, day: Day, battery_mah: float) -> dict[str, Any]:
     share = day.listened_s / DAY_S
     listening_ma = board.processor_ma(board.clock_mhz(load), load.cycles_per_second)
     currents = _currents(
@@ -92,7 +92,7 @@ def day_budget(board: Board, load: Load, plan: Plan, day: Day, battery_mah: floa
     }
 
 
-def audio_budget(board: Board, load: Load, plan: Plan, battery_mah: float) -> dict[str, float]:
+def audio_budget(board: Board, load: Load, plan: SeasonPlan, battery_mah: float) -> dict[str, float]:
     """Estimates, for comparison, the cost of sending all the 16-bit audio in full packets at the fastest rate."""
     share = 2 * load.microphone_rate * airtime_s(242, 7) / 242
     currents = _currents(

@@ -30,7 +30,7 @@ class Chip:
 
 
 def _moved(mnemonic: str, operands: str) -> int:
-    """How many registers an Arm instruction loads or stores."""
+    """Counts the registers that an Arm instruction loads or stores."""
     if "{" in operands:
         return operands[operands.index("{") :].count(",") + 1
     return 2 if mnemonic.startswith(("ldrd", "strd")) else int(mnemonic.startswith(("ldr", "str")))

@@ -25,7 +25,7 @@ class _Port(Structure):
 
 
 def _whole_blocks(pieces: Iterable[bytes], block_bytes: int) -> Iterator[bytes]:
-    """The same bytes, cut so that only the last block can be short."""
+    """Yields the same bytes, cut so that only the last block can be short."""
     rest = b""
     for piece in pieces:
         data = rest + piece

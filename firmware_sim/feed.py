@@ -1,31 +1,37 @@
 """The audio that the emulated chip gets, and what the host makes of the same."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pondear.export.board import BoardSettings, Microphone
+from pondear.export.board import BoardSettings, MicrophoneConfig
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binding import Event, Stream
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.sources.input_stage import Format, InputStage
 
 MAX_SECONDS = 3600
-_I2S_SHIFT = (
-    12  # a recording lies this far up an I2S word: as far below full scale as the default gain lifts it
-)
+_I2S_SHIFT = 12  # puts a recording as far below an I2S word's full scale as the default gain lifts it
 
 
 class Wiring(NamedTuple):
     """How a board's export takes its audio."""
 
-    microphone: Microphone
+    microphone: MicrophoneConfig
     sample_bytes: int
     settings: BoardSettings
 
 
 def read_audio(audio: Any, front_end: FrontEnd, rate: int, notes: list[str]) -> Iterable[Any]:
-    """Pieces of int16 at `rate`, from a file, from samples at the model's rate, or from the built-in sound."""
+    """Returns pieces of int16 at `rate`, from a file, from samples at the model's rate, or from the built-in sound."""
+    pieces = filter(len, _pieces(audio, front_end, rate, notes))
+    if (first := next(pieces, None)) is None:
+        raise PondearError("The audio is empty. Give a recording, or none for the built-in test sound.")
+    return chain([first], pieces)
+
+
+def _pieces(audio: Any, front_end: FrontEnd, rate: int, notes: list[str]) -> Iterable[Any]:
     if isinstance(audio, str | Path):
         from pondear.recordings.audio.reader import probe, stream
 
@@ -61,7 +67,6 @@ def feed(
         stage = InputStage(format, rate, gain_db=wiring.settings.gain_db(wiring.sample_bytes), for_chip=True)
     for piece in pieces:
         data = (piece.astype("<i4") << _I2S_SHIFT if wide else piece).tobytes()
-        if data:
-            heard += host.push(stage.convert(data)[0] if stage else data)
-            yield data
+        heard += host.push(stage.convert(data)[0] if stage else data)
+        yield data
     heard += host.flush()

@@ -3,13 +3,7 @@
 from ctypes import byref, c_int64, c_uint32
 
 from pondear.node_runtime.link.binding import Uart
-from pondear.node_runtime.link.structs import (
-    LINK_RECORDS,
-    BlockFigures,
-    Calls,
-    LinkConfig,
-    LinkState,
-)
+from pondear.node_runtime.link.structs import LINK_RECORDS, BlockFigures, Calls, LinkConfig, LinkState
 from pondear.node_runtime.model.binding import Event, configure, library
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.structs import CERTAIN, EventState
@@ -17,7 +11,7 @@ from pondear.node_runtime.wire.sender import DetectedEvent
 
 
 class Link:
-    """`pondear_link`: the whole node, as a microcontroller runs it."""
+    """Wraps `pondear_link`, which decides when a microcontroller listens and what it sends."""
 
     def __init__(
         self,
@@ -29,9 +23,9 @@ class Link:
     ) -> None:
         self.state, self.calls = LinkState(), (Calls * records)()
         self._config, self._model = byref(config), byref(configure(model)) if model else None
-        self._uart = Uart()
-        library().pondear_link_init(
-            byref(self.state), self._config, self._model, c_uint32(boot), self.calls, records, c_int64(now_ms)
+        self._core, self._link, self._uart = library(), byref(self.state), Uart()
+        self._core.pondear_link_init(
+            self._link, self._config, self._model, c_uint32(boot), self.calls, records, c_int64(now_ms)
         )
 
     @property
@@ -40,35 +34,33 @@ class Link:
 
     @property
     def waiting(self) -> int:
-        """Detections that are not yet sent."""
-        return int(library().pondear_backlog_detections(byref(self.state.lorawan.backlog)))
+        """The number of detections that are not yet sent."""
+        return int(self._core.pondear_backlog_detections(byref(self.state.lorawan.backlog)))
 
     def resume(self, boot: int, now_ms: int, off_ms: int = -1) -> None:
         times = c_int64(now_ms), c_int64(off_ms)
-        library().pondear_link_resume(
-            byref(self.state), self._config, self._model, c_uint32(boot), self.calls, *times
+        self._core.pondear_link_resume(
+            self._link, self._config, self._model, c_uint32(boot), self.calls, *times
         )
 
     def step(self, now_ms: int) -> tuple[bytes, int]:
-        """Returns what it wrote, and the milliseconds until it is needed again."""
-        wait_ms = library().pondear_link_step(byref(self.state), c_int64(now_ms), self._uart.output)
+        """Does what is due. Returns what it wrote, and the milliseconds until it is needed again."""
+        wait_ms = self._core.pondear_link_step(self._link, c_int64(now_ms), self._uart.output)
         return self._uart.take(), wait_ms
 
     def receive(self, data: bytes, now_ms: int) -> None:
         for byte in data:
-            library().pondear_link_receive(byref(self.state), byte, c_int64(now_ms))
+            self._core.pondear_link_receive(self._link, byte, c_int64(now_ms))
 
     def hear(self, samples: int, level_db: int = 60, **figures: int) -> None:
         """Tells the link of a block of audio. `figures` are the other members of `pondear_block`."""
-        library().pondear_link_hear(
-            byref(self.state), byref(BlockFigures(samples, level_db=level_db, **figures))
-        )
+        self._core.pondear_link_hear(self._link, byref(BlockFigures(samples, level_db=level_db, **figures)))
 
     def fault(self, flag: int) -> None:
-        library().pondear_link_fault(byref(self.state), int(flag))
+        self._core.pondear_link_fault(self._link, int(flag))
 
     def event(self, event: Event | DetectedEvent, origin_ms: int, now_ms: int) -> bytes:
-        """Returns what it wrote."""
+        """Gives the link an event, and returns what it wrote."""
         state = EventState(
             start=event.start,
             end=event.end,
@@ -77,8 +69,8 @@ class Link:
             accepted=isinstance(event, DetectedEvent) or event.accepted,
         )
         times = c_int64(origin_ms), c_int64(now_ms)
-        library().pondear_link_event(byref(self.state), byref(state), *times, self._uart.output)
+        self._core.pondear_link_event(self._link, byref(state), *times, self._uart.output)
         return self._uart.take()
 
     def set_time(self, unix_s: int, now_ms: int) -> None:
-        library().pondear_link_set_time(byref(self.state), c_uint32(unix_s), c_int64(now_ms))
+        self._core.pondear_link_set_time(self._link, c_uint32(unix_s), c_int64(now_ms))

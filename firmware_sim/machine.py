@@ -4,20 +4,21 @@ import ctypes
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, POINTER, Structure, byref, c_uint16, c_uint32, c_uint64, c_void_p
+from functools import cache
 from typing import Any
 
 import capstone
 import unicorn
 from unicorn.unicorn_py3.unicorn import uclib
 
+from pondear.firmware_sim.chips import Chip, Instruction
 from pondear.firmware_sim.image import FLASH_BYTES, RAM_BYTES, RAM_START, SHARED, Image
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binding import library
 
-PORTS = 0x4000_0000  # where the peripherals' registers begin
 PAINT = b"\xa5"
 _UNTYPED: Any = unicorn
-_PRICE = CFUNCTYPE(None, c_uint32, c_uint32)
+_ANALYSE = CFUNCTYPE(None, c_uint32, c_uint32)
 
 
 class ChipFault(PondearError):
@@ -34,7 +35,7 @@ class _Block(Structure):
 class _Counter(Structure):
     _fields_ = (
         ("blocks", POINTER(_Block)),
-        ("price", _PRICE),
+        ("analyse", _ANALYSE),
         ("read_register", c_void_p),
         ("instructions", POINTER(c_uint64)),
         ("cycles", POINTER(c_uint64)),
@@ -57,6 +58,15 @@ def _moves_stack(mnemonic: str, operands: str) -> bool:
     return mnemonic.startswith("push") or operands.startswith("sp") or ("sp" in operands and "!" in operands)
 
 
+@cache
+def _disassemble(chip: Chip, code: bytes) -> list[Instruction]:
+    if chip.is_arm:
+        disassembler = capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
+    else:
+        disassembler = capstone.Cs(capstone.CS_ARCH_RISCV, capstone.CS_MODE_RISCV32 | capstone.CS_MODE_RISCVC)
+    return [line[2:] for line in disassembler.disasm_lite(code, 0)]
+
+
 class Machine:
     """Runs an image once, from reset to `halt`."""
 
@@ -64,11 +74,6 @@ class Machine:
         self.image, chip = image, image.chip
         self._stages = [SHARED, *image.stages]
         self._error: Exception | None = None
-        self._disassembler = (
-            capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
-            if chip.is_arm
-            else capstone.Cs(capstone.CS_ARCH_RISCV, capstone.CS_MODE_RISCV32 | capstone.CS_MODE_RISCVC)
-        )
         self._emulator = emulator = _UNTYPED.Uc(chip.architecture, chip.mode)
         emulator.ctl_set_cpu_model(chip.model)
         emulator.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
@@ -79,7 +84,7 @@ class Machine:
         emulator.mem_write(RAM_START, PAINT * RAM_BYTES)
         self._counter = _Counter(
             blocks=(_Block * (len(image.flash) // 2 + 1))(),
-            price=_PRICE(self._price),
+            analyse=_ANALYSE(self._analyse),
             read_register=ctypes.cast(uclib.uc_reg_read, c_void_p),
             instructions=(c_uint64 * len(self._stages))(),
             cycles=(c_uint64 * len(self._stages))(),
@@ -88,32 +93,22 @@ class Machine:
             taken_cycles=chip.taken_cycles,
             lowest_stack=RAM_START + RAM_BYTES,
         )
-        hook = ctypes.cast(library().count_block, c_void_p)
-        handle = ctypes.c_size_t()
-        uclib.uc_hook_add(
-            emulator._uch,
-            byref(handle),
-            unicorn.UC_HOOK_BLOCK,
-            hook,
-            byref(self._counter),
-            c_uint64(1),
-            c_uint64(0),
-        )
+        hook = unicorn.UC_HOOK_BLOCK, ctypes.cast(library().count_block, c_void_p), byref(self._counter)
+        everywhere = c_uint64(1), c_uint64(0)  # to unicorn, a range that ends before it begins
+        uclib.uc_hook_add(emulator._uch, byref(ctypes.c_size_t()), *hook, *everywhere)
 
-    def attach(self, read: Callable[[int], int], write: Callable[[int, int], None]) -> None:
-        """Connects the peripherals. Their registers are words, numbered from PORTS."""
+    def attach(
+        self, base: int, read: Callable[[int], int], write: Callable[[int, int], None], size: int = 4096
+    ) -> None:
+        """Connects peripherals, whose two functions take a register's address. Their errors end the run."""
 
-        def on_read(_emulator: object, offset: int, _size: int, _data: object) -> int:
-            try:
-                return read(offset // 4)
-            except Exception as error:  # it cannot pass through the emulator's C
-                self.stop(error)
-                return 0
+        def on_read(_emulator: object, offset: int, *_: object) -> int:
+            return read(base + offset)
 
         def on_write(_emulator: object, offset: int, _size: int, value: int, _data: object) -> None:
-            write(offset // 4, value)
+            write(base + offset, value)
 
-        self._emulator.mmio_map(PORTS, 4096, on_read, None, on_write, None)
+        self._emulator.mmio_map(base, size, on_read, None, on_write, None)
 
     def attach_native(self, address: int, read: Any, write: Any, state: Structure) -> None:
         """Connects a peripheral whose two functions are in the folder `hooks`. The caller keeps its state alive."""
@@ -127,11 +122,15 @@ class Machine:
             entry = self.word(4)
         with ThreadPoolExecutor(1) as worker:  # leaves this thread free to hear Ctrl-C
             try:
-                worker.submit(self._emulator.emu_start, entry, image.symbols["halt"].start).result()
-            except _UNTYPED.UcError as error:
-                self._error = self._error or self._fault(str(error))
+                worker.submit(self._execute, entry, image.symbols["halt"].start).result()
             finally:
                 self._emulator.emu_stop()
+
+    def _execute(self, start: int, end: int) -> None:
+        try:
+            self._emulator.emu_start(start, end)
+        except _UNTYPED.UcError as error:
+            self._error = self._error or self._fault(str(error))
         if self._error:
             raise self._error
 
@@ -171,9 +170,10 @@ class Machine:
         free = self.read(RAM_START + self.image.static_bytes, RAM_BYTES - self.image.static_bytes)
         return max(len(free.lstrip(PAINT)), RAM_START + RAM_BYTES - int(self._counter.lowest_stack))
 
-    def _price(self, address: int, size: int) -> None:
+    def _analyse(self, address: int, size: int) -> None:
+        """Tells the counter what a straight run of code costs, when it is first entered."""
         chip, block = self.image.chip, self._counter.blocks[address // 2]
-        code = [line[2:] for line in self._disassembler.disasm_lite(self.read(address, size), address)]
+        code = _disassemble(chip, self.read(address, size))
         block.bytes, block.instructions, block.cycles = size, len(code), chip.cycles(code)
         block.moves_stack = any(_moves_stack(*instruction) for instruction in code)
         spans = enumerate(self.image.stages.values(), start=1)

@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.export.board import built_in_sources
+from pondear.export.board import built_in_files
 from pondear.export.c_source import model_header, model_source
-from pondear.export.templating import TEMPLATES
+from pondear.export.templating import TEMPLATES, write_texts
 from pondear.export.toolchain import CORE, core_sources
 from pondear.firmware_sim.chips import Chip
 from pondear.firmware_sim.dma import Dma
@@ -20,7 +20,7 @@ from pondear.node_runtime.model import structs
 from pondear.node_runtime.model.binding import Event
 from pondear.node_runtime.model.file import Model
 
-UART = 0  # in struct board of firmware/board.h
+_BOARD = _UART = 0x4000_0000  # as in firmware/board.h
 _RANDOM = 1  # what its generator gives
 
 # Each stage's source files and tables.
@@ -51,7 +51,7 @@ class _ChipEvent(ctypes.Structure):
     )
 
 
-class Closing(NamedTuple):
+class EventTiming(NamedTuple):
     """When the firmware was done with an event."""
 
     samples: int  # delivered by then
@@ -69,7 +69,7 @@ def build_firmware(model: Model, chip: Chip, block: int, wiring: Wiring | None) 
         "board.h": (FIRMWARE / "board.h").read_text("utf-8"),
     }
     if wiring:
-        texts |= built_in_sources(wiring.microphone, wiring.settings)
+        texts |= built_in_files(wiring.microphone, wiring.settings)
     return _compile(chip, tuple(texts.items()))
 
 
@@ -77,8 +77,7 @@ def build_firmware(model: Model, chip: Chip, block: int, wiring: Wiring | None) 
 def _compile(chip: Chip, files: tuple[tuple[str, str], ...]) -> Image:
     """Links these files with the core. No flag depends on them, so its objects come from the compiler's cache."""
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in files:
-            Path(folder, name).write_text(text, encoding="utf-8")
+        write_texts(Path(folder), dict(files))
         sources = [
             *core_sources(),
             TEMPLATES / "board/listener/listener.c",
@@ -96,22 +95,22 @@ class NodeRun:
         self.machine = Machine(build_firmware(model, chip, block, wiring))
         self.block = block
         self.events: list[Event] = []
-        self.closings: list[Closing] = []
+        self.timings: list[EventTiming] = []
         self.uart = bytearray()
         self._model = model
         if model.front_end:
             self.dma = Dma(self.machine, pieces, block, wiring.sample_bytes if wiring else 2)
         else:
             self.dma = Dma(self.machine, pieces, model.network.inputs, sample_bytes=1)
-        self.machine.attach(lambda register: _RANDOM, self._write)
+        self.machine.attach(_BOARD, lambda address: _RANDOM, self._write)
         self.machine.run()
 
-    def _write(self, register: int, value: int) -> None:
-        if register == UART:
+    def _write(self, address: int, value: int) -> None:
+        if address == _UART:
             self.uart.append(value)
         else:
             self.events.append(self._event(value))
-            self.closings.append(Closing(self.dma.samples, self.dma.block_cycles, self.dma.ended))
+            self.timings.append(EventTiming(self.dma.samples, self.dma.block_cycles, self.dma.ended))
 
     def _event(self, address: int) -> Event:
         event = _ChipEvent.from_buffer_copy(self.machine.read(address, ctypes.sizeof(_ChipEvent)))

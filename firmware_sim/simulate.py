@@ -2,16 +2,14 @@
 
 import math
 import random
-import statistics
 from collections import Counter
-from collections.abc import Callable
 from ctypes import c_void_p
-from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from pondear.export.board import board_settings, design_microphone, i2s_rate, pdm_rate
+from pondear.firmware_sim import results
 from pondear.firmware_sim.boards import (
     BATTERY_MAH,
     BLOCK_SAMPLES,
@@ -23,11 +21,11 @@ from pondear.firmware_sim.boards import (
     find_board,
 )
 from pondear.firmware_sim.budget import audio_budget, day_budget, fit
-from pondear.firmware_sim.chips import Chip, find_chip
+from pondear.firmware_sim.chips import find_chip
 from pondear.firmware_sim.feed import Wiring, feed, read_audio
 from pondear.firmware_sim.image import SHARED
-from pondear.firmware_sim.node import Closing, NodeRun
-from pondear.firmware_sim.season import Day, Plan, make_plan, rehearse_day
+from pondear.firmware_sim.node import EventTiming, NodeRun
+from pondear.firmware_sim.season import SeasonPlan, make_plan, simulate_day
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binding import Event, Stream, arena_words
 from pondear.node_runtime.model.file import Model, load_model
@@ -73,6 +71,14 @@ def simulate(
     The board "xiao" runs its exported firmware, with the settings in `config`.
     docs/export.md lists the keys of the result.
     """
+    if not 0 < battery_mah < 1e9:
+        raise PondearError(
+            f"A battery of {battery_mah} mAh holds no charge. Give its capacity, such as 2500."
+        )
+    if not 2 <= block <= MAX_BLOCK or block % 2:
+        raise PondearError(
+            f"A block of {block} samples will not do. Choose an even number up to {MAX_BLOCK}."
+        )
     if board and board.lower() == XIAO:
         from pondear.firmware_sim.xiao.simulate import simulate_xiao
 
@@ -80,14 +86,14 @@ def simulate(
             raise PondearError(
                 "A XIAO's firmware fixes its chip, microphone rate and block. Leave those out."
             )
-        _check(find_chip("cortex-m4"), None, battery_mah, block)
         options = {"hours": hours, "duty": duty, "region": region, "sf": sf}
         return simulate_xiao(load_model(model), audio, battery_mah, config, **options)
     if config:
         raise PondearError("--config is only for --board xiao. Leave it out.")
     model, part = load_model(model), find_board(board) if board else None
     core = find_chip(chip or (part.chip if part else "cortex-m4"))
-    _check(core, part, battery_mah, block)
+    if part and part.chip != core.name:
+        raise PondearError(f"The {part.name} is a {part.chip}, not a {core.name}. Leave out the chip.")
     if any(option is not None for option in (hours, duty, region, sf, microphone_rate)):
         model.require_front_end()
         if not part:
@@ -100,8 +106,6 @@ def simulate(
         microphone_rate = wiring.microphone.rate if wiring else front_end.rate
         pieces = read_audio(audio, front_end, microphone_rate, notes)
         run = NodeRun(model, core, block, feed(pieces, wiring, host, front_end.rate, expected), wiring)
-        if not run.dma.samples:
-            raise PondearError("The audio is empty. Give a recording, or none for the built-in test sound.")
     else:
         rows = [random.Random(seed).randbytes(model.network.inputs) for seed in range(TEST_ROWS)]
         run, expected = NodeRun(model, core, block, rows), [host.judge_inputs(row) for row in rows]
@@ -125,54 +129,41 @@ def simulate(
     }
     load = None
     if model.front_end and microphone_rate:
-        result |= _listening(run, model, model.front_end.rate, microphone_rate)
+        result |= _listening(run, model, microphone_rate)
         load = Load(microphone_rate, result["cycles_per_second"], result["lowest_clock_mhz"])
     mhz = part.clock_mhz(load) if part else max(ASSUMED_MHZ, math.ceil(result.get("lowest_clock_mhz", 0)))
     result |= {"clock_mhz": mhz, **_latency(run, model, microphone_rate, mhz)}
     if part:
         result["board"] = fit(part, result["ram_bytes"], result["flash_bytes"], load, block)
     if part and load:
-        heard = [
-            (event.start / front_end.rate, event.label, event.confidence)
-            for event in run.events
-            if event.accepted
-        ]
-        rehearse = cache(partial(rehearse_day, model, heard, result["seconds"]))
-        result["board"] |= _budgets(part, load, plan, rehearse, battery_mah, result["board"]["problems"])
+        problems = result["board"]["problems"]
+        result["board"] |= _season(model, run, part, load, plan, battery_mah, problems)
     return result
 
 
-def _budgets(
+def _season(
+    model: Model,
+    run: NodeRun,
     part: Board,
     load: Load,
-    plan: Plan,
-    rehearse: Callable[[Plan], Day],
+    plan: SeasonPlan,
     battery_mah: float,
     problems: list[str],
 ) -> dict[str, Any]:
+    """Estimates a day of the plan, and for comparison a day of listening throughout."""
+    rate, seconds = model.require_front_end().rate, run.dma.samples / load.microphone_rate
+    heard = [(event.start / rate, event.label, event.confidence) for event in run.events if event.accepted]
     lawful, always = plan.lawful(), plan.lawful()._replace(hours="always", duty="always")
-    problems = [*problems, *plan.problems(), *rehearse(lawful).problems]
+    days = {each: simulate_day(model, heard, seconds, each) for each in {lawful, always}}
+    problems = [*problems, *plan.problems(), *days[lawful].problems]
     return {
         "fits": not problems,
         "problems": problems,
         "battery_mah": battery_mah,
-        "season": day_budget(part, load, lawful, rehearse(lawful), battery_mah),
-        "sending_labels": day_budget(part, load, always, rehearse(always), battery_mah),
+        "season": day_budget(part, load, lawful, days[lawful], battery_mah),
+        "sending_labels": day_budget(part, load, always, days[always], battery_mah),
         "sending_audio": audio_budget(part, load, plan, battery_mah),
     }
-
-
-def _check(core: Chip, part: Board | None, battery_mah: float, block: int) -> None:
-    if part and part.chip != core.name:
-        raise PondearError(f"The {part.name} is a {part.chip}, not a {core.name}. Leave out the chip.")
-    if not 0 < battery_mah < 1e9:
-        raise PondearError(
-            f"A battery of {battery_mah} mAh holds no charge. Give its capacity, such as 2500."
-        )
-    if not 2 <= block <= MAX_BLOCK or block % 2:
-        raise PondearError(
-            f"A block of {block} samples will not do. Choose an even number up to {MAX_BLOCK}."
-        )
 
 
 def _wiring(part: Board, front_end: FrontEnd, rate: int | None) -> Wiring:
@@ -183,7 +174,7 @@ def _wiring(part: Board, front_end: FrontEnd, rate: int | None) -> Wiring:
 
 
 def _sent(run: NodeRun, expected: list[Event]) -> bool:
-    """Whether the UART's bytes decode to the detections that the host would send."""
+    """Checks that the UART's bytes decode to the detections that the host would send."""
     records = [
         record for frame in FrameReader().feed(bytes(run.uart)) for record in decode(frame.payload).records
     ]
@@ -195,7 +186,8 @@ def _mean(total: float, count: float) -> int | None:
     return round(total / count) if count else None
 
 
-def _listening(run: NodeRun, model: Model, rate: int, microphone_rate: int) -> dict[str, Any]:
+def _listening(run: NodeRun, model: Model, microphone_rate: int) -> dict[str, Any]:
+    """Returns the figures that only a run on audio has."""
     machine, seconds = run.machine, run.dma.samples / microphone_rate
     hops, frames = machine.calls("pondear_gate_hear"), machine.calls("pondear_measured_spectrum")
 
@@ -216,34 +208,22 @@ def _listening(run: NodeRun, model: Model, rate: int, microphone_rate: int) -> d
         "worst_block_cycles": run.dma.worst_block_cycles,
         "lowest_clock_mhz": run.dma.worst_block_cycles * microphone_rate / run.block / 1e6,
         "uart_bytes": len(run.uart),
-        "detections": [
-            {
-                "start": event.start / rate,
-                "end": event.end / rate,
-                "label": model.labels[event.label],
-                "confidence": round(event.confidence, 3),
-            }
-            for event in run.events
-            if event.accepted
-        ],
+        "detections": results.detections(model, run.events),
     }
 
 
 def _latency(run: NodeRun, model: Model, microphone_rate: int | None, mhz: float) -> dict[str, float | None]:
     """Measures the time from an event's last loud sample to its packet. Most of it is the gate's hangover."""
 
-    def delay_ms(event: Event, closing: Closing) -> float:
+    def delay_ms(event: Event, timing: EventTiming) -> float:
         waited_s = 0.0
         if model.front_end and microphone_rate:
-            waited_s = closing.samples / microphone_rate - event.end / model.front_end.rate
-        return 1000 * waited_s + closing.cycles / mhz / 1000
+            waited_s = timing.samples / microphone_rate - event.end / model.front_end.rate
+        return 1000 * waited_s + timing.cycles / mhz / 1000
 
-    closed = list(zip(run.events, run.closings, strict=True))
-    natural = [(event, closing) for event, closing in closed if not closing.flushed]
-    delays_ms = [delay_ms(event, closing) for event, closing in natural or closed]
-    if not delays_ms:
-        return {"latency_ms": None, "worst_latency_ms": None}
-    return {"latency_ms": round(statistics.mean(delays_ms), 3), "worst_latency_ms": round(max(delays_ms), 3)}
+    closed = list(zip(run.events, run.timings, strict=True))
+    natural = [(event, timing) for event, timing in closed if not timing.flushed]
+    return results.latencies([delay_ms(event, timing) for event, timing in natural or closed])
 
 
 def _first_address(member: Any) -> int:

@@ -9,7 +9,7 @@ CALL_S = 0.6
 
 
 def built_in_sound(front_end: FrontEnd) -> NDArray[np.int16]:
-    """Three synthetic trills in the model's band over faint noise, far enough apart for the gate to close."""
+    """Makes three trills in the model's band over faint noise, far enough apart for the gate to close."""
     rate, random = front_end.rate, np.random.default_rng(0)
     time = np.arange(round(CALL_S * rate)) / rate
     pause = np.zeros(round((min(front_end.hangover_s, front_end.longest_s) + 0.7) * rate))

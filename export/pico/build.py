@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pondear.export.templating import write_texts
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import replacing
-from pondear.node_runtime.outputs import digests
 
 _COMPILER = "arm-none-eabi-gcc"
 _DEBIAN_SDK = "/usr/src/pico-sdk"  # of the package pico-sdk-source
@@ -53,24 +53,23 @@ def _run(*command: str | Path) -> str:
     return done.stdout
 
 
-def _compile(project: Path) -> bytes:
+def _compile(project: dict[str, str]) -> bytes:
     generator = "Ninja" if shutil.which("ninja") else "Unix Makefiles"
-    with TemporaryDirectory(prefix="pondear-") as build:
+    with TemporaryDirectory(prefix="pondear-") as folder:
+        build = Path(folder, "build")
+        write_texts(Path(folder), project)
         # Without this the SDK would download picotool, to do what uf2.py does.
         options = (f"-DPICO_SDK_PATH={_sdk()}", "-DPICO_NO_PICOTOOL=1")
-        _run("cmake", "-S", project, "-B", build, "-G", generator, *options)
+        _run("cmake", "-S", folder, "-B", build, "-G", generator, *options)
         _run("cmake", "--build", build, "--parallel", str(os.cpu_count() or 1))
-        return Path(build, "firmware.bin").read_bytes()
+        return (build / "firmware.bin").read_bytes()
 
 
-def firmware(project: Path) -> bytes:
-    """The flash image of a project. It is the same for every model and setting, so it is built once and kept."""
-    tools = (
-        _sdk(),
-        (_sdk() / "pico_sdk_version.cmake").read_bytes(),
-        _run(_compiler() or _COMPILER, "--version"),
-    )
-    name = hashlib.sha256(repr((digests(project), tools)).encode()).hexdigest()
+def firmware(project: dict[str, str]) -> bytes:
+    """Builds a project's files into a flash image, which is cached for the same files and tools."""
+    sdk_version = (_sdk() / "pico_sdk_version.cmake").read_bytes()
+    compiler_version = _run(_compiler() or _COMPILER, "--version")
+    name = hashlib.sha256(repr((project, _sdk(), sdk_version, compiler_version)).encode()).hexdigest()
     kept = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pondear" / f"pico-{name}.bin"
     if kept.is_file():
         return kept.read_bytes()

@@ -46,7 +46,7 @@ class XiaoSettings(NamedTuple):
         return self.pdm_gain_db + self.shared.gain_db(2)
 
     def packed(self) -> bytes:
-        """The records that main.c reads."""
+        """Packs the records that main.c reads."""
         baud_setting = _BAUD_SETTINGS[self.shared.link.baud] if self.has_uplink else 0
         own = (
             int(time.time()),
@@ -93,9 +93,8 @@ def xiao_settings(config: Path | None, **options: str) -> XiaoSettings:
     texts = read_conf(config, [*SETTINGS, *_OWN]) if config else {}
     texts |= {name: (text, "") for name, text in options.items()}
     has_duty = texts.get("duty", ("",))[0].lower() not in ("", "auto")
-    gain_db = (
-        board.I2S_GAIN_DB if given.gain is None else given.gain
-    )  # both microphones give -26 dBFS at 94 dB
+    # The XIAO's microphone is as sensitive as an I2S one: both give -26 dBFS at 94 dB.
+    gain_db = board.I2S_GAIN_DB if given.gain is None else given.gain
     pdm_gain_db = min(int(gain_db // 1), _MOST_PDM_GAIN_DB)
     given = replace(given, gain=gain_db - pdm_gain_db, duty=given.duty if has_duty else "always")
     settings = XiaoSettings(

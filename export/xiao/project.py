@@ -2,18 +2,16 @@
 
 import sys
 from functools import cache
-from pathlib import Path
 
 from pondear.export import board, flash_records
 from pondear.export.flash_records import XIAO
 from pondear.export.linking import BOARD_FOLDERS, CORTEX_M4, Firmware, link_firmware
-from pondear.export.metadata import write_credits
-from pondear.export.templating import TEMPLATES, copy_templates
+from pondear.export.options import ExportOptions
+from pondear.export.templating import TEMPLATES, render_folder, write_texts
 from pondear.export.toolchain import core_sources
 from pondear.export.xiao.options import DAILY_MINUTES, XiaoSettings, xiao_settings
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
-from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.flash_log import uf2
 from pondear.recordings.flash_log.records import END_ADDRESS, LOG_ADDRESS
 
@@ -25,7 +23,7 @@ def firmware() -> Firmware:
     return link_firmware(CORTEX_M4, sources, (TEMPLATES / "xiao/src/link.ld").read_text("utf-8"))
 
 
-def microphone(model: Model) -> board.Microphone:
+def microphone(model: Model) -> board.MicrophoneConfig:
     front_end = model.require_front_end()
     if 2 * front_end.high_hz > board.PDM_RATE:
         raise PondearError(
@@ -36,7 +34,7 @@ def microphone(model: Model) -> board.Microphone:
 
 
 def node_uf2(model: Model, settings: XiaoSettings) -> bytes:
-    """The firmware, the settings and the model. It leaves the log's pages alone."""
+    """Packs the firmware, the settings and the model into a UF2 file, which leaves the log's pages alone."""
     parts = {
         XIAO.model_address: flash_records.model_part(model, microphone(model), XIAO),
         XIAO.settings_address: settings.packed(),
@@ -45,16 +43,15 @@ def node_uf2(model: Model, settings: XiaoSettings) -> bytes:
     return uf2.encode(parts, XIAO.family)
 
 
-def write(model: Model, output: Path, *, config: Path | str | None = None, overwrite: bool = False) -> None:
-    settings = xiao_settings(board.settings_file(output, config))
+def write(model: Model, options: ExportOptions) -> None:
+    output, settings = options.output, xiao_settings(board.settings_file(options))
     node, erased = node_uf2(model, settings), {LOG_ADDRESS: b"\xff" * (END_ADDRESS - LOG_ADDRESS)}
-    with Outputs("export", overwrite=overwrite).folder(output, editable=[board.SETTINGS]) as draft:
+    with options.draft(model, editable=[board.SETTINGS]) as draft:
         (draft / "node.uf2").touch(0o600)  # the settings can hold a key
         (draft / "node.uf2").write_bytes(node)
         (draft / "erase-log.uf2").write_bytes(uf2.encode(erased, XIAO.family))
-        copy_templates("xiao/top", draft)
-        write_credits(model, draft)
-        board.offer_settings(draft, output, config, takes_key=True, daily_minutes=DAILY_MINUTES)
+        write_texts(draft, render_folder("xiao/top"))
+        write_texts(draft, board.settings_template(options, takes_key=True, daily_minutes=DAILY_MINUTES))
     advice = [
         settings.describe(),
         f"Plug the XIAO in, press its reset button twice, and copy {output / 'node.uf2'} to its drive.",

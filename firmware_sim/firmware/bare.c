@@ -1,4 +1,4 @@
-// The least node: blocks of samples at the model's rate, and a packet on the UART for each accepted event.
+// The smallest node: blocks of samples at the model's rate, and a packet on the UART for each accepted event.
 #include "board.h"
 #include "packet.h"
 #include "pondear_model.h"

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     block *blocks;  // one for each halfword of flash
-    void (*price)(uint32_t address, uint32_t bytes);
+    void (*analyse)(uint32_t address, uint32_t bytes);
     int (*read_register)(void *emulator, int which, void *value);
     uint64_t *instructions, *cycles;  // by stage
     uint64_t clock;                   // all the cycles
@@ -22,7 +22,7 @@ typedef struct {
 void count_block(void *emulator, uint64_t address, uint32_t bytes, counter *count) {
     if (address >= count->flash_bytes) return;
     block *entered = &count->blocks[address / 2];
-    if (entered->bytes != bytes) count->price((uint32_t)address, bytes);
+    if (entered->bytes != bytes) count->analyse((uint32_t)address, bytes);
     if (entered->stage) count->stage = entered->stage;
     uint32_t cycles = entered->cycles + (address == count->next ? 0 : count->taken_cycles);
     count->instructions[count->stage] += entered->instructions;

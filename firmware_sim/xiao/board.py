@@ -1,9 +1,5 @@
 """An emulated XIAO, which takes the UF2 files that a real one does."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
 import unicorn
 from unicorn import arm_const
 
@@ -11,7 +7,15 @@ from pondear.export.flash_records import XIAO
 from pondear.firmware_sim.chips import CHIPS
 from pondear.firmware_sim.image import RAM_BYTES, RAM_START, Image
 from pondear.firmware_sim.machine import PAINT, ChipFault, Machine
-from pondear.firmware_sim.xiao.peripherals import BY_PIN, BY_WATCHDOG, GPIO, Modem, Peripherals, Sound
+from pondear.firmware_sim.xiao.peripherals import (
+    BY_PIN,
+    BY_WATCHDOG,
+    GPIO,
+    NVIC_ENABLE,
+    Modem,
+    Peripherals,
+    Sound,
+)
 from pondear.recordings.flash_log import uf2
 from pondear.recordings.flash_log.records import END_ADDRESS, PAGE_BYTES
 
@@ -19,13 +23,12 @@ CLOCK_HZ = 64e6
 STACK = range(0x2000_2000, 0x2000_4000)  # as in link.ld
 _START_S = 0.25  # from a reset until the slow crystal runs
 _RETURN = XIAO.firmware_address - 4  # handlers return to here, where there is no code
-_VTOR, _NVIC_ENABLE, _DEVICE_ID = 0xE000_ED08, 0xE000_E100, 0x1000_0060
+_VTOR, _DEVICE_ID = 0xE000_ED08, 0x1000_0060
 _WINDOWS = {0x4000_0000: 0x8_0000, GPIO: 0x1000, 0xE000_E000: 0x1000}
-_UNTYPED: Any = unicorn
 
 
 class Xiao(Machine):
-    """Interrupts are served when the firmware next sleeps, in their order."""
+    """Runs a node.uf2 for stretches of time. Interrupts are served when the firmware next sleeps, in their order."""
 
     def __init__(
         self, node_uf2: bytes, sound: Sound, modem: Modem | None = None, serial_number: int = 1
@@ -38,9 +41,9 @@ class Xiao(Machine):
         )
         self._emulator.mem_map(_DEVICE_ID & -PAGE_BYTES, PAGE_BYTES, unicorn.UC_PROT_READ)
         self.write(_DEVICE_ID, serial_number.to_bytes(8, "little"))
-        for base, size in _WINDOWS.items():
-            self._emulator.mmio_map(base, size, self._load, base, self._store, base)
         self.peripherals = Peripherals(self, sound, modem)
+        for base, size in _WINDOWS.items():
+            self.attach(base, self.peripherals.load, self.peripherals.store, size)
         self.idle_s = 0.0  # for which the processor ran no instructions
         self.listening_cycles = 0  # that it ran while the microphone was on
         self.watchdog_resets = 0
@@ -51,34 +54,14 @@ class Xiao(Machine):
         return self.idle_s + self.clock / CLOCK_HZ
 
     @property
-    def waking_cycles(self) -> int:
-        """Those that it ran while the microphone was off."""
-        return self.clock - self.listening_cycles
-
-    @property
     def stack_bytes(self) -> int:
         return len(self.read(STACK.start, len(STACK)).lstrip(PAINT))
 
     def stall(self, seconds: float) -> None:
         self.idle_s += seconds
 
-    def _guarded(self, access: Callable[[], int | None]) -> int:
-        try:
-            return int(access() or 0)
-        except Exception as error:  # it cannot pass through the emulator's C
-            self.stop(error)
-            return 0
-
-    def _load(self, _emulator: object, offset: int, _size: int, base: int) -> int:
-        return self._guarded(partial(self.peripherals.load, base + offset))
-
-    def _store(self, _emulator: object, offset: int, _size: int, value: int, base: int) -> None:
-        if base + offset == _NVIC_ENABLE:  # a 0 in it changes nothing
-            value |= self.peripherals.registers[_NVIC_ENABLE]
-        self._guarded(partial(self.peripherals.store, base + offset, value))
-
     def _reset(self, reasons: int) -> None:
-        """The bootloader then starts the firmware by its vector table."""
+        """Resets the chip, and starts the firmware by its vector table, as the bootloader does."""
         self.peripherals.reset(reasons)
         self.stall(_START_S)
         self._emulator.reg_write(arm_const.UC_ARM_REG_SP, self.word(XIAO.firmware_address))
@@ -94,7 +77,7 @@ class Xiao(Machine):
 
     def hang(self) -> None:
         """Stops the processor until the watchdog resets it."""
-        self.stall(max(self.peripherals.bites_s - self.now_s, 0))
+        self.stall(max(self.peripherals.watchdog_due_s - self.now_s, 0))
         self.watchdog_resets += 1
         self._reset(BY_WATCHDOG)
 
@@ -114,26 +97,21 @@ class Xiao(Machine):
         )
         return times
 
-    def _execute(self, address: int) -> None:
+    def _run_from(self, address: int) -> None:
         """Runs until the firmware sleeps, or a handler returns."""
         before = self.clock
-        try:
-            self._emulator.emu_start(address | 1, _RETURN)
-        except _UNTYPED.UcError as error:
-            raise self._error or self._fault(str(error)) from None
-        if self._error:
-            raise self._error
+        self._execute(address | 1, _RETURN)
         self.listening_cycles += (self.clock - before) * ("microphone" in self.peripherals.on)
 
     def _serve_interrupts(self) -> None:
         emulator, registers = self._emulator, self.peripherals.registers
         while (number := self.peripherals.interrupt()) is not None:
-            if not registers[_NVIC_ENABLE] >> number & 1:
+            if not registers[NVIC_ENABLE] >> number & 1:
                 raise ChipFault(f"Interrupt {number} is enabled in its peripheral only.")
             context = emulator.context_save()
             emulator.reg_write(arm_const.UC_ARM_REG_SP, emulator.reg_read(arm_const.UC_ARM_REG_SP) - 32 & ~7)
             emulator.reg_write(arm_const.UC_ARM_REG_LR, _RETURN | 1)
-            self._execute(self.word(registers[_VTOR] + 4 * (16 + number)))
+            self._run_from(self.word(registers[_VTOR] + 4 * (16 + number)))
             emulator.context_restore(context)
             self._asleep = False
 
@@ -141,13 +119,15 @@ class Xiao(Machine):
         end_s, peripherals = self.now_s + seconds, self.peripherals
         while self.now_s < end_s:
             if not self._asleep:
-                self._execute(self._resume_at)
+                self._run_from(self._resume_at)
                 self._resume_at, self._asleep = self._emulator.reg_read(arm_const.UC_ARM_REG_PC), True
             self._serve_interrupts()
             if self._asleep:
-                self.stall(max(min(peripherals.next_s, peripherals.bites_s, end_s) - self.now_s, 0) + 1e-9)
-            if self.now_s >= peripherals.bites_s:
+                self.stall(
+                    max(min(peripherals.next_s, peripherals.watchdog_due_s, end_s) - self.now_s, 0) + 1e-9
+                )
+            if self.now_s >= peripherals.watchdog_due_s:
                 self.hang()
             while peripherals.next_s <= self.now_s:
-                peripherals.happen()
+                peripherals.raise_event()
                 self._serve_interrupts()

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 
-class Range(NamedTuple):
+class Estimate(NamedTuple):
+    """A figure in the best case and in the worst."""
+
     best: float
     worst: float
 
@@ -12,27 +14,27 @@ class Range(NamedTuple):
 # Milliamps while each part is on.
 CURRENTS_MA = {
     # Seeed's figure for the board. The worse one is assumed, for leaks through its unused regulator and in the heat.
-    "asleep": Range(0.005, 0.02),
+    "asleep": Estimate(0.005, 0.02),
     # The MSM261D3526H1CPM's data sheet, second-hand, at a clock twice as fast as ours.
-    "microphone": Range(0.67, 0.67),
+    "microphone": Estimate(0.67, 0.67),
     # With the DMA and its bus: Nordic DevZone, questions 94151 and 105386.
-    "pdm": Range(1.0, 1.85),
+    "pdm": Estimate(1.0, 1.85),
     # From memory of Nordic's specification, and 0.04 more for the cure of erratum 246.
-    "crystal": Range(0.1, 0.29),
+    "crystal": Estimate(0.1, 0.29),
     # Nordic's 3.3 at 3 V, and nearly twice that for flat cells and the flash's wait states.
-    "processor": Range(3.3, 6.3),
+    "processor": Estimate(3.3, 6.3),
     # The rest are assumed, and are on too briefly to matter.
-    "flash": Range(3.3, 8),
-    "uart": Range(1.0, 1.85),
-    "adc": Range(1.0, 1.85),
-    **dict.fromkeys(("rng", "sensor", "flash chip", "red", "green", "blue"), Range(0.5, 2)),
+    "flash": Estimate(3.3, 8),
+    "uart": Estimate(1.0, 1.85),
+    "adc": Estimate(1.0, 1.85),
+    **dict.fromkeys(("rng", "sensor", "flash chip", "red", "green", "blue"), Estimate(0.5, 2)),
 }
-COLD_SHARE = Range(1.0, 0.75)  # of the capacity that alkaline cells give; assumed, for a year with frost
-YEARLY_LOSS = Range(0.02, 0.03)  # by self-discharge
+COLD_SHARE = Estimate(1.0, 0.75)  # of the capacity that alkaline cells give; assumed, for a year with frost
+YEARLY_LOSS = Estimate(0.02, 0.03)  # by self-discharge
 
 
 def daily_mah(on_s: Mapping[str, float], case: int) -> dict[str, float]:
-    """The charge that each part takes in these seconds. `case` indexes a Range."""
+    """Returns the charge that each part takes in these seconds. `case` indexes a Estimate."""
     return {name: seconds / 3600 * CURRENTS_MA[name][case] for name, seconds in on_s.items()}
 
 

@@ -16,7 +16,7 @@ from pondear.firmware_sim.machine import ChipFault
 CLOCK, UARTE, SAADC, RNG, WDT, RTC, PDM, NVMC = (
     0x4000_0000 + 0x1000 * number for number in (0, 2, 7, 13, 16, 17, 29, 30)
 )
-GPIO = 0x5000_0000
+GPIO, NVIC_ENABLE = 0x5000_0000, 0xE000_E100
 ENABLE, INTEN, INTENSET, INTENCLR = 0x500, 0x300, 0x304, 0x308
 RESET_REASONS, BY_PIN, BY_WATCHDOG = CLOCK + 0x400, 1, 2
 RTC_HZ, RTC_COUNTS = 32768, 1 << 24
@@ -26,7 +26,7 @@ LIGHTS = {26: "red", 30: "green", 6: "blue"}
 _CHIP_SELECT, _CHIP_CLOCK, _CHIP_DATA, _POWER_DOWN = 25, 21, 20, 0xB9
 _RELOAD = 0x6E524635
 
-# The air at a microphone: its samples from the first, at 16 kHz and a gain of 0 dB.
+# Takes a first sample's number and a count, and returns what the microphone hears, at 16 kHz and a gain of 0 dB.
 Sound = Callable[[int, int], NDArray[Any]]
 
 
@@ -54,7 +54,7 @@ class Peripherals:
         self.microphone_works = True
         self.sent = bytearray()
         self.turns: list[tuple[float, list[NDArray[np.int16]]]] = []  # when the PDM started, and its blocks
-        self._on_s: Counter[str] = Counter()
+        self._on_s: dict[str, float] = defaultdict(float)
         self._on_since = {"flash chip": 0.0}
         self._random = np.random.default_rng(0)
         self._command = 0  # the bits that the flash chip has been sent
@@ -89,7 +89,9 @@ class Peripherals:
         self.registers: dict[int, int] = defaultdict(int, {RESET_REASONS: reasons, NVMC + 0x400: 1})
         self.levels: dict[int, bool] = {}  # of the pins that are driven
         self._outputs: dict[int, bool] = defaultdict(bool)
-        self._counting_since = self._alarm_s = self._block_ends_s = self._sent_s = self.bites_s = math.inf
+        self._counting_since = self._alarm_s = self._block_ends_s = self._sent_s = self.watchdog_due_s = (
+            math.inf
+        )
         self._receiving: list[int] = []  # the addresses that the DMA has yet to fill
         self._unread = b""
         for name in self._on_since.keys() - {"flash chip"}:
@@ -102,13 +104,15 @@ class Peripherals:
     @property
     def on_s(self) -> Counter[str]:
         """The seconds for which each part has been on."""
-        return self._on_s + Counter({name: self.bus.now_s - since for name, since in self._on_since.items()})
+        return Counter(self._on_s) + Counter(
+            {name: self.bus.now_s - since for name, since in self._on_since.items()}
+        )
 
     def _switch(self, name: str, on: bool) -> None:
         if on:
             self._on_since.setdefault(name, self.bus.now_s)
         elif name in self._on_since:
-            self._on_s[name] += self.bus.now_s - self._on_since.pop(name)  # type: ignore[assignment]
+            self._on_s[name] += self.bus.now_s - self._on_since.pop(name)
 
     def _signal(self, event: int) -> None:
         self.registers[event] = 1
@@ -126,18 +130,19 @@ class Peripherals:
         offset = address & 0xFFF
         if address - offset == GPIO:
             self._store_pins(offset, value)
-        elif offset in (INTENSET, INTENCLR):
-            enabled = self.registers[address - offset + INTEN]
-            self.registers[address - offset + INTEN] = (
-                enabled | value if offset == INTENSET else enabled & ~value
-            )
+        elif offset == INTENSET:
+            self.registers[address - offset + INTEN] |= value
+        elif offset == INTENCLR:
+            self.registers[address - offset + INTEN] &= ~value
+        elif address == NVIC_ENABLE:  # a 0 in it changes nothing
+            self.registers[address] |= value
         else:
             self.registers[address] = self.registers[address] & ~value if address == RESET_REASONS else value
         if task := self._tasks.get(address):
             task(value)
 
     def interrupt(self) -> int | None:
-        """The number of a peripheral that has an event whose interrupt is enabled."""
+        """Returns the number of a peripheral that has an event whose interrupt is enabled."""
         for base, events in ((RTC, (16,)), (PDM, (0, 2)), (UARTE, (2, 4)), (CLOCK, (7,))):
             enabled = self.registers[base + INTEN]
             if any(enabled >> bit & 1 and self.registers[base + 0x100 + 4 * bit] for bit in events):
@@ -146,11 +151,11 @@ class Peripherals:
 
     @property
     def next_s(self) -> float:
-        """When something next happens."""
+        """The time of the next event."""
         return min(self._alarm_s, self._block_ends_s, self.modem.next_at if self.modem else math.inf)
 
-    def happen(self) -> None:
-        """Lets the next thing happen. Its time must have come."""
+    def raise_event(self) -> None:
+        """Raises the next event: an alarm, the end of a block, or a modem's reply. Its time must have come."""
         if self.next_s == self._alarm_s:
             self._alarm_s += RTC_COUNTS / RTC_HZ
             self._signal(RTC + 0x140)
@@ -200,13 +205,13 @@ class Peripherals:
         self._counting_since = self.bus.now_s
 
     def _set_alarm(self, count: int) -> None:
-        """A count that is under two ticks away is not met until the counter has wrapped."""
+        """Sets the RTC's alarm. A count under two ticks away is not met until the counter has wrapped."""
         ticks = self._ticks()
         self._alarm_s = self._counting_since + (ticks + (count - ticks - 2) % RTC_COUNTS + 2) / RTC_HZ
 
     def _feed(self, value: int) -> None:
         if value == _RELOAD and self.registers[WDT]:
-            self.bites_s = self.bus.now_s + (self.registers[WDT + 0x504] + 1) / RTC_HZ
+            self.watchdog_due_s = self.bus.now_s + (self.registers[WDT + 0x504] + 1) / RTC_HZ
 
     def _start_sampling(self, _: int) -> None:
         divisor = {0x0840_0000: 31, 0x0A00_0000: 25}.get(self.registers[PDM + 0x504], 32)
@@ -244,7 +249,7 @@ class Peripherals:
 
     def _use_flash(self, seconds: float) -> None:
         self.bus.stall(seconds)
-        self._on_s["flash"] += seconds  # type: ignore[assignment]
+        self._on_s["flash"] += seconds
 
     def _erase(self, page: int) -> None:
         if self.registers[NVMC + 0x504] == 2:

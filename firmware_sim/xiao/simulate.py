@@ -1,7 +1,6 @@
 """`simulate --board xiao`: runs the exported bytes, and scales what was on to a day."""
 
 import math
-import statistics
 import struct
 from collections import Counter
 from dataclasses import replace
@@ -15,13 +14,13 @@ from numpy.typing import NDArray
 from pondear.export.board import PDM_RATE
 from pondear.export.xiao.options import XiaoSettings, xiao_settings
 from pondear.export.xiao.project import firmware, microphone, node_uf2
-from pondear.firmware_sim import budget
+from pondear.firmware_sim import budget, results
 from pondear.firmware_sim.feed import read_audio
-from pondear.firmware_sim.season import DAY_S, Plan, make_plan, rehearse_day
+from pondear.firmware_sim.link_run import Heard
+from pondear.firmware_sim.season import DAY_S, SeasonPlan, make_plan, simulate_day
 from pondear.firmware_sim.xiao.board import CLOCK_HZ, Xiao
-from pondear.firmware_sim.xiao.energy import Range, battery_days, daily_mah
+from pondear.firmware_sim.xiao.energy import Estimate, battery_days, daily_mah
 from pondear.firmware_sim.xiao.peripherals import PAGE_ERASE_S
-from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.link.radio import REGIONS
 from pondear.node_runtime.model.binary import pack_model
 from pondear.node_runtime.model.binding import Event, Stream
@@ -34,13 +33,12 @@ _MEASURED_S = 120  # of listening in turns, from which a day is scaled
 
 
 def host_events(model: Model, settings: XiaoSettings, blocks: list[NDArray[np.int16]]) -> list[Event]:
-    """The accepted events that close in these blocks of the PDM's, as a workstation finds them."""
+    """Returns the accepted events that a workstation finds in these blocks of the PDM's."""
     rate, gain_db = model.require_front_end().rate, settings.shared.gain_db(2)
     data = b"".join(block.tobytes() for block in blocks)
     if gain_db or rate != PDM_RATE:
-        data = InputStage(Format("S16_LE", PDM_RATE, 1), rate, gain_db=gain_db, for_chip=True).convert(data)[
-            0
-        ]
+        stage = InputStage(Format("S16_LE", PDM_RATE, 1), rate, gain_db=gain_db, for_chip=True)
+        data = stage.convert(data)[0]
     return [event for event in Stream(model).push(data) if event.accepted]
 
 
@@ -50,8 +48,8 @@ def logged_run(board: Xiao) -> FlashRun:
         return read_flash_log(Path(folder, "CURRENT.UF2")).runs[-1]
 
 
-def _settings(config: Path | str | None, options: dict[str, Any]) -> tuple[XiaoSettings, Plan]:
-    """The settings to run, which have no uplink, and the plan whose days are counted."""
+def _settings(config: Path | str | None, options: dict[str, Any]) -> tuple[XiaoSettings, SeasonPlan]:
+    """Returns the node's settings, with the options applied, and the plan whose days are counted."""
     plan = make_plan(**options)
     given = {name: getattr(plan, name) for name in ("hours", "duty") if options[name]}
     if "hours" in given:
@@ -73,7 +71,7 @@ def _without_uplink(settings: XiaoSettings) -> XiaoSettings:
     return settings._replace(shared=settings.shared._replace(given=given, link=link))
 
 
-class Use(NamedTuple):
+class OnTimes(NamedTuple):
     """The seconds for which each part is on."""
 
     listening: dict[str, float]  # in each second of the microphone's
@@ -81,12 +79,12 @@ class Use(NamedTuple):
     clips: Counter[str]  # in all the stretches in which a clip was kept. They stand for a day's clips.
 
 
-def _measure_turns(board: Xiao) -> Use:
+def _measure_turns(board: Xiao) -> OnTimes:
+    """Runs the board until it has listened for long enough, and measures what was on."""
+
     def so_far() -> Counter[str]:
-        processor_s = {
-            "processor": board.listening_cycles / CLOCK_HZ,
-            "waking": board.waking_cycles / CLOCK_HZ,
-        }
+        cycles = {"processor": board.listening_cycles, "waking": board.clock - board.listening_cycles}
+        processor_s = {name: count / CLOCK_HZ for name, count in cycles.items()}
         return board.peripherals.on_s + Counter(processor_s | {"all": board.now_s})
 
     usual, clips = Counter[str](), Counter[str]()
@@ -97,42 +95,30 @@ def _measure_turns(board: Xiao) -> Use:
         (clips if spent["flash"] > PAGE_ERASE_S else usual).update(spent)
     listening_s = usual["microphone"]
     waking = usual.pop("waking", 0) / max(usual.pop("all") - listening_s, 1)
-    return Use({name: seconds / listening_s for name, seconds in usual.items()}, waking, clips)
+    return OnTimes({name: seconds / listening_s for name, seconds in usual.items()}, waking, clips)
 
 
-def _listening_s(board: Xiao, model: Model, settings: XiaoSettings, plan: Plan) -> Range:
-    """In a day on which nothing is heard, and in one on which all that may be is followed."""
-    open_s, most_s = rehearse_day(model, [], 1, plan.lawful()).listened_s, 60 * settings.daily_minutes
+def _listening_s(board: Xiao, open_s: float, most_s: float) -> Estimate:
+    """Returns the seconds listened on a day with no calls, and on one with all the longer turns that it allows."""
     if not most_s or open_s <= most_s:
-        return Range(open_s, open_s)
+        return Estimate(open_s, open_s)
     schedule = board.read(firmware().symbols["pondear_best_schedule"].start, 5)
     *_, follow_percent = struct.unpack("<2HB", schedule)
-    return Range(most_s * (1 - follow_percent / 100), most_s)
-
-
-def _modem(
-    model: Model, plan: Plan, heard: list[Any], seconds: float, listening_s: float
-) -> tuple[float, float]:
-    """Returns the modem's mAh in a day, and the seconds for which the UART is on."""
-    open_s = rehearse_day(model, [], 1, plan.lawful()).listened_s
-    if listening_s < open_s:
-        plan = plan._replace(duty=f"4s/{round(4 * open_s / listening_s)}s")
-    day = rehearse_day(model, heard, seconds, plan.lawful())
-    return 24 * budget.radio_ma(plan, day), day.frames * budget.AWAKE_S
+    return Estimate(most_s * (1 - follow_percent / 100), most_s)
 
 
 def _season(
-    board: Xiao, model: Model, settings: XiaoSettings, plan: Plan, run: dict[str, Any]
+    board: Xiao, model: Model, settings: XiaoSettings, plan: SeasonPlan, heard: list[Heard], heard_s: float
 ) -> dict[str, Any]:
-    """Each figure is a pair: with the best of the currents and the weather, and with the worst."""
-    use = _measure_turns(board)
-    listening_s, cases = _listening_s(board, model, settings, plan), []
-    heard = [
-        (each["start"], model.labels.index(each["label"]), each["confidence"]) for each in run["detections"]
-    ]
+    """Estimates a day. Each figure is a pair: with the best of the currents and the weather, and with the worst."""
+    use, open_s = _measure_turns(board), simulate_day(model, [], 1, plan).listened_s
+    listening_s, cases = _listening_s(board, open_s, 60 * settings.daily_minutes), []
     modem_mah = uart_s = 0.0
     if settings.shared.has_modem:
-        modem_mah, uart_s = _modem(model, plan, heard, run["seconds"], listening_s.worst)
+        if listening_s.worst < open_s:  # a duty cycle stands for the turns
+            plan = plan._replace(duty=f"4s/{round(4 * open_s / listening_s.worst)}s")
+        day = simulate_day(model, heard, heard_s, plan)
+        modem_mah, uart_s = 24 * budget.radio_ma(plan, day), day.frames * budget.AWAKE_S
     for case, seconds in enumerate(listening_s):
         on_s = {"asleep": float(DAY_S)} | {name: share * seconds for name, share in use.listening.items()}
         on_s["processor"] += use.waking * (DAY_S - seconds) + use.clips["processor"]
@@ -152,18 +138,16 @@ def _season(
 def simulate_xiao(
     model: Model, audio: Any, battery_mah: float, config: Path | str | None, **options: Any
 ) -> dict[str, Any]:
-    """`options` are the hours, duty, region and sf. The recording reaches the model at its own level."""
+    """Plays a recording to the XIAO's firmware, at its own level. `options` are the hours, duty, region and sf."""
     front_end, (settings, plan), notes = model.require_front_end(), _settings(config, options), list[str]()
-    microphone(model)
-    samples = np.concatenate([np.zeros(0), *read_audio(audio, front_end, PDM_RATE, notes)], dtype=np.float32)
-    if not len(samples):
-        raise PondearError("The audio is empty. Give a recording, or none for the built-in test sound.")
+    microphone(model)  # refuses a model that a XIAO cannot run
+    samples = np.concatenate([*read_audio(audio, front_end, PDM_RATE, notes)], dtype=np.float32)
     samples /= 10 ** (settings.gain_db / 20)
     seconds = len(samples) / PDM_RATE
     check_s = math.ceil(seconds + front_end.hangover_s + 1)
 
     def sound(first: int, count: int) -> NDArray[np.float32]:
-        """Once through, from the first block that is heard. After the check it plays again and again."""
+        """Plays the recording once from the first block that is heard, and in a loop after the check."""
         places = np.arange(count) + first - round((board.peripherals.turns[0][0] + _BLOCK_S) * PDM_RATE)
         return samples[places % len(samples)] * ((places < len(samples)) | (places >= check_s * PDM_RATE))
 
@@ -171,39 +155,27 @@ def simulate_xiao(
     logged_at = board.watch(firmware().symbols["pondear_logbook_detection"].start)
     board.run_for(check_s + 10)
     began_s, blocks = board.peripherals.turns[0]
-    expected, logged = (
-        host_events(model, settings, blocks[1 : 10 * check_s - 1]),
-        logged_run(board).detections,
-    )
+    expected = host_events(model, settings, blocks[1 : 10 * check_s - 1])
+    logged = logged_run(board).detections
     found = [(each.label, each.confidence) for each in logged if each.time + each.duration < check_s - 0.5]
     delays_ms = [
         1000 * (at_s - began_s - _BLOCK_S - event.end / front_end.rate)
         for event, at_s in zip(expected, logged_at, strict=False)
     ]
-    result: dict[str, Any] = {
+    heard = [(event.start / front_end.rate, event.label, event.confidence) for event in expected]
+    season = _season(board, model, settings, plan.lawful(), heard, seconds)
+    used_mah = [sum(pair[case] for pair in season["mah_per_day"].values()) for case in range(2)]
+    days = sorted(battery_days(battery_mah, mah, case) for case, mah in enumerate(used_mah))
+    problems = plan.problems() if settings.shared.has_modem else []
+    return {
         "model": model.id,
         "chip": "cortex-m4",
         "clock_mhz": round(CLOCK_HZ / 1e6),
         "matches_host": found == [(event.label, event.confidence) for event in expected],
         "seconds": seconds,
-        "detections": [
-            {
-                "start": event.start / front_end.rate,
-                "end": event.end / front_end.rate,
-                "label": model.labels[event.label],
-                "confidence": round(event.confidence, 3),
-            }
-            for event in expected
-        ],
-        "latency_ms": round(statistics.mean(delays_ms), 3) if delays_ms else None,
-        "worst_latency_ms": round(max(delays_ms), 3) if delays_ms else None,
+        "detections": results.detections(model, expected),
+        **results.latencies(delays_ms),
         "notes": notes,
-    }
-    season = _season(board, model, settings, plan, result)
-    used_mah = [sum(pair[case] for pair in season["mah_per_day"].values()) for case in range(2)]
-    days = sorted(battery_days(battery_mah, mah, case) for case, mah in enumerate(used_mah))
-    problems = plan.problems() if settings.shared.has_modem else []
-    return result | {
         "cycles_per_second": season.pop("cycles_per_second"),
         "ram_bytes": sum(len(firmware().sections[name]) for name in (".bss", ".kept")) + board.stack_bytes,
         "stack_bytes": board.stack_bytes,

@@ -10,7 +10,7 @@ import pytest
 from pondear.firmware_sim import node, season
 from pondear.firmware_sim.boards import find_board
 from pondear.firmware_sim.chips import CHIPS
-from pondear.firmware_sim.rehearsal import Rehearsal
+from pondear.firmware_sim.link_run import LinkRun
 from pondear.firmware_sim.simulate import simulate
 from pondear.firmware_sim.sound import built_in_sound
 from pondear.firmware_sim.summary import summary
@@ -23,7 +23,7 @@ from .mixtures import mixed_chorus
 @pytest.fixture
 def no_season(monkeypatch):
     """Leaves out the simulated days of a board's radio, which test_season.py covers."""
-    monkeypatch.setattr(season, "rehearse", lambda *_: Rehearsal())
+    monkeypatch.setattr(season, "run_link", lambda *_: LinkRun())
 
 
 @pytest.mark.parametrize("chip", CHIPS)

@@ -108,7 +108,7 @@ def test_the_firmware_and_the_export_agree_on_the_flash(layout):
 
 def test_the_firmware_is_built_with_the_users_own_pins(make_model, tmp_path, monkeypatch):
     monkeypatch.setattr(build, "missing_tools", list)
-    monkeypatch.setattr(build, "firmware", lambda project: (project / "pins.h").read_bytes())
+    monkeypatch.setattr(build, "firmware", lambda project: project["pins.h"].encode())
     folder = export(make_model(), "pico", tmp_path / "node")
     (folder / "pins.h").write_text("my own pins")
     export(make_model(), "pico", folder)

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pondear.firmware_sim.link import Link
-from pondear.firmware_sim.rehearsal import rehearse
+from pondear.firmware_sim.link_run import run_link
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.link.config import link_config
 from pondear.node_runtime.link.radio import airtime_s
@@ -308,10 +308,11 @@ def test_a_microcontroller_has_no_mqtt():
         link_config(NodeSettings(uplink="mqtt://gateway"))
 
 
-def test_a_rehearsal_agrees_with_a_scripted_modem(node_model):
+def test_a_simulated_day_agrees_with_a_scripted_modem(node_model):
     calls = chorus(1)
     board = Board(node_model, Rak3172(NOON), hours="12:00 to 18:00", duty="1/2").run(DAY, calls)
-    played = rehearse(board.config, node_model, [(*call, 0.8) for call in calls], DAY, NOON)
+    board.config.radio.modem = 1  # a Wio-E5
+    played = run_link(board.config, node_model, [(*call, 0.8) for call in calls], DAY, int(NOON))
     assert (played.listened_s, played.waiting, played.lost) == (3 * HOUR, 0, 0)
     assert played.heard == pytest.approx(len(board.heard), rel=0.06)
     aired = sum(airtime_s(size, factor) for _, size, factor in board.modem.aired)

@@ -53,9 +53,9 @@ uint32_t pondear_turns_step(pondear_turns *turns, pondear_listener *listener, in
         listening = now_ms < turns->until_ms;
         wake_ms = pondear_earlier(wake_ms, listening ? turns->until_ms : turns->next_ms);
     }
-    if (link->has_model && now_ms < turns->insist_ms) {
+    if (link->has_model && now_ms < turns->forced_until_ms) {
         listening = 1;
-        wake_ms = pondear_earlier(wake_ms, turns->insist_ms);
+        wake_ms = pondear_earlier(wake_ms, turns->forced_until_ms);
     }
     return pondear_listener_switch(listener, listening, now_ms) ? 0 : (uint32_t)(wake_ms - now_ms);
 }

@@ -34,10 +34,10 @@ typedef struct {
     const pondear_schedule *schedule;
     uint32_t daily_s;  // the most that the microphone is on, on average. With 0 the link's duty cycle holds.
 
-    int64_t insist_ms;  // until then it listens whatever the hours. The caller may set this.
-    int64_t next_ms;    // when the next turn begins
-    int64_t until_ms;   // when this one ends
-    int64_t plan_ms;    // when the period is next worked out
+    int64_t forced_until_ms;  // until then it listens whatever the hours. The caller may set this.
+    int64_t next_ms;          // when the next turn begins
+    int64_t until_ms;         // when this one ends
+    int64_t plan_ms;          // when the period is next worked out
     uint32_t period_ms;
     uint32_t saved_ms;  // for following
     uint8_t knew_time;  // when it planned

@@ -47,9 +47,9 @@ typedef struct {
     const slot *outdated;       // of another model
     const slot *any;
     uint32_t free_count, most;
-} stock;
+} slot_scan;
 
-static void take_stock(const pondear_nor *nor, const pondear_clip *clip, stock *found) {
+static void scan_slots(const pondear_nor *nor, const pondear_clip *clip, slot_scan *found) {
     pondear_clear_bytes(found, sizeof *found);
     for (uint32_t i = 0; i < nor->pages / PONDEAR_CLIP_PAGES; i++) {
         const slot *at = slot_at(nor, i);
@@ -69,7 +69,7 @@ static void take_stock(const pondear_nor *nor, const pondear_clip *clip, stock *
 }
 
 // A species keeps one clip a night. When the slots are full, the species share them equally, each with its best.
-static int is_wanted(const pondear_nor *nor, const pondear_clip *clip, const stock *found, const slot **replaced) {
+static int is_wanted(const pondear_nor *nor, const pondear_clip *clip, const slot_scan *found, const slot **replaced) {
     if (found->tonight) {
         *replaced = found->tonight;
     } else if (found->free_count > 1) {
@@ -88,12 +88,12 @@ static int is_wanted(const pondear_nor *nor, const pondear_clip *clip, const sto
 }
 
 int pondear_clip_begin(pondear_clip_writer *writer, const pondear_nor *nor, const pondear_clip *clip) {
-    stock found;
+    slot_scan found;
     const slot *replaced;
-    take_stock(nor, clip, &found);
+    scan_slots(nor, clip, &found);
     if (!found.free) {  // the power failed between a new clip and the end of the one that it replaced
         nor->write(&found.surplus->kept, 0);
-        take_stock(nor, clip, &found);
+        scan_slots(nor, clip, &found);
     }
     if (!is_wanted(nor, clip, &found, &replaced)) return 0;
     pondear_clear_bytes(writer, sizeof *writer);

@@ -8,16 +8,16 @@
 #include "port.h"
 #include "power.h"
 #include "stored.h"
-#include "watch.h"
+#include "watchdog.h"
 
-enum { BATTERY_EVERY_MS = 60000, KEEP_EVERY_MS = 30000, COMPLAIN_EVERY_MS = 10000 };
+enum { BATTERY_EVERY_MS = 60000, KEEP_EVERY_MS = 30000, REPORT_EVERY_MS = 10000 };
 enum { BLINK_MS = 30, BLINK_GAP_MS = 250 };
 enum { BLINKS_STARTED = 1, BLINKS_SETTINGS = 2, BLINKS_MODEL = 3 };
 
 static pondear_model model;
 static pondear_microphone microphone;
 static pondear_listener listener;
-static link_state state;
+static retained_state state;
 static uint32_t arena[STORED_ARENA_WORDS];
 static int16_t history[STORED_HISTORY_LENGTH];
 static const char *model_fault;
@@ -34,7 +34,7 @@ static void blink(int times) {
     }
 }
 
-static void complain(const char *part, const char *fault, int blinks) {
+static void report_fault(const char *part, const char *fault, int blinks) {
     printf("The %s part of the flash %s. Export again, and copy %s.uf2 to the Pico.\n", part, fault, part);
     blink(blinks);
 }
@@ -74,8 +74,8 @@ static const pondear_settings *settings_or_halt(void) {
     const pondear_settings *settings;
     const char *fault = stored_settings(&settings);
     while (fault) {
-        complain("settings", fault, BLINKS_SETTINGS);
-        power_sleep(COMPLAIN_EVERY_MS, POWER_UARTS);
+        report_fault("settings", fault, BLINKS_SETTINGS);
+        power_sleep(REPORT_EVERY_MS, POWER_UARTS);
     }
     return settings;
 }
@@ -90,7 +90,7 @@ static void start(void) {
     const pondear_settings *settings = settings_or_halt();
     model_fault = stored_model(&model, &microphone);
     int64_t off_ms;
-    bool resumed = watch_start(settings, model_fault ? 0 : model.id, &state, &off_ms);
+    bool resumed = watchdog_start(settings, model_fault ? 0 : model.id, &state, &off_ms);
     if (resumed) printf("The node was reset%s, and carries on.\n", off_ms < 0 ? "" : " by its watchdog");
     if (!model_fault) {
         printf("pondear node with model %08lx, microphone at %lu Hz.\n", model.id, microphone.rate);
@@ -146,25 +146,25 @@ static void switch_microphone(bool on) {
 static void rest(uint32_t ms) {
     bool console_busy = uart_get_hw(CONSOLE_UART)->fr & UART_UARTFR_BUSY_BITS;
     bool talking = console_busy || port_sending() || pondear_link_awaits_reply(&state.link);
-    power_sleep(MIN(ms, WATCH_FEED_MS), (talking ? POWER_UARTS : 0) | (listener.listening ? POWER_AUDIO : 0));
+    power_sleep(MIN(ms, WATCHDOG_FEED_MS), (talking ? POWER_UARTS : 0) | (listener.listening ? POWER_AUDIO : 0));
 }
 
 int main(void) {
-    int64_t battery_ms = 0, complain_ms = 0, keep_ms = KEEP_EVERY_MS;
+    int64_t battery_ms = 0, report_ms = 0, keep_ms = KEEP_EVERY_MS;
     start();
     for (;;) {
         uint8_t byte;
         while (port_read(&byte)) pondear_link_receive(&state.link, byte, now_ms());
         bool behind = microphone_on && hear();
-        if (model_fault && due(&complain_ms, COMPLAIN_EVERY_MS)) complain("model", model_fault, BLINKS_MODEL);
+        if (model_fault && due(&report_ms, REPORT_EVERY_MS)) report_fault("model", model_fault, BLINKS_MODEL);
         // A radio that transmits pulls the voltage down.
         if (!pondear_link_awaits_reply(&state.link) && due(&battery_ms, BATTERY_EVERY_MS))
             state.link.battery_mv = power_battery_mv();
 
         uint32_t wait_ms = pondear_listener_step(&listener, now_ms());
-        if (due(&keep_ms, KEEP_EVERY_MS) || state_changed) watch_keep(&state);
+        if (due(&keep_ms, KEEP_EVERY_MS) || state_changed) save_state(&state);
         state_changed = false;
-        watch_feed(now_ms());
+        watchdog_feed(now_ms());
 
         if (listener.listening != microphone_on) switch_microphone(listener.listening);
         if (!behind && wait_ms) rest(wait_ms);

@@ -4,19 +4,19 @@
 // chime, and shows its state on its light.
 #include "board.h"
 #include "chime.h"
-#include "clipping.h"
 #include "clock.h"
 #include "microphone.h"
 #include "nrf52840.h"
 #include "port.h"
+#include "recorder.h"
 #include "scale.h"
 #include "stored.h"
 #include "turns.h"
 #include "uplink.h"
-#include "watch.h"
+#include "watchdog.h"
 
 #define OPTIONS_MAGIC 0x58444E50  // "PNDX"
-enum { BATTERY_EVERY_MS = 600000, KEEP_EVERY_MS = 30000, COMPLAIN_EVERY_MS = 10000 };
+enum { BATTERY_EVERY_MS = 600000, KEEP_EVERY_MS = 30000, REPORT_EVERY_MS = 10000 };
 enum { FLAT_MV = 1850 };  // listening stops here, before the supply is too low for the flash
 enum { BLINK_MS = 30, BLINK_GAP_MS = 300, BLINKS_SETTINGS = 2, BLINKS_MODEL = 3, BLINKS_FULL = 4 };
 enum { STATE_EVERY_BLOCKS = 10, DETECTION_BLOCKS = 5, CHIME_BLOCKS = 30, STALLED_MS = 500 };
@@ -43,7 +43,7 @@ static pondear_listener listener;
 static pondear_turns turns;
 static pondear_logbook book;
 static pondear_chime chime;
-static lasting_state state;
+static retained_state state;
 static bool state_changed;  // in a way that a reset must not undo
 static bool checking, microphone_on;
 static uint32_t next_block, lit_until_block;
@@ -99,7 +99,7 @@ static void on_block(void *context, const pondear_block *block) {
 }
 
 static void begin_check(int64_t now) {
-    turns.insist_ms = now + 1000 * options->check_s;
+    turns.forced_until_ms = now + 1000 * options->check_s;
     checking = true;
 }
 
@@ -115,7 +115,7 @@ __attribute__((noreturn)) static void halt(void) {
     clock_start(0);
     for (;;) {
         blink(BLINKS_SETTINGS);
-        pause(COMPLAIN_EVERY_MS);
+        pause(REPORT_EVERY_MS);
     }
 }
 
@@ -161,9 +161,9 @@ static void start(void) {
     turns.daily_s = options->daily_s;
 
     uint32_t owner = pondear_crc32((has_model ? model.id : 0) ^ (uintptr_t)firmware_end, settings, sizeof *settings);
-    bool resumed = watch_recover(owner, &state), on_same_clock = resumed && by_watchdog;
-    clock_start(on_same_clock ? watch_reset_ms() : 0);
-    watch_start();
+    bool resumed = recover_state(owner, &state), on_same_clock = resumed && by_watchdog;
+    clock_start(on_same_clock ? watchdog_reset_ms() : 0);
+    watchdog_start();
     uint32_t boot = board_random() ^ FICR_DEVICEID(0);
     int64_t now = clock_ms(), off_ms = on_same_clock ? now - state.link.stepped_ms : -1;
     uint16_t records = PONDEAR_RECORDS_FOR(has_model ? model.decision.classes : 0);
@@ -229,14 +229,14 @@ static uint32_t step(int64_t now) {
     if (flat && pondear_listener_switch(&listener, false, now)) return 0;
     uint32_t wait_ms = flat ? pondear_listener_step_link(&listener, now) : pondear_turns_step(&turns, &listener, now);
     if (!wait_ms) return 0;
-    if (checking && now >= turns.insist_ms) end_check(now);
+    if (checking && now >= turns.forced_until_ms) end_check(now);
     pondear_monitor_note(&book.monitor, state.link.monitor.state);
     return (uint32_t)pondear_earlier(wait_ms, pondear_logbook_step(&book, now));
 }
 
 int main(void) {
     start();
-    int64_t battery_ms = 0, complain_ms = 0, keep_ms = clock_ms() + KEEP_EVERY_MS;
+    int64_t battery_ms = 0, report_ms = 0, keep_ms = clock_ms() + KEEP_EVERY_MS;
     for (;;) {
         uplink_receive();
         if (microphone_on) hear();
@@ -254,18 +254,18 @@ int main(void) {
         uint32_t wait_ms = step(now);
         bool sending = uplink_has_bytes();
         state.clock_source = book.clock_source;
-        if (due(&keep_ms, KEEP_EVERY_MS, now) || state_changed || sending) watch_keep(&state);
+        if (due(&keep_ms, KEEP_EVERY_MS, now) || state_changed || sending) save_state(&state);
         state_changed = false;
-        watch_feed(clock_ms());
+        watchdog_feed(clock_ms());
         if (sending) uplink_send();
         if (sending || !wait_ms) continue;
 
         if (listener.listening != microphone_on) switch_microphone(listener.listening, now);
         if (!pondear_link_awaits_reply(&state.link)) port_rest();
-        if ((!listener.model || (book.full && checking)) && due(&complain_ms, COMPLAIN_EVERY_MS, now)) {
+        if ((!listener.model || (book.full && checking)) && due(&report_ms, REPORT_EVERY_MS, now)) {
             blink(listener.model ? BLINKS_FULL : BLINKS_MODEL);
         } else if (!microphone_on) {
-            clock_sleep(wait_ms < WATCH_FEED_MS ? wait_ms : WATCH_FEED_MS);
+            clock_sleep(wait_ms < WATCHDOG_FEED_MS ? wait_ms : WATCHDOG_FEED_MS);
         } else if (next_block >= microphone_filled()) {
             clock_sleep(2 * MICROPHONE_BLOCK_MS);  // so a turn ends with a block, and none is sampled in vain
         }

@@ -1,4 +1,4 @@
-#include "watch.h"
+#include "watchdog.h"
 
 #include <string.h>
 
@@ -8,7 +8,7 @@
 #define TIMEOUT_MS 8000  // about the longest that it can count
 
 typedef struct {
-    link_state state;
+    retained_state state;
     uint32_t crc;
 } checked_state;
 
@@ -20,14 +20,14 @@ extern char __flash_binary_end;  // it moves when the firmware changes
 // The SDK leaves the first four scratch registers alone, and a reset does too.
 #define FED_MS (watchdog_hw->scratch[0])
 
-static size_t used_bytes(const link_state *state) {
+static size_t used_bytes(const retained_state *state) {
     size_t records = MIN(state->link.lorawan.backlog.capacity, count_of(state->calls));
-    return offsetof(link_state, calls) + records * sizeof *state->calls;
+    return offsetof(retained_state, calls) + records * sizeof *state->calls;
 }
 
 static uint32_t checksum(void) { return pondear_crc32(owner, &kept.state, used_bytes(&kept.state)); }
 
-bool watch_start(const pondear_settings *settings, uint32_t model_id, link_state *state, int64_t *off_ms) {
+bool watchdog_start(const pondear_settings *settings, uint32_t model_id, retained_state *state, int64_t *off_ms) {
     owner = pondear_crc32(model_id ^ (uintptr_t)&__flash_binary_end, settings, sizeof *settings);
     bool resumed = kept.crc == checksum();
     if (resumed) {
@@ -40,12 +40,12 @@ bool watch_start(const pondear_settings *settings, uint32_t model_id, link_state
     return resumed;
 }
 
-void watch_feed(int64_t now_ms) {
+void watchdog_feed(int64_t now_ms) {
     watchdog_update();
     FED_MS = (uint32_t)now_ms;
 }
 
-void watch_keep(const link_state *state) {
+void save_state(const retained_state *state) {
     memcpy(&kept.state, state, used_bytes(state));
     kept.crc = checksum();
 }

@@ -1,6 +1,6 @@
 // Cuts a clip of a detection out of the microphone's ring.
-#ifndef CLIPPING_H
-#define CLIPPING_H
+#ifndef RECORDER_H
+#define RECORDER_H
 
 #include "clips.h"
 

@@ -1,4 +1,4 @@
-#include "clipping.h"
+#include "recorder.h"
 
 #include "board.h"
 #include "logbook.h"
