@@ -4,7 +4,7 @@ This is most of what a survey reads, and a general resampler takes as long over 
 filter is flat to 93% of the new Nyquist frequency, and what folds to below there is at least 63 dB down.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ctypes import c_size_t, c_void_p
 from functools import cache
 from itertools import chain
@@ -40,8 +40,16 @@ def decimated(blocks: Iterator[NDArray[np.int16]], ratio: float) -> Iterator[NDA
         if count:
             output = np.empty(count, np.int16)
             source, table, target = (c_void_p(array.ctypes.data) for array in (waiting, taps, output))
-            library().pondear_decimate(source, c_size_t(count), down, table, centre, target)
+            _fastest_kernel()(source, c_size_t(count), down, table, centre, target)
             yield output
+
+
+@cache
+def _fastest_kernel() -> Callable[..., object]:
+    core = library()
+    if hasattr(core, "pondear_has_avx512") and core.pondear_has_avx512():
+        return core.pondear_decimate_avx512
+    return core.pondear_decimate
 
 
 @cache

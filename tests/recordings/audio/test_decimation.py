@@ -3,7 +3,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from pondear.node_runtime.model.binding import CORES
+from pondear.node_runtime.model.binding import CORES, library
 from pondear.recordings.audio import decimation
 
 
@@ -30,5 +30,6 @@ def test_any_blocks_and_any_processor_give_the_same_integers(monkeypatch, ratio,
     samples = np.random.default_rng(0).choice([-32768, 32767, 5], count).astype(np.int16)
     whole = lowered(samples, ratio)
     assert abs(len(whole) - count / ratio) < 1
-    monkeypatch.setattr(decimation, "library", lambda: ctypes.CDLL(str(next(CORES.glob("libpondear.*")))))
-    assert np.array_equal(lowered(samples, ratio, 7 if count > 7 else 1), whole)
+    for core in (library(), ctypes.CDLL(str(next(CORES.glob("libpondear.*"))))):
+        monkeypatch.setattr(decimation, "_fastest_kernel", lambda core=core: core.pondear_decimate)
+        assert np.array_equal(lowered(samples, ratio, 7 if count > 7 else 1), whole)
