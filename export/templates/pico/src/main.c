@@ -2,17 +2,21 @@
 #include <stdio.h>
 
 #include "hardware/structs/rosc.h"
+#include "hardware/watchdog.h"
 #include "microphone.h"
 #include "pico/stdlib.h"
 #include "pins.h"
 #include "port.h"
 #include "power.h"
+#include "retained.h"
 #include "stored.h"
-#include "watchdog.h"
 
 enum { BATTERY_EVERY_MS = 60000, KEEP_EVERY_MS = 30000, REPORT_EVERY_MS = 10000 };
+enum { WATCHDOG_MS = 8000 };  // about the longest that it can count
 enum { BLINK_MS = 30, BLINK_GAP_MS = 250 };
 enum { BLINKS_STARTED = 1, BLINKS_SETTINGS = 2, BLINKS_MODEL = 3 };
+
+extern char __flash_binary_end;  // it moves when the firmware changes
 
 static pondear_model model;
 static pondear_microphone microphone;
@@ -89,8 +93,10 @@ static void start(void) {
 
     const pondear_settings *settings = settings_or_halt();
     model_fault = stored_model(&model, &microphone);
-    int64_t off_ms;
-    bool resumed = watchdog_start(settings, model_fault ? 0 : model.id, &state, &off_ms);
+    bool resumed = retained_recover(settings, (model_fault ? 0 : model.id) ^ (uintptr_t)&__flash_binary_end, &state);
+    int64_t off_ms = -1;  // from the saved state until the reset, if that is known
+    if (resumed && watchdog_enable_caused_reboot()) off_ms = retained_fed_ms() + WATCHDOG_MS - state.link.stepped_ms;
+    watchdog_enable(WATCHDOG_MS, true);
     if (resumed) printf("The node was reset%s, and carries on.\n", off_ms < 0 ? "" : " by its watchdog");
     if (!model_fault) {
         printf("pondear node with model %08lx, microphone at %lu Hz.\n", model.id, microphone.rate);
@@ -146,7 +152,7 @@ static void switch_microphone(bool on) {
 static void rest(uint32_t ms) {
     bool console_busy = uart_get_hw(CONSOLE_UART)->fr & UART_UARTFR_BUSY_BITS;
     bool talking = console_busy || port_sending() || pondear_link_awaits_reply(&state.link);
-    power_sleep(MIN(ms, WATCHDOG_FEED_MS), (talking ? POWER_UARTS : 0) | (listener.listening ? POWER_AUDIO : 0));
+    power_sleep(MIN(ms, WATCHDOG_MS / 2), (talking ? POWER_UARTS : 0) | (listener.listening ? POWER_AUDIO : 0));
 }
 
 int main(void) {
@@ -162,9 +168,10 @@ int main(void) {
             state.link.battery_mv = power_battery_mv();
 
         uint32_t wait_ms = pondear_listener_step(&listener, now_ms());
-        if (due(&keep_ms, KEEP_EVERY_MS) || state_changed) save_state(&state);
+        if (due(&keep_ms, KEEP_EVERY_MS) || state_changed) retained_save(&state);
         state_changed = false;
-        watchdog_feed(now_ms());
+        watchdog_update();
+        retained_note_feeding(now_ms());
 
         if (listener.listening != microphone_on) switch_microphone(listener.listening);
         if (!behind && wait_ms) rest(wait_ms);

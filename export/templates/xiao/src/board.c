@@ -58,6 +58,15 @@ bool board_init(void) {
     return (reasons & (RESET_BY_PIN | RESET_BY_WATCHDOG)) == RESET_BY_WATCHDOG;
 }
 
+void board_start_watchdog(void) {
+    WDT_CONFIG = WDT_RUNS_IN_SLEEP;
+    WDT_CRV = WATCHDOG_MS / 1000 * RTC_HZ;
+    WDT_RREN = 1;
+    WDT_START = 1;
+}
+
+void board_feed_watchdog(void) { WDT_RR0 = WDT_RELOAD; }
+
 void board_light(colour lit) {
     drive(RED, lit != RED);
     drive(GREEN, lit != GREEN);

@@ -1,4 +1,4 @@
-// The XIAO nRF52840 Sense: its pins, lights, battery and flash.
+// The XIAO nRF52840 Sense: its pins, lights, battery, flash and watchdog.
 #ifndef BOARD_H
 #define BOARD_H
 
@@ -8,6 +8,7 @@
 
 enum { MICROPHONE_SUPPLY_PIN = 32 + 10, MICROPHONE_CLOCK_PIN = 32 + 0, MICROPHONE_DATA_PIN = 16 };
 enum { PORT_TX_PIN = 32 + 11, PORT_RX_PIN = 32 + 12 };  // D6 and D7
+enum { WATCHDOG_MS = 32000 };                           // after it was last fed, it resets the chip
 
 typedef enum { DARK = 0, RED = 26, GREEN = 30, BLUE = 6 } colour;  // their pins
 
@@ -15,6 +16,9 @@ extern const pondear_nor board_log, board_clips;
 
 // Switches off all that the node does not use. Returns whether it was the watchdog that reset it.
 bool board_init(void);
+
+void board_start_watchdog(void);
+void board_feed_watchdog(void);
 
 void board_light(colour lit);
 

@@ -14,7 +14,7 @@ SECTIONS {
     .text : { KEEP(*(.vectors)) *(.text .text.* .rodata .rodata.*) . = ALIGN(4); firmware_end = .; } > FLASH
     .data : { *(.data .data.*) } > RAM
     .bss (NOLOAD) : { bss_start = .; *(.bss .bss.* COMMON) . = ALIGN(4); bss_end = .; } > RAM
-    .kept (NOLOAD) : { *(.kept) } > KEPT
+    .kept (NOLOAD) : { *(.uninitialized_data.kept) } > KEPT
     /DISCARD/ : { *(.ARM.exidx*) }
 }
 

@@ -9,15 +9,16 @@
 #include "nrf52840.h"
 #include "port.h"
 #include "recorder.h"
+#include "retained.h"
 #include "scale.h"
 #include "stored.h"
 #include "turns.h"
 #include "uplink.h"
-#include "watchdog.h"
 
 #define OPTIONS_MAGIC 0x58444E50  // "PNDX"
 enum { BATTERY_EVERY_MS = 600000, KEEP_EVERY_MS = 30000, REPORT_EVERY_MS = 10000 };
-enum { FLAT_MV = 1850 };  // listening stops here, before the supply is too low for the flash
+enum { RESTART_MS = 250 };  // for the bootloader, and for the slow crystal to start
+enum { FLAT_MV = 1850 };    // listening stops here, before the supply is too low for the flash
 enum { BLINK_MS = 30, BLINK_GAP_MS = 300, BLINKS_SETTINGS = 2, BLINKS_MODEL = 3, BLINKS_FULL = 4 };
 enum { STATE_EVERY_BLOCKS = 10, DETECTION_BLOCKS = 5, CHIME_BLOCKS = 30, STALLED_MS = 500 };
 
@@ -160,10 +161,10 @@ static void start(void) {
     turns.schedule = &pondear_best_schedule;
     turns.daily_s = options->daily_s;
 
-    uint32_t owner = pondear_crc32((has_model ? model.id : 0) ^ (uintptr_t)firmware_end, settings, sizeof *settings);
-    bool resumed = recover_state(owner, &state), on_same_clock = resumed && by_watchdog;
-    clock_start(on_same_clock ? watchdog_reset_ms() : 0);
-    watchdog_start();
+    bool resumed = retained_recover(settings, (has_model ? model.id : 0) ^ (uintptr_t)firmware_end, &state);
+    bool on_same_clock = resumed && by_watchdog;
+    clock_start(on_same_clock ? retained_fed_ms() + WATCHDOG_MS + RESTART_MS : 0);
+    board_start_watchdog();
     uint32_t boot = board_random() ^ FICR_DEVICEID(0);
     int64_t now = clock_ms(), off_ms = on_same_clock ? now - state.link.stepped_ms : -1;
     uint16_t records = PONDEAR_RECORDS_FOR(has_model ? model.decision.classes : 0);
@@ -254,9 +255,10 @@ int main(void) {
         uint32_t wait_ms = step(now);
         bool sending = uplink_has_bytes();
         state.clock_source = book.clock_source;
-        if (due(&keep_ms, KEEP_EVERY_MS, now) || state_changed || sending) save_state(&state);
+        if (due(&keep_ms, KEEP_EVERY_MS, now) || state_changed || sending) retained_save(&state);
         state_changed = false;
-        watchdog_feed(clock_ms());
+        board_feed_watchdog();
+        retained_note_feeding(clock_ms());
         if (sending) uplink_send();
         if (sending || !wait_ms) continue;
 
@@ -265,7 +267,7 @@ int main(void) {
         if ((!listener.model || (book.full && checking)) && due(&report_ms, REPORT_EVERY_MS, now)) {
             blink(listener.model ? BLINKS_FULL : BLINKS_MODEL);
         } else if (!microphone_on) {
-            clock_sleep(wait_ms < WATCHDOG_FEED_MS ? wait_ms : WATCHDOG_FEED_MS);
+            clock_sleep(wait_ms < WATCHDOG_MS / 2 ? wait_ms : WATCHDOG_MS / 2);
         } else if (next_block >= microphone_filled()) {
             clock_sleep(2 * MICROPHONE_BLOCK_MS);  // so a turn ends with a block, and none is sampled in vain
         }
