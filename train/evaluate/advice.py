@@ -47,7 +47,7 @@ def on_data(source: Corpus | Results) -> list[str]:
     groups = metrics.groups_by_class(source.labels, source.items)
     lines = [
         f"{label} has {count} independent recording(s), too few to be judged. "
-        f"Record {ENOUGH_GROUPS - count} or more, of other individuals or at other sites."
+        f"Add at least {ENOUGH_GROUPS - count} more, of other individuals or at other sites."
         for label, count in groups.items()
         if 0 < count < ENOUGH_GROUPS
     ]

@@ -105,8 +105,6 @@ def _scored(report: Report) -> dict[str, Any]:
         "confused_sources": {
             pair: [names[at] for at in np.unique(results.sources[own])] for pair, own in items.items()
         },
-        "advice_labels": findings.ADVICE_LABELS,
-        "advice_groups": findings.ADVICE_GROUPS,
         "matrix": charts.large_matrix(summary) if is_large else None,
         "calibration": calibration,
         "reliability": calibration and charts.reliability(calibration),

@@ -1,5 +1,6 @@
 import base64
 import io
+import re
 import shlex
 import shutil
 from html.parser import HTMLParser
@@ -72,6 +73,16 @@ def test_the_page_is_whole_and_leads_with_the_field(trained):
     ]
     assert sorted(order, key=cards.index) == order
     assert sum(link.startswith("data:image/jpeg") for link in written.links) >= 3
+
+
+def test_the_page_and_the_terminal_give_false_labels_the_same_interval(trained):
+    cards = Page(trained.page).part("Training report: pond", "What to do next")
+    shown = re.findall(r"false labels an hour 95% interval \S+ to (\S+)", cards)
+    printed = re.findall(r"an hour \(\S+ to (\S+)\)", trained.said)
+    assert len(printed) == 3
+    assert [float(high.replace(",", "")) for high in shown] == pytest.approx(
+        list(map(float, printed)), abs=0.6
+    )
 
 
 def test_names_stay_text(trained, pond):
