@@ -2,7 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := $(VENV)/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+# pip would compile the packages on one core, with all their own tests. A few files suit only other versions of Python.
+COMPILE := $(BIN)/python -m compileall -qq -j0 -x '/site-packages/.*/tests/' $(VENV)/lib || true
 SOURCES := pyproject.toml setup.py $(shell find cli collect database export firmware_sim gateway models node_runtime recordings study survey train web \
 	-type f ! -name '*.pyc' ! -name 'libpondear*')
 CORE := node_runtime/core
@@ -15,8 +17,9 @@ C_FILES = $(shell git ls-files '*.c' '*.h' '*.cc' '*.cpp' '*.ino' ':!tests/store
 demo: $(VENV)/installed
 	$(BIN)/pondear demo $(DATA)
 
+# Each core has a worker of its own, so the libraries' threads would only wait for each other.
 test: $(VENV)/installed
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
@@ -30,6 +33,7 @@ lint: $(VENV)/installed
 # Installs the checkout itself, so that edits take effect, until one of the targets above installs the wheel again.
 develop: $(VENV)/torch
 	$(PIP) --editable '.[dev]'
+	$(COMPILE)
 	rm -f $(VENV)/installed
 
 # Rebuilds the core in the checkout, after an edit to its C.
@@ -50,6 +54,7 @@ wheels: | $(BIN)/pip
 $(VENV)/installed: $(SOURCES) $(VENV)/torch
 	rm -rf build
 	$(PIP) '.[dev]'
+	$(COMPILE)
 	touch $@
 
 # On Linux, the default build of torch brings gigabytes of CUDA, which pondear never uses.
