@@ -1,4 +1,4 @@
-"""Lowers the rate of 16-bit audio by a simple ratio, as from a recorder's 48 or 24 kHz to a model's 16.
+"""Lowers the rate of 16-bit audio by a simple ratio, as from a recorder's 48 or 192 kHz to a model's 16.
 
 This is most of what a survey reads, and a general resampler takes as long over it as the whole classifier. The
 filter is flat to 93% of the new Nyquist frequency, and what folds to below there is at least 63 dB down.
@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from pondear.node_runtime.model.binding import library
 from pondear.recordings.audio.levels import large_offset
 
-# Each ratio of rates, as the factors by which the rate is first raised and then lowered. At higher ratios, the
-# taps are too small for 16 bits.
-RATIOS = {1.5: (2, 3), 2: (1, 2), 3: (1, 3), 4: (1, 4)}
+RATIOS = (1.5, 2, 3, 4, 6, 8, 12, 16, 24)
+_LARGEST_STEP = 4  # beyond it the taps are too small for 16 bits, so the rate is halved first
 _PERIODS = 64  # as in decimation.c
 _KAISER_BETA = 6.8
 _ONE = 1 << 15
@@ -25,7 +24,9 @@ _ONE = 1 << 15
 
 def decimated(blocks: Iterator[NDArray[np.int16]], ratio: float) -> Iterator[NDArray[np.int16]]:
     """Lowers the rate by one of the `RATIOS`. Output n stands at the time of sample n * ratio."""
-    up, down = RATIOS[ratio]
+    while ratio > _LARGEST_STEP:
+        blocks, ratio = decimated(blocks, 2), ratio / 2
+    down, up = ratio.as_integer_ratio()
     taps, centre = _filter(up, down)
     first = next(blocks)
     # Silence before and after would click in audio that has an offset.

@@ -8,7 +8,8 @@ from pondear.recordings.audio import decimation
 
 
 def lowered(samples, ratio, pieces=1):
-    return np.concatenate(list(decimation.decimated(iter(np.array_split(samples, pieces)), ratio)))
+    blocks = decimation.decimated(iter(np.array_split(samples, pieces)), ratio)
+    return np.concatenate([samples[:0], *blocks])
 
 
 @pytest.mark.parametrize("ratio", decimation.RATIOS)
