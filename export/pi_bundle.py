@@ -20,8 +20,9 @@ from pondear.node_runtime.wire.keys import Key
 
 # The core needs no C library. A symbol that it lacks is an error here, and not on the Pi.
 _ALONE = ("-nostdlib", "-ffreestanding", "-fno-unwind-tables", "-Wl,-z,defs")
-CORES = {
-    "armv6": ("-target", "arm-linux-gnueabihf", "-mcpu=arm1176jzf_s", *_ALONE, "-lcompiler_rt"),
+_DIVIDE = Path(__file__).with_name("divide.c")
+CORES: dict[str, tuple[str | Path, ...]] = {
+    "armv6": ("-target", "arm-linux-gnueabihf", "-mcpu=arm1176jzf_s", *_ALONE, _DIVIDE),
     "armv7": ("-target", "arm-linux-gnueabihf", "-mcpu=cortex_a7", *_ALONE),
     "aarch64": ("-target", "aarch64-linux-gnu", "-mcpu=cortex_a53", *_ALONE),
 }

@@ -20,7 +20,7 @@ WHEELS = {
 INCLUDES = tuple(sorted({f"-I{header.parent}" for header in CORE.rglob("*.h")}))
 WARNINGS = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror")
 # For each new target, zig first takes seconds to build its library of helpers, such as division in software.
-# Only the Cortex-M0+ and the Pi Zero, which cannot divide, need any of them.
+# Of ours, only the Cortex-M0+ needs them.
 NO_HELPERS = "-rtlib=none"
 # The hot loops are unrolled in the source, so building for size costs no speed.
 CHIP_FLAGS = (

@@ -23,6 +23,9 @@ from pondear.node_runtime.model.file import Model
 _BOARD = _UART = 0x4000_0000  # as in firmware/board.h
 _RANDOM = 1  # what its generator gives
 
+_LINK_SOURCES = sorted(set(CORE.glob("link/*.c")) - {CORE / "link/packet.c"})  # which bare.c does without
+_LISTENER = TEMPLATES / "board/listener/listener.c"
+
 # Each stage's source files and tables.
 STAGES = {
     "firmware": "startup main",
@@ -38,9 +41,7 @@ STAGES = {
     "network": "dense .network_*",
     "decision": "decide .decision_*",
     "packet": "packet",
-    "link": " ".join(
-        [*sorted({file.stem for file in CORE.glob("link/*.c")} - {"packet"}), ".settings_stored"]
-    ),
+    "link": " ".join([*(source.stem for source in _LINK_SOURCES), ".settings_stored"]),
 }
 
 
@@ -70,20 +71,18 @@ def build_firmware(model: Model, chip: Chip, block: int, wiring: Wiring | None) 
     }
     if wiring:
         texts |= built_in_files(wiring.microphone, wiring.settings)
-    return _compile(chip, tuple(texts.items()))
+        sources = [*core_sources(), _LISTENER]
+    else:
+        sources = [source for source in core_sources() if source not in _LINK_SOURCES]
+    return _compile(chip, tuple(sources), tuple(texts.items()))
 
 
 @lru_cache(maxsize=16)
-def _compile(chip: Chip, files: tuple[tuple[str, str], ...]) -> Image:
-    """Links these files with the core. No flag depends on them, so its objects come from the compiler's cache."""
+def _compile(chip: Chip, sources: tuple[Path, ...], texts: tuple[tuple[str, str], ...]) -> Image:
+    """Links sources with generated files. No flag depends on the latter, so the former come from zig's cache."""
     with tempfile.TemporaryDirectory() as folder:
-        write_texts(Path(folder), dict(files))
-        sources = [
-            *core_sources(),
-            TEMPLATES / "board/listener/listener.c",
-            *sorted(Path(folder).glob("*.c")),
-        ]
-        return build_image(chip, sources, STAGES)
+        write_texts(Path(folder), dict(texts))
+        return build_image(chip, [*sources, *sorted(Path(folder).glob("*.c"))], STAGES)
 
 
 class NodeRun:

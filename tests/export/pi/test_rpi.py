@@ -1,6 +1,8 @@
 """The Pi bundle: run by Debian's Arm Python under qemu-user, and installed into a scratch root."""
 
+import ctypes
 import json
+import random
 import subprocess
 import sys
 
@@ -9,6 +11,7 @@ from elftools.elf.elffile import ELFFile
 
 from pondear.api import Gateway, export, load_model
 from pondear.database.file import opened
+from pondear.export.toolchain import NO_HELPERS, ROOT, compile_c
 from pondear.gateway.keys import public_key, signing_key
 from pondear.node_runtime.wire.keys import read_key
 
@@ -54,6 +57,16 @@ def test_the_zeros_core_holds_nothing_newer_than_armv6(bundle):
         section = ELFFile(file).get_section_by_name(".ARM.attributes")
         tags = {tag.tag: tag.value for tag in section.subsections[0].subsubsections[0].attributes}
     assert (tags["TAG_CPU_ARCH"], tags["TAG_FP_ARCH"], tags["TAG_THUMB_ISA_USE"]) == (6, 2, 1)
+
+
+def test_the_zeros_division_is_exact(tmp_path):
+    compile_c(["-O2", "-shared", NO_HELPERS, ROOT / "export/divide.c", "-o", tmp_path / "divide.so"])
+    library, rng = ctypes.CDLL(tmp_path / "divide.so"), random.Random(0)
+    for by in (1, 3, 2**31 - 1, *(rng.randrange(1, 2**bits) for bits in range(1, 32))):
+        for most in (2**31 - 1, 2**32 - 1):
+            for value in (0, most, most // by * by, most // by * by - 1):
+                assert library["__aeabi_uidiv"](value, by) % 2**32 == value // by
+                assert value >= 2**31 or library["__aeabi_idiv"](-value, by) == -(value // by)
 
 
 def test_the_bundles_own_paho_reaches_the_gateway(
