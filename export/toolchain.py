@@ -2,8 +2,8 @@
 
 import platform
 import subprocess
+import sys
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,7 +40,7 @@ def core_file(name: str) -> Path:
 
 def compile_c(arguments: Sequence[str | Path]) -> None:
     """Runs `zig cc` with warnings as errors."""
-    command = [str(files("ziglang") / "zig"), "cc", *WARNINGS, *map(str, arguments)]
+    command = [sys.executable, "-m", "ziglang", "cc", *WARNINGS, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
         raise ChildProcessError(f"The C compiler failed:\n{done.stderr}")
