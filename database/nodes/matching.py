@@ -42,7 +42,7 @@ class CarriedLogs:
         self._holders = {row["node"] for row in rows}
         self._longest_s = max((row["longest_s"] for row in rows), default=0)
         self._boots = id_list(row["boot"] for row in rows)
-        self._own_boots = id_list(row["boot"] for row in rows if row["since"] == ALWAYS)
+        self.own_boots = [row["boot"] for row in rows if row["since"] == ALWAYS]
         self._rows = f"""detections INDEXED BY detections_by_node CROSS JOIN imported USING (boot, sequence)
             WHERE node IN ({id_list(self._holders)}) AND +boot IN ({self._boots})"""
 
@@ -52,19 +52,14 @@ class CarriedLogs:
     def has_effort_at(self, time: float) -> bool:
         """Whether the logs have heartbeats around a time, so that a merged one from the air adds nothing."""
         nearest = f"""SELECT boot FROM heartbeats WHERE node IN ({id_list(self._holders)}) AND dated = 1
-            AND +boot IN ({self._own_boots}) AND time {{}} ? ORDER BY time {{}} LIMIT 1"""
+            AND +boot IN ({id_list(self.own_boots)}) AND time {{}} ? ORDER BY time {{}} LIMIT 1"""
         before = self._db.execute(nearest.format("<=", "DESC"), (time,)).fetchone()
         after = self._db.execute(nearest.format(">=", "ASC"), (time - SLACK_S,)).fetchone()
         return bool(before and after and before["boot"] == after["boot"])
 
     def _of_class(self, kind: int) -> str:
         """Returns the SQL that selects the logged rows of a short record's class."""
-        kinds = self._db.execute(
-            f"""SELECT long.id FROM classes AS short JOIN classes AS long ON long.number = short.number
-            AND substr(long.model, 1, {SHORT_DIGITS}) = short.model AND long.id != short.id WHERE short.id = ?""",
-            (kind,),
-        )
-        return f"{self._rows} AND detections.class IN ({id_list(key for (key,) in kinds)})"
+        return f"{self._rows} AND detections.class IN ({_logged_classes(self._db, kind)})"
 
     def replace(self, record: ShortRecord, slack_s: float = SLACK_S) -> int:
         """Marks the logged detections that a record stands for. Returns how many of its own no log has."""
@@ -90,14 +85,14 @@ class CarriedLogs:
         )
         return record.detections - sum(share for share, *_ in taken)
 
-    def leave_out_undated(self, kind: int, most: int, since: float = -math.inf) -> None:
-        """Removes logged detections that have no date, since as many have come by air with one.
+    def leave_out_undated(self, kind: int, most: int, boots: Iterable[int], since: float = -math.inf) -> None:
+        """Removes detections of logged `boots` that have no date, since as many have come by air with one.
 
         Their times are the latest possible, so only those from `since` on can be the ones that came.
         """
         found = self._db.execute(
             f"""SELECT boot, sequence, count - replaced FROM {self._of_class(kind)} AND NOT dated
-            AND +boot IN ({self._own_boots}) AND count > replaced AND {_END} >= ? ORDER BY time LIMIT ?""",
+            AND +boot IN ({id_list(boots)}) AND count > replaced AND {_END} >= ? ORDER BY time LIMIT ?""",
             (since, max(most, 0)),
         )
         taken = list(_shares(found.fetchall(), most))
@@ -117,6 +112,16 @@ class CarriedLogs:
             self._db.execute(f"SELECT max({_END}) FROM {rows} AND dated").fetchone() if sent else (None,)
         )
         return bool(logged and sent > logged)
+
+
+def _logged_classes(db: sqlite3.Connection, kind: int) -> str:
+    """Lists, for SQL, the classes that a short record's class may be in a log, which gives more of a model's id."""
+    kinds = db.execute(
+        f"""SELECT long.id FROM classes AS short JOIN classes AS long ON long.number = short.number
+        AND substr(long.model, 1, {SHORT_DIGITS}) = short.model AND long.id != short.id WHERE short.id = ?""",
+        (kind,),
+    )
+    return id_list(key for (key,) in kinds)
 
 
 def _shares(rows: Iterable[sqlite3.Row], wanted: int) -> Iterator[tuple[int, int, int]]:
@@ -155,18 +160,24 @@ def match_stored(
 
 
 def match_undated(db: sqlite3.Connection, intake: Intake, node: int) -> None:
-    """Keeps only as many undated logged detections as exceed what came by air, since they cannot be matched."""
-    logs = CarriedLogs(db, intake, node)
+    """Keeps only as many undated logged detections as exceed what came by air, since they cannot be matched.
+
+    A boot with two modems counts for the last, whose node has it. A frame from the other would have dated it.
+    """
+    own = db.execute(
+        f"""SELECT boot FROM carriers JOIN boots ON id = boot WHERE address = {_ADDRESS} AND since = {ALWAYS}
+        AND (node = ? OR node NOT IN (SELECT node FROM boots WHERE short))""",
+        (node, node),
+    )
+    logs, boots = CarriedLogs(db, intake, node), [boot for (boot,) in own]
     by_air = db.execute(
-        """SELECT class, number, model, sum(count) FROM detections JOIN classes ON id = class
+        """SELECT class, sum(count) FROM detections
         WHERE boot IN (SELECT id FROM boots WHERE node = ? AND short) GROUP BY class""",
         (node,),
     ).fetchall()
-    for kind, number, model, total in by_air:
+    for kind, total in by_air:
         (earlier,) = db.execute(
-            f"""SELECT coalesce(sum(left_out), 0) FROM carriers JOIN imported USING (boot) JOIN classes ON id = class
-            WHERE address = {_ADDRESS} AND since = {ALWAYS} AND left_out
-            AND number = ? AND substr(model, 1, {SHORT_DIGITS}) = ?""",
-            (node, number, model),
+            f"""SELECT coalesce(sum(left_out), 0) FROM imported
+            WHERE boot IN ({id_list(boots)}) AND class IN ({_logged_classes(db, kind)})"""
         ).fetchone()
-        logs.leave_out_undated(kind, total - earlier)
+        logs.leave_out_undated(kind, total - earlier, boots)

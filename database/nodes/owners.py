@@ -1,6 +1,6 @@
 """Finds the node to which each run of a log belongs.
 
-A run belongs to the node that already has its boot, or else to its modem's, or else to that of the run after it.
+A run belongs to the node that already has its boot, or else to its last modem's, or else to that of the run after it.
 A log that shows none of these belongs to the node of its name.
 """
 
@@ -14,6 +14,7 @@ from pondear.database.nodes.registry import (
     LOG,
     logged_node,
     merge_logged_node,
+    move_boot,
     node_at,
     node_named,
     radio_address,
@@ -51,7 +52,11 @@ def _owners(
     radios = [_radio(db, run, anchors, named) for run in runs]
     if radio := next(filter(None, radios), None):
         merge_logged_node(db, intake, _own_address(runs[0]), radio)  # what it logged before it had a modem
-    known = [_node_with_boot(db, run) or radio for run, radio in zip(runs, radios, strict=True)]
+    for run, radio in zip(runs, radios, strict=True):
+        if radio and len(run.devices) > 1 and (boot := _stored_boot(db, run)):
+            move_boot(db, intake, boot["id"], radio)  # a shorter log may have named only its first modem
+    boots = [_stored_boot(db, run) for run in runs]
+    known = [boot["node"] if boot else radio for boot, radio in zip(boots, radios, strict=True)]
     if named:
         known = [own or _node_called(db, named) for own in known]
     elif is_last and runs[-1].awaits_modem and not known[-1]:
@@ -89,14 +94,14 @@ def _own_address(run: LoggedRun) -> str:
     return f"board {run.key.board}" if run.key.board else run.key.node
 
 
-def _node_with_boot(db: sqlite3.Connection, run: LoggedRun) -> int | None:
-    """Finds the node under which the run's records have been imported, or have come."""
-    row = db.execute(
-        """SELECT node FROM boots JOIN nodes ON nodes.id = node WHERE NOT short AND number = ?1
+def _stored_boot(db: sqlite3.Connection, run: LoggedRun) -> sqlite3.Row | None:
+    """Finds the id and node of the boot under which the run's records have been imported, or have come."""
+    row: sqlite3.Row | None = db.execute(
+        """SELECT boots.id, node FROM boots JOIN nodes ON nodes.id = node WHERE NOT short AND number = ?1
         AND (address = ?2 OR number > ?3 OR flash AND ?4) ORDER BY flash != ?4, address != ?2""",
         (run.key.boot, run.key.node, _MADE_UP_BOOTS, bool(run.key.board)),
     ).fetchone()
-    return int(row[0]) if row else None
+    return row
 
 
 def _node_called(db: sqlite3.Connection, name: str) -> int:

@@ -124,7 +124,7 @@ def _insert(
         count = logs.replace(ShortRecord(kind, moment, dated, duration, confidence, count))
         if not count:
             return True
-        logs.leave_out_undated(kind, count, since=moment - SLACK_S if dated else -math.inf)
+        logs.leave_out_undated(kind, count, logs.own_boots, since=moment - SLACK_S if dated else -math.inf)
     new = db.execute(
         """INSERT OR IGNORE INTO detections
         (boot, sequence, node, time, dated, class, duration, confidence, count)

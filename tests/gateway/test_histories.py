@@ -36,6 +36,7 @@ RARE = {
     "modems are swapped with no clock set": 129,
     "a clone has a wrong clock": 198,
     "--node names a modem that the log has under another name": 305,
+    "a run with no date has two modems": 629,
 }
 
 

@@ -257,6 +257,35 @@ def test_a_backlog_that_a_node_of_0_2_0_sends_by_its_next_modem_is_not_doubled(
     assert sum(int(row["detections"]) for row in table("nights")) == len(night.calls)
 
 
+@pytest.mark.parametrize("imports", ["all", "old; all", "short; all", "all; short", "all; old"])
+@pytest.mark.parametrize("modems", [(DEVICE, OTHER_DEVICE), (OTHER_DEVICE, DEVICE)])
+def test_a_run_with_no_date_and_two_modems_is_matched_with_the_last_ones_backlog(
+    db, table, model, tmp_path, modems, imports
+):
+    """The log is copied before the swap, before the new modem has answered, and at the end."""
+    Night(tmp_path / "all", model, is_set=False, device=modems[0])
+    shutil.copytree(tmp_path / "all", tmp_path / "old")
+    clock = NodeClock(False)
+    with (
+        closing(QueueStore(tmp_path / "all", 10**7)) as kept,
+        closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
+    ):
+        outbox.send_as(modems[0])
+        outbox.add(Health(0, interval_s=600, listened_s=0))
+        outbox.write()
+        shutil.copytree(tmp_path / "all", tmp_path / "short")
+        outbox.send_as(modems[1])
+        for second in range(30):
+            outbox.add(DetectedEvent(second * RATE, second * RATE + 500, 0, 0.9))
+    for modem, peepers in zip(modems, (200, 30), strict=True):
+        backlog = [CallCount(0, 600_000, peepers, 0)]
+        frame = Sender(model.id, RATE, 9).pack(backlog, 700_000, short=True, exact=False)
+        on_air(db, [(DUSK + 90_000, frame)], modem, modem)
+    for name in imports.split("; "):
+        import_logs(db, [tmp_path / name], LATER)
+    assert sum(int(row["count"]) for row in table()) == 288 + 30
+
+
 def test_a_modem_that_comes_from_another_node_keeps_what_it_sent_there(db, table, model, tmp_path):
     there = Night(tmp_path / "there", model, radio=True)
     on_air(db, there.frames, OTHER_DEVICE, "south-pond")
