@@ -1,5 +1,6 @@
 """The gateway's commands that a laptop and a Pi share. They use argparse, since a Pi has no Typer."""
 
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -54,8 +55,19 @@ class GatewayParser:
     def parse(self, words: Sequence[str]) -> Namespace:
         """Parses a command line, on which options may stand between the files."""
         if words and words[0] in self.commands:
-            return self.commands[words[0]].parse_intermixed_args(words[1:])
+            return self.commands[words[0]].parse_intermixed_args(_with_negative_values(words[1:]))
         return self._parser.parse_args(words or ["--help"])
+
+
+def _with_negative_values(words: Sequence[str]) -> list[str]:
+    """Joins a value such as the zone -05:00 to its option, since argparse would take it for another option."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch("--[a-z-]+", joined[-1]) and re.match(r"-\d", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def use_database(given: Namespace, database: Path, key_folder: Path | None = None) -> None:

@@ -76,6 +76,11 @@ def test_the_gateways_options_may_stand_between_its_files(exit_of, capsys):
     assert "give a number from 0 to 65535" in capsys.readouterr().err
 
 
+def test_the_gateways_options_take_a_value_that_starts_with_a_minus():
+    given = gateway_parser().parse(["import", "--timezone", "-05:00", "a.uf2", "--node", "-1a"])
+    assert (given.timezone, given.node, len(given.logs)) == ("-05:00", "-1a", 1)
+
+
 def test_the_gateway_offers_every_table_of_the_dashboard():
     assert set(command_line.TABLES) == set(downloads.TABLES)
 
