@@ -57,7 +57,7 @@ def gateway_parser() -> GatewayParser:
     )
     option(
         "--keep",
-        type=_within(int, 1, 1000),
+        type=_within(int, 1, 1_000_000),
         default=7,
         metavar="N",
         help="How many days to keep (default: 7).",

@@ -81,6 +81,10 @@ def test_the_gateways_options_take_a_value_that_starts_with_a_minus():
     assert (given.timezone, given.node, len(given.logs)) == ("-05:00", "-1a", 1)
 
 
+def test_the_gateway_keeps_any_number_of_backups():
+    assert gateway_parser().parse(["backup", "--keep", "3650"]).keep == 3650
+
+
 def test_the_gateway_offers_every_table_of_the_dashboard():
     assert set(command_line.TABLES) == set(downloads.TABLES)
 
