@@ -1,12 +1,13 @@
 """The folder's labels.csv, which is the user's to edit. Rows are added in its own layout, and the rest is kept."""
 
 import csv
+import io
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from pondear.node_runtime.files import check_not_in_use, naming, replacing
+from pondear.node_runtime.files import replacing
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.recordings.labels import columns
 from pondear.recordings.labels.credits import attribution_columns
@@ -55,16 +56,14 @@ def add_row(path: Path, row: LabelRow) -> None:
     if lacking := [name for name, at in zip(row._fields, _places(table), strict=True) if at is None]:
         _add_columns(table, lacking)
         table = Table(path, columns.KNOWN)
-    cells = dict(
-        zip(reversed(_places(table)), reversed(row), strict=True)
-    )  # a column of names can be the labels
-    content = path.read_bytes()
+    # Reversed, since a column of names can be the labels too.
+    cells = dict(zip(reversed(_places(table)), reversed(row), strict=True))
+    content, added = path.read_bytes(), io.StringIO()
     ending = "\r\n" if b"\r\n" in content else "\n"
-    check_not_in_use(path)
-    with naming(path), path.open("a", encoding="utf-8", newline="") as file:
-        file.write("" if content.endswith((b"\n", b"\r")) else ending)
-        writer = csv.writer(file, delimiter=table.separator, lineterminator=ending)
-        writer.writerow(to_cell(cells.get(at, "")) for at in range(len(table.header)))
+    added.write("" if content.endswith((b"\n", b"\r")) else ending)
+    writer = csv.writer(added, delimiter=table.separator, lineterminator=ending)
+    writer.writerow(to_cell(cells.get(at, "")) for at in range(len(table.header)))
+    _rewrite(path, [content, added.getvalue().encode()])  # a row that was cut short would invent a class
 
 
 def remove_rows(path: Path, key: str, label: str) -> None:

@@ -1,10 +1,12 @@
 """A second run adds to a folder, and undoes nothing that the user did to it."""
 
+import resource
 import shutil
 
 import pytest
 
 from pondear import api
+from pondear.collect import label_table
 from pondear.recordings.labels import dataset
 
 
@@ -110,3 +112,16 @@ def test_a_table_without_its_names_still_counts_its_recordings(archives, post, c
     edit(out, lambda text: "\n".join(",".join(line.split(",")[:2]) for line in text.splitlines()))
     run = collect(near="36.5,-82.2", recordings=1)
     assert (run.done.added, run.done.species[0].recordings) == (0, 1)
+
+
+def test_a_disk_that_fills_up_leaves_no_part_of_a_row(tmp_path):
+    table, row = tmp_path / "labels.csv", label_table.LabelRow("a.wav", "wood-frog", *[""] * 6)
+    label_table.create(table)
+    before, limits = table.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + len("a.wav,wood"), limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"labels\.csv"):
+            label_table.add_row(table, row)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert table.read_bytes() == before
