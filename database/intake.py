@@ -10,12 +10,13 @@ from itertools import groupby
 from operator import itemgetter
 
 from pondear.database import sites
-from pondear.database.nights import machine_zone, zone_named
+from pondear.database.nights import machine_zone
 from pondear.database.recordings import Placing
 from pondear.database.settings import save_setting, setting
 from pondear.database.sites import Deployment
 from pondear.database.totals.listening import Beat, Stretch, node_stretches, without_overlaps
 from pondear.database.totals.writing import Totals, clear
+from pondear.node_runtime.zones import zone_named
 from pondear.recordings.results.effort import listened
 
 log = logging.getLogger(__name__)

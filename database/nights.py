@@ -1,43 +1,15 @@
 """A night runs from noon to noon in its site's time zone, and has its evening's date, as an ordinal."""
 
-import re
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta, timezone, tzinfo
-from functools import cache, lru_cache
-from zoneinfo import ZoneInfo, available_timezones
+from datetime import date, datetime, time, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from pondear.node_runtime.errors import PondearError
 
 FIRST_NIGHT, LAST_NIGHT = 1, date.max.toordinal()  # the ends of a range that is left open
 UNDATED = 0  # in place of a night, for detections whose time is not known
 QUARTER_S = 900  # every zone is a whole number of quarter hours from UTC
-_OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(0?\d|1[0-4])(?::?(00|15|30|45))?", re.IGNORECASE)
-
-
-@cache
-def zone_named(name: str) -> tzinfo:
-    """Finds a zone by its name in any letter case, or by an offset such as UTC+10:00. `str` gives its name back."""
-    if offset := _OFFSET.fullmatch(name.replace(" ", "").replace("\u2212", "-")):
-        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return timezone(-ahead if offset[1] == "-" else ahead)
-    spelling = _spellings().get(name.strip().replace(" ", "_").casefold())
-    if spelling is None:
-        city = "/" + name.strip().replace(" ", "_").casefold()
-        meant = [zone for known, zone in sorted(_spellings().items()) if known.endswith(city)]
-        example = meant[0] if meant else "America/Manaus"
-        raise PondearError(f"There is no time zone {name!r}. Give one such as {example}, UTC or UTC+10.")
-    return ZoneInfo(spelling)
-
-
-@cache
-def stored_zone(name: str) -> tzinfo:
-    """Finds a zone by a name that `zone_named` gave, without listing all the zones, which is slow on a Pi."""
-    return zone_named(name) if _OFFSET.fullmatch(name) else ZoneInfo(name)
-
-
-@cache
-def _spellings() -> dict[str, str]:
-    return {zone.casefold(): zone for zone in available_timezones()}
 
 
 def machine_zone() -> tzinfo:

@@ -7,8 +7,8 @@ from datetime import tzinfo
 from functools import cache, partial
 from typing import NamedTuple
 
-from pondear.database.nights import stored_zone
 from pondear.database.settings import setting
+from pondear.node_runtime.zones import zone_named
 
 _SITES = """SELECT id, name, timezone, latitude, longitude, revision, has_cards,
     EXISTS (SELECT 1 FROM nodes WHERE site = sites.id) FROM sites"""
@@ -36,7 +36,7 @@ class Deployment(NamedTuple):
 
 def nodes_zone(db: sqlite3.Connection) -> tzinfo:
     """Returns the zone of the sites that have none of their own."""
-    return stored_zone(setting(db, "timezone") or setting(db, "survey_timezone") or "UTC")
+    return zone_named(setting(db, "timezone") or setting(db, "survey_timezone") or "UTC")
 
 
 def zone_finder(db: sqlite3.Connection) -> Callable[[int], tzinfo]:
@@ -46,7 +46,7 @@ def zone_finder(db: sqlite3.Connection) -> Callable[[int], tzinfo]:
     @cache
     def zone_of(key: int) -> tzinfo:
         (zone,) = db.execute("SELECT timezone FROM sites WHERE id = ?", (key,)).fetchone()
-        return stored_zone(zone) if zone else usual()
+        return zone_named(zone) if zone else usual()
 
     return zone_of
 
@@ -63,7 +63,7 @@ def site(db: sqlite3.Connection, key: int) -> Site:
 def _read(db: sqlite3.Connection, ending: str, *values: object) -> list[Site]:
     usual = nodes_zone(db)
     return [
-        Site(key, name, stored_zone(zone) if zone else usual, north, east, revision, bool(cards), bool(nodes))
+        Site(key, name, zone_named(zone) if zone else usual, north, east, revision, bool(cards), bool(nodes))
         for key, name, zone, north, east, revision, cards, nodes in db.execute(f"{_SITES} {ending}", values)
     ]
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from pondear.database import models, recordings
 from pondear.database.file import DATABASE, opened
-from pondear.database.nights import zone_named
 from pondear.database.nodes.flash_copies import copies_at_sites
 from pondear.database.settings import save_setting, setting, transaction
 from pondear.database.sites import sites
@@ -20,6 +19,7 @@ from pondear.database.totals.reading import effort
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.about import Species
 from pondear.node_runtime.model.file import BACKGROUND, Model, load_model
+from pondear.node_runtime.zones import zone_named
 from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.labels.species_list import read_list, read_species
 from pondear.survey import flash_logs

@@ -114,21 +114,6 @@ def _duty(text: str) -> tuple[int, int]:
     )
 
 
-def _zone(name: str | None) -> tzinfo | None:
-    if not name:
-        return None
-    from zoneinfo import ZoneInfo, available_timezones
-
-    wanted = name.strip().replace(" ", "_")
-    try:
-        return ZoneInfo(wanted)
-    except (KeyError, ValueError, OSError):
-        for known in available_timezones():
-            if known.lower() == wanted.lower():
-                return ZoneInfo(known)
-    raise PondearError(f"The time zone {name!r} is unknown. Write it as in Europe/Lisbon or UTC.")
-
-
 class Hours:
     """Decides when a node listens, from its hours, its latitude and longitude, and its duty cycle."""
 
@@ -143,7 +128,11 @@ class Hours:
         latitude, longitude = (round(degrees * 65536 / 360) for degrees in place or (0, 0))
         self._config = HoursConfig(listen_s, period_s, latitude, longitude, window_count=len(windows))
         self._config.windows[: len(windows)] = windows
-        self._zone = _zone(zone)
+        self._zone: tzinfo | None = None  # the machine's
+        if zone:
+            from pondear.node_runtime.zones import zone_named  # most nodes need not spend memory on it
+
+            self._zone = zone_named(zone)
         self.around_the_clock = not windows
         self.always = not windows and listen_s == period_s
 

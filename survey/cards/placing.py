@@ -11,9 +11,10 @@ from statistics import median_low
 
 from pondear.database import recordings, sites
 from pondear.database.intake import Intake
-from pondear.database.nights import machine_zone, stored_zone
+from pondear.database.nights import machine_zone
 from pondear.database.recordings import Placing
 from pondear.database.settings import setting
+from pondear.node_runtime.zones import zone_named
 from pondear.recordings.audio.recorders import UNSET_CLOCK
 from pondear.survey.cards import clocks
 from pondear.survey.cards.counting import Census, CountedFile, is_cut_from
@@ -148,7 +149,7 @@ class _Placer:
         usual = _commonest(sum((offsets[name] for name in names), Counter()))
         for name in sorted(names):
             given, stated = self._file.zone(name), median_low(positions[name]) if positions[name] else None
-            zone = given or (stored_zone(chosen) if chosen else _commonest(offsets[name]) or usual)
+            zone = given or (zone_named(chosen) if chosen else _commonest(offsets[name]) or usual)
             self._file.note_zone(name, zone)
             if stated and (shown := self._file.position(name)) and distance_km(shown, stated) > FAR_KM:
                 self._file.move(name, stated)

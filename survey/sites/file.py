@@ -11,11 +11,10 @@ import sqlite3
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from itertools import chain, combinations
 from pathlib import Path
 
-from pondear.database.nights import zone_named
 from pondear.database.settings import save_setting, setting
 from pondear.node_runtime.files import replacing
 from pondear.recordings.labels.tables import fault
@@ -66,9 +65,8 @@ class SitesFile:
             raise fault(
                 self.path, rows[-1].line, f"a folder has over {_MOST_ROWS_A_FOLDER:,} rows. Use fewer."
             )
-        utc = zone_named("UTC+0")
         for one, other in combinations(rows, 2):
-            (start, end), (other_start, other_end) = one.period(utc), other.period(utc)
+            (start, end), (other_start, other_end) = one.period(UTC), other.period(UTC)
             if start < other_end and other_start < end and one[:-2] != other[:-2]:
                 fix = "Delete one, or give them dates under first and last that do not overlap."
                 raise fault(self.path, other.line, f'"{one.folder}" is also on line {one.line}. {fix}')

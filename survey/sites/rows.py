@@ -3,13 +3,14 @@
 import codecs
 import math
 from collections.abc import Callable, Iterator, Mapping
-from datetime import date, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from pondear.database.nights import span, zone_named
+from pondear.database.nights import span
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.zones import zone_named
 from pondear.recordings.labels.names import tidy
 from pondear.recordings.labels.tables import Table, fault, is_missing
 from pondear.survey.sites import cells
@@ -99,7 +100,7 @@ def _read_row(path: Path, line: int, row: Mapping[str, str], day_first: bool | N
         line,
         any(cells.protected(name) != name and not name.startswith("'") for name in names),
     )
-    start, end = found.period(zone_named("UTC+0"))
+    start, end = found.period(UTC)
     if end <= start:
         raise fault(path, line, f"last, {last}, is before first, {first}. Correct one of them.")
     return found

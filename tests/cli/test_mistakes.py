@@ -11,9 +11,9 @@ import pytest
 
 from pondear.commands import COMMANDS
 from pondear.commands.gateway import gateway_parser
-from pondear.database.nights import zone_named
 from pondear.node_runtime.errors import PondearError, error_message
 from pondear.node_runtime.files import replacing
+from pondear.node_runtime.zones import zone_named
 from pondear.serving import command_line
 from pondear.web import downloads
 

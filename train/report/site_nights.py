@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from datetime import UTC, date
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -54,4 +53,4 @@ def _key(recording: Recording) -> _Key:
     if recording.start is None:
         return recording.site or "", None
     on_its_clock = recording.start.replace(tzinfo=UTC).timestamp()
-    return recording.site or "", date.fromordinal(night_of(on_its_clock, ZoneInfo("UTC")))
+    return recording.site or "", date.fromordinal(night_of(on_its_clock, UTC))

@@ -191,5 +191,9 @@ def test_an_unreadable_duty_cycle_is_refused_with_examples(text):
 
 @pytest.mark.parametrize("zone", ["Mars/Olympus", "../etc/passwd", "Europe"])
 def test_an_unknown_zone_is_refused(zone):
-    with pytest.raises(PondearError, match="Europe/Lisbon"):
+    with pytest.raises(PondearError, match="no time zone"):
         Hours("always", None, zone=zone)
+
+
+def test_a_node_takes_an_offset_for_its_zone_as_a_site_does():
+    assert Hours("always", None, zone="UTC+10").config(0).utc_offset_s == 36_000
