@@ -27,7 +27,7 @@ from pondear.database.settings import transaction
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.recordings.audio import reader
 from pondear.recordings.audio.discovery import audio_files
-from pondear.recordings.results.analysis import analyse
+from pondear.recordings.results.analysis import analyse_files
 from pondear.recordings.results.events import front_end_key
 
 SIZES = [(1, 1), (1, 40), (2, 90)]  # sites and nights
@@ -56,7 +56,7 @@ def copy_cards(folder: Path, minutes: list[Path], sites: int, nights: int) -> Pa
 def store_season(folder: Path, model: Model, minutes: list[Path]) -> None:
     """Fills a survey's database as cards would have that are no longer mounted."""
     front_end = model.require_front_end()
-    analysed = [analyse(front_end, str(minute)) for minute in minutes]
+    analysed = list(analyse_files(front_end, list(map(str, minutes)), jobs=1))
     packed = [(each, each.events.pack(level=0)) for each in analysed]
     slots = product(range(STORED_SITES), range(STORED_NIGHTS), range(STORED_MINUTES))
     with opened(folder / DATABASE, writing=True) as db, transaction(db):

@@ -1,18 +1,18 @@
 """Lists what a node would transmit from recordings: one clip, or a season's archive."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from pondear.database.journal import Journal, cached_journal, open_journal
+from pondear.database.journal import cached_journal, open_journal
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.parallel import worth_sharing
-from pondear.recordings.results.analysis import analyse_files, report_problems
+from pondear.recordings.results.analysis import analyse_files
 from pondear.recordings.results.archive import list_recordings
 from pondear.recordings.results.clips import ClipPicker
-from pondear.recordings.results.detections import FileDetection, judged
+from pondear.recordings.results.detections import FileDetection, judged, report_problems
 from pondear.recordings.results.formats import Destination
 from pondear.recordings.results.summary import DetectionSummary, summary_files
 
@@ -28,10 +28,10 @@ def classify(
 ) -> list[FileDetection]:
     """Lists the detections in files and folders. A bad file among good ones is a warning."""
     model, files = _prepared(model, thresholds), list_recordings(as_paths(audio))
-    with open_journal(None, "") as journal:
-        _classify_into(journal, model, files, channel, jobs, scheduler)
-        report_problems(map(journal.get, files), lambda text: warnings.warn(text, stacklevel=4))
-        return [detection for file in files for detection in journal.get(file).detections(model.labels)]
+    analyses = analyse_files(model.require_front_end(), files, channel, jobs, scheduler)
+    results = {analysis.file: judged(model, analysis) for analysis in analyses}
+    report_problems((results[file] for file in files), lambda text: warnings.warn(text, stacklevel=4))
+    return [detection for file in files for detection in results[file].detections(model.labels)]
 
 
 def classify_archive(
@@ -64,17 +64,17 @@ def classify_archive(
         report(destination.renamed)
     for folder in filter(None, (summary, clips)):  # a bad path fails now, not after hours
         Path(folder).mkdir(parents=True, exist_ok=True)
-    counts, picker = (
-        DetectionSummary(model.labels, detailed=bool(summary)),
-        ClipPicker(model.labels, clips_per_label),
-    )
+    counts = DetectionSummary(model.labels, detailed=bool(summary))
+    picker = ClipPicker(model.labels, clips_per_label)
     settings = f"{model.id} {channel}"
     place = destination.journal or (cached_journal(settings, files) if worth_sharing(files) else None)
     with open_journal(place, settings) as journal:
         pending = [file for file in files if not journal.is_done(file)]
         if len(pending) < len(files):
             report(f"Resuming: {len(files) - len(pending):,} of {len(files):,} files are done already.")
-        _classify_into(journal, model, pending, channel, jobs, scheduler)
+        stamps = {file: journal.stamp(file) for file in pending}
+        for analysis in analyse_files(model.require_front_end(), pending, channel, jobs, scheduler):
+            journal.add(judged(model, analysis), stamps.pop(analysis.file))
         report_problems(map(journal.get, files), report)
         destination.write((result for result in map(journal.get, files) if not result.error), model, channel)
         for result in map(journal.get, files):
@@ -86,19 +86,6 @@ def classify_archive(
         if clips:
             counts.clips = picker.save(Path(clips), channel)
     return counts
-
-
-def _classify_into(
-    journal: Journal,
-    model: Model,
-    files: Sequence[str],
-    channel: int | None,
-    jobs: int | None,
-    scheduler: str | None,
-) -> None:
-    stamps = {file: journal.stamp(file) for file in files}
-    for analysis in analyse_files(model.require_front_end(), files, channel, jobs, scheduler):
-        journal.add(judged(model, analysis), stamps.pop(analysis.file))
 
 
 def _prepared(source: Model | Path | str, thresholds: Mapping[str, float] | None) -> Model:

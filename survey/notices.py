@@ -9,8 +9,8 @@ from pondear.database.nodes.clocks import drifting_spans
 from pondear.database.recordings import overlapping_sites, undated
 from pondear.database.sites import sites
 from pondear.node_runtime.errors import some_of
+from pondear.recordings.audio.recorders import NEVER_SET, NO_TIME
 
-NO_TIME, NEVER_SET = "no time", "clock never set"
 _WORDINGS = {
     NO_TIME: "have no time in their name or header, so they belong to no night: {}. "
     "If you know when one began, name it as 20260412_213000.wav.",

@@ -13,7 +13,7 @@ from typing import Any
 
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model import versions
-from pondear.node_runtime.model.about import About, Species
+from pondear.node_runtime.model.about import About
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.model.names import NameMatcher
 from pondear.node_runtime.model.tables import HIDDEN as HIDDEN
@@ -99,14 +99,6 @@ class Model:
     def matcher(self) -> NameMatcher:
         """Finds a transmitted class by any of its names."""
         return NameMatcher((label for label in self.labels if label != BACKGROUND), self.about.species)
-
-    def species(self, label: str) -> Species:
-        """The names of a class. They are empty if it has only its label."""
-        return self.about.species.get(label, Species())
-
-    def name(self, label: str) -> str:
-        """What a person calls a class: its common name, or else its label."""
-        return next(iter(self.species(label).common), label)
 
     def with_about(self, **values: Any) -> "Model":
         """Returns the same model and id, with other values for the members of `About` that are named."""

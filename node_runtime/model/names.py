@@ -5,7 +5,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.about import Species
 
 # Each row was once one genus, so an epithet means the same species under any of its names.
@@ -135,14 +134,6 @@ class NameMatcher:
         found += [label for label in self.labels if any(_overlap(name, own) for own in self.names(label))]
         return list(dict.fromkeys(found))
 
-    def require(self, name: str) -> str:
-        """The label that a name means. Otherwise the error suggests the classes that it may mean."""
-        if label := self.find(name):
-            return label
-        if close := self.suggest(name):
-            raise PondearError(f'The model has no class "{name}". Write {either(close)}, if you mean that.')
-        raise PondearError(f'The model has no class "{name}". It has: {", ".join(self.labels)}.')
-
 
 def _overlap(one: str, other: str) -> bool:
     """Whether the words of one name run unbroken through the other, and say more than `frog`."""
@@ -151,7 +142,3 @@ def _overlap(one: str, other: str) -> bool:
         return False
     runs = {"".join(long[start:end]) for end in range(len(long) + 1) for start in range(end)}
     return "".join(short).removesuffix("s") in {run.removesuffix("s") for run in runs}
-
-
-def either(labels: Iterable[str]) -> str:
-    return " or ".join(f'"{label}"' for label in labels)

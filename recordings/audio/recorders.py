@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from pondear.recordings.audio.header import Header, first_with_zone, same_clock, to_position, to_time
 
-NO_TIME = "neither its header nor its name says when it was recorded"
-UNSET_CLOCK = "its recorder's clock was never set, so it has no clock times"
+NO_TIME, NEVER_SET = "no time", "clock never set"  # why a recording has no start, as undated.csv says it
 
 _NAMED_TIME = re.compile(
     r"""
@@ -63,7 +62,7 @@ class Origin(NamedTuple):
         if self.start and self.named:
             times = f"{self.start:%Y-%m-%d %H:%M:%S} and its name {self.named:%Y-%m-%d %H:%M:%S}"
             return [f"its header says {times}. The header's time is used"]
-        return [UNSET_CLOCK] if self.unset else []
+        return ["its recorder's clock was never set, so it has no clock times"] if self.unset else []
 
 
 def origin(header: Header, name: str) -> Origin:
@@ -80,7 +79,7 @@ def origin(header: Header, name: str) -> Origin:
     position = header.latitude, header.longitude
     if header.latitude is None and (found := _NAMED_POSITION.search(stem)):
         position = to_position(found[1])
-    problem = None if start else UNSET_CLOCK if unset else NO_TIME
+    problem = None if start else NEVER_SET if unset else NO_TIME
     return Origin(start, named if disagrees else None, problem, unset, *position, header.serial or prefix)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pondear.node_runtime.errors import PondearError, some_of
-from pondear.node_runtime.model.names import NameMatcher, either, name_key
+from pondear.node_runtime.model.names import NameMatcher, name_key
 from pondear.recordings.audio.discovery import check_exists
 from pondear.recordings.labels.names import column_key, tidy
 from pondear.recordings.labels.tables import fault, is_missing, lines
@@ -124,5 +124,6 @@ def _refuse_doubt(path: Path, row: ListedNames, matcher: NameMatcher, chosen: se
     for name, close in suggested.items():
         left_out = [label for label in close if label not in chosen]
         if left_out := [label for label in left_out if not (is_other and matcher.has_scientific_name(label))]:
-            fix = f"Write {either(left_out)} if you mean that, or else delete the name."
+            either = " or ".join(f'"{label}"' for label in left_out)
+            fix = f"Write {either} if you mean that, or else delete the name."
             raise fault(path, row.line, f'the model has no "{name}". {fix}')

@@ -1,17 +1,15 @@
 """The first pass of `classify` and `survey`: from files to their events, on this machine or a cluster."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
 from pondear.recordings.audio.decoder import Decoder
@@ -29,7 +27,6 @@ _DEAD_RANGE = 4  # samples that stay within so few steps for a second carry no s
 _DEAD_SECONDS = 5
 _BATCH_SECONDS = 1.0  # a commit waits for the disk, so quick files share one
 _SKETCH_MS = 4 * np.arange(768) + np.arange(768) ** 2 // 10  # close together at first, for short files
-_REPEATS = 3  # of one note, before the rest are only counted
 
 
 @dataclass(frozen=True)
@@ -48,11 +45,6 @@ class Analysis:
     sketch: bytes = b""  # int16 samples at fixed times, by which the same sound is known in another format
 
 
-def analyse(front_end: FrontEnd, file: str, channel: int | None = None) -> Analysis:
-    """Finds a file's events. One that cannot be read gives an Analysis with an `error`."""
-    return _analyse(front_end, Path(), channel, False, file)
-
-
 def analyse_files(
     front_end: FrontEnd,
     files: Sequence[str],
@@ -60,7 +52,10 @@ def analyse_files(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Iterator[Analysis]:
-    """Yields each result as it arrives, so that a long file holds back no other's, and shows the progress."""
+    """Finds each file's events, and shows the progress. A file that cannot be read gives an `error`.
+
+    The results come as they are ready, so that a long file holds back no other's.
+    """
     shared = worth_sharing(files)
     work = partial(_analyse, front_end, Path.cwd(), channel, not (jobs or shared or scheduler))
     finished = run_all(work, files, scheduler=scheduler, jobs=jobs or (None if shared else 1), ordered=False)
@@ -130,37 +125,3 @@ def in_batches(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
         raise
     yield batch
-
-
-class _Outcome(Protocol):
-    @property
-    def file(self) -> str: ...
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-    @property
-    def error(self) -> str | None: ...
-
-
-def report_problems(results: Iterable[_Outcome], report: Callable[[str], None]) -> None:
-    """Names the bad files, and gives the notes on the others. It is an error if all are bad."""
-    notes: Counter[str] = Counter()
-    examples: dict[str, str] = {}
-    failures, read = [], 0
-    for result in results:
-        if result.error:
-            failures.append(f"{result.file}: {result.error}")
-        read += not result.error
-        for note in result.notes:
-            kind = "".join(letter for letter in note if not letter.isdigit())
-            notes[kind] += 1
-            examples[kind] = f"{result.file}: {note}."
-            if notes[kind] <= _REPEATS:
-                report(examples[kind])
-    for kind, count in notes.items():
-        if count > _REPEATS:
-            report(f"And {count - _REPEATS:,} more file(s), such as {examples[kind]}")
-    if not read:
-        total = [f"None of the {len(failures):,} files was read."] if failures[1:] else []
-        raise PondearError("\n".join([*failures, *total]))
-    for failure in failures:
-        report(f"Skipped {failure}")

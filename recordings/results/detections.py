@@ -1,17 +1,20 @@
 """The labels that a node would have transmitted from one file."""
 
 import struct
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.recordings.audio.recorders import origin
 from pondear.recordings.results.analysis import Analysis
 from pondear.recordings.results.events import judge
 
 _PACKED = struct.Struct("<ddBd")  # start, end, label, confidence: small enough for a week-long file
+_REPEATS = 3  # of one note, before the rest are only counted
 
 
 class FileDetection(NamedTuple):
@@ -67,3 +70,28 @@ def judged(model: Model, analysis: Analysis) -> FileResult:
         moved_at=analysis.moved_at,
         expansion=analysis.expansion,
     )
+
+
+def report_problems(results: Iterable[FileResult], report: Callable[[str], None]) -> None:
+    """Names the bad files, and gives the notes on the others. It is an error if all are bad."""
+    notes: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    failures, read = [], 0
+    for result in results:
+        if result.error:
+            failures.append(f"{result.file}: {result.error}")
+        read += not result.error
+        for note in result.notes:
+            kind = "".join(letter for letter in note if not letter.isdigit())
+            notes[kind] += 1
+            examples[kind] = f"{result.file}: {note}."
+            if notes[kind] <= _REPEATS:
+                report(examples[kind])
+    for kind, count in notes.items():
+        if count > _REPEATS:
+            report(f"And {count - _REPEATS:,} more file(s), such as {examples[kind]}")
+    if not read:
+        total = [f"None of the {len(failures):,} files was read."] if failures[1:] else []
+        raise PondearError("\n".join([*failures, *total]))
+    for failure in failures:
+        report(f"Skipped {failure}")

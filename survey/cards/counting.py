@@ -13,9 +13,8 @@ from pondear.database.analyses import Classification
 from pondear.database.recordings import File, StoredRecording
 from pondear.recordings.audio.header import AUDIOMOTH, Header
 from pondear.recordings.audio.provenance import content_id, fingerprint
-from pondear.recordings.audio.recorders import UNSET_CLOCK, Origin, origin
+from pondear.recordings.audio.recorders import NEVER_SET, NO_TIME, Origin, origin
 from pondear.survey.cards.versions import SAME_LENGTH_S, find_sounds, namesake_key
-from pondear.survey.notices import NEVER_SET
 from pondear.survey.sites.folders import folder_name, stored_path
 
 _header = cache(Header.from_json)
@@ -136,9 +135,8 @@ class Census:
         if header is not None:
             return origin(_header(header), file.name)
         start = datetime.fromisoformat(file.clock) if file.clock else None
-        return origin(Header(), "")._replace(
-            start=start, problem=UNSET_CLOCK if file.problem == NEVER_SET else None
-        )
+        problem = NEVER_SET if file.problem == NEVER_SET else NO_TIME
+        return origin(Header(), "")._replace(start=start, problem=None if start else problem)
 
     def _without_copies(
         self, found: Sequence[CountedFile], collections: Counter[str]

@@ -15,12 +15,10 @@ from pondear.database.nights import machine_zone
 from pondear.database.recordings import Placing
 from pondear.database.settings import setting
 from pondear.node_runtime.zones import zone_named
-from pondear.recordings.audio.recorders import UNSET_CLOCK
 from pondear.survey.cards import clocks
 from pondear.survey.cards.counting import Census, CountedFile, is_cut_from
 from pondear.survey.cards.doubts import FAR_KM, Doubts, distance_km
 from pondear.survey.cards.listing import Listing, is_within
-from pondear.survey.notices import NEVER_SET, NO_TIME
 from pondear.survey.sites.file import SitesFile
 from pondear.survey.sites.folders import folder_key, folder_name
 from pondear.survey.sites.nodes import deploy_nodes
@@ -172,7 +170,7 @@ class _Placer:
                 self._doubts.of_recording(each, row, clock, row.recorder_zone or zone)
                 recording, shown = each.recording, each.classification
                 seconds = recording.seconds if shown.moved_at is None or start is None else shown.moved_at
-                problem = None if clock else NEVER_SET if each.origin.problem == UNSET_CLOCK else NO_TIME
+                problem = None if clock else each.origin.problem
                 facts = recording.id, recording.sound, shown.id, each.file.path, problem, each.origin.recorder
                 return Placing(self._ids[row.site], start, seconds, *facts)
         self._doubts.leave_out(rows)

@@ -18,7 +18,8 @@ from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.structs import CERTAIN
 from pondear.recordings.audio.provenance import content_id, fingerprint
 from pondear.recordings.parallel import progress
-from pondear.recordings.results.analysis import Analysis, analyse_files, in_batches, report_problems
+from pondear.recordings.results.analysis import Analysis, analyse_files, in_batches
+from pondear.recordings.results.detections import FileResult, report_problems
 from pondear.recordings.results.events import Events, front_end_key, judge
 from pondear.survey.cards.listing import CardFile
 
@@ -53,34 +54,30 @@ class CardReader:
     ) -> FileCounts:
         if not cards:
             return FileCounts(0, 0, 0)
-        troubled: list[Analysis] = []
+        troubled: list[FileResult] = []
         pending = self._find_new(cards, troubled)
         known = len(self.seen)
         if known:
             report(f"{known:,} of {len(cards):,} file(s) are in the survey already.")
         files = {copies[0].file: (new, copies) for new, copies in pending.items()}
-        results = (
-            analyse_files(self._front_end, list(files), self._channel or None, jobs, scheduler)
-            if files
-            else ()
-        )
-        for batch in in_batches(results):
+        results = analyse_files(self._front_end, list(files), self._channel or None, jobs, scheduler)
+        for batch in in_batches(results if files else ()):  # with none, no cluster is waited for
             with transaction(self._db):
                 for result in batch:
                     new, copies = files[result.file]
                     if result.error:
-                        troubled += [Analysis(card.file, error=result.error) for card in copies]
+                        troubled += [FileResult(card.file, error=result.error) for card in copies]
                         continue
                     self._store(new, copies, result)
-                    troubled += [Analysis(result.file, notes=result.notes)] if result.notes else []
-        any_good = [Analysis("")] if recordings.has_files(self._db) else []  # without one, it is an error
+                    troubled += [FileResult(result.file, notes=result.notes)] if result.notes else []
+        any_good = [FileResult("")] if recordings.has_files(self._db) else []  # without one, it is an error
         if troubled:
             report_problems([*sorted(troubled, key=lambda result: result.file), *any_good], report)
         unreadable = sum(result.error is not None for result in troubled)
         return FileCounts(len(cards) - known - unreadable, known, unreadable)
 
     def _find_new(
-        self, cards: Sequence[CardFile], troubled: list[Analysis]
+        self, cards: Sequence[CardFile], troubled: list[FileResult]
     ) -> dict[StoredRecording, list[CardFile]]:
         """Notes where the known recordings lie, and gives each of the others with its files."""
         known, new = analyses.analysed(self._db, self._key, self._channel), defaultdict(list)
@@ -95,7 +92,7 @@ class CardReader:
                         size, suffix = path.stat().st_size, path.suffix.lower()
                         new[StoredRecording(0, *mark, 0, suffix, size, 0, None)].append(card)
                 except OSError as error:
-                    troubled.append(Analysis(card.file, error=f"{error.strerror}. Check the card or disk."))
+                    troubled.append(FileResult(card.file, error=f"{error.strerror}. Check the card or disk."))
 
         for batch in in_batches(found_again()):
             with transaction(self._db):
@@ -138,9 +135,8 @@ class CardReader:
             return
         keys, lengths, labels, levels, spans = zip(*parts, strict=True)
         counts = list(map(len, labels))
-        times = np.minimum(np.concatenate(spans).T / self._front_end.rate, np.repeat(lengths, counts)).round(
-            4
-        )
+        times = np.concatenate(spans).T / self._front_end.rate
+        times = np.minimum(times, np.repeat(lengths, counts)).round(4)
         classes, confidences = self._classes[np.concatenate(labels)], _CONFIDENCES[np.concatenate(levels)]
         columns = np.array([np.repeat(keys, counts), classes, *times, confidences])
         analyses.save_detections(self._db, columns.T[np.lexsort(columns[::-1])].ravel().tolist())

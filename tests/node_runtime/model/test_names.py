@@ -44,8 +44,7 @@ def test_another_species_is_never_taken_for_a_class(name):
 def test_a_name_of_two_classes_is_not_guessed():
     both = Species(common=("Green Frog",))
     matcher = NameMatcher(["edible", "bronze"], {"edible": both, "bronze": both})
-    with pytest.raises(PondearError, match='"edible" or "bronze"'):
-        matcher.require("green frog")
+    assert (matcher.find("green frog"), matcher.suggest("green frog")) == (None, ["edible", "bronze"])
 
 
 def test_labels_in_other_scripts_stay_apart():
@@ -60,8 +59,9 @@ def test_thresholds_take_any_name():
 
 
 def test_every_shipped_frog_has_its_names_and_the_model_its_credits():
-    assert all(FROGS.species(label).scientific for label in FROGS.matcher.labels)
-    assert (FROGS.name("fowlers-toad"), FROGS.name("background")) == ("Fowler's Toad", "background")
+    assert all(FROGS.about.species[label].scientific for label in FROGS.matcher.labels)
+    assert FROGS.about.species["fowlers-toad"].common[0] == "Fowler's Toad"
+    assert "background" not in FROGS.about.species
     assert FROGS.about.licence == "CC BY-NC-SA 4.0"
     assert all(part in credits_text(FROGS.about) for part in ("Acris crepitans", "Ty Smith", "Sue Riffe"))
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pondear.recordings.audio import reader
 from pondear.recordings.audio.discovery import audio_files
 from pondear.recordings.audio.levels import fit_to_int16
-from pondear.recordings.results.analysis import analyse
+from pondear.recordings.results.analysis import analyse_files
 from pondear.recordings.results.detections import judged
 
 
@@ -288,7 +288,7 @@ def test_after_a_hole_in_a_stream_without_times_there_is_no_clock(
     content = path.read_bytes()
     at = len(content) // 3
     path.write_bytes(content[:at] + filler + content[at + len(filler) :])
-    result = judged(make_model(), analyse(make_model().front_end, str(path)))
+    result = judged(make_model(), *analyse_files(make_model().front_end, [str(path)]))
     assert result.moved_at == pytest.approx(10, abs=0.5)
     assert len(result.notes) == 1 and "times have moved" in result.notes[0]
     found = list(result.detections(make_model().labels))
@@ -312,7 +312,7 @@ def test_after_a_hole_in_a_stream_without_times_there_is_no_clock(
 def test_near_blank_audio_gets_no_label(tmp_path, save, make_model, name, codec, step, rate):
     flicker = np.random.default_rng(0).integers(-1, 2, 8 * rate) * (np.arange(8 * rate) // rate % 2)
     path = save(tmp_path / name, flicker * step, rate, codec)
-    assert judged(make_model(), analyse(make_model().front_end, str(path))).packed == b""
+    assert judged(make_model(), *analyse_files(make_model().front_end, [str(path)])).packed == b""
 
 
 @pytest.mark.parametrize("codec", ["pcm_s16le", "pcm_f32le"])
@@ -324,4 +324,4 @@ def test_time_without_a_signal_is_found(tmp_path, save, calls, make_model):
     path = save(
         tmp_path / "a.wav", np.r_[calls(17), np.zeros(7 * 16000), calls(2), np.zeros(32000), calls(1)]
     )
-    assert judged(make_model(), analyse(make_model().front_end, str(path))).silences == ((17, 24),)
+    assert judged(make_model(), *analyse_files(make_model().front_end, [str(path)])).silences == ((17, 24),)

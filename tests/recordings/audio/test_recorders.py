@@ -10,8 +10,8 @@ import pytest
 from pondear import api
 from pondear.recordings.audio import reader
 from pondear.recordings.audio.header import Header
-from pondear.recordings.audio.recorders import NO_TIME, UNSET_CLOCK, is_recorder_folder, origin
-from pondear.recordings.results.analysis import analyse
+from pondear.recordings.audio.recorders import NEVER_SET, NO_TIME, is_recorder_folder, origin
+from pondear.recordings.results.analysis import analyse_files
 
 MOTH = "Recorded at 04:30:00 02/05/2025 {} by AudioMoth 24A1B2C3D4E5F607 at medium gain."
 
@@ -125,7 +125,7 @@ def test_guano_outranks_the_name(tmp_path, stamp, expected):
 @pytest.mark.parametrize("name", ["19700101_000100.WAV", "S4A_20000103_210000.wav"])
 def test_a_clock_that_was_never_set_is_named(name):
     found = origin(Header(), name)
-    assert (found.start, found.problem, found.unset.month) == (None, UNSET_CLOCK, 1)
+    assert (found.start, found.problem, found.unset.month) == (None, NEVER_SET, 1)
     assert origin(Header(found.unset), "20260412_213000.wav").start == datetime(2026, 4, 12, 21, 30)
     assert origin(Header(), "pond.wav").problem == NO_TIME
 
@@ -210,7 +210,7 @@ def test_a_triggered_recording_is_expanded(tmp_path, calls, make_model, name):
     path = wav(tmp_path / name, squeezed.tobytes(), comment)
     assert np.array_equal(reader.read(path, 16000), whole)
     assert np.array_equal(reader.read(path, 16000, start=11, end=33), whole[11 * 16000 : 33 * 16000])
-    result = analyse(make_model().front_end, str(path))
+    (result,) = analyse_files(make_model().front_end, [str(path)])
     assert (result.seconds, result.silences, result.notes) == (len(whole) / 16000, (), ())
     assert reader.probe(path).seconds == result.seconds and len(result.events.spans) >= 2
 

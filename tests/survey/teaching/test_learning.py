@@ -80,7 +80,7 @@ def test_the_command_learns_from_references_and_a_survey(season, first_model, tm
     assert "did not learn from" in (tmp_path / "2.html").read_text(encoding="utf-8")
     model = api.load_model(tmp_path / "2.pondear")
     assert model.front_end == first_model.front_end
-    assert model.name("peeper") == "Invented Peeper"
+    assert model.about.species["peeper"].common[0] == "Invented Peeper"
 
 
 def test_a_species_is_absent_only_near_a_sound_in_which_a_person_ruled_it_out(season, first_model):
