@@ -4,11 +4,10 @@ The log tells a recording or a label that the user has removed from one that was
 """
 
 import hashlib
-import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain
@@ -21,7 +20,13 @@ from pondear.collect.label_table import LabelRow
 from pondear.collect.records import Sound, Taxon
 from pondear.collect.service import BadReply
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.files import check_not_in_use, replacing
+from pondear.node_runtime.files import (
+    RESERVED_NAME,
+    append_json_line,
+    check_not_in_use,
+    read_json_lines,
+    replacing,
+)
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.model.names import binomial_key, name_key
 from pondear.recordings.audio import reader
@@ -29,7 +34,7 @@ from pondear.recordings.audio.discovery import is_audio, walk
 from pondear.recordings.audio.duplicates import CopyFinder
 
 LABELS, LOG = "labels.csv", ".collected.jsonl"
-_RESERVED = re.compile(rf"|{BACKGROUND}|con|prn|aux|nul|com\d|lpt\d")  # Windows has no such folders
+_RESERVED = re.compile(f"|{BACKGROUND}|{RESERVED_NAME}")  # names that a species' folder cannot have
 _RENAMED_SHARE = 0.75  # of a species' rows that must have a label for new rows to get it
 
 
@@ -64,8 +69,9 @@ class Folder:
         self._by_sound: dict[str, LogEntry] = {}
         self._by_digest: dict[str, LogEntry] = {}
         self._copies = CopyFinder()
-        for entry in _read_log(path / LOG):
-            self._index_entry(entry)
+        for line in read_json_lines(path / LOG):
+            with suppress(LookupError, TypeError):
+                self._index_entry(LogEntry(**line | {"row": LabelRow(*line["row"])}))
         self.commercial = commercial or any(entry.commercial for entry in self._log)
         self._read_table()
 
@@ -128,9 +134,8 @@ class Folder:
         with replacing(self.path / row.file) as partial:
             partial.write_bytes(audio)
         self._audio[sound.key] = self.path / row.file
-        self._record(
-            LogEntry(sound.key, taxon.scientific, True, row, digest, seconds, sound.also, self.commercial)
-        )
+        entry = LogEntry(sound.key, taxon.scientific, True, row, digest, seconds, sound.also, self.commercial)
+        self._record(entry)
         return True
 
     def label_shared(self, sounds: Iterable[Sound], taxon: Taxon) -> None:
@@ -175,8 +180,7 @@ class Folder:
         self._index_row(entry.row)
 
     def _write_log(self, entry: LogEntry) -> None:
-        with (self.path / LOG).open("a", encoding="ascii") as log:
-            log.write("\n" + json.dumps(entry._asdict()))  # a line that a kill cut short ends here
+        append_json_line(self.path / LOG, entry._asdict())
         self._index_entry(entry)
 
     def _index_entry(self, entry: LogEntry) -> None:
@@ -198,18 +202,10 @@ class Folder:
         """Files a row under the species that the log says was recorded, whatever the user has called it since."""
         self._rows.setdefault(row.key, []).append(row)
         logged = self._by_file[row.key]
-        entries = [entry for entry in logged if entry.row.scientific_name == row.scientific_name][
-            -1:
-        ] or logged
+        of_its_species = [entry for entry in logged if entry.row.scientific_name == row.scientific_name]
+        entries = of_its_species[-1:] or logged
         if row.key in self._audio and (not entries or entries[0].is_subject):
             self._by_subject[entries[0].species if entries else row.scientific_name][row.key] = row
-
-
-def _read_log(path: Path) -> Iterator[LogEntry]:
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        with suppress(ValueError, TypeError):  # the line was cut short
-            entry = LogEntry(**json.loads(line))
-            yield entry._replace(row=LabelRow(*entry.row))
 
 
 def _seconds(path: Path) -> float:

@@ -1,12 +1,13 @@
 """Taxa and research-grade sounds from version 1 of iNaturalist's API."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
 from pondear.collect.place import SearchArea
 from pondear.collect.records import Sound, Taxon, audio_suffix
-from pondear.collect.service import DAY, HOUR, MALFORMED, Limit, Service, text_of
+from pondear.collect.service import DAY, HOUR, Limit, Service, text_of
+from pondear.node_runtime.errors import MALFORMED, Reporter
 from pondear.recordings.labels.licences import licence_name
 
 _PAGE = 200
@@ -14,7 +15,7 @@ _BELOW_SPECIES = ("subspecies", "variety", "form")
 
 
 class INaturalist:
-    def __init__(self, licences: Collection[str], report: Callable[[str], None]) -> None:
+    def __init__(self, licences: Collection[str], report: Reporter) -> None:
         self.service = Service(
             "iNaturalist", "https://api.inaturalist.org/v1", "PONDEAR_INATURALIST_URL", report
         )

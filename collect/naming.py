@@ -1,11 +1,11 @@
 """Finds the one taxon that a name means, or says why there is not one."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from pondear.collect.inaturalist import INaturalist
 from pondear.collect.records import BIRDS, FROGS, INSECTS, Taxon
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.model.names import name_key
 from pondear.recordings.labels.names import tidy
 
@@ -20,13 +20,11 @@ class UnclearName(PondearError):
     """A name means no taxon, or several."""
 
 
-def find_group(archive: INaturalist, name: str, report: Callable[[str], None]) -> Taxon:
+def find_group(archive: INaturalist, name: str, report: Reporter) -> Taxon:
     return _GROUPS.get(name_key(name)) or _find(archive, name, report)
 
 
-def find_species(
-    archive: INaturalist, listed: Iterable[Sequence[str]], report: Callable[[str], None]
-) -> list[Taxon]:
+def find_species(archive: INaturalist, listed: Iterable[Sequence[str]], report: Reporter) -> list[Taxon]:
     """Finds each listed species by the first of its names that is clear. One error lists all that have none."""
     found: dict[int, Taxon] = {}
     unclear = []
@@ -60,7 +58,7 @@ def _spellings(name: str) -> list[str]:
     return [parts[2], parts[1]] if parts else [name]
 
 
-def _find(archive: INaturalist, name: str, report: Callable[[str], None]) -> Taxon:
+def _find(archive: INaturalist, name: str, report: Reporter) -> Taxon:
     """Finds the one taxon of a name. A scientific name wins over others, and a species over its subspecies."""
     key = name_key(name)
     typed = name if " " in name else re.sub("[-_]", " ", name)  # a label, such as wood-frog

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
@@ -16,7 +16,7 @@ from pondear.collect.records import BIRDS, COMMERCIAL_LICENCES, INSECTS, LICENCE
 from pondear.collect.service import BadReply, Unavailable
 from pondear.collect.summary import Collected, summarise
 from pondear.collect.xeno_canto import XenoCanto
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.model.file import MAX_CLASSES
 from pondear.recordings.labels.licences import licence_name
 from pondear.recordings.labels.species_list import read_list
@@ -37,7 +37,7 @@ def collect(
     taxon: str | None = None,
     recordings: int = RECORDINGS,
     commercial: bool = False,
-    report: Callable[[str], None] = lambda message: None,
+    report: Reporter = lambda message: None,
 ) -> Collected:
     """Fills a folder with recordings of the species named, listed in the file `species`, or observed `near`."""
     names = [names] if isinstance(names, str) else list(names)
@@ -97,7 +97,7 @@ def spread(sounds: Iterable[Sound], recordists: Iterable[str]) -> Iterator[Sound
 
 
 class _Collector:
-    def __init__(self, folder: Folder, wanted: int, report: Callable[[str], None], stack: ExitStack) -> None:
+    def __init__(self, folder: Folder, wanted: int, report: Reporter, stack: ExitStack) -> None:
         self._folder, self._wanted, self._report = folder, wanted, report
         self.added = self.copies = self._failures = 0
         self.failed: list[str] = []

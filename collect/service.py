@@ -15,13 +15,12 @@ from urllib.parse import quote_plus
 
 import httpx
 
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import MALFORMED, PondearError, Reporter
 from pondear.recordings.labels.names import tidy
 
 T = TypeVar("T")
 
 HOUR, DAY = 3600, 86400
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _RETRY_WAITS_S = (1, 2, 4)
 _BUSY_FACTOR = 8  # on those waits, after a 429 that does not say how long
 _LONGEST_WAIT_S = 300
@@ -77,9 +76,7 @@ def text_of(value: object) -> str:
 class Service:
     """An archive's API. The environment variable `variable` replaces its address."""
 
-    def __init__(
-        self, name: str, address: str, variable: str, report: Callable[[str], None], key: str = ""
-    ) -> None:
+    def __init__(self, name: str, address: str, variable: str, report: Reporter, key: str = "") -> None:
         self.name, self._report, self._key = name, report, key
         try:
             self._base = httpx.URL((os.environ.get(variable) or address).strip().rstrip("/") + "/")
@@ -185,7 +182,7 @@ class Service:
         with suppress(*MALFORMED):
             reply = json.loads(body)
             said = text_of(self._without_key(str(reply.get("message") or reply["error"])))
-        return f"it answered {response.status_code} ({said or httpx.codes.get_reason_phrase(response.status_code)})"
+        return f"it answered {response.status_code} ({said or response.reason_phrase})"
 
     def _without_key(self, text: str) -> str:
         return text.replace(self._key, "...").replace(quote_plus(self._key), "...") if self._key else text

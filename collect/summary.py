@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pondear.collect.folder import Folder
 from pondear.collect.records import Taxon
+from pondear.node_runtime.errors import aligned
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.recordings.labels.licences import joined_licence
 
@@ -35,13 +36,11 @@ class Collected:
         return [count for count in self.species if count.recordists < ENOUGH_RECORDISTS]
 
     def table(self) -> str:
-        names = [f"{count.label} ({count.scientific_name})" for count in self.species]
-        width = max(map(len, [BACKGROUND, *names]))
-        lines = [f"{'class':{width}}  recordings  recordists"]
-        for name, count in zip(names, self.species, strict=True):
-            remark = "  too few" if count in self.too_few else ""
-            lines.append(f"{name:{width}}  {count.recordings:10}  {count.recordists:10}{remark}")
-        return "\n".join([*lines, f"{BACKGROUND:{width}}  {self.background:10}"])
+        rows = [("class", "recordings", "recordists", "")]
+        for count in self.species:
+            name, remark = f"{count.label} ({count.scientific_name})", "too few" * (count in self.too_few)
+            rows.append((name, str(count.recordings), str(count.recordists), remark))
+        return "\n".join(aligned([*rows, (BACKGROUND, str(self.background), "", "")], "<>><"))
 
     def remarks(self) -> list[str]:
         remarks = [f"Added {self.added:,} recording(s) to {self.folder}."]
@@ -66,11 +65,9 @@ class Collected:
 def summarise(folder: Folder, taxa: list[Taxon], added: int, copies: int, failed: list[str]) -> Collected:
     counts = []
     for taxon in taxa:
-        rows = folder.recordings_of(taxon)
+        label, rows = folder.label_of(taxon), folder.recordings_of(taxon)
         recordists = len({row.group for row in rows})
-        counts.append(
-            SpeciesCount(folder.label_of(taxon), taxon.scientific, taxon.common, len(rows), recordists)
-        )
+        counts.append(SpeciesCount(label, taxon.scientific, taxon.common, len(rows), recordists))
     background = sum(row.label == BACKGROUND for row in folder.rows())
     licence = joined_licence(row.licence for row in folder.rows())
     return Collected(folder.path, counts, background, added, copies, failed, licence)

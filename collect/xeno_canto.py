@@ -1,13 +1,14 @@
 """Recordings from version 3 of xeno-canto's API, which needs the user's key."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import count
 from typing import Any
 
 from pondear.collect.records import Sound, Taxon, audio_suffix
-from pondear.collect.service import HOUR, MALFORMED, Limit, Service, text_of
+from pondear.collect.service import HOUR, Limit, Service, text_of
+from pondear.node_runtime.errors import MALFORMED, Reporter
 from pondear.node_runtime.model.names import binomial_key
 from pondear.recordings.labels.licences import licence_name
 
@@ -16,7 +17,7 @@ _POOR = ("D", "E")
 
 
 class XenoCanto:
-    def __init__(self, key: str, licences: Collection[str], report: Callable[[str], None]) -> None:
+    def __init__(self, key: str, licences: Collection[str], report: Reporter) -> None:
         self.service = Service(
             "xeno-canto", "https://xeno-canto.org/api/3", "PONDEAR_XENO_CANTO_URL", report, key
         )

@@ -2,14 +2,14 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain, count
 from pathlib import Path
 
 from pondear.database.migrations import APPLICATION_ID, VERSION, migrate, version_of
 from pondear.database.settings import transaction
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.files import replacing
 
 DATABASE = "pondear.sqlite"
@@ -23,7 +23,7 @@ def opened(
     *,
     writing: bool = False,
     option: str = "--database",
-    report: Callable[[str], None] = log.warning,
+    report: Reporter = log.warning,
 ) -> Iterator[sqlite3.Connection]:
     """Opens a database. For writing, it is created or migrated if need be, and each commit reaches the disk.
 
@@ -55,6 +55,10 @@ def opened(
         raise PondearError(f"{path} cannot be used ({error}). {fix} another with {option}.") from None
 
 
+def is_survey(folder: Path) -> bool:
+    return (folder / DATABASE).is_file()
+
+
 def require(path: Path, option: str = "--database") -> None:
     if not path.is_file():
         raise PondearError(f"There is no database {path}. Give the gateway's with {option}.")
@@ -78,7 +82,7 @@ def _check_format(db: sqlite3.Connection, path: Path, writing: bool, option: str
         )
 
 
-def _prepare_to_write(db: sqlite3.Connection, path: Path, report: Callable[[str], None]) -> None:
+def _prepare_to_write(db: sqlite3.Connection, path: Path, report: Reporter) -> None:
     # Checkpoints are rare, as each node dirties pages of its own and a checkpoint copies them all.
     db.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 16000"

@@ -38,9 +38,7 @@ class SitesWatch:
             apply_to_nodes(self._db, self._path, log.warning)
             self.problem = None
         except (PondearError, OSError) as error:
-            problem = (
-                f"{error_message(error).removeprefix('pondear: ')} Until then, the sites stay as they were."
-            )
+            problem = f"{error_message(error)} Until then, the sites stay as they were."
             if problem != self.problem:
                 log.warning(problem)
             self.problem, self._retry_at = problem, now + _RETRY_S

@@ -8,4 +8,4 @@ from pondear.node_runtime.errors import PondearError, error_message
 try:
     sys.exit(main(sys.argv[1:]))
 except (PondearError, OSError) as error:
-    sys.exit(error_message(error))
+    sys.exit(f"pondear: {error_message(error)}")

@@ -3,7 +3,11 @@
 import errno
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+Reporter = Callable[[str], None]  # takes each message for the user
+# What reading JSON of an unexpected shape can raise.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 class PondearError(Exception):
@@ -25,14 +29,14 @@ _CAUSES = {
 
 
 def error_message(error: PondearError | OSError) -> str:
-    """Words an error for the end of a command. The system's own errors lose their numbers, and gain a fix."""
+    """Words an error for the user. The system's own errors lose their numbers, and gain a fix."""
     if not isinstance(error, OSError) or not error.strerror:
-        return f"pondear: {error}"
+        return str(error)
     if not error.filename:
-        return f"pondear: {error.strerror}."
+        return f"{error.strerror}."
     if error.errno == errno.ENOSPC:
-        return f"pondear: {error.filename}: the disk is full. Free some space, or write to another disk."
-    return f"pondear: {error.filename}: {_CAUSES.get(type(error), f'{error.strerror}.')}"
+        return f"{error.filename}: the disk is full. Free some space, or write to another disk."
+    return f"{error.filename}: {_CAUSES.get(type(error), f'{error.strerror}.')}"
 
 
 def as_typed(*words: object) -> str:
@@ -43,7 +47,7 @@ def as_typed(*words: object) -> str:
 
 
 def counted(number: int, thing: str, things: str = "") -> str:
-    """Such as `1 night` or `1,200 nights`."""
+    """Words a count, as in `1 night` or `1,200 nights`."""
     return f"{number:,} {thing if number == 1 else things or f'{thing}s'}"
 
 
@@ -51,3 +55,10 @@ def some_of(names: Sequence[object], most: int = 10) -> str:
     """Lists the first few names, and says how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + more
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    """Lays out a table for the terminal. `sides` has < or > for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pattern = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return [pattern.format(*row).rstrip() for row in rows]

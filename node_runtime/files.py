@@ -1,6 +1,7 @@
 """Writes files so that a failed or interrupted run leaves the old content intact."""
 
 import errno
+import json
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pondear.node_runtime.errors import FileInUse
 
@@ -76,6 +78,21 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def append_json_line(path: Path, value: object) -> None:
+    """Adds a value to a log, and waits for the disk. It starts a new line, in case a crash cut the last short."""
+    with path.open("a", encoding="ascii") as log:
+        log.write("\n" + json.dumps(value, default=sorted))  # a set is written as a list
+        log.flush()
+        os.fsync(log.fileno())
+
+
+def read_json_lines(path: Path) -> Iterator[Any]:
+    """Yields the values in a log, if there is one, but none that a crash cut short."""
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError):
+            yield json.loads(line)
 
 
 def _move(partial: Path, path: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pondear.database import recordings, verdicts
 from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER, folder_name
-from pondear.node_runtime.errors import PondearError, error_message
+from pondear.node_runtime.errors import PondearError, Reporter, error_message
 from pondear.node_runtime.files import replacing
 from pondear.recordings.audio.provenance import content_id
 from pondear.survey.clips import Clip, random_rank, strongest
@@ -132,16 +132,14 @@ def _wanted(db: sqlite3.Connection, rows: list[Presence]) -> Iterator[Clip]:
         yield from (clip for clip in clips if clip.file)
 
 
-def cut_evidence(
-    db: sqlite3.Connection, folder: Path, rows: Iterable[Presence], report: Callable[[str], None]
-) -> None:
+def cut_evidence(db: sqlite3.Connection, folder: Path, rows: Iterable[Presence], report: Reporter) -> None:
     """Cuts what `review` will play, from the cards that are mounted. `rows` are the survey's presences."""
 
     def cut(wanted: tuple[Clip, Path]) -> str | None:
         try:
             _cut(folder, *wanted)
         except (PondearError, OSError) as error:
-            return error_message(error).removeprefix("pondear: ")
+            return error_message(error)
         return None
 
     if not any(Path(card).exists() or not Path(card).is_absolute() for card in recordings.card_folders(db)):

@@ -1,10 +1,11 @@
 """Lists what a node would transmit from recordings: one clip, or a season's archive."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from pondear.database.journal import cached_journal, open_journal
+from pondear.node_runtime.errors import Reporter
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.audio.discovery import Paths, as_paths
@@ -48,7 +49,7 @@ def classify_archive(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    report: Callable[[str], None] = warnings.warn,
+    report: Reporter = warnings.warn,
 ) -> DetectionSummary:
     """Does what `pondear classify` does: writes the detections in flat memory, and resumes if interrupted.
 

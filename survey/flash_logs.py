@@ -4,7 +4,7 @@ import hashlib
 import math
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from pondear.database.nodes.staging import (
     RunKey,
 )
 from pondear.node_runtime.clip_tag import ClipTag, clip_bytes
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.outputs import file_digest
 from pondear.node_runtime.storage.segments import SentFrame
 from pondear.recordings.flash_log.clips import LoggedClip
@@ -30,10 +30,8 @@ from pondear.recordings.flash_log.reader import FlashLog, FlashRun, read_flash_l
 
 SUFFIX = ".uf2"
 
-Report = Callable[[str], None]
 
-
-def read(path: Path, report: Report) -> FlashLog:
+def read(path: Path, report: Reporter) -> FlashLog:
     log = read_flash_log(path)
     for note in log.notes:
         report(f"{path}: {note}")
@@ -92,7 +90,7 @@ def remarks(result: Imported) -> Iterator[str]:
         yield f"{result.node}: its clock ran unchecked for long, so its times may be up to {minutes} minutes out."
 
 
-def add(db: sqlite3.Connection, files: Sequence[tuple[Path, str]], report: Report) -> int:
+def add(db: sqlite3.Connection, files: Sequence[tuple[Path, str]], report: Reporter) -> int:
     """Takes in the copies that a survey has found, each with its site's folder. Returns how many were new.
 
     A bad one is named and passed over. One that is merely absent stays, and one that has moved takes its runs along.
@@ -105,9 +103,8 @@ def add(db: sqlite3.Connection, files: Sequence[tuple[Path, str]], report: Repor
             digest = file_digest(path)
             if digest not in known:
                 logs.append(log := read(path, report))
-                known[digest] = FlashCopy(
-                    digest, path, folder, log.board, log.name, [run.boot for run in log.runs]
-                )
+                boots = [run.boot for run in log.runs]
+                known[digest] = FlashCopy(digest, path, folder, log.board, log.name, boots)
             found.append(known[digest]._replace(path=path.resolve(), folder=folder))
         except (PondearError, OSError) as error:
             report(str(error))

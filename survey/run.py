@@ -4,21 +4,21 @@ import gc
 import sqlite3
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from pondear.database import models, recordings
-from pondear.database.file import DATABASE, opened
+from pondear.database.file import DATABASE, is_survey, opened
 from pondear.database.nodes.flash_copies import copies_at_sites
 from pondear.database.settings import save_setting, setting, transaction
 from pondear.database.sites import sites
 from pondear.database.totals.reading import effort
-from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.model.about import Species
-from pondear.node_runtime.model.file import BACKGROUND, Model, load_model
+from pondear.node_runtime.errors import PondearError, Reporter, aligned
+from pondear.node_runtime.model.about import Species, with_scientific_name
+from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.zones import zone_named
 from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.labels.species_list import read_list, read_species
@@ -39,7 +39,6 @@ from pondear.survey.tables import evening
 from pondear.survey.teaching.season import keep_index
 
 ALL_SPECIES = "all"  # in place of a file, it lifts the limit of an earlier run
-Report = Callable[[str], None]
 
 
 class SiteSummary(NamedTuple):
@@ -64,36 +63,26 @@ class Survey:
     names: dict[str, Species]  # by label
 
     def text(self) -> str:
-        """The sites and the species, for the terminal."""
+        """Words the sites and the species for the terminal."""
         nights = {row.night for row in self.presences}
         present = Counter(row.label for row in self.presences if row.status == Status.PRESENT)
         doubtful = sum(row.status == Status.TO_CHECK for row in self.presences)
+        heading = "site", "files", "nights", "first", "last", "zone"
         lines = [
-            *self._site_lines(),
+            *aligned([heading, *(site.cells() for site in self.sites)], "<>><<<"),
             f"{self.files.new:,} new file(s). The survey has {len(self.sites):,} site(s) and {len(nights):,} night(s), "
             f"with {len(present)} species present and {doubtful:,} presence(s) to check, by the model {self.model}.",
-            *(f"{count:>10,} site-night(s)  {self._name(label)}" for label, count in present.most_common()),
         ]
+        for label, count in present.most_common():
+            lines.append(f"{count:>10,} site-night(s)  {with_scientific_name(label, self.names)}")
         if self.files.unreadable:
             lines.append(f"{self.files.unreadable:,} file(s) could not be read, and are named above.")
         return "\n".join(lines)
 
-    def _name(self, label: str) -> str:
-        scientific = self.names.get(label, Species()).scientific
-        return f"{label} ({scientific})" if scientific not in ("", label) else label
-
-    def _site_lines(self) -> Iterator[str]:
-        rows = [("site", "files", "nights", "first", "last", "zone"), *(site.cells() for site in self.sites)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            yield "  ".join(
-                f"{cell:{side}{width}}" for cell, side, width in zip(row, "<>><<<", widths, strict=True)
-            ).rstrip()
-
 
 @contextmanager
 def _without_cycle_collection() -> Iterator[None]:
-    """A season makes millions of tuples and no cycles, and Python would search them for cycles again and again."""
+    """Pauses the garbage collector, which would search a season's millions of tuples again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -115,7 +104,7 @@ def survey(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    report: Report = warnings.warn,
+    report: Reporter = warnings.warn,
 ) -> Survey:
     """Does what `pondear survey` does: adds the cards to the survey in the folder `output`.
 
@@ -130,17 +119,11 @@ def survey(
     zone = None if timezone is None else str(zone_named(timezone))
     listed = None if species in (None, ALL_SPECIES) else Path(str(species))
     expected = listed and read_species(listed, model.matcher, report)
-    results.check_results(
-        folder, overwrite, expected or (each for each in model.labels if each != BACKGROUND)
-    )
+    results.check_results(folder, overwrite, expected or model.matcher.labels)
     listing = list_cards(roots, folder)
     if not (listing.files or listing.logs or (folder / DATABASE).exists()):
-        what = (
-            f"There is no audio in {', '.join(map(str, roots))}"
-            if roots
-            else f"There is no survey in {folder} yet"
-        )
-        raise PondearError(f"{what}. Give recordings, or their folder.")
+        lacking = f"audio in {', '.join(map(str, roots))}" if roots else f"survey in {folder} yet"
+        raise PondearError(f"There is no {lacking}. Give recordings, or their folder.")
     with opened(folder / DATABASE, writing=True, option="-o", report=report) as db:
         file = SitesFile(db, folder / SITES)  # a slip in it stops the run now, and not after hours
         with transaction(db):
@@ -175,19 +158,18 @@ def forget(
     *,
     results: ResultFiles,
     overwrite: bool = False,
-    report: Report = warnings.warn,
+    report: Reporter = warnings.warn,
 ) -> Survey:
     """Does what `pondear survey --forget` does: withdraws the recordings at or below these paths."""
     folder, gone = Path(output), as_paths(paths)
-    if not (folder / DATABASE).is_file():
+    if not is_survey(folder):
         raise PondearError(f"There is no survey in {folder}. Give its folder with -o.")
     results.check_results(folder, overwrite)
     with opened(folder / DATABASE, writing=True, option="-o", report=report) as db:
         with transaction(db):
             count = flash_logs.forget(db, gone)
-            count += withdraw(
-                db, [path for path in gone if not count or path.suffix.lower() != flash_logs.SUFFIX]
-            )
+            others = [path for path in gone if not count or path.suffix.lower() != flash_logs.SUFFIX]
+            count += withdraw(db, others)
             place(db, folder / SITES, Listing([], [], [], []), (), report)
         report(f"{count:,} file(s) are withdrawn. Their verdicts are kept, in case they are surveyed again.")
         if there := [path for path in gone if path.exists()]:
@@ -205,7 +187,7 @@ def _shown_model(db: sqlite3.Connection) -> str:
     return f"{name} ({digits})" if name else digits
 
 
-def _choose_model(db: sqlite3.Connection, model: Model, name: str, folder: Path, report: Report) -> None:
+def _choose_model(db: sqlite3.Connection, model: Model, name: str, folder: Path, report: Reporter) -> None:
     earlier_digits, earlier = setting(db, "model"), _shown_model(db)
     models.use_model(db, model, name)
     if earlier_digits not in (None, setting(db, "model")) and recordings.has_files(db):
@@ -215,7 +197,7 @@ def _choose_model(db: sqlite3.Connection, model: Model, name: str, folder: Path,
         )
 
 
-def _choose_zone(db: sqlite3.Connection, zone: str | None, file: SitesFile, report: Report) -> None:
+def _choose_zone(db: sqlite3.Connection, zone: str | None, file: SitesFile, report: Reporter) -> None:
     if zone is None:
         return
     save_setting(db, "survey_timezone", zone)
@@ -229,7 +211,7 @@ def _choose_zone(db: sqlite3.Connection, zone: str | None, file: SitesFile, repo
         )
 
 
-def _choose_channel(db: sqlite3.Connection, channel: int | None, report: Report) -> int:
+def _choose_channel(db: sqlite3.Connection, channel: int | None, report: Reporter) -> int:
     if channel is not None:
         save_setting(db, "channel", str(channel))
         return channel
@@ -244,7 +226,7 @@ def _finish(
     counts: FileCounts,
     results: ResultFiles,
     overwrite: bool,
-    report: Report,
+    report: Reporter,
 ) -> Survey:
     for notice in notices(db):
         report(notice)
@@ -258,12 +240,5 @@ def _finish(
     summaries = [
         SiteSummary(each.name, files.get(each.id, 0), nights[each.id], str(each.zone)) for each in sites(db)
     ]
-    return Survey(
-        folder / PRESENCE,
-        folder / PAGE,
-        counts,
-        presences,
-        summaries,
-        _shown_model(db),
-        models.species_names(db),
-    )
+    model, names = _shown_model(db), models.species_names(db)
+    return Survey(folder / PRESENCE, folder / PAGE, counts, presences, summaries, model, names)

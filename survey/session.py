@@ -2,17 +2,17 @@
 
 import sqlite3
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pondear.database.file import DATABASE, opened
+from pondear.database.file import DATABASE, is_survey, opened
 from pondear.database.models import species_names
 from pondear.database.sites import sites
 from pondear.database.verdicts import Chosen, Verdict
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.model.names import NameMatcher
 from pondear.survey import clips, verdicts
 from pondear.survey.audio import clip_file
@@ -106,11 +106,11 @@ def open_survey(
     *,
     results: ResultFiles,
     person: str = "",
-    report: Callable[[str], None] = warnings.warn,
+    report: Reporter = warnings.warn,
 ) -> Iterator[OpenSurvey]:
     """Opens the folder that `pondear survey` wrote. `person` is stored with each verdict."""
     folder = Path(folder)
-    if not (folder / DATABASE).is_file():
+    if not is_survey(folder):
         raise PondearError(f"There is no survey in {folder}. Give the folder that `pondear survey` wrote.")
     results.check_results(folder)
     with opened(folder / DATABASE, writing=True, option="open_survey", report=report) as db:

@@ -2,12 +2,13 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from pondear.database.models import labels_of, listening_models
 from pondear.database.settings import save_setting, setting
 from pondear.database.totals.reading import detected_labels
 from pondear.database.verdicts import heard_labels
+from pondear.node_runtime.errors import Reporter
 from pondear.node_runtime.model.file import BACKGROUND, Model
 
 
@@ -36,7 +37,7 @@ def remember_names(db: sqlite3.Connection, names: list[str] | None) -> None:
     save_setting(db, "listed_species", json.dumps(names))
 
 
-def apply_names(db: sqlite3.Connection, model: Model, report: Callable[[str], None] | None) -> None:
+def apply_names(db: sqlite3.Connection, model: Model, report: Reporter | None) -> None:
     """Limits the table to the classes that the remembered list names, if it names any of this model's."""
     names = json.loads(setting(db, "listed_species") or setting(db, "species") or "null")
     kept = dict(zip(model.labels, labels_of(db, model.id)[0], strict=True))

@@ -1,25 +1,21 @@
-"""Makes the rows of presence.csv, and turns any table into CSV."""
+"""Makes the rows of presence.csv."""
 
-import csv
-import io
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from datetime import date
 from functools import cache
-from itertools import islice
 
 from pondear.database.models import species_names
-from pondear.node_runtime.spreadsheet import to_cell
+from pondear.node_runtime.spreadsheet import CsvRows, to_cell
 from pondear.survey.presence import Presence
 
-Rows = Iterator[Sequence[object]]
 COLUMNS = (
     *("site", "night", "label", "status", "checked", "detections", "minutes_listened", "calling_share"),
     *("scientific_name", "common_name"),
 )
 
 
-def presence_table(db: sqlite3.Connection, rows: Iterable[Presence]) -> Rows:
+def presence_table(db: sqlite3.Connection, rows: Iterable[Presence]) -> CsvRows:
     yield COLUMNS
     cell = cache(to_cell)
     names = {
@@ -38,14 +34,6 @@ def presence_table(db: sqlite3.Connection, rows: Iterable[Presence]) -> Rows:
             "" if row.calling_share is None else decimal(row.calling_share, 6),
             *names.get(row.label, ("", "")),
         )
-
-
-def as_csv(rows: Rows) -> Iterator[str]:
-    """Yields the text of a table in pieces, none of them empty."""
-    while some := list(islice(rows, 1000)):
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(some)
-        yield text.getvalue()
 
 
 @cache

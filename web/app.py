@@ -74,7 +74,7 @@ def _as_http(error: Exception) -> HTTPException:
         return Conflict(f"The database cannot be used ({error}). If a survey is running, wait for it.")
     assert isinstance(error, PondearError | OSError)
     kind = Conflict if request.path.startswith("/api/") else BadRequest
-    return kind(error_message(error).removeprefix("pondear: "))
+    return kind(error_message(error))
 
 
 def _can_keep_form() -> bool:

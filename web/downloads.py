@@ -14,10 +14,10 @@ from pondear.database.pages import nodes, tallies
 from pondear.database.sites import nodes_zone
 from pondear.database.totals.reading import effort
 from pondear.database.totals.writing import HOURS
-from pondear.node_runtime.spreadsheet import to_cell
+from pondear.node_runtime.spreadsheet import CsvRows, as_csv, to_cell
 from pondear.node_runtime.wire.packets import Flag
 from pondear.survey.presence import presences
-from pondear.survey.tables import Rows, as_csv, evening, presence_table
+from pondear.survey.tables import evening, presence_table
 from pondear.web.detections import ListedDetection, dated_detections, undated_detections
 from pondear.web.selection import Selection
 
@@ -44,7 +44,7 @@ def _precision(moment: float, drifting: Iterable[tuple[float, float, float]]) ->
     return _TIME_IS[True]
 
 
-def _listed(chosen: Selection, *parts: Iterable[ListedDetection]) -> Rows:
+def _listed(chosen: Selection, *parts: Iterable[ListedDetection]) -> CsvRows:
     yield _DETECTION_COLUMNS.split()
     cell, models = cache(to_cell), tallies.models_of_classes(chosen.db)
     drifting = cache(lambda site: drifting_spans(chosen.db, site))
@@ -65,39 +65,37 @@ def _listed(chosen: Selection, *parts: Iterable[ListedDetection]) -> Rows:
         )
 
 
-def _detections(chosen: Selection) -> Rows:
+def _detections(chosen: Selection) -> CsvRows:
     """Lists each detection. A range of nights leaves out the undated, which belong to none."""
     return _listed(chosen, dated_detections(chosen), () if chosen.has_range else undated_detections(chosen))
 
 
-def _nights(chosen: Selection) -> Rows:
+def _nights(chosen: Selection) -> CsvRows:
     """Yields a row for each site, species and night on which it was detected."""
     yield "night", "node", "label", "detections", "first", "last", *HOURS
     first, last = chosen.bounds
-    for key, tally, hours in tallies.in_full(
-        chosen.db, chosen.scope, first if chosen.has_range else UNDATED, last
-    ):
+    since = first if chosen.has_range else UNDATED
+    for key, tally, hours in tallies.in_full(chosen.db, chosen.scope, since, last):
         site = chosen.site_by_id[key]
         names = to_cell(site.name), to_cell(chosen.class_labels[tally.class_id])
         if tally.night == UNDATED:
             yield "", *names, tally.total, *[""] * (2 + len(hours))
         else:
             times = _stamp(tally.first, site.zone), _stamp(tally.last, site.zone)
-            yield date.fromordinal(tally.night), *names, tally.total, *times, *hours
+            yield evening(tally.night), *names, tally.total, *times, *hours
 
 
-def _effort(chosen: Selection) -> Rows:
+def _effort(chosen: Selection) -> CsvRows:
     """Yields the minutes of each site and night on which it listened."""
     yield "night", "node", "minutes_listened", *HOURS
     for site in chosen.sites:
-        for (_, night), hours in sorted(
-            effort(chosen.db, [site.id], *chosen.bounds, chosen.only_species).items()
-        ):
+        by_night = effort(chosen.db, [site.id], *chosen.bounds, chosen.only_species)
+        for (_, night), hours in sorted(by_night.items()):
             minutes = (f"{seconds / 60:.6g}" for seconds in (sum(hours), *hours))
-            yield date.fromordinal(night), to_cell(site.name), *minutes
+            yield evening(night), to_cell(site.name), *minutes
 
 
-def _presence(chosen: Selection) -> Rows:
+def _presence(chosen: Selection) -> CsvRows:
     sites, labels = [site.id for site in chosen.sites], list(chosen.query.species) or None
     return presence_table(chosen.db, presences(chosen.db, sites, labels, *chosen.bounds))
 
@@ -113,7 +111,7 @@ def _by_node(
         yield from ((to_cell(node["name"]), zone, row) for row in read(chosen.db, node["id"], *times))
 
 
-def _heartbeats(chosen: Selection) -> Rows:
+def _heartbeats(chosen: Selection) -> CsvRows:
     yield "time", "node", "flags", *_FIGURES, "time_is", *_LATER_FIGURES, "local_time"
     for name, zone, beat in _by_node(chosen, nodes.heartbeats_between):
         stamp, flags = _stamp(beat["time"], zone), " ".join(Flag(beat["flags"]).names())
@@ -121,13 +119,13 @@ def _heartbeats(chosen: Selection) -> Rows:
         yield stamp, name, flags, *figures, _TIME_IS[beat["dated"]], *later_figures, _plain(stamp)
 
 
-def _gaps(chosen: Selection) -> Rows:
+def _gaps(chosen: Selection) -> CsvRows:
     yield "node", "after", "before", "missing"
     for name, zone, (after, before, missing) in _by_node(chosen, nodes.gaps_between):
         yield name, _stamp(after, zone), _stamp(before, zone), missing
 
 
-TABLES: dict[str, Callable[[Selection], Rows]] = {
+TABLES: dict[str, Callable[[Selection], CsvRows]] = {
     "presence": _presence,
     "detections": _detections,
     "undated": lambda chosen: _listed(chosen, undated_detections(chosen)),

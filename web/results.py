@@ -40,7 +40,7 @@ class ResultsWriter:
                     write_results(db, self._folder, self._overwrite)
                 self.problem = None
             except (PondearError, OSError) as error:
-                cause = error_message(error).removeprefix("pondear: ")
+                cause = error_message(error)
                 self.problem = f"Your verdicts are saved, but the survey's files are not up to date. {cause}"
                 self._is_stale = True
             self._took_s = time.thread_time() - began

@@ -1,16 +1,16 @@
 """A running review: the pages of a survey, of a folder of clips, or of a gateway with its nodes' clips."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 from typing import Self
 
-from pondear.database.file import DATABASE, opened, require
+from pondear.database.file import DATABASE, is_survey, opened, require
 from pondear.database.sites import sites
 from pondear.node_runtime.clip_tag import CHECKED
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.web.current import Served
 from pondear.web.dashboard import Dashboard, season
 from pondear.web.listening.examples import TypicalCalls
@@ -43,11 +43,11 @@ class Review:
         port: int = 0,
         password: str | None = None,
         overwrite: bool = False,
-        report: Callable[[str], None] = log.warning,
+        report: Reporter = log.warning,
     ) -> None:
         self.folder, self.url = Path(folder), ""
         self.checked = self.folder / CHECKED
-        self.is_survey = (self.folder / DATABASE).is_file()
+        self.is_survey = is_survey(self.folder)
         self._examples, self._overwrite, self._report = list(map(Path, examples)), overwrite, report
         self._database, self._address = Path(database) if database else None, (host, port, password)
         if not self.folder.is_dir():
@@ -73,10 +73,9 @@ class Review:
         """Keeps a database open throughout, since SQLite tidies up whenever its last connection closes."""
         if self.is_survey:
             check_results(self.folder, self._overwrite)
-            db = stack.enter_context(
-                opened(self.folder / DATABASE, writing=True, option="DIR", report=self._report)
-            )
-            served = season(self.folder / DATABASE)
+            path = self.folder / DATABASE
+            db = stack.enter_context(opened(path, writing=True, option="DIR", report=self._report))
+            served = season(path)
             if any(site.has_cards for site in sites(db)):
                 import_module("pondear.recordings.results.clips")  # now, so that no clip waits for it
                 served.results = ResultsWriter(self.folder, self._overwrite)
@@ -88,9 +87,8 @@ class Review:
             db = stack.enter_context(opened(self._database, writing=True, report=self._report))
             add_clips(db, self.folder, self._report)
             return season(self._database, self.folder)
-        return Served(
-            self.folder.resolve().name, self.folder, None, FolderClips(self.folder), Standings(None)
-        )
+        title = self.folder.resolve().name
+        return Served(title, self.folder, None, FolderClips(self.folder), Standings(None))
 
     def left(self) -> dict[str, int]:
         """Counts what waits in each queue, by its title."""

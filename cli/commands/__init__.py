@@ -93,4 +93,4 @@ def main() -> None:
             sys.exit(import_module(f"{__name__}.node").main(sys.argv[2:]))
         build_app(asked or COMMANDS)(prog_name="pondear")
     except (PondearError, OSError) as error:
-        sys.exit(error_message(error))
+        sys.exit(f"pondear: {error_message(error)}")

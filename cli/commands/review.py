@@ -37,7 +37,6 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """See a season, check it by ear and print its report; or check a folder of clips."""
-    from pondear.database.file import DATABASE
     from pondear.gateway.commands import until_interrupted
     from pondear.web.guards import dashboard_password, is_loopback
     from pondear.web.review import Review
@@ -63,7 +62,7 @@ def command(
         left = review.left()
     counts = (f"{title}: {count:,}{'' if title == 'Judged' else ' left'}." for title, count in left.items())
     say(" ".join(counts))
-    if review.checked.is_dir() and (folder / DATABASE).is_file():
+    if review.checked.is_dir() and review.is_survey:
         say(f"To learn from your verdicts, open Teach, or run: pondear train DATA {as_typed(folder)}")
     elif review.checked.is_dir():
         say(f"To learn from the checked clips: pondear train DATA {as_typed(review.checked)}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pondear.commands import say
 from pondear.commands.options import DATA_HELP, Overwrite, argument, checked_data, option, output_option
 from pondear.commands.training_options import with_training_options
-from pondear.database.file import DATABASE
+from pondear.database.file import is_survey
 from pondear.node_runtime.errors import PondearError, as_typed
 from pondear.node_runtime.model.file import SUFFIX, model_outputs
 from pondear.train.arguments import models_and_data
@@ -25,7 +25,7 @@ def command(
     Add a survey's folder to learn from its verdicts, as in `train recordings/ spring/`. With one, DATA may
     also be a model, which is taught further: `train us-frogs spring/`.
     """
-    has_survey = any((path / DATABASE).is_file() for path in data)  # only then may a model be DATA
+    has_survey = any(map(is_survey, data))  # only then may a model be DATA
     checked_data(models_and_data(data)[1] if has_survey else data)
     if output.is_dir() or output.suffix.lower() == ".html" or output.resolve() in map(Path.resolve, data):
         raise PondearError(f"The model cannot be written to {output}. Give -o a file, such as frogs{SUFFIX}.")
@@ -41,5 +41,5 @@ def command(
         print(*summary.headline(model.evaluation), *summary.remarks(model.evaluation), written, sep="\n")
         return
     print(*comparison.TeachingSummary(model.evaluation["teaching"]).lines(), written, sep="\n")
-    for folder in filter(training.is_survey, data):
+    for folder in filter(is_survey, data):
         say(f"To use it: pondear survey {as_typed(output)} -o {as_typed(folder)}")

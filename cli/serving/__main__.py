@@ -6,4 +6,4 @@ from pondear.serving.pi import main
 try:
     main(sys.argv[1:])
 except (PondearError, OSError) as error:
-    sys.exit(error_message(error))
+    sys.exit(f"pondear: {error_message(error)}")

@@ -93,6 +93,12 @@ def credits_text(about: About) -> str:
     return "\n".join(lines) + "\n"
 
 
+def with_scientific_name(label: str, species: Mapping[str, Species]) -> str:
+    """Writes a label as in `wood-frog (Lithobates sylvaticus)`, if it has such a name."""
+    scientific = species.get(label, Species()).scientific
+    return label if scientific in ("", label) else f"{label} ({scientific})"
+
+
 def is_web_address(text: str) -> bool:
     """Whether a page may link to it."""
     return text.startswith(("https://", "http://")) and text.isprintable() and " " not in text

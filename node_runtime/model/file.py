@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import MALFORMED, PondearError
 from pondear.node_runtime.model import versions
 from pondear.node_runtime.model.about import About
 from pondear.node_runtime.model.front_end import FrontEnd
@@ -149,7 +149,6 @@ class Model:
         return {"labels": self.labels} | {name: part and describe(part) for name, part in parts.items()}
 
 
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _PARTS = {"front_end": FrontEnd, "scaling": Scaling, "network": Network, "decision": Decision}
 
 
@@ -234,7 +233,7 @@ def parse_model(text: bytes, name: str = "The file") -> Model:
         intact, unknown = model.id == document["id"], _unknown_fields(document)
         if not intact and not unknown:
             raise ValueError("its content does not match its id")
-    except (PondearError, *_MALFORMED) as error:
+    except (PondearError, *MALFORMED) as error:
         raise PondearError(f"{name} is damaged ({error}). Copy it again, or train it again.") from None
     if not intact:  # had the unknown fields held their implied values, the id would have matched
         raise PondearError(f"{name} sets {unknown[0]!r}, which this pondear does not know. Upgrade pondear.")

@@ -1,16 +1,19 @@
 """Joins groups that must stay on one side of a split."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from pondear.node_runtime.errors import PondearError
 
+Group = TypeVar("Group")
 
-def joined_groups(groups: Sequence[str], links: Iterable[tuple[int, int]]) -> list[str]:
+
+def joined_groups(groups: Sequence[Group], links: Iterable[tuple[int, int]]) -> list[Group]:
     """Joins the groups of each linked pair of items under the earlier name, and returns each item's group."""
     parent = {group: group for group in groups}
     order = {group: index for index, group in enumerate(parent)}
 
-    def root(group: str) -> str:
+    def root(group: Group) -> Group:
         while parent[group] != group:
             parent[group] = parent[parent[group]]
             group = parent[group]

@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.node_runtime.errors import PondearError, some_of
+from pondear.node_runtime.errors import PondearError, Reporter, some_of
 from pondear.node_runtime.model.names import NameMatcher, name_key
 from pondear.recordings.audio.discovery import check_exists
 from pondear.recordings.labels.names import column_key, tidy
@@ -90,7 +90,7 @@ def _without_header(line: int, names: list[str]) -> ListedNames:
     return ListedNames(line, names, len(names) == 1)
 
 
-def read_species(path: Path, matcher: NameMatcher, report: Callable[[str], None]) -> list[str]:
+def read_species(path: Path, matcher: NameMatcher, report: Reporter) -> list[str]:
     """Lists the model's labels that the file names. A name that may mean a class that is left out stops the run."""
     chosen: set[str] = set()
     unmatched: list[ListedNames] = []

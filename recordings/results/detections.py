@@ -2,12 +2,12 @@
 
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.model.file import Model
 from pondear.recordings.audio.recorders import origin
 from pondear.recordings.results.analysis import Analysis
@@ -72,7 +72,7 @@ def judged(model: Model, analysis: Analysis) -> FileResult:
     )
 
 
-def report_problems(results: Iterable[FileResult], report: Callable[[str], None]) -> None:
+def report_problems(results: Iterable[FileResult], report: Reporter) -> None:
     """Names the bad files, and gives the notes on the others. It is an error if all are bad."""
     notes: Counter[str] = Counter()
     examples: dict[str, str] = {}

@@ -1,16 +1,16 @@
 """Counts detections by species, file and hour, with the time listened, so that a zero means something."""
 
-import csv
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 
-from pondear.node_runtime.model.about import Species
+from pondear.node_runtime.model.about import Species, with_scientific_name
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.node_runtime.outputs import Outputs
-from pondear.node_runtime.spreadsheet import to_cell
+from pondear.node_runtime.spreadsheet import as_csv, to_cell
 from pondear.recordings.labels.records import Skipped
 from pondear.recordings.results.detections import FileResult
 from pondear.recordings.results.effort import listened
@@ -70,18 +70,12 @@ class DetectionSummary:
     def text(self, species: Mapping[str, Species] | None = None) -> str:
         """Words the totals in a few lines for the terminal."""
         found = sorted(self.total.counts.items(), key=lambda item: (-item[1], item[0]))
-        scientific = {
-            label: f" ({one.scientific})" for label, one in (species or {}).items() if one.scientific
-        }
         seconds = self.total.seconds
         length = f"{seconds:.1f} s" if seconds < 60 else f"{seconds / 60:,.1f} min"
-        lines = [
-            f"{self.total.counts.total():,} detection(s) in {self.files:,} file(s), {length}.",
-            *(
-                f"{count:>10,}  {label}{scientific.get(label, '')}, in {self.files_with[label]:,} file(s)"
-                for label, count in found
-            ),
-        ]
+        lines = [f"{self.total.counts.total():,} detection(s) in {self.files:,} file(s), {length}."]
+        for label, count in found:
+            name = with_scientific_name(label, species or {})
+            lines.append(f"{count:>10,}  {name}, in {self.files_with[label]:,} file(s)")
         if self.undated_files:
             lines.append(
                 f"{self.undated_files:,} file(s) do not say when they were recorded, so they have no clock time."
@@ -95,31 +89,22 @@ class DetectionSummary:
         from pondear.recordings.results.plot import draw  # Matplotlib takes longer to load than most runs
 
         def row(name: str, tally: DetectionCounts) -> list[object]:
-            return [
-                to_cell(name),
-                round(tally.seconds / 60, 3),
-                *(tally.counts[label] for label in self.species),
-            ]
+            counts = (tally.counts[label] for label in self.species)
+            return [to_cell(name), round(tally.seconds / 60, 3), *counts]
 
         header = ["minutes", *map(to_cell, self.species)]
         species = ([to_cell(name), self.total.counts[name], self.files_with[name]] for name in self.species)
         files = [[*row(file, tally), ""] for file, tally in self.by_file.items()]
         files += [[to_cell(str(path)), *[""] * len(header), why] for path, why in self.bad_files]
         hours = (row(hour, self.by_hour[hour]) for hour in sorted(self.by_hour))
-        species_file, files_file, hours_file, plot_file = summary_files(folder)
-        _write(outputs, species_file, ["label", "detections", "files"], species)
-        _write(outputs, files_file, ["file", *header, "problem"], files)
-        _write(outputs, hours_file, ["hour", *header], hours)
+        headers = ["label", "detections", "files"], ["file", *header, "problem"], ["hour", *header]
+        *tables, plot_file = summary_files(folder)
+        for path, names, rows in zip(tables, headers, (species, files, hours), strict=True):
+            with outputs.text(path) as out:
+                out.writelines(as_csv(chain([names], rows)))
         with outputs.file(plot_file) as partial:
             draw(self, partial)
 
 
 def _hour_name(time: datetime) -> str:
     return time.replace(minute=0).isoformat(timespec="minutes")
-
-
-def _write(outputs: Outputs, path: Path, header: list[str], rows: Iterable[list[object]]) -> None:
-    with outputs.text(path) as out:
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(rows)

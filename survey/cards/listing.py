@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pondear.database.file import DATABASE
+from pondear.database.file import is_survey
 from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.outputs import LEDGER
@@ -78,7 +78,7 @@ def list_cards(cards: Sequence[Path], output: Path) -> Listing:
         audio = []
         with suppress(PondearError):  # it has no audio
             audio = [] if own_logs and root.is_file() else list_recordings([root], output)
-        if (root / DATABASE).is_file():
+        if is_survey(root):
             audio = [file for file in audio if not _is_surveys_clip(root, Path(file))]
             if not audio and not own_logs:
                 continue

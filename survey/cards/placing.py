@@ -3,7 +3,7 @@
 import math
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import timedelta, timezone, tzinfo
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from pondear.database.intake import Intake
 from pondear.database.nights import machine_zone
 from pondear.database.recordings import Placing
 from pondear.database.settings import setting
+from pondear.node_runtime.errors import Reporter
 from pondear.node_runtime.zones import zone_named
 from pondear.survey.cards import clocks
 from pondear.survey.cards.counting import Census, CountedFile, is_cut_from
@@ -32,7 +33,7 @@ def place(
     sites_path: Path,
     listing: Listing,
     seen: Collection[tuple[str, int]],
-    report: Callable[[str], None],
+    report: Reporter,
 ) -> None:
     """Places every recording and node, updates the totals, and says what is in doubt. It needs a transaction."""
     channel = int(setting(db, "channel") or 0)

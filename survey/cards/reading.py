@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from pondear.database import analyses, recordings
 from pondear.database.models import DIGITS, class_id
 from pondear.database.recordings import StoredRecording
 from pondear.database.settings import transaction
+from pondear.node_runtime.errors import Reporter
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.model.structs import CERTAIN
@@ -50,7 +51,7 @@ class CardReader:
         cards: Sequence[CardFile],
         jobs: int | None,
         scheduler: str | None,
-        report: Callable[[str], None],
+        report: Reporter,
     ) -> FileCounts:
         if not cards:
             return FileCounts(0, 0, 0)

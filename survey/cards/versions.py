@@ -19,6 +19,7 @@ from pondear.database.recordings import File, StoredRecording
 from pondear.recordings.audio.header import Header
 from pondear.recordings.audio.provenance import fingerprint
 from pondear.recordings.audio.recorders import origin
+from pondear.recordings.labels.grouping import joined_groups
 from pondear.survey.sites.folders import folder_name
 
 SAME_LENGTH_S = 0.25  # codecs pad by less
@@ -46,19 +47,12 @@ def find_sounds(
     if all(each.sound for each in known.values()):
         return {}
     search = _Search(db, known, files, is_there)
-    sounds = {each.id: each.sound or each.id for each in known.values()}
-    joined: dict[int, int] = {}
-
-    def first(sound: int) -> int:
-        while sound in joined:
-            sound = joined[sound]
-        return sound
-
-    for pair in (*search.namesakes(), *search.converted(), *search.cut_off()):
-        earlier, later = sorted(first(sounds[key]) for key in pair)
-        if earlier != later:
-            joined[later] = earlier
-    return {key: first(sound) for key, sound in sounds.items() if first(sound) != known[key].sound}
+    by_sound = sorted(known.values(), key=lambda each: each.sound or each.id)  # the lowest number is kept
+    index = {each.id: at for at, each in enumerate(by_sound)}
+    pairs = *search.namesakes(), *search.converted(), *search.cut_off()
+    links = [(index[one], index[other]) for one, other in pairs]
+    sounds = joined_groups([each.sound or each.id for each in by_sound], links)
+    return {each.id: sound for each, sound in zip(by_sound, sounds, strict=True) if sound != each.sound}
 
 
 class _Search:
@@ -92,9 +86,8 @@ class _Search:
                 by_name[place, name].add(file.recording)
         for keys in {frozenset(keys) for keys in by_name.values() if len(keys) > 1}:
             for new in (self._known[key] for key in keys if not self._known[key].sound):
-                yield from (
-                    (new.id, key) for key in keys - {new.id} if self._sound_alike(new, self._known[key])
-                )
+                others = (self._known[key] for key in keys - {new.id})
+                yield from ((new.id, other.id) for other in others if self._sound_alike(new, other))
 
     def _sound_alike(self, new: StoredRecording, other: StoredRecording) -> bool:
         is_converted = self._suffix(new) != self._suffix(other)
@@ -148,9 +141,8 @@ class _Search:
         for group in by_opening.values():
             if len(group) > 1 and (new := [each for each in group if not each.sound]):
                 gone = [each for each in group if self._is_gone(each)]
-                yield from (
-                    (one.id, other.id) for one in new for other in gone if self._begins_with(one, other)
-                )
+                for one in new:
+                    yield from ((one.id, other.id) for other in gone if self._begins_with(one, other))
 
     def _begins_with(self, whole: StoredRecording, part: StoredRecording) -> bool:
         for file in self._files_of[whole.id] if part.size < whole.size else ():

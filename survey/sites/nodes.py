@@ -1,19 +1,17 @@
 """Puts nodes at the sites that sites.csv gives them."""
 
 import sqlite3
-from collections.abc import Callable
 from pathlib import Path
 
 from pondear.database import sites
 from pondear.database.intake import Intake
 from pondear.database.settings import transaction
+from pondear.node_runtime.errors import Reporter
 from pondear.survey.sites.file import SitesFile
 from pondear.survey.sites.folders import folder_key
 
 
-def deploy_nodes(
-    db: sqlite3.Connection, file: SitesFile, intake: Intake, report: Callable[[str], None]
-) -> None:
+def deploy_nodes(db: sqlite3.Connection, file: SitesFile, intake: Intake, report: Reporter) -> None:
     """Puts each node where the file says. A site with cards keeps the zone that `survey` gave it."""
     folders = {node: folder_key(folder) for node, folder in sites.node_folders(db).items()}
     with_cards = {site.name: site for site in sites.sites(db) if site.has_cards}
@@ -38,7 +36,7 @@ def deploy_nodes(
         intake.deploy(node, sites.Deployment(key, row.clock_error_s, *row.period(zone)))
 
 
-def apply_to_nodes(db: sqlite3.Connection, path: Path, report: Callable[[str], None]) -> None:
+def apply_to_nodes(db: sqlite3.Connection, path: Path, report: Reporter) -> None:
     """Adds a row to a gateway's sites.csv for each new node, and applies the file to all the nodes."""
     with transaction(db):
         file, intake = SitesFile(db, path), Intake(db)

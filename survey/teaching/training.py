@@ -2,17 +2,17 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from html import escape
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pondear.database.file import DATABASE, opened
+from pondear.database.file import DATABASE, is_survey, opened
 from pondear.database.models import shown_model_file, stored_models
 from pondear.database.verdicts import standing_verdict
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.model.about import About
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, Model, load_model
 from pondear.node_runtime.model.front_end import FrontEnd
@@ -29,7 +29,6 @@ from pondear.train.features.corpus import Corpus
 from pondear.train.options import Options, PresetName
 
 MODELS = "models"  # in the survey's folder
-Say = Callable[[str], None]
 _FIXED_BY_A_SURVEY = ("preset", "recipe", *(member.name for member in fields(FrontEnd)))
 
 
@@ -77,7 +76,7 @@ def teach(
     recordings: Sequence[Path] = (),
     further: bool = True,
     *,
-    say: Say = lambda _: None,
+    say: Reporter = lambda _: None,
     step: Step | None = None,
     **choices: Any,
 ) -> Model:
@@ -125,10 +124,6 @@ def teach_own_model(folder: Path, step: Step) -> tuple[Path, TeachingSummary]:
     return path, TeachingSummary(model.evaluation["teaching"])
 
 
-def is_survey(path: Path) -> bool:
-    return (path / DATABASE).is_file()
-
-
 def _shown_model(folder: Path) -> Model | None:
     with opened(folder / DATABASE, option="DATA") as db:
         return shown_model_file(db)
@@ -159,7 +154,7 @@ def _options(old: Model, choices: dict[str, Any]) -> Options:
     return replace(options, front_end=old.require_front_end(), preset=preset)
 
 
-def _lesson(folder: Path, old: Model, labels: Sequence[str], say: Say) -> Lesson:
+def _lesson(folder: Path, old: Model, labels: Sequence[str], say: Reporter) -> Lesson:
     with opened(folder / DATABASE, option="DATA") as db:
         lesson = Lesson(db, folder, old, labels)
     if lesson.without_sound:
@@ -167,7 +162,7 @@ def _lesson(folder: Path, old: Model, labels: Sequence[str], say: Say) -> Lesson
     return lesson
 
 
-def _say_classes(old: Model, species: Sequence[str], lesson: Lesson, say: Say) -> None:
+def _say_classes(old: Model, species: Sequence[str], lesson: Lesson, say: Reporter) -> None:
     before, now = ({lesson.name(label) for label in each} - {BACKGROUND} for each in (old.labels, species))
     if now - before:
         say(f"New classes: {', '.join(sorted(now - before))}.")

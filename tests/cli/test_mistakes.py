@@ -42,7 +42,7 @@ def test_a_mistyped_path_is_refused_before_torch_loads(exit_of, monkeypatch, com
 def test_a_file_that_cannot_be_written_is_named_as_the_user_named_it(tmp_path):
     with pytest.raises(PermissionError) as refused, replacing(tmp_path / "a.csv") as partial:
         raise OSError(errno.EACCES, "Permission denied", str(partial))
-    assert error_message(refused.value).startswith(f"pondear: {tmp_path / 'a.csv'}: permission is denied.")
+    assert error_message(refused.value).startswith(f"{tmp_path / 'a.csv'}: permission is denied.")
 
 
 def test_a_file_name_that_is_not_utf8_is_printed_escaped(exit_of, capsys, tmp_path, write_pcm16):

@@ -150,7 +150,7 @@ def test_an_export_of_the_first_release_is_ours_and_its_list_cannot_reach_outsid
 def test_a_full_disk_is_named_by_its_file():
     with pytest.raises(OSError) as full, Outputs("results").text("out/a.csv"):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))  # as a write does, with no name
-    assert error_message(full.value).startswith(f"pondear: {Path('out/a.csv').resolve()}: the disk is full.")
+    assert error_message(full.value).startswith(f"{Path('out/a.csv').resolve()}: the disk is full.")
     assert not list(Path("out").iterdir())
 
 

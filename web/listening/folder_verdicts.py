@@ -4,19 +4,16 @@ A clip lies in the folder of the species heard (`a`, `a,b` or `background`), and
 out. Its name starts with the model's label and a comma. A journal beside them has each verdict, with who and when.
 """
 
-import json
-import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from pondear.node_runtime.clip_tag import CHECKED, CLIPS_MARKER, folder_name
-from pondear.node_runtime.files import replacing
+from pondear.node_runtime.files import append_json_line, read_json_lines, replacing
 from pondear.node_runtime.model.file import BACKGROUND
 from pondear.survey.verdicts import Finding, checked_folders
 
@@ -55,12 +52,6 @@ def _from_folders(names: list[str]) -> Finding:
     return Finding(heard - {BACKGROUND}, ruled_out, frozenset(), BACKGROUND in heard)
 
 
-def _to_json(finding: Finding | None) -> dict[str, Any] | None:
-    return finding and {
-        name: value if name == "complete" else sorted(value) for name, value in finding._asdict().items()
-    }
-
-
 def _from_json(stored: dict[str, Any]) -> Finding:
     heard, ruled_out, unsure = (frozenset(stored[name]) for name in ("heard", "ruled_out", "unsure"))
     return Finding(heard, ruled_out, unsure, stored["complete"])
@@ -82,31 +73,24 @@ class FolderVerdicts:
         self._last_id = 0
         self._read_journal()
 
-    def _lines(self) -> Iterator[dict[str, Any]]:
-        """Yields the journal's lines, but not one that a crash cut short."""
-        with suppress(FileNotFoundError):
-            for line in (self._folder / JOURNAL).read_bytes().splitlines():
-                with suppress(ValueError):
-                    yield json.loads(line)
-
     def _read_journal(self) -> None:
         entries: dict[int, JournalEntry] = {}
-        for line in self._lines():
+        for line in read_json_lines(self._folder / JOURNAL):
             with suppress(LookupError, TypeError):
                 self._last_id = max(self._last_id, line["id"])
                 if "undoes" in line:
                     del entries[line["undoes"]]
                     continue
                 clip, before = ClipName(*line["clip"]), line["before"] and _from_json(line["before"])
+                said = _from_json(line["said"])
                 entries[line["id"]] = JournalEntry(
-                    line["id"], line["made"], line["person"], clip, _from_json(line["said"]), before
+                    line["id"], line["made"], line["person"], clip, said, before
                 )
         self.standing = list(entries.values())
         for clip in {entry.clip for entry in self.standing}:
             journalled = self._replayed(clip)
-            if journalled and set(checked_folders(journalled)) == {
-                file.parent.name for file in self._files.get(clip, ())
-            }:
+            folders = {file.parent.name for file in self._files.get(clip, ())}
+            if journalled and set(checked_folders(journalled)) == folders:
                 self.findings[clip] = journalled  # which also knows what was unsure
 
     def _replayed(self, clip: ClipName, without: int | None = None) -> Finding | None:
@@ -135,7 +119,7 @@ class FolderVerdicts:
 
     def add(self, clip: ClipName, source: Path, said: Finding, person: str) -> None:
         before = self.findings.get(clip)
-        line = {"clip": clip, "said": _to_json(said), "before": _to_json(before)}
+        line = {"clip": clip, "said": said._asdict(), "before": before and before._asdict()}
         made = self._change(clip, source, (before or Finding()).after(said), person, line)
         self.standing.append(JournalEntry(self._last_id, made, person, clip, said, before))
 
@@ -156,12 +140,8 @@ class FolderVerdicts:
             (self._folder / CLIPS_MARKER).touch()
             for file in new:
                 copy_clip(source, file)
-            with (self._folder / JOURNAL).open("a", encoding="ascii") as journal:
-                journal.write(
-                    "\n" + json.dumps({"id": self._last_id + 1, "made": made, "person": person, **line})
-                )
-                journal.flush()
-                os.fsync(journal.fileno())
+            signed = {"id": self._last_id + 1, "made": made, "person": person, **line}
+            append_json_line(self._folder / JOURNAL, signed)
             kept = new
         finally:
             for file in {*old, *new} - set(kept):

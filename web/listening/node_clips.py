@@ -3,7 +3,6 @@
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,7 +11,7 @@ from pondear.database.models import respelt
 from pondear.database.pages import clips, nodes
 from pondear.database.settings import transaction
 from pondear.node_runtime.clip_tag import CHECKED
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.storage.clips import NAME
 from pondear.recordings.audio.discovery import audio_files
 from pondear.survey.audio import name_endings
@@ -32,7 +31,7 @@ def _store(db: sqlite3.Connection, node: int, label: str, name: re.Match[str], f
     return clips.store(db, kept, end - start, float(name["confidence"]), file.read_bytes())
 
 
-def add_clips(db: sqlite3.Connection, folder: Path, report: Callable[[str], None]) -> None:
+def add_clips(db: sqlite3.Connection, folder: Path, report: Reporter) -> None:
     """Stores a folder's clips, each once, with the verdicts that they were given without the database."""
     known, earlier = {node["name"]: node["id"] for node in nodes.all_nodes(db)}, FolderVerdicts(folder)
     unchecked = (file for file in audio_files(folder) if CHECKED not in file.relative_to(folder).parts)

@@ -4,21 +4,18 @@ A clip that pondear cut needs only the standard library, so a gateway on a Pi ca
 """
 
 import io
-import re
 import wave
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pondear.node_runtime.clip_tag import LEAD_SECONDS, TAIL_SECONDS, clip_tag
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.sources.wav import open_wav
 
 LONGEST_S = 20  # that is played
 _LOWEST_RATE, _HIGHEST_RATE = 8000, 48_000
 _SEARCHED_S, _TYPICAL_S = 60, 5  # of a recording without marks, for its loudest seconds
 _SEARCH_RATE = 16_000
-_TAG = re.compile(rb"pondear clip v1 [ -~]*")
-_TAG_WITHIN = 1024  # bytes of a clip's start
 
 
 class Playback(NamedTuple):
@@ -36,16 +33,12 @@ class Playback(NamedTuple):
 
 def whole_clip(path: Path) -> Playback:
     """Reads the start of any audio file, with its call if pondear cut it."""
-    with path.open("rb") as file:
-        comment = _TAG.search(file.read(_TAG_WITHIN))
-        if not (tag := comment and clip_tag(comment[0].decode())):
-            return _decoded(path, 0, LONGEST_S)
-        file.seek(0)
-        with suppress(wave.Error, EOFError), wave.open(file) as clip:
-            channels, width, rate, *_ = clip.getparams()
-            is_playable = (channels, width) == (1, 2) and _LOWEST_RATE <= rate <= _HIGHEST_RATE
-            if is_playable and len(samples := clip.readframes(LONGEST_S * rate)) > 1:
-                return Playback(samples[: len(samples) // 2 * 2], rate, (tag.start, tag.end))
+    wav = open_wav(path)
+    if not (wav and (tag := clip_tag(wav.chunks.info(b"ICMT")))):
+        return _decoded(path, 0, LONGEST_S)
+    rate = wav.format.rate
+    if wav.frames and wav.format == ("S16_LE", rate, 1) and _LOWEST_RATE <= rate <= _HIGHEST_RATE:
+        return Playback(next(wav.stored(LONGEST_S * rate)), rate, (tag.start, tag.end))
     return _decoded(path, 0, LONGEST_S)._replace(call=(tag.start, tag.end))
 
 

@@ -4,7 +4,6 @@ An event is a night at a site, and an occurrence is a species that was present t
 and so are absences, since a species that was not heard may have been there.
 """
 
-import csv
 import io
 import json
 from collections import defaultdict
@@ -54,13 +53,9 @@ def archive(season: SeasonFacts, methods: list[str]) -> bytes:
 
 
 def _table(terms: tuple[str, ...], rows: Iterable[dict[str, object]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(
-        text, terms, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_NONE, quotechar=None
-    )
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    """Writes a table with tabs. Nothing needs quotes, since `_cell` leaves no tab or line break in a text."""
+    cells = ([str(row.get(term, "")) for term in terms] for row in rows)
+    return "".join("\t".join(line) + "\n" for line in (terms, *cells))
 
 
 def _cell(text: str) -> str:

@@ -13,10 +13,10 @@ from pondear.node_runtime.clip_tag import folder_name
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.about import CREDITS_FILE, credits_text
 from pondear.node_runtime.outputs import Ledger, Outputs
-from pondear.node_runtime.spreadsheet import to_cell
+from pondear.node_runtime.spreadsheet import CsvRows, as_csv, to_cell
 from pondear.survey.presence import Presence
 from pondear.survey.results import PAGE, PRESENCE
-from pondear.survey.tables import Rows, as_csv, presence_table
+from pondear.survey.tables import presence_table
 from pondear.web.report import tables
 from pondear.web.report.darwin_core import archive
 from pondear.web.report.methods import methods
@@ -83,7 +83,7 @@ def _contents(season: SeasonFacts) -> Iterator[tuple[str, bytes]]:
     yield ARCHIVE, archive(season, paragraphs)
 
 
-def _tables(season: SeasonFacts) -> Iterator[tuple[str, Rows]]:
+def _tables(season: SeasonFacts) -> Iterator[tuple[str, CsvRows]]:
     yield PRESENCE, presence_table(season.db, season.rows)
     for label, records in season.by_label.items():
         for kind in tables.MATRICES:
@@ -100,7 +100,5 @@ def _matrix_name(label: str, kind: str) -> str:
 
 
 def _earlier_files(folder: Path) -> set[Path]:
-    matrices = Ledger(folder / OCCUPANCY).names(_KIND)
-    return {
-        folder / name for name in (*FILES, TEMPERATURE, *(f"{OCCUPANCY}/{Path(n).name}" for n in matrices))
-    }
+    matrices = (f"{OCCUPANCY}/{Path(name).name}" for name in Ledger(folder / OCCUPANCY).names(_KIND))
+    return {folder / name for name in (*FILES, TEMPERATURE, *matrices)}

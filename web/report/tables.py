@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from pondear.database.sites import Site
-from pondear.node_runtime.spreadsheet import to_cell
+from pondear.node_runtime.spreadsheet import CsvRows, to_cell
 from pondear.survey.presence import Presence, Status
-from pondear.survey.tables import Rows, decimal, evening
+from pondear.survey.tables import decimal, evening
 from pondear.web.marks import CONFIRMED
 from pondear.web.report.season import SeasonFacts, SpeciesAtSite
 
@@ -21,7 +21,7 @@ _LIST = (
 )
 
 
-def species_lists(season: SeasonFacts) -> Rows:
+def species_lists(season: SeasonFacts) -> CsvRows:
     yield _LIST.split()
     for site in season.sites:
         for record in season.listed(site):
@@ -37,17 +37,17 @@ def species_lists(season: SeasonFacts) -> Rows:
             )
 
 
-def species_matrix(season: SeasonFacts, records: Sequence[SpeciesAtSite], kind: str) -> Rows:
+def species_matrix(season: SeasonFacts, records: Sequence[SpeciesAtSite], kind: str) -> CsvRows:
     return _matrix(season, ((record.site, map(MATRICES[kind], record.rows)) for record in records))
 
 
-def temperature_matrix(season: SeasonFacts) -> Rows:
+def temperature_matrix(season: SeasonFacts) -> CsvRows:
     cells = {key: f"{degrees:.1f}" for key, degrees in season.temperatures.items()}
     rows = ((site, [cells.get((site.id, night), "NA") for night in season.nights]) for site in season.sites)
     return _matrix(season, rows)
 
 
-def _matrix(season: SeasonFacts, rows: Iterable[tuple[Site, Iterable[object]]]) -> Rows:
+def _matrix(season: SeasonFacts, rows: Iterable[tuple[Site, Iterable[object]]]) -> CsvRows:
     yield "site", *map(evening, season.nights)
     for site, cells in rows:
         yield to_cell(site.name), *cells

@@ -73,7 +73,7 @@ class Retraining:
         try:
             work()
         except (PondearError, OSError) as error:
-            self.problem = error_message(error).removeprefix("pondear: ")
+            self.problem = error_message(error)
         except Exception:
             self.problem = "The round failed. The terminal in which pondear runs says why."
             log.exception("The round failed.")
