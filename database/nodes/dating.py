@@ -1,6 +1,5 @@
 """Finds the best dates for the records of a log's runs."""
 
-import json
 import sqlite3
 import statistics
 import zlib
@@ -9,10 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from pondear.database.nodes.clock_errors import UNCHECKED, nearest_error_s, save_error
 from pondear.database.nodes.clocks import EARLIEST, MOST_BEHIND_S, is_provisional, proven_error_s
-from pondear.database.nodes.registry import address_of
 from pondear.database.nodes.staging import TABLES, LoggedRun, Staged
-from pondear.database.settings import save_setting, setting
 from pondear.node_runtime.wire.packets import Heartbeat, decode
 
 _MOST_DRIFT_S = 3600  # of a steady clock in a season
@@ -91,14 +89,14 @@ def _clock_errors(
 
     A run with no frames of its own takes the error of the next run in its log that has some, or else of the last.
     A cloned card may hold none of those runs, so each node's errors are stored, and the nearest then counts.
+    With none stored, a run that has a modem is marked, for a later import to correct.
     """
     readings = {run: read for run in staged.runs if not run.key.board and (read := _clock_reading(db, run))}
     measured = {}
     for run, (time, second) in readings.items():
         if run in anchors:
             measured[run] = time - _nearest(anchors[run])(second)
-            stored = _stored_errors(db, owners[run]) | {str(round(time)): measured[run]}
-            save_setting(db, f"clock errors {address_of(db, owners[run])}", json.dumps(stored))
+            save_error(db, owners[run], time, measured[run])
     errors: dict[LoggedRun, float] = {}
     for runs, _ in staged.runs_by_name():
         if known := [measured[run] for run in runs if run in measured]:
@@ -107,14 +105,13 @@ def _clock_errors(
                 error_s = measured.get(run, error_s)
                 errors.setdefault(run, error_s)
     for run, (time, _) in readings.items():
-        if run not in errors and (stored := _stored_errors(db, owners[run])):
-            errors[run] = stored[min(stored, key=lambda at: abs(int(at) - time))]
+        if run in errors:
+            continue
+        if (stored_s := nearest_error_s(db, owners[run], time)) is not None:
+            errors[run] = stored_s
+        elif run.devices:
+            run.error_s = UNCHECKED
     return errors
-
-
-def _stored_errors(db: sqlite3.Connection, node: int) -> dict[str, float]:
-    """Returns the errors that imports have found in a node's clock, by the Unix time that it showed."""
-    return dict(json.loads(setting(db, f"clock errors {address_of(db, node)}") or "{}"))
 
 
 def _nearest(anchors: Sequence[Anchor]) -> Callable[[float], float]:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from pondear.database.intake import Intake
 from pondear.database.nodes.clocks import AGREEMENT_S, EARLIEST
@@ -15,6 +16,13 @@ _COARSEST_S = 8192  # a count's start is rounded down by less than this
 
 # For each run, the addresses of the nodes that may send its detections, and since when.
 Carriers = Mapping[LoggedRun, Mapping[str, float]]
+
+
+class _Covered(NamedTuple):
+    """The first and last times of a run's dated detections, and of its dated heartbeats."""
+
+    calls: tuple[float, ...]  # empty if it has none
+    beats: tuple[float, ...]
 
 
 def find_carriers(
@@ -33,7 +41,7 @@ def find_carriers(
             if not run.key.board and db.execute(may_send, (owners[run], LOG)).fetchone()[0]:
                 own.add(address_of(db, owners[run]))
             found[run] = later | found[run] | dict.fromkeys(own, ALWAYS)
-            span = _dated_span(db, "temp.calls", run) or _dated_span(db, "temp.beats", run)
+            span = next(filter(None, _covered_by_run(db, run)), None)
             later |= dict.fromkeys(own, span[0] - AGREEMENT_S if span else EARLIEST)
     return found
 
@@ -44,17 +52,27 @@ def take_out(
     boots: Mapping[LoggedRun, int],
     carriers: Carriers,
     anchors: Anchors,
+    corrected: Mapping[int, int],
 ) -> None:
-    """Removes the link's copies of the runs that have just been stored as `boots`."""
+    """Removes the link's copies of the runs that have just been stored as `boots`.
+
+    It does the same for the earlier boots whose times have been `corrected`, which are given with their nodes.
+    """
+    drifting: set[str] = set()  # the carriers of runs that have only the node's own clock
+    covered: dict[str, list[_Covered]] = defaultdict(list)
     for run, boot in boots.items():
         if run.key.board:
             _take_out_packets(db, intake, run)
         if carriers[run]:
             _await_frames(db, run, boot, carriers[run])
-    addresses = {address for run in boots for address in carriers[run]}
-    radios = {address: radio for address in sorted(addresses) if (radio := node_at(db, address))}
-    # A run with no frame among those received is dated by the node's own clock, which drifts.
-    drifting = {address for run in boots if run not in anchors for address in carriers[run]}
+        if run not in anchors:
+            drifting.update(carriers[run])
+        for address, since in carriers[run].items():
+            covered[address] += [_covered_by_run(db, run)] if since == ALWAYS else []
+    for boot, node in corrected.items():
+        drifting.add(address_of(db, node))
+        covered[address_of(db, node)].append(_covered_by_boot(db, boot))
+    radios = {address: radio for address in sorted(covered) if (radio := node_at(db, address))}
     match_stored(db, intake, radios.values(), SLACK_S, dated=True)
     match_stored(
         db, intake, [radios[address] for address in drifting & radios.keys()], AGREEMENT_S, dated=True
@@ -63,7 +81,7 @@ def take_out(
     for address, radio in radios.items():
         match_undated(db, intake, radio)
         intake.count_again(radio)
-        _take_out_heartbeats(db, radio, [run for run in boots if carriers[run].get(address) == ALWAYS])
+        _take_out_heartbeats(db, radio, covered[address])
 
 
 def _await_frames(db: sqlite3.Connection, run: LoggedRun, boot: int, radios: Mapping[str, float]) -> None:
@@ -92,27 +110,29 @@ def _take_out_packets(db: sqlite3.Connection, intake: Intake, run: LoggedRun) ->
         intake.count_again(node)
 
 
-def _take_out_heartbeats(db: sqlite3.Connection, radio: int, runs: Collection[LoggedRun]) -> None:
+def _take_out_heartbeats(db: sqlite3.Connection, radio: int, runs: Collection[_Covered]) -> None:
     """Removes LoRaWAN's merged heartbeats and its gaps from the time for which the log is the better record."""
     short = f"node = {radio} AND boot IN (SELECT id FROM boots WHERE node = {radio} AND short)"
-    times: list[float] = []
-    for run in runs:
-        calls, beats = (_dated_span(db, table, run) for table in ("temp.calls", "temp.beats"))
-        times += (*(calls or ()), *(beats or ()))
-        if beats:
-            db.execute(
-                f"DELETE FROM heartbeats WHERE {short} AND dated = 1 AND time BETWEEN ? AND ? + {SLACK_S}",
-                beats,
-            )
-    if times:
+    db.executemany(
+        f"DELETE FROM heartbeats WHERE {short} AND dated = 1 AND time BETWEEN ? AND ? + {SLACK_S}",
+        [run.beats for run in runs if run.beats],
+    )
+    if times := [time for run in runs for time in run.calls + run.beats]:
         span = min(times) - _COARSEST_S, max(times) + SLACK_S
         db.execute(f"DELETE FROM gaps WHERE {short} AND before BETWEEN ? AND ?", span)
 
 
-def _dated_span(db: sqlite3.Connection, table: str, run: LoggedRun) -> tuple[float, float] | None:
-    """Returns the span from a run's first dated record to its last, or to the last frame that it lists."""
-    query = f"SELECT min(time), max(time), max(second) FROM {table} WHERE run = ? AND dated"
-    first, last, second = db.execute(query, (run.number,)).fetchone()
-    if first is None:
-        return None
-    return first, last + max([0, *(frame.second - second for frame in run.frames)])
+def _covered_by_run(db: sqlite3.Connection, run: LoggedRun) -> _Covered:
+    """Finds the times that a staged run covers. They reach to the last frame that it lists."""
+    last_frame = max((frame.second for frame in run.frames), default=0)
+    query = """SELECT min(time), max(time) + max(0, ? - max(second)) FROM {} WHERE run = ? AND dated GROUP BY run"""
+    found = (
+        db.execute(query.format(table), (last_frame, run.number)) for table in ("temp.calls", "temp.beats")
+    )
+    return _Covered(*(tuple(rows.fetchone() or ()) for rows in found))
+
+
+def _covered_by_boot(db: sqlite3.Connection, boot: int) -> _Covered:
+    query = "SELECT min(time), max(time) FROM {} WHERE boot = ? AND dated GROUP BY boot"
+    found = (db.execute(query.format(table), (boot,)) for table in ("detections", "heartbeats"))
+    return _Covered(*(tuple(rows.fetchone() or ()) for rows in found))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pondear.database.intake import Intake
 from pondear.database.models import DIGITS, add_labels, add_models, class_id, labels_of, respelt
 from pondear.database.nodes import duplicates
+from pondear.database.nodes.clock_errors import correct_unchecked
 from pondear.database.nodes.dating import Anchors, anchors_of, date_runs
 from pondear.database.nodes.matching import SHORT_DIGITS
 from pondear.database.nodes.owners import find_owners
@@ -73,6 +74,7 @@ def store_runs(
     undated = {node: _undated(db, runs) for node, runs in runs_of.items()}
     before = {node: _holdings(db, node) for node in runs_of}
     anchored = date_runs(db, staged, owners, anchors, trust_clock, now)
+    corrected = correct_unchecked(db, intake)
     carriers = duplicates.find_carriers(db, staged, owners, anchors)
     boots: dict[LoggedRun, int] = {}
     for node, runs in runs_of.items():
@@ -80,7 +82,7 @@ def store_runs(
         boots |= {run: boot for run in runs if (boot := _add_run(db, node, run, run in anchored))}
         _note_latest(db, node, runs)
         intake.count_again(node)
-    duplicates.take_out(db, intake, boots, carriers, anchors)
+    duplicates.take_out(db, intake, boots, carriers, anchors, corrected)
     return [_summary(db, node, runs, before[node], undated[node]) for node, runs in runs_of.items()]
 
 
@@ -186,7 +188,7 @@ def _add_run(db: sqlite3.Connection, node: int, run: LoggedRun, anchored: bool) 
         db,
         """INSERT INTO boots (node, short, number, expected, latest, flash, error_s) VALUES (?1, 0, ?2, ?3, ?4, ?5, ?6)
         ON CONFLICT DO UPDATE SET latest = iif(?3 > expected, ?4, latest), expected = max(expected, ?3),
-        error_s = coalesce(min(error_s, ?6), ?6, error_s) RETURNING id""",
+        error_s = iif(flash, coalesce(min(error_s, ?6), ?6, error_s), min(error_s, ?6)) RETURNING id""",
         *(node, run.key.boot, last + 1, latest, bool(run.key.board), run.error_s),
     )
     is_better = f"excluded.dated AND ({anchored or bool(run.key.board)} OR NOT dated)"

@@ -5,7 +5,7 @@ import io
 import random
 import shutil
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -46,16 +46,19 @@ class NodeClock(Clock):
         return self._is_set
 
 
+@contextmanager
+def started(folder, clock, model, name="pond"):
+    with closing(QueueStore(folder, 10**7)) as kept, closing(Outbox(kept, clock, name, model, 0)) as outbox:
+        yield outbox
+
+
 class Night:
     """Three hours of a node. Each ten minutes it has a heartbeat, and frames: toads singly, and peepers counted."""
 
     def __init__(self, folder, model, *, is_set=True, radio=False, name="pond", device="", ahead_s=0):
         self.folder, self.model, self.calls, self.records, self.frames = folder, model, [], [], []
         rng, clock, sender = random.Random(0), NodeClock(is_set, ahead_s), Sender(model.id, RATE, 9)
-        with (
-            closing(QueueStore(folder, 10**7)) as kept,
-            closing(Outbox(kept, clock, name, model, 0)) as outbox,
-        ):
+        with started(folder, clock, model, name) as outbox:
             self.boot = outbox.run.boot
             outbox.send_as(device)
             for end in range(600, HOURS * 3600 + 1, 600):
@@ -242,10 +245,7 @@ def test_a_backlog_that_a_node_of_0_2_0_sends_by_its_next_modem_is_not_doubled(
     on_air(db, night.frames[:-3] if first_modem == DEVICE else [])
     clock = NodeClock(True)
     clock.second = HOURS * 3600
-    with (
-        closing(QueueStore(night.folder, 10**7)) as kept,
-        closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
-    ):
+    with started(night.folder, clock, model) as outbox:
         outbox.send_as(OTHER_DEVICE)
         outbox.add(Health(clock.second * RATE, interval_s=600, listened_s=0))
     for step in ("frames", "log") if frames_first else ("log", "frames"):
@@ -266,10 +266,7 @@ def test_a_run_with_no_date_and_two_modems_is_matched_with_the_last_ones_backlog
     Night(tmp_path / "all", model, is_set=False, device=modems[0])
     shutil.copytree(tmp_path / "all", tmp_path / "old")
     clock = NodeClock(False)
-    with (
-        closing(QueueStore(tmp_path / "all", 10**7)) as kept,
-        closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
-    ):
+    with started(tmp_path / "all", clock, model) as outbox:
         outbox.send_as(modems[0])
         outbox.add(Health(0, interval_s=600, listened_s=0))
         outbox.write()
@@ -291,17 +288,16 @@ def test_a_modem_that_comes_from_another_node_keeps_what_it_sent_there(db, table
     on_air(db, there.frames, OTHER_DEVICE, "south-pond")
     night, clock = Night(tmp_path / "state", model, device=DEVICE), NodeClock(True)
     clock.second = 86_400
-    with (
-        closing(QueueStore(night.folder, 10**7)) as kept,
-        closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
-    ):
+    with started(night.folder, clock, model) as outbox:
         outbox.send_as(OTHER_DEVICE)
         outbox.add(Health(clock.second * RATE, interval_s=600, listened_s=0))
     import_logs(db, [night.folder], LATER)
     assert sum(int(row["count"]) for row in table()) == 2 * len(night.calls)
 
 
-@pytest.mark.parametrize("imports", ["original; clone", "clone original", "clone; original; clone"])
+@pytest.mark.parametrize(
+    "imports", ["original; clone", "clone original", "clone; original", "clone; original; clone; original"]
+)
 def test_a_run_that_only_a_clone_still_has_is_corrected_by_the_originals_frames(
     db, table, model, tmp_path, imports
 ):
@@ -309,10 +305,7 @@ def test_a_run_that_only_a_clone_still_has_is_corrected_by_the_originals_frames(
     night = Night(tmp_path / "clone", model, device=DEVICE, ahead_s=3600)
     frames, clock = Night(tmp_path / "sent", model, radio=True).frames[-3:-1], NodeClock(True, 3600)
     clock.second = clock.origin = HOURS * 3600
-    with (
-        closing(QueueStore(tmp_path / "original", 10**7)) as kept,
-        closing(Outbox(kept, clock, "pond", model, 0)) as outbox,
-    ):
+    with started(tmp_path / "original", clock, model) as outbox:
         outbox.send_as(DEVICE)
         outbox.commit(None, frames[0][1])
         outbox.add(Health(10 * RATE, interval_s=600, listened_s=0))
@@ -320,6 +313,23 @@ def test_a_run_that_only_a_clone_still_has_is_corrected_by_the_originals_frames(
     for names in imports.split(";"):
         import_logs(db, [tmp_path / name for name in names.split()], LATER)
     assert_holds(table, db, night, "north-pond", error_s=1.01)
+
+
+def test_a_run_that_was_matched_at_the_wrong_times_is_matched_again(db, table, model, tmp_path):
+    """All the night's frames have come, but the card has lost its list of them, and its clock is an hour ahead."""
+    night = Night(tmp_path / "first", model, device=DEVICE, ahead_s=3600)
+    on_air(db, Night(tmp_path / "sent", model, radio=True).frames)
+    import_logs(db, [night.folder], LATER)
+    clock = NodeClock(True, 3600)
+    clock.second = clock.origin = 86_400
+    frame = Sender(model.id, RATE, 10).pack([DetectedEvent(0, 500, 0, 0.9)], 1000, short=True)
+    with started(tmp_path / "later", clock, model) as outbox:
+        outbox.send_as(DEVICE)
+        outbox.commit(None, frame)
+        outbox.add(Health(10 * RATE, interval_s=600, listened_s=0))
+    on_air(db, [(DUSK + 86_400, frame)])
+    import_logs(db, [tmp_path / "later"], LATER)
+    assert sum(int(row["count"]) for row in table()) == len(night.calls) + 1
 
 
 def test_frames_that_are_caught_up_on_after_the_import_add_no_effort(db, table, model, tmp_path):
