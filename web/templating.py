@@ -34,19 +34,30 @@ _FILTERS = {
 }
 
 
-class _BytecodeCache(jinja2.FileSystemBytecodeCache):
+class _BytecodeCache(jinja2.BytecodeCache):
+    """Keeps compiled templates in the user's temporary folder. If it cannot be used, that costs only time.
+
+    Jinja checks that the folder is the user's own, and it is asked at each use: a system may clear the folder
+    while a gateway runs, and another user may then make it.
+    """
+
+    _PATTERN = f"pondear-{RELEASE}-{jinja2.__version__}-%s"
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, RuntimeError):
+            jinja2.FileSystemBytecodeCache(pattern=self._PATTERN).load_bytecode(bucket)
+
     def dump_bytecode(self, bucket: Bucket) -> None:
-        with suppress(OSError):  # a full disk costs only time
-            super().dump_bytecode(bucket)
+        with suppress(OSError, RuntimeError):
+            jinja2.FileSystemBytecodeCache(pattern=self._PATTERN).dump_bytecode(bucket)
 
 
 def configure(environment: jinja2.Environment) -> jinja2.Environment:
-    """Adds the filters, and keeps compiled templates in the user's temporary folder, if it can be used."""
+    """Adds the filters and the cache of compiled templates."""
     environment.autoescape = environment.trim_blocks = environment.lstrip_blocks = True
     environment.undefined = jinja2.StrictUndefined
     environment.filters.update(_FILTERS)
-    with suppress(OSError, RuntimeError):
-        environment.bytecode_cache = _BytecodeCache(pattern=f"pondear-{RELEASE}-{jinja2.__version__}-%s")
+    environment.bytecode_cache = _BytecodeCache()
     return environment
 
 
