@@ -87,7 +87,7 @@ def open_journal(path: Path | None, settings: str) -> Iterator[Journal]:
     """
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
-    spent = False
+    may_delete = False
     try:
         with closing(sqlite3.connect(path or "", timeout=0, isolation_level=None)) as database:
             if database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
@@ -95,11 +95,9 @@ def open_journal(path: Path | None, settings: str) -> Iterator[Journal]:
             database.executescript(f"{_SETUP} PRAGMA user_version = {_VERSION};")
             try:
                 yield Journal(database, settings)
-                spent = True
+                may_delete = True
             finally:
-                spent = (
-                    spent or not database.execute("SELECT 1 FROM result WHERE NOT failed LIMIT 1").fetchone()
-                )
+                may_delete |= not database.execute("SELECT 1 FROM result WHERE NOT failed LIMIT 1").fetchone()
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise PondearError(
@@ -110,5 +108,5 @@ def open_journal(path: Path | None, settings: str) -> Iterator[Journal]:
             "Check that its folder can be written and has room, or delete it to start afresh."
         ) from error
     finally:
-        if path and spent:
+        if path and may_delete:
             path.unlink(missing_ok=True)

@@ -109,9 +109,8 @@ def false_labels_per_hour(model: Model, label: str) -> float | None:
 
 def labels_of(db: sqlite3.Connection, model: str) -> list[list[str]]:
     """Lists the labels of each known model whose id begins with these digits."""
-    return [
-        json.loads(row[0]) for row in db.execute("SELECT labels FROM models WHERE id GLOB ? || '*'", (model,))
-    ]
+    rows = db.execute("SELECT labels FROM models WHERE id GLOB ? || '*'", (model,))
+    return [json.loads(labels) for (labels,) in rows]
 
 
 def _label(db: sqlite3.Connection, model: str, number: int) -> str | None:

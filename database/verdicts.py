@@ -135,9 +135,8 @@ def on_stretch(
     if node_clip is not None:
         return _read(db, "node_clip = ?", node_clip)
     versions = "SELECT id FROM recordings WHERE sound = (SELECT sound FROM recordings WHERE id = ?)"
-    return _read(
-        db, f"verdicts.recording IN ({versions}) AND verdicts.start = ? AND end = ?", recording, start, end
-    )
+    condition = f"verdicts.recording IN ({versions}) AND verdicts.start = ? AND end = ?"
+    return _read(db, condition, recording, start, end)
 
 
 def standing_verdict(db: sqlite3.Connection, key: int | None = None) -> Verdict | None:

@@ -82,7 +82,5 @@ class Clock:
     def _disciplined(self) -> bool:
         if sys.platform != "linux":  # a laptop, which keeps its own time
             return True
-        return (
-            _TIMESYNCD.exists()
-            or 0 <= ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR
-        )
+        state = ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512))  # with no modes, it only reads
+        return _TIMESYNCD.exists() or 0 <= state < _TIME_ERROR

@@ -107,9 +107,8 @@ class NodeSettings:
 
     def keeps_state(self) -> bool:
         """Whether the node writes to disk. One that only prints does not, unless it has a folder for its log."""
-        return self.uplink.strip().lower() != "stdout" or bool(
-            self.state or os.environ.get("STATE_DIRECTORY")
-        )
+        has_folder = bool(self.state or os.environ.get("STATE_DIRECTORY"))
+        return has_folder or self.uplink.strip().lower() != "stdout"
 
     def state_folder(self) -> Path:
         if self.state:
@@ -200,6 +199,5 @@ def load_settings(
     Relative paths in the file start from its folder. It may also hold the `others`, which the caller reads.
     """
     stored = _read_file(config, others) if config else {}
-    return NodeSettings(
-        **stored | {name: _value(name, text, "The setting ") for name, text in options.items()}
-    )
+    given = {name: _value(name, text, "The setting ") for name, text in options.items()}
+    return NodeSettings(**stored | given)

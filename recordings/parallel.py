@@ -92,9 +92,8 @@ def _tie_to_parent(parent: int) -> None:
         if sys.platform == "win32":  # where a process keeps its parent's number for good
             import _winapi
 
-            _winapi.WaitForSingleObject(
-                _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent), _winapi.INFINITE
-            )
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+            _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
         while sys.platform != "win32" and os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)

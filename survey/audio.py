@@ -29,9 +29,8 @@ class CardMissing(PondearError):
 def evidence_path(folder: Path, clip: Clip) -> Path:
     """Where a clip is cut to. Its name has no clock time, which a correction would move."""
     stem = folder_name(clip.file.stem[:32]) if clip.file else ""
-    name = "_".join(
-        filter(None, (folder_name(clip.site[:16]), stem, f"channel{clip.channel}" if clip.channel else ""))
-    )
+    channel = f"channel{clip.channel}" if clip.channel else ""
+    name = "_".join(filter(None, (folder_name(clip.site[:16]), stem, channel)))
     return folder / EVIDENCE / folder_name(clip.suggested or _UNNAMED) / (name + _ending(clip, clip.content))
 
 
@@ -41,10 +40,8 @@ def _ending(clip: Clip, content: str | None) -> str:
 
 def name_endings(db: sqlite3.Connection, clip: Clip) -> tuple[str, ...]:
     """The ends of the names that a clip may have been given. They stay when its recording is moved or renamed."""
-    contents = (
-        [content for content, _ in recordings.versions_of(db, clip.recording)] if clip.recording else [""]
-    )
-    return tuple(dict.fromkeys(_ending(clip, content) for content in contents))
+    versions = recordings.versions_of(db, clip.recording) if clip.recording else [("", None)]
+    return tuple(dict.fromkeys(_ending(clip, content) for content, _ in versions))
 
 
 def clip_file(db: sqlite3.Connection, folder: Path, clip: Clip) -> Path:
@@ -69,11 +66,8 @@ def clip_file(db: sqlite3.Connection, folder: Path, clip: Clip) -> Path:
 
 def has_audio(folder: Path, clip: Clip) -> bool:
     """Tells quickly whether a clip is likely to play."""
-    return (
-        clip.node_clip is not None
-        or evidence_path(folder, clip).is_file()
-        or bool(clip.file and clip.file.is_file())
-    )
+    is_stored = clip.node_clip is not None or evidence_path(folder, clip).is_file()
+    return is_stored or bool(clip.file and clip.file.is_file())
 
 
 def _write_node_clip(db: sqlite3.Connection, folder: Path, key: int, path: Path) -> Path:

@@ -48,9 +48,8 @@ def evidence(db: sqlite3.Connection, presence: Presence, most: int = CLIPS_OFFER
     site, label = sites.site(db, presence.site_id), presence.label
     said = verdicts.dated_at(db, [site.id], *span(presence.night, presence.night, site.zone))
     for judged in judged_clips(said):
-        is_offered = any(
-            clip.time is not None and abs(clip.time - judged.time) < _INSTANT_S for clip in clips
-        )
+        times = (clip.time for clip in clips if clip.time is not None)
+        is_offered = any(abs(time - judged.time) < _INSTANT_S for time in times)
         if label in judged.finding.named and not is_offered and (clip := clip_judged(db, judged.verdicts[0])):
             clips.append(_with_confidence(db, clip._replace(suggested=label)))
     return clips
@@ -65,9 +64,8 @@ def strongest(db: sqlite3.Connection, presence: Presence, most: int = CLIPS_OFFE
         then = detections_at(db, site.id, minute.time - _INSTANT_S, minute.time + _INSTANT_S, label)
         best = max(then, key=lambda each: (each.recording is not None, each.confidence or 0), default=None)
         if best and best.recording and best.start is not None and best.end is not None:
-            clips.append(
-                clip_of(db, best.recording, best.start, best.end, label, best.confidence, site.id, night)
-            )
+            clip = clip_of(db, best.recording, best.start, best.end, label, best.confidence, site.id, night)
+            clips.append(clip)
     kept = verdicts.node_clips(db, site.id, label, *span(night, night, site.zone)) if site.has_nodes else []
     return [*clips, *(_node_clip(db, each) for each in kept)][:most]
 
@@ -103,10 +101,8 @@ def _place(
 
 
 def _node_clip(db: sqlite3.Connection, kept: NodeClip) -> Clip:
-    when = _place(db, kept.site, kept.time)
-    return Clip(
-        f"n{kept.id}", *when, kept.label, kept.confidence, None, 0.0, kept.duration, node_clip=kept.id
-    )
+    key, when = f"n{kept.id}", _place(db, kept.site, kept.time)
+    return Clip(key, *when, kept.label, kept.confidence, None, 0.0, kept.duration, node_clip=kept.id)
 
 
 def clip_by_key(db: sqlite3.Connection, key: str, suggested: str | None = None) -> Clip | None:
@@ -125,10 +121,8 @@ def clip_judged(db: sqlite3.Connection, verdict: Verdict) -> Clip | None:
     """Finds the clip that a verdict is on, where it lies now."""
     if verdict.recording is None or verdict.start is None or verdict.end is None:
         return clip_by_key(db, f"n{verdict.node_clip}", verdict.suggested)
-    _, _, night, _ = _place(db, verdict.site, verdict.time)
-    clip = clip_of(
-        db, verdict.recording, verdict.start, verdict.end, verdict.suggested, None, verdict.site, night
-    )
+    site, _, night, _ = _place(db, verdict.site, verdict.time)
+    clip = clip_of(db, verdict.recording, verdict.start, verdict.end, verdict.suggested, None, site, night)
     return _with_confidence(db, clip)
 
 
@@ -137,6 +131,5 @@ def _with_confidence(db: sqlite3.Connection, clip: Clip) -> Clip:
     if clip.site_id is None or clip.time is None or clip.suggested is None or clip.recording is None:
         return clip
     then = detections_at(db, clip.site_id, clip.time - _INSTANT_S, clip.time + _INSTANT_S, clip.suggested)
-    return clip._replace(
-        confidence=next((each.confidence for each in then if each.recording == clip.recording), None)
-    )
+    own = (each.confidence for each in then if each.recording == clip.recording)
+    return clip._replace(confidence=next(own, None))

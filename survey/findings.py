@@ -23,9 +23,12 @@ class Finding(NamedTuple):
     def rules_out(self, label: str) -> bool:
         return label in self.ruled_out or (self.complete and label not in self.named)
 
-    def after(self, verdict: "Verdict | Finding") -> "Finding":
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Finding":
+        return cls(verdict.heard, verdict.ruled_out, verdict.unsure, bool(verdict.complete))
+
+    def after(self, new: "Finding") -> "Finding":
         """Adds a verdict. It replaces what was said of the species that it names, or of all if it is complete."""
-        new = Finding(verdict.heard, verdict.ruled_out, verdict.unsure, bool(verdict.complete))
         if new.complete:
             return new._replace(ruled_out=new.ruled_out | (self.named - new.named))
         kept = (earlier - new.named | later for earlier, later in zip(self[:3], new[:3], strict=True))
@@ -53,16 +56,14 @@ class JudgedClip(NamedTuple):
 
     def rejects_whole_night(self, label: str, listened_s: float) -> bool:
         """Tells whether this is a no from pondear 0.2.0, which was for the whole night, and the night has not grown."""
-        last = self.verdicts[-1]
-        whole_nights = (
-            each for each in self.verdicts if each.suggested == label and last.night_listened_s is not None
-        )
+        is_from_0_2 = self.verdicts[-1].night_listened_s is not None
+        whole_nights = (each for each in self.verdicts if is_from_0_2 and each.suggested == label)
         return any(listened_s <= (each.night_listened_s or 0) + 1 for each in whole_nights)
 
 
 def finding_of(verdicts: Iterable[Verdict]) -> Finding:
     """Adds up the standing verdicts on one clip, which come oldest first."""
-    return reduce(Finding.after, verdicts, Finding())
+    return reduce(Finding.after, map(Finding.of, verdicts), Finding())
 
 
 def judged_clips(verdicts: Iterable[Verdict]) -> Iterator[JudgedClip]:

@@ -36,9 +36,8 @@ def _stored(chosen: Selection, site: Site, classes: list[int]) -> Iterator[Liste
     for number, (night, total) in enumerate(totals, 1):
         held, since = held + total, since or night
         if held * len(chosen.sites) >= _READ_AT_ONCE or number == len(totals):
-            for time, class_id, *rest in detection_rows(
-                chosen.db, site.id, *span(since, night, site.zone), classes
-            ):
+            start, end = span(since, night, site.zone)
+            for time, class_id, *rest in detection_rows(chosen.db, site.id, start, end, classes):
                 yield ListedDetection(time, night_of(time, site.zone), site.id, class_id, *rest[:3])
             held, since = 0, None
 
@@ -55,9 +54,8 @@ def _cut_at_noon(rows: Iterator[ListedDetection], site: Site) -> Iterator[Listed
         moments = count_times(row.time, row.duration, row.detections)
         for night, part in groupby(moments, lambda moment: night_of(moment, site.zone)):
             times = list(part)
-            piece = row._replace(
-                time=times[0], night=night, duration=times[-1] - times[0], detections=len(times)
-            )
+            duration = times[-1] - times[0]
+            piece = row._replace(time=times[0], night=night, duration=duration, detections=len(times))
             heapq.heappush(waiting, piece)
     yield from sorted(waiting)
 
@@ -70,7 +68,5 @@ def dated_detections(chosen: Selection) -> Iterator[ListedDetection]:
 
 
 def undated_detections(chosen: Selection) -> Iterator[ListedDetection]:
-    for site, time, class_id, duration, confidence, count in tallies.undated_detections(
-        chosen.db, chosen.scope
-    ):
-        yield ListedDetection(time, UNDATED, site, class_id, duration, confidence, count)
+    for site, time, *rest in tallies.undated_detections(chosen.db, chosen.scope):
+        yield ListedDetection(time, UNDATED, site, *rest)

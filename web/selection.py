@@ -91,9 +91,8 @@ class Choice:
         raise _unknown("species", name, self.all_species)
 
     def in_words(self) -> str:
-        species = wording.listed(
-            [self.name(label) for label in self.query.species] or ["All species"], "species"
-        )
+        names = [self.name(label) for label in self.query.species]
+        species = wording.listed(names or ["All species"], "species")
         sites = wording.listed(self.query.site or ["all sites"], "sites")
         return f"{species} at {sites}" if self.all_sites else species
 
@@ -155,9 +154,8 @@ class Selection(Choice):
     @property
     def scope(self) -> tallies.Scope:
         """The chosen sites, and the classes of the chosen species."""
-        classes = [
-            key for key, label in self.class_labels.items() if label in (self.query.species or [label])
-        ]
+        wanted = self.query.species
+        classes = [key for key, label in self.class_labels.items() if not wanted or label in wanted]
         return tallies.Scope([site.id for site in self.sites] if self.query.site else None, classes)
 
     def in_words(self) -> str:

@@ -22,6 +22,7 @@ SYNTHETIC = (
 )
 POND, DETECTIONS = "synthetic-pond", "detections.csv"
 EXPORTS = {"c": "-c", "tflite": ".tflite", "onnx": ".onnx"}
+_FOLDER = Path("pondear-demo")
 _SHOWN_DETECTIONS = 8
 _LONGEST_S = 60  # of a recording to emulate, if there is a choice
 
@@ -30,9 +31,7 @@ def command(
     data: Annotated[
         Path | None, argument("[DATA]", "Labelled data, as for train (default: synthetic calls).")
     ] = None,
-    output: Annotated[Path, output_option("DIR", "The folder for all that is written.")] = Path(
-        "pondear-demo"
-    ),
+    output: Annotated[Path, output_option("DIR", "The folder for all that is written.")] = _FOLDER,
     label: Label = None,
     group: Group = None,
     overwrite: Overwrite = False,
@@ -111,7 +110,7 @@ def _train(
 ) -> Recording | None:
     """Trains a model, and returns the recording that was kept out, if one could be spared."""
     _heading("Train")
-    columns = [word for pair in (("--label", label), ("--group", group)) if pair[1] for word in pair if word]
+    columns = (["--label", label] if label else []) + (["--group", group] if group else [])
     _show("train", data, "-o", output, *columns, *["--overwrite"] * overwrite)
     from pondear.train import trainer
     from pondear.train.evaluate import summary
@@ -123,10 +122,8 @@ def _train(
     elif unheard := _spare(corpus.data):
         kept = tuple(recording for recording in corpus.recordings if recording.group != unheard.group)
         others = len(corpus.recordings) - len(kept) - 1
-        print(
-            f"Left out, for the next step: {_short(unheard.path)}"
-            + f" and {others} more of its group" * bool(others)
-        )
+        more = f" and {others} more of its group" if others else ""
+        print(f"Left out, for the next step: {_short(unheard.path)}{more}")
         corpus = replace(corpus, data=replace(corpus.data, recordings=kept))
     else:
         print("Every recording is needed for training, so none is left to classify.")

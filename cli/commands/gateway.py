@@ -102,11 +102,8 @@ def _run(given: Namespace) -> None:
 
     options = {"host": given.host, "port": given.port, "timezone": given.timezone}
     password = dashboard_password(given.password_file)
-    serve(
-        Gateway(
-            given.database, given.sources or (), given.models or models_here(), password=password, **options
-        )
-    )
+    models = given.models or models_here()
+    serve(Gateway(given.database, given.sources or (), models, password=password, **options))
 
 
 def _demo(given: Namespace) -> None:
@@ -132,10 +129,8 @@ def _demo(given: Namespace) -> None:
         notice = f"A demonstration: simulated nodes play {played} at {given.speed:g} times real time. Nothing is kept."
         gateway = Gateway(Path(scratch, "demo.sqlite"), (), [model], port=given.port, notice=notice)
         for seed in range(given.nodes):
-            sound = _shuffled(files, rate, seed)
-            gateway.receivers.append(
-                SimulatedNode(f"pond-{seed + 1}", model, sound, given.speed, gateway.deliver)
-            )
+            name, sound = f"pond-{seed + 1}", _shuffled(files, rate, seed)
+            gateway.receivers.append(SimulatedNode(name, model, sound, given.speed, gateway.deliver))
         say("Open this address in a browser. Ctrl-C ends the demonstration.")
         serve(gateway)
 

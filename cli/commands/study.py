@@ -8,13 +8,13 @@ from pondear.commands.options import Data, Folds, Jobs, Overwrite, option, outpu
 from pondear.commands.training_options import with_training_options
 from pondear.study.names import Name
 
+_FOLDER = Path("study")
+
 
 @with_training_options
 def command(
     data: Data,
-    output: Annotated[Path, output_option("DIR", "The folder for its results, where it resumes.")] = Path(
-        "study"
-    ),
+    output: Annotated[Path, output_option("DIR", "The folder for its results, where it resumes.")] = _FOLDER,
     experiments: Annotated[
         list[Name] | None,
         option("NAME", f"Run only this one of {', '.join(Name)}. It may be repeated.", "-e", "--experiment"),

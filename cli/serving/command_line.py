@@ -32,9 +32,8 @@ class GatewayParser:
         option("-o", "--output", type=Path, metavar="FILE", help="Write to this file, not to the screen.")
         option("--overwrite", action="store_true", help="Replace a file that is not an earlier table.")
 
-        option = self.add(
-            "send", "Give nodes a new model. One that is away gets it on its return."
-        ).add_argument
+        summary = "Give nodes a new model. One that is away gets it on its return."
+        option = self.add("send", summary).add_argument
         option("model", metavar="MODEL", help="A model file, or a shipped model's name.")
         option("--node", action="append", metavar="NAME", help="Only this node. It may be repeated.")
         option("--key", type=Path, metavar="FILE", help="A key to sign with, in place of your signing.key.")
@@ -97,9 +96,8 @@ def _write_csv(given: Namespace, database: Path, output: Path | None) -> None:
     outputs = Outputs(f"gateway {given.table}", overwrite=given.overwrite)
     outputs.check(output)
     with opened(database) as db:
-        text = csv_text(
-            given.table, Selection(db, Query([given.node], [given.species], given.first, given.last))
-        )
+        selection = Selection(db, Query([given.node], [given.species], given.first, given.last))
+        text = csv_text(given.table, selection)
         if output is None:
             sys.stdout.writelines(text)
             return

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pondear.database.sites import id_list
+from pondear.database.sites import id_list, revise
 from pondear.database.verdicts import STANDS
 
 _KEPT = "FROM nodes JOIN node_clips ON node = nodes.id WHERE audio NOTNULL"
@@ -17,9 +17,8 @@ def sites_with_node_clips(db: sqlite3.Connection) -> set[int]:
 
 def node_clips_at(db: sqlite3.Connection, site: int) -> list[tuple[float, str]]:
     """Lists the time and the label of each dated clip that a site's nodes kept."""
-    return db.execute(
-        f"SELECT time - clock_error_s, label {_KEPT} AND site = ? AND dated", (site,)
-    ).fetchall()
+    query = f"SELECT time - clock_error_s, label {_KEPT} AND site = ? AND dated"
+    return db.execute(query, (site,)).fetchall()
 
 
 def unjudged_node_clips(db: sqlite3.Connection, sites: Iterable[int]) -> list[tuple[int, str]]:
@@ -55,8 +54,5 @@ def store(db: sqlite3.Connection, kept: NodeClipKey, duration: float, confidence
     insert = """INSERT INTO node_clips (node, time, dated, label, duration, confidence, audio)
         VALUES (?, ?, ?, ?, ?, ?, ?)"""
     rows = db.execute(update, values).fetchall() or db.execute(f"{insert} RETURNING id", values).fetchall()
-    db.execute(
-        "UPDATE sites SET revision = revision + 1 WHERE id = (SELECT site FROM nodes WHERE id = ?)",
-        (kept.node,),
-    )
+    revise(db, [site for (site,) in db.execute("SELECT site FROM nodes WHERE id = ?", (kept.node,))])
     return int(rows[0][0])

@@ -1,7 +1,6 @@
 """Sums up a class's detections at one site on one night, in a size that does not grow with their number."""
 
 import struct
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,10 +52,10 @@ class Evidence:
         return self.singles + self.counted
 
     def strongest(self) -> list[Minute]:
-        return _strongest(self.kept)
+        return sorted(self.kept, key=lambda minute: minute.rank, reverse=True)[:KEPT_MINUTES]
 
     def add(self, time: float, duration: float | None, confidence: float) -> None:
-        """Detections must be added in order of time."""
+        """Adds a detection. They must come in order of time."""
         level = round(confidence * CERTAIN)
         if self.kept and time < self.opened + MINUTE_S:
             if level > self.kept[-1].third:
@@ -87,10 +86,6 @@ class Evidence:
         counts = self.singles, self.minutes, self.untimed, self.counted, self.counted_minutes
         head = _HEAD.pack(*counts, self.heard_s, self.latest, self.reach, self.opened)
         return head + b"".join(_MINUTE.pack(*minute) for minute in self.kept)
-
-
-def _strongest(minutes: Iterable[Minute]) -> list[Minute]:
-    return sorted(minutes, key=lambda minute: minute.rank, reverse=True)[:KEPT_MINUTES]
 
 
 def unpack(summary: bytes) -> Evidence:

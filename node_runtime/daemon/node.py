@@ -157,18 +157,17 @@ class Node:
         for event in events:
             if event.accepted:
                 start = max(0, event.start + self._position - self._pushed)
-                detected = DetectedEvent(
-                    start, start + event.end - event.start, event.label, event.confidence
-                )
+                end = start + event.end - event.start
+                detected = DetectedEvent(start, end, event.label, event.confidence)
                 self._delivery.add(detected)
                 if self._clips:
                     self._clips.offer(detected, self._model)
 
     def _send_heartbeat(self) -> None:
         delivery = self._delivery
-        flags = Flag(
-            Flag.DISK_FULL * delivery.disk_full | Flag.CLOCK_UNSET * (not self._clock.synchronised())
-        )
+        flags = Flag.DISK_FULL if delivery.disk_full else Flag(0)
+        if not self._clock.synchronised():
+            flags |= Flag.CLOCK_UNSET
         lost, battery_mv = delivery.lost, read_battery_mv(self._battery)
         delivery.add(self._monitor.beat(self._now(), flags, delivery.queued, lost - self._lost, battery_mv))
         if delivery.lost == lost:  # otherwise the heartbeat was lost too, and the next one must tell

@@ -2,14 +2,7 @@
 
 from ctypes import byref, c_int64, c_uint32
 
-from pondear.node_runtime.link.structs import (
-    Calls,
-    Job,
-    LoRaWANState,
-    Output,
-    RadioConfig,
-    Write,
-)
+from pondear.node_runtime.link.structs import Calls, Job, LoRaWANState, Output, RadioConfig, Write
 from pondear.node_runtime.model.binding import library
 from pondear.node_runtime.wire.sender import Health, HeartbeatState
 

@@ -15,7 +15,7 @@ from ctypes import (
 )
 from enum import IntEnum
 
-from pondear.node_runtime.model.structs import members as members
+from pondear.node_runtime.model.structs import members
 from pondear.node_runtime.wire.sender import HeartbeatState, SenderState
 
 MOST_WINDOWS = 48

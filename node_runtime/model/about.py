@@ -70,11 +70,8 @@ class About:
     def notice(self) -> str:
         """The licence and the number of credits, for the foot of a page. It is empty if there are neither."""
         sources = f"The model learned from recordings by {len(self.credits):,} credited source(s)."
-        sentences = (
-            sources if self.credits else "",
-            self.licence and f"The model's licence is {self.licence}.",
-        )
-        return " ".join(filter(None, sentences))
+        licence = f"The model's licence is {self.licence}."
+        return f"{sources if self.credits else ''} {licence if self.licence else ''}".strip()
 
 
 def credits_text(about: About) -> str:

@@ -116,11 +116,8 @@ class Stream:
         if view.format not in ("h", "<h", "B") or view.nbytes % 2 or view.ndim != 1:
             raise PondearError("The core takes mono int16 samples. Convert the audio first.")
         kind = ctypes.c_char * view.nbytes
-        held = (
-            kind.from_buffer(view)
-            if view.contiguous and not view.readonly
-            else kind.from_buffer_copy(bytes(view))
-        )
+        is_usable = view.contiguous and not view.readonly
+        held = kind.from_buffer(view) if is_usable else kind.from_buffer_copy(bytes(view))
         position, count = c_void_p(ctypes.addressof(held)), c_size_t(view.nbytes // 2)
         events = []
         while library().pondear_push(byref(self.node), byref(position), byref(count)):
@@ -180,8 +177,6 @@ class Stream:
         return memoryview(self._arena).cast("B")[offset : offset + size]
 
     def _event(self) -> Event:
-        event = self.node.event
+        event, arrays = self.node.event, map(bytes, self._arrays)
         confidence = event.confidence / structs.CERTAIN
-        return Event(
-            event.start, event.end, event.label, confidence, bool(event.accepted), *map(bytes, self._arrays)
-        )
+        return Event(event.start, event.end, event.label, confidence, bool(event.accepted), *arrays)

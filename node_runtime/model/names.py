@@ -116,12 +116,8 @@ class NameMatcher:
         return [label for label in self.labels if label in found]
 
     def _exact(self, name: str) -> set[str]:
-        key = name_key(name)
-        return (
-            self._by_label.get(key)
-            or self._by_name.get(key)
-            or self._by_binomial.get(binomial_key(name), set())
-        )
+        key, binomial = name_key(name), binomial_key(name)
+        return self._by_label.get(key) or self._by_name.get(key) or self._by_binomial.get(binomial, set())
 
     def suggest(self, name: str) -> list[str]:
         """Classes that a name may mean: it is a slip for one of their names, a part of one, or holds one."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.binding import library
 from pondear.node_runtime.model.front_end import FrontEnd
+from pondear.node_runtime.model.structs import members
 from pondear.node_runtime.sources.channel_choice import (
     FRAME_SECONDS,
     WINDOW_SECONDS,
@@ -63,31 +64,31 @@ class BlockLevel(NamedTuple):
 
 
 class _Format(ctypes.Structure):
-    _fields_ = tuple((name, c_uint16) for name in ("stride", "offset", "width"))
+    _fields_ = members(c_uint16, "stride offset width")
 
 
 class _Resampler(ctypes.Structure):
-    _fields_ = (("taps_q14", c_void_p), *((name, c_uint16) for name in ("length", "phases", "whole", "part")))
+    _fields_ = (("taps_q14", c_void_p), *members(c_uint16, "length phases whole part"))
 
 
 class _Input(ctypes.Structure):
     _fields_ = (
         ("format", _Format),
         ("resampler", _Resampler),
-        *((name, c_int16) for name in ("gain_bits", "gain_q7")),
+        *members(c_int16, "gain_bits gain_q7"),
         ("history", c_void_p),
         ("clipped", c_uint32),
-        *((name, c_int32) for name in ("dc", "dc_rest")),
-        *((name, c_uint16) for name in ("started", "filled", "phase")),
+        *members(c_int32, "dc dc_rest"),
+        *members(c_uint16, "started filled phase"),
         ("decimator", c_int32 * 23),
     )
 
 
 class _Level(ctypes.Structure):
     _fields_ = (
-        *((name, c_uint64) for name in ("sum", "squares")),
-        *((name, c_int32) for name in ("lowest", "highest")),
-        *((name, c_uint32) for name in ("shift", "clipped", "changed")),
+        *members(c_uint64, "sum squares"),
+        *members(c_int32, "lowest highest"),
+        *members(c_uint32, "shift clipped changed"),
     )
 
 

@@ -60,9 +60,8 @@ def _clips_in(folder: Path) -> list[_KeptClip]:
             elif named := NAME.fullmatch(entry.name):
                 with suppress(ValueError):
                     moment = datetime.fromisoformat(f"{named['time']}Z").timestamp()
-                    clips.append(
-                        _KeptClip(float(named["confidence"]), moment, entry.path, entry.stat().st_size)
-                    )
+                    confidence = float(named["confidence"])
+                    clips.append(_KeptClip(confidence, moment, entry.path, entry.stat().st_size))
     return clips
 
 

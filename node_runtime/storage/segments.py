@@ -216,9 +216,8 @@ def read_batches(segment: Segment, run: QueueRun, offset: int = 0) -> Iterator[B
 
 
 def damaged_lines(segment: Segment) -> int:
-    return sum(
-        line.endswith(b"\n") and decode_line(line, segment.path) is None for _, line in _lines(segment)
-    )
+    whole_lines = (line for _, line in _lines(segment) if line.endswith(b"\n"))
+    return sum(decode_line(line, segment.path) is None for line in whole_lines)
 
 
 def damage_report(stored: Sequence[Segment]) -> str | None:

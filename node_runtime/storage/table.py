@@ -116,8 +116,7 @@ def write_csv(
         columns.append("frames")
     if any(segments.read_run(segment).device for segment in stored):
         columns.append("dev_eui")
-    writer = csv.DictWriter(
-        output, ["time", "time_certain", *columns], extrasaction="ignore", lineterminator="\n"
-    )
+    header = "time", "time_certain", *columns
+    writer = csv.DictWriter(output, header, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     writer.writerows(_rows(stored, clock, kinds))

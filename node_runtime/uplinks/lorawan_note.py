@@ -26,9 +26,8 @@ def to_calls(
     model_id: str, exact: bool, label: int, first_s: float, last_s: float, detections: int, confidence: float
 ) -> Calls:
     first, last = (max(round(1000 * at) // TICK_MS, _OLDEST_TICK) for at in (first_s, last_s))
-    return Calls(
-        model_number(model_id), first, last, detections, 0, label, round(confidence * CERTAIN), not exact
-    )
+    level = round(confidence * CERTAIN)
+    return Calls(model_number(model_id), first, last, detections, 0, label, level, not exact)
 
 
 def _row(calls: Calls) -> list[Any]:

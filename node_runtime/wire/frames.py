@@ -21,10 +21,8 @@ class SerialFrame(NamedTuple):
 
 
 def encode_frame(node: str, payload: bytes) -> bytes:
-    frame = bytearray()
-    library().pondear_send_frame(
-        node.encode("ascii"), payload, ctypes.c_size_t(len(payload)), _PUT(frame.append)
-    )
+    frame, size = bytearray(), ctypes.c_size_t(len(payload))
+    library().pondear_send_frame(node.encode("ascii"), payload, size, _PUT(frame.append))
     return bytes(frame)
 
 

@@ -101,6 +101,5 @@ def parse_broker(url: str, known: tuple[str, ...] = ()) -> Broker:
         password = read_secret(options["password_file"], "password_file")
     user = unquote(parts.username) if parts.username else None
     port = parts.port or PORTS[parts.scheme]
-    return Broker(
-        parts.hostname, port, prefix, user, password, tls if parts.scheme == "mqtts" else None, options
-    )
+    is_encrypted = parts.scheme == "mqtts"
+    return Broker(parts.hostname, port, prefix, user, password, tls if is_encrypted else None, options)

@@ -133,9 +133,8 @@ def _heartbeat(data: bytes, now: int, rate: int) -> Heartbeat:
 
 def _heartbeat_2(data: bytes, now: int, rate: int) -> Record:
     battery_mv, listened_s = struct.unpack(">HI", data[32:])
-    return _heartbeat(data[:32], now, rate)._replace(
-        battery_mv=battery_mv or None, listened_s=None if listened_s == 0xFFFFFFFF else listened_s
-    )
+    listened_s = None if listened_s == 0xFFFFFFFF else listened_s
+    return _heartbeat(data[:32], now, rate)._replace(battery_mv=battery_mv or None, listened_s=listened_s)
 
 
 def _short_detection(data: bytes, now: int, rate: int) -> Record:

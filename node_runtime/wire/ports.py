@@ -40,9 +40,8 @@ class Port(NamedTuple):
 def parse_port(url: str, baud: int = 115200, known: Collection[str] = ()) -> Port:
     """Reads a serial port's URL. `baud` is the default, and `known` the other options that it may have."""
     parts, options = split_url(url, ("baud", *known))
-    device = unquote(
-        f"/{parts.netloc}{parts.path}" if parts.netloc and parts.path else parts.netloc + parts.path
-    )
+    root = "/" if parts.netloc and parts.path else ""  # serial://dev/ttyUSB0 lacks a slash
+    device = unquote(root + parts.netloc + parts.path)
     if not device:
         raise PondearError(f"The URL names no port. Write it as {parts.scheme}:///dev/ttyUSB0.")
     return Port(device, int(number_option(options, "baud", baud, 300, 4_000_000)), options)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ctypes import byref, c_size_t, c_uint8, c_uint16, c_uint32, c_uint64
 from typing import NamedTuple
 
-from pondear.node_runtime.model import structs
 from pondear.node_runtime.model.binding import library
+from pondear.node_runtime.model.structs import CERTAIN, EventState, members
 from pondear.node_runtime.wire.packets import HEADER_BYTES, NO_AUDIO
 
 _LARGEST_RECORD = 38
@@ -53,8 +53,8 @@ class CallCount(NamedTuple):
 
 class SenderState(ctypes.Structure):
     _fields_ = (
-        *((name, c_uint64) for name in ("now", "epoch_ms")),
-        *((name, c_uint32) for name in ("model", "rate", "boot", "sequence")),
+        *members(c_uint64, "now epoch_ms"),
+        *members(c_uint32, "model rate boot sequence"),
         ("inexact", c_uint8),
     )
 
@@ -62,8 +62,8 @@ class SenderState(ctypes.Structure):
 class HeartbeatState(ctypes.Structure):
     _fields_ = (
         ("time", c_uint64),
-        *((name, c_uint32) for name in ("clipped", "lag_ms", "dropped_s", "queued", "lost", "interval_s")),
-        *((name, c_uint8) for name in ("flags", "floor_db", "timed")),
+        *members(c_uint32, "clipped lag_ms dropped_s queued lost interval_s"),
+        *members(c_uint8, "flags floor_db timed"),
         ("battery_mv", c_uint16),
         ("listened_s", c_uint32),
     )
@@ -74,9 +74,9 @@ class HeartbeatState(ctypes.Structure):
         return cls(**figures, timed=health.listened_s is not None)
 
     def health(self) -> Health:
-        return Health._make(getattr(self, name) for name in Health._fields)._replace(
-            battery_mv=self.battery_mv or None, listened_s=self.listened_s if self.timed else None
-        )
+        health = Health._make(getattr(self, name) for name in Health._fields)
+        listened_s = self.listened_s if self.timed else None
+        return health._replace(battery_mv=self.battery_mv or None, listened_s=listened_s)
 
 
 class _Count(ctypes.Structure):
@@ -88,8 +88,8 @@ def _as_c(record: DetectedEvent | Health | CallCount) -> tuple[str, ctypes.Struc
         return "heartbeat", HeartbeatState.of(record)
     if isinstance(record, CallCount):
         return "count", _Count(*record)
-    confidence = round(record.confidence * structs.CERTAIN)
-    return "detection", structs.EventState(
+    confidence = round(record.confidence * CERTAIN)
+    return "detection", EventState(
         start=record.start, end=record.end, label=record.label, confidence=confidence
     )
 

@@ -137,9 +137,8 @@ class AudioIndex:
 
 def _nearness(audio: Path, annotation: Path) -> tuple[int, int]:
     """Counts the folders that two paths share at each end. Results often lie in a tree that mirrors the audio's."""
-    return _common_start(audio.parts[::-1], annotation.parts[::-1]), _common_start(
-        audio.parts, annotation.parts
-    )
+    at_the_end = _common_start(audio.parts[::-1], annotation.parts[::-1])
+    return at_the_end, _common_start(audio.parts, annotation.parts)
 
 
 def _common_start(one: Sequence[str], other: Sequence[str]) -> int:

@@ -50,9 +50,8 @@ class AnnotationFile:
         self.table = Table(path, KNOWN | {column_key(name) for name in (label, group) if name})
         self.is_named_as_results = _MODEL_NAME.search(path.name) is not None
         keys = set(self.table.keys)
-        self.is_selection_table = (
-            "begintimes" in keys or {"starts", "confidence"} <= keys
-        )  # Raven's or BirdNET's
+        is_ravens, is_birdnets = "begintimes" in keys, {"starts", "confidence"} <= keys
+        self.is_selection_table = is_ravens or is_birdnets
         self._track_start = None if self.is_selection_table else _track_start(path)
         self.is_track = self._track_start is not None
         self.notes: list[str] = []  # on choices made in reading it
@@ -105,6 +104,7 @@ class AnnotationFile:
                     f"{table.header[file_at]} is empty. Name the recording, or delete the row.", line
                 )
             verdict = _cell(cells, verdict_at).lower()
+            source = Attribution(*(_cell(cells, at) for at in attribution_at)) if has_attribution else None
             mark = Annotation(
                 self.path,
                 line,
@@ -117,9 +117,7 @@ class AnnotationFile:
                 confidence=None if verdict in columns.YES else confidences.get(line),
                 rejected=verdict in columns.NO,
                 as_played=self.is_selection_table,
-                attribution=Attribution(*(_cell(cells, at) for at in attribution_at))
-                if has_attribution
-                else None,
+                attribution=source,
             )
             # Raven repeats a selection for each view, and its label may stand in only one of them.
             key = line if selection_at is None else (cells[selection_at], mark.file, times)
@@ -128,11 +126,8 @@ class AnnotationFile:
             elif mark.label and mark.label != marks[key].label:
                 marks[line] = mark
         table.numbers.check(table.separator)
-        if (
-            "begintimes" in table.keys
-            and offset_at is None
-            and len({mark.file for mark in marks.values()}) > 1
-        ):
+        has_several_files = len({mark.file for mark in marks.values()}) > 1
+        if has_several_files and "begintimes" in table.keys and offset_at is None:
             raise table.fault(
                 "the table covers several files, so its times run on from one to the next. "
                 'Add the measurement "File Offset (s)" in Raven, and save it again.'
@@ -176,9 +171,8 @@ class AnnotationFile:
             if len(cells) > 1 and not is_number(cells[1]) and not any(cells[2:]):  # a point label
                 cells.insert(1, cells[0])
             start, end, name, scores[line] = [*cells, "", "", ""][:4]
-            times = _ordered(
-                path, line, numbers.read(start, line, "the start"), numbers.read(end, line, "the end")
-            )
+            seconds = numbers.read(start, line, "the start"), numbers.read(end, line, "the end")
+            times = _ordered(path, line, *seconds)
             if old := _OLD_BIRDNET_LABEL.fullmatch(name):
                 name, scores[line] = old.groups()
             label = "" if is_missing(name) else tidy(from_cell(name))

@@ -222,12 +222,10 @@ def _recording(
     decoder = Decoder(entry.path)
     info = decoder.info
     entry.tag = clip_tag(info.comment)
-    # The path is absolute, since a worker may have been started in another folder.
-    recording = Recording(entry.path.absolute(), decoder.held_seconds(channel), info.rate, entry.name)
     sites = [*(mark.site for mark in entry.marks), entry.tag and entry.tag.site]
-    recording = replace(
-        recording, site=next(filter(None, sites), None), start=origin(info.header, entry.path.name).start
-    )
+    site, start = next(filter(None, sites), None), origin(info.header, entry.path.name).start
+    path = entry.path.absolute()  # a worker may have been started in another folder
+    recording = Recording(path, decoder.held_seconds(channel), info.rate, entry.name, site=site, start=start)
     if entry.folder and not entry.marks:
         return labelling.from_folder(recording, entry.folder, entry.tag)
     marks = [_in_true_time(mark, info.expansion) for mark in entry.marks]
@@ -272,14 +270,13 @@ def _unify_spellings(recordings: list[Recording], notes: list[str]) -> list[Reco
 
     def respelt(recording: Recording) -> Recording:
         whole = sorted({classes[label] for label in recording.labels}) if recording.label else []
+        spans = {Span(span.start, span.end, classes[span.label]) for span in recording.spans}
         return replace(
             recording,
             label=whole[0] if whole else None,
             further_labels=tuple(whole[1:]),
             absent=tuple(sorted({by_key.get(label_key(name), name) for name in recording.absent})),
-            spans=tuple(
-                sorted({Span(span.start, span.end, classes[span.label]) for span in recording.spans})
-            ),
+            spans=tuple(sorted(spans)),
             fold=recording.fold and folds[recording.fold],
             site=recording.site and sites[recording.site],
         )

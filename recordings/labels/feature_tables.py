@@ -124,15 +124,13 @@ def _read(table: Table, label: str | None, group: str | None) -> FeatureTable:
     unused = [table.header[at] or "(no name)" for at in others if at not in numeric or at in counters]
     if unused:
         notes.append(f"{table.path}: text and identifiers are not features: {', '.join(unused)}.")
-    groups = (
-        text[group_at] if group_at is not None else _default_groups(table, ids, notes) or [""] * len(rows)
-    )
+    groups = text[group_at] if group_at is not None else _default_groups(table, ids, notes)
     kept = [index for index, at in enumerate(numeric) if at not in counters]
     return FeatureTable(
         tuple(table.header[numeric[index]] for index in kept),
         values[:, kept],
         tuple(text[label_at]),
-        tuple(groups),
+        tuple(groups or [""] * len(rows)),
         None if fold_at is None else tuple(text[fold_at]),
         tuple(notes),
     )

@@ -26,9 +26,8 @@ class LabelFiles:
     ) -> None:
         self._index, self._label, self._group = index, label, group
         self.annotations: list[AnnotationFile] = []
-        self.listings: dict[
-            AnnotationFile, set[str]
-        ] = {}  # tables of files and labels, with the labels' keys
+        # The tables of files and labels, each with its labels' keys.
+        self.listings: dict[AnnotationFile, set[str]] = {}
         self.unread: dict[Path, str] = {}  # with the reason
         for path in files:
             suffix = path.suffix.lower()
@@ -58,11 +57,8 @@ class LabelFiles:
         has_labels = not keys.isdisjoint([column_key(self._label)] if self._label else columns.LABEL)
         is_results = has_files and "confidence" in keys
         is_annotation = file.is_track or is_results or (is_timed and (names_one or not has_files))
-        if (
-            file.is_selection_table
-            or (expected and is_annotation)
-            or (names_one and has_labels and not has_files)
-        ):
+        labels_one_recording = names_one and has_labels and not has_files
+        if file.is_selection_table or (expected and is_annotation) or labels_one_recording:
             self.annotations.append(file)
         elif is_results:
             self.unread[path] = "a model's results are read only if they are given as DATA"

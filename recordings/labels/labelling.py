@@ -72,9 +72,8 @@ def from_marks(
         else:
             wholes.append(mark)
     labels = _whole_labels(wholes)
-    recording = replace(
-        recording, fold=_fold(marks), model_labelled=any(mark.confidence is not None for mark in marks)
-    )
+    by_model = any(mark.confidence is not None for mark in marks)
+    recording = replace(recording, fold=_fold(marks), model_labelled=by_model)
     if labels and not spans:
         return replace(recording, label=labels[0], further_labels=tuple(labels[1:]))
     if labels:  # the file's labels hold wherever no span says otherwise

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -60,9 +61,8 @@ class DataLayout:
                 self.marks[found[0]] += own
                 self.by_person.update(() if by_model else found)
             elif name is None:
-                self.skipped.append(
-                    Skipped(file.path, "no recording has a name that starts this file's name.")
-                )
+                why = "no recording has a name that starts this file's name."
+                self.skipped.append(Skipped(file.path, why))
             else:
                 why = f"it is named on line {line} of {file.path.name}, but was not found."
                 self.skipped.append(Skipped(file.path.parent / name, why))
@@ -134,10 +134,8 @@ def _holds_features(table: Table, index: AudioIndex) -> bool:
         has_times = table.find(columns.START) is not None and table.find(columns.END) is not None
         return not has_times and not (len(table.keys) <= _FEATURE_COLUMNS and index.named_by(table.path))
     _, cells = next(table.rows(), (0, []))
-    numbers = sum(
-        is_number(cell) for key, cell in zip(table.keys, cells, strict=False) if key not in columns.KNOWN
-    )
-    if numbers < _FEATURE_COLUMNS or table.path.stem.lower() == "labels":
+    others = (cell for key, cell in zip(table.keys, cells, strict=False) if key not in columns.KNOWN)
+    if sum(map(is_number, others)) < _FEATURE_COLUMNS or table.path.stem.lower() == "labels":
         return False
     return not index.find(cells[file_at], table.path.parent)
 
@@ -172,10 +170,8 @@ def _apply_verdicts(layout: DataLayout, root: Path) -> None:
                 layout.folder_labels.pop(file, None)
                 layout.notes[f"its label is replaced by the verdict in {CHECKED}/"].append(file)
     for same in filter(None, copies.values()):
-        names = [copy.parent.name for copy in same]
-        layout.folder_labels[same[0]] = (
-            BACKGROUND if BACKGROUND in names else ",".join(sorted(names, reverse=True))
-        )
+        names = sorted((copy.parent.name for copy in same), reverse=True)
+        layout.folder_labels[same[0]] = BACKGROUND if BACKGROUND in names else ",".join(names)
 
 
 def _read_own_folder(root: Path, label: str | None, group: str | None) -> DataLayout | Table:
@@ -301,9 +297,8 @@ def _folders_are_classes(layout: DataLayout, folders: dict[Path, str], classes: 
         return False
     # A model spells its labels in its own way: a folder `peeper` is its `Spring Peeper`.
     names = {_words(name) for name in folders.values()} - {_words(BACKGROUND)}
-    if any(
-        name <= words or words <= name for words in map(_words, labels) for name in names if name and words
-    ):
+    pairs = product(filter(None, names), filter(None, map(_words, labels)))
+    if any(name <= label or label <= name for name, label in pairs):
         return True
     tried_on_them = any(
         ".pondear." in mark.source.name and mark.source.parent == file.parent for file, mark in marks

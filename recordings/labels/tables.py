@@ -59,10 +59,9 @@ def fault(path: Path, line: int, message: str) -> PondearError:
 
 def split_line(text: str, separator: str) -> list[str]:
     """Splits one line into trimmed cells. If its quotes do not pair up, they are ordinary letters."""
+    reader = csv.reader([text.rstrip(" \n")], delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        cells = next(
-            csv.reader([text.rstrip(" \n")], delimiter=separator, skipinitialspace=True, strict=True), []
-        )
+        cells = next(reader, [])
     except csv.Error:
         cells = text.split(separator)
     return [cell.strip() for cell in cells]

@@ -26,6 +26,7 @@ from pondear.recordings.audio.provenance import content_id
 from pondear.recordings.parallel import progress
 from pondear.recordings.results.detections import FileDetection, FileResult
 
+_Heap = list[tuple[int, int, FileDetection]]  # each detection after its rank and its random draw
 _BINS = 20  # of confidence
 _IDENTITY = re.compile(r"\d+\.\d\ds_[0-9a-f]{8}(?=\.wav$)")
 
@@ -35,17 +36,13 @@ class ClipPicker:
 
     def __init__(self, labels: tuple[str, ...], per_label: int) -> None:
         self._labels, self._per_label = labels, per_label
-        self._bins: dict[str, dict[int, list[tuple[int, int, FileDetection]]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        self._bins: dict[str, dict[int, _Heap]] = defaultdict(lambda: defaultdict(list))  # by label and band
 
     def add(self, result: FileResult) -> None:
         taken: Counter[tuple[str, int]] = Counter()
         name = Path(result.file).name
-        shuffled = sorted(
-            (zlib.crc32(ascii((name, d.start)).encode()), d) for d in result.detections(self._labels)
-        )
-        for draw, detection in shuffled:
+        draws = ((zlib.crc32(ascii((name, d.start)).encode()), d) for d in result.detections(self._labels))
+        for draw, detection in sorted(draws):
             band = min(int(detection.confidence * _BINS), _BINS - 1)
             taken[detection.label, band] += 1
             # Any recording's first pick outranks every recording's second.
@@ -68,7 +65,7 @@ class ClipPicker:
                 yield detection
 
     def save(self, folder: Path, channel: int | None) -> int:
-        """Returns how many clips are new. A call that was ever cut into `folder` is not cut again.
+        """Cuts the chosen clips, and returns how many are new. No call is cut into `folder` twice.
 
         So a clip that a person has moved, renamed or deleted stays so. The marker file lists those calls.
         A call with several labels gets a clip under each, to be judged by itself.

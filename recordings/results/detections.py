@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.model.file import Model
+from pondear.node_runtime.model.structs import CERTAIN
 from pondear.recordings.audio.recorders import origin
 from pondear.recordings.results.analysis import Analysis
 from pondear.recordings.results.events import judge
@@ -44,9 +45,8 @@ class FileResult:
             # An event that starts just before a hole may hold only what came after it.
             is_dated = self.moved_at is None or end <= self.moved_at
             time = self.began + timedelta(seconds=start) if self.began and is_dated else None
-            yield FileDetection(
-                self.file, round(start, 4), round(end, 4), labels[label], round(confidence, 4), time
-            )
+            span = round(start, 4), round(end, 4)
+            yield FileDetection(self.file, *span, labels[label], round(confidence, 4), time)
 
 
 def pack(start: float, end: float, label: int, confidence: float) -> bytes:
@@ -59,7 +59,8 @@ def judged(model: Model, analysis: Analysis) -> FileResult:
         return FileResult(analysis.file, error=analysis.error)
     source, labels = origin(analysis.header, analysis.file), judge(model, analysis.events)
     spans = analysis.events.spans[labels.event] / model.require_front_end().rate
-    packed = b"".join(map(pack, *spans.T.tolist(), labels.label.tolist(), (labels.confidence / 255).tolist()))
+    confidences = labels.confidence / CERTAIN
+    packed = b"".join(map(pack, *spans.T.tolist(), labels.label.tolist(), confidences.tolist()))
     return FileResult(
         analysis.file,
         analysis.seconds,

@@ -96,16 +96,13 @@ def judge(model: Model, events: Events, stream: Stream | None = None) -> Judgeme
         events = blank_events(0, model.network.inputs)
     if events.features.shape != (count, model.network.inputs) or len(events.audible) != count:
         raise PondearError("These features are of another front end. Survey the recordings with this model.")
-    spans, features = (
-        np.ascontiguousarray(events.spans, np.int64),
-        np.ascontiguousarray(events.features, np.int16),
-    )
+    spans = np.ascontiguousarray(events.spans, np.int64)
+    features = np.ascontiguousarray(events.features, np.int16)
     audible = np.ascontiguousarray(events.audible, np.bool_)
     beliefs, labels = np.empty((count, classes), np.uint16), np.empty((count * classes, 3), np.int32)
     stream = stream or Stream(model)
-    accepted = library().pondear_judge_events(
-        byref(stream.node), c_size_t(count), *_addresses(spans, features, audible, beliefs, labels)
-    )
+    arrays = _addresses(spans, features, audible, beliefs, labels)
+    accepted = library().pondear_judge_events(byref(stream.node), c_size_t(count), *arrays)
     stream.flush()
     event, label, confidence = labels[:accepted].T
     return Judgement(event.copy(), label.astype(np.uint8), confidence.astype(np.uint8), beliefs)

@@ -28,9 +28,8 @@ def draw(summary: DetectionSummary, path: Path) -> None:
         warnings.filterwarnings("ignore", "Glyph")  # a script that the font lacks; the tables have the names
         figure = Figure(figsize=(14, 3 + 0.25 * len(species)), layout="constrained")
         totals, hours, files = figure.subplots(1, 3, sharey=True, width_ratios=[2, 3, 3])
-        bars = totals.barh(
-            range(len(species)), [summary.total.counts[label] for label in species], color="#2b7a78"
-        )
+        counts = [summary.total.counts[label] for label in species]
+        bars = totals.barh(range(len(species)), counts, color="#2b7a78")
         totals.bar_label(bars, fmt="{:,.0f}", padding=2)
         totals.set_yticks(range(len(species)), [_short(label) for label in species])
         totals.set(title="By species", xlabel="Detections")
@@ -54,16 +53,12 @@ def _by_hour(axes: Axes, summary: DetectionSummary, species: list[str]) -> None:
         counts[:, time.hour] += [tally.counts[label] for label in species]
         hours_heard[time.hour] += tally.seconds / 3600
         zones.add(time.tzname() or "zone not stated")
-    _heat(
-        axes, counts / np.where(hours_heard > 0, hours_heard, np.nan), "Detections per recorded hour", (0, 24)
-    )
-    undated = (
-        f"\n{summary.undated_files:,} file(s) without a time are left out" if summary.undated_files else ""
-    )
-    axes.set(
-        xticks=range(0, 25, 3),
-        xlabel=f"Recorder's clock ({', '.join(sorted(zones))}); grey: not recorded{undated}",
-    )
+    rates = counts / np.where(hours_heard > 0, hours_heard, np.nan)
+    _heat(axes, rates, "Detections per recorded hour", (0, 24))
+    caption = f"Recorder's clock ({', '.join(sorted(zones))}); grey: not recorded"
+    if summary.undated_files:
+        caption += f"\n{summary.undated_files:,} file(s) without a time are left out"
+    axes.set(xticks=range(0, 25, 3), xlabel=caption)
 
 
 def _by_file(axes: Axes, summary: DetectionSummary, species: list[str]) -> None:
@@ -76,9 +71,8 @@ def _by_file(axes: Axes, summary: DetectionSummary, species: list[str]) -> None:
     _heat(axes, counts / sizes, "Detections per file", (0.5, files + 0.5))
     axes.set_title("By file")
     if files <= _MOST_FILE_NAMES:
-        axes.set_xticks(
-            range(1, files + 1), [_short(Path(file).name) for file in summary.by_file], rotation=90
-        )
+        names = [_short(Path(file).name) for file in summary.by_file]
+        axes.set_xticks(range(1, files + 1), names, rotation=90)
     else:
         axes.set_xlabel("Row of files.csv")
 

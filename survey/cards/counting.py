@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,9 +43,8 @@ class Census:
         sounds = find_sounds(db, self._known, self.files, self._is_there)
         recordings.set_sounds(db, sounds)
         self._known |= {key: self._known[key]._replace(sound=sound) for key, sound in sounds.items()}
-        ranked = sorted(
-            analyses.classifications(db), key=lambda each: (each.used, each.channel == channel, each.id)
-        )
+        classifications = analyses.classifications(db)
+        ranked = sorted(classifications, key=lambda each: (each.used, each.channel == channel, each.id))
         self._shown = {each.recording: each for each in ranked}
         self._forget_moved()
 
@@ -70,12 +70,9 @@ class Census:
         for files in self._by_sound().values():
             seen = {file for file in files if (file.path, file.recording) in self._seen}
             if seen and len(seen) < len(files):
-                by_real_path = {_real_path(file): file for file in seen}
-                absent = {
-                    file
-                    for file in set(files) - seen
-                    if not self._is_there(file) or _is_alias(file, by_real_path)
-                }
+                real_paths = {_real_path(file): file for file in seen}
+                others = set(files) - seen
+                absent = {file for file in others if not self._is_there(file) or _is_alias(file, real_paths)}
                 gone |= absent
                 names = {self._name(file.folder) for file in set(files) - absent}
                 left = {self._name(file.folder) for file in absent} - names
@@ -100,19 +97,15 @@ class Census:
             found = []
             for file in files:
                 version = best.get(file.recording) or max(best.values(), key=lambda each: each.size)
-                said = self._origin(file)
-                found.append(
-                    CountedFile(file, self._name(file.folder), said, version, self._shown[version.id])
-                )
+                folder, said = self._name(file.folder), self._origin(file)
+                found.append(CountedFile(file, folder, said, version, self._shown[version.id]))
             if len(found) == 1:
                 if versions[sound][1:]:
                     self._check_header(found[0], versions[sound])
                 yield found[0]
             else:
                 yield from filter(is_left_out, found)
-                yield from self._without_copies(
-                    [each for each in found if not is_left_out(each)], collections
-                )
+                yield from self._without_copies(list(filterfalse(is_left_out, found)), collections)
 
     def _check_header(self, each: CountedFile, versions: Sequence[StoredRecording]) -> None:
         """Notes a file that has lost the time or the zone that another version of it had in its header."""
@@ -161,9 +154,9 @@ def _real_path(file: File) -> str:
     return str(Path(file.path).resolve()).casefold()
 
 
-def _is_alias(file: File, by_real_path: Mapping[str, File]) -> bool:
+def _is_alias(file: File, real_paths: Mapping[str, File]) -> bool:
     """Tells whether a file is one of these by another path: through a link, or in another letter case."""
-    other = by_real_path.get(_real_path(file))
+    other = real_paths.get(_real_path(file))
     return other is not None and Path(file.path).samefile(other.path)
 
 
@@ -176,12 +169,8 @@ def is_cut_from(part: CountedFile, whole: CountedFile) -> bool:
         return True
     own, other = (_header(each.recording.header or "{}") for each in (part, whole))
     is_derived = own.start is None or whole.file.name.upper().endswith("T.WAV")
-    return (
-        is_derived
-        and own.make == other.make == AUDIOMOTH
-        and own.serial == other.serial
-        and bool(other.start)
-    )
+    is_same_audiomoth = own.make == other.make == AUDIOMOTH and own.serial == other.serial
+    return is_derived and is_same_audiomoth and bool(other.start)
 
 
 @cache

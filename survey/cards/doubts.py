@@ -63,17 +63,14 @@ class Doubts:
         self, file: SitesFile, used: Iterable[list[SiteRow]], empty: Sequence[str], nodes: set[str]
     ) -> None:
         lines = {row.line for rows in (*used, *map(file.rows_of, (*empty, *nodes))) for row in rows}
-        filled = {row.site for rows in used for row in rows} | {
-            row.site for node in nodes for row in file.rows_of(node)
-        }
+        filled = {row.site for rows in (*used, *map(file.rows_of, nodes)) for row in rows}
         if idle := [name for name in empty if not {row.site for row in file.rows_of(name)} <= {"", *filled}]:
             self._said.append(
                 f"There is no recording that can be read in {some_of(idle)}, so that is `not listened`. "
                 f"If a folder is not a site, empty its site in {self._sites}."
             )
-        if unused := [
-            f'"{row.folder}" on line {row.line}' for row in file.typed_rows() if row.line not in lines
-        ]:
+        unused = [f'"{row.folder}" on line {row.line}' for row in file.typed_rows() if row.line not in lines]
+        if unused:
             self._said.append(
                 f"{self._sites}: the survey has no recordings from {some_of(unused)}. "
                 "If a folder was renamed, move its corrections to its new row."
@@ -170,9 +167,8 @@ def distance_km(one: Position, other: Position) -> float:
 
 
 def _as_clock_error(error: timedelta) -> str:
+    """Writes a length of time as the column clock_error takes it."""
     size = abs(error)
-    parts = (
-        f"{size.days} days" if size.days else "",
-        str(timedelta(seconds=size.seconds)) if size.seconds else "",
-    )
-    return ("-" if error < timedelta() else "+") + " ".join(filter(None, parts))
+    days = f"{size.days} days" if size.days else ""
+    clock = timedelta(seconds=size.seconds) if size.seconds else ""
+    return ("-" if error < timedelta() else "+") + f"{days} {clock}".strip()

@@ -29,8 +29,7 @@ def withdraw(db: sqlite3.Connection, paths: Sequence[Path]) -> int:
             places += named
     gone = {f for f in files if f.folder in places or any(is_within(f.path, place) for place in places)}
     recordings.remove_files(db, gone)
-    recordings.set_empty_folders(
-        db, (each for each in empty if not any(is_within(each, at) for at in places))
-    )
+    still_empty = (each for each in empty if not any(is_within(each, place) for place in places))
+    recordings.set_empty_folders(db, still_empty)
     analyses.discard(db, {file.recording for file in gone} - {f.recording for f in files if f not in gone})
     return len(gone)

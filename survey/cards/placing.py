@@ -90,9 +90,8 @@ def _once_a_site(
     copies: dict[tuple[int, object], dict[int, tuple[Placing, CountedFile]]] = defaultdict(dict)
     for placing, each in placings:
         if placing:
-            copies[placing.sound, each.origin.start or each.origin.unset].setdefault(
-                placing.site, (placing, each)
-            )
+            by_site = copies[placing.sound, each.origin.start or each.origin.unset]
+            by_site.setdefault(placing.site, (placing, each))
     for (_, start), by_site in copies.items():
         if start and len(by_site) > 1:
             first, *others = sorted(each.folder for _, each in by_site.values())
@@ -105,12 +104,8 @@ def _without_parts(placed: list[tuple[Placing, CountedFile]], doubts: Doubts) ->
 
     def longest_first(pair: tuple[Placing, CountedFile]) -> tuple[int, float, int, bool]:
         placing, each = pair
-        return (
-            placing.site,
-            placing.start or 0,
-            -round(placing.seconds),
-            not each.file.name.upper().endswith("T.WAV"),
-        )
+        is_triggered = each.file.name.upper().endswith("T.WAV")
+        return placing.site, placing.start or 0, -round(placing.seconds), not is_triggered
 
     wholes: dict[tuple[int, str], tuple[float, CountedFile]] = {}  # by site and recorder, the last to end
     for placing, each in sorted(placed, key=longest_first):

@@ -22,13 +22,14 @@ def edited(table: Table | None, changes: Sequence[tuple[int, Cells]]) -> bytes:
     columns = {name: table.find(keys) if table else at for at, (name, keys) in enumerate(COLUMNS.items())}
     width, decimal = len(table.header) if table else len(COLUMNS), "," if separator == ";" else "."
 
+    def written(value: str | float) -> str:
+        return to_cell(value) if isinstance(value, str) else str(round(value, 6)).replace(".", decimal)
+
     def line_of(row: list[str], cells: Cells) -> str:
         row += [""] * (width - len(row))
         for name, value in cells.items():
             if (at := columns[name]) is not None:
-                row[at] = (
-                    to_cell(value) if isinstance(value, str) else str(round(value, 6)).replace(".", decimal)
-                )
+                row[at] = written(value)
         csv.writer(text := io.StringIO(), delimiter=separator, lineterminator=ending).writerow(row)
         return text.getvalue()
 

@@ -108,12 +108,9 @@ class SitesFile:
         """Yields the rows with a site that a user added, or in which they corrected anything."""
         for row in (row for rows in self._rows.values() for row in rows if row.line and row.site):
             corrections = row.site != row.folder, row.recorder_zone, row.clock_error_s, row.first, row.last
-            if (
-                any(corrections)
-                or (row.timezone and not self._has_our_zone(row))
-                or (row.position and not self._has_our_position(row))
-                or row.folder not in self._written
-            ):
+            typed_zone = row.timezone and not self._has_our_zone(row)
+            typed_position = row.position and not self._has_our_position(row)
+            if any(corrections) or typed_zone or typed_position or row.folder not in self._written:
                 yield row
 
     def zone(self, site: str) -> tzinfo | None:
@@ -138,9 +135,8 @@ class SitesFile:
 
     def _has_our_position(self, row: SiteRow) -> bool:
         written = self._written_positions.get(row.folder)
-        return not row.line or bool(
-            row.position and written and math.dist(row.position, written) < _ROUNDING_DEGREES
-        )
+        is_as_written = row.position and written and math.dist(row.position, written) < _ROUNDING_DEGREES
+        return not row.line or bool(is_as_written)
 
     def _has_our_zone(self, row: SiteRow) -> bool:
         return self._written.get(row.folder) == str(row.timezone or "")

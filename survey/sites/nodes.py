@@ -26,10 +26,9 @@ def deploy_nodes(db: sqlite3.Connection, file: SitesFile, intake: Intake, report
         if site := with_cards.get(row.site):
             key, zone = site.id, site.zone
         else:
-            key, has_new_zone = sites.save_site(
-                db, row.site, file.zone(row.site), file.position(row.site), False
-            )
-            zone = file.zone(row.site) or usual
+            own_zone = file.zone(row.site)
+            key, has_new_zone = sites.save_site(db, row.site, own_zone, file.position(row.site), False)
+            zone = own_zone or usual
             file.note_zone(row.site, zone)
             if has_new_zone:
                 intake.count_site_again(key)

@@ -72,9 +72,8 @@ class Asker:
     def _question(self, place: int, beliefs: Floats, answers: Answers) -> ChosenEvent:
         species = int(beliefs.argmax())
         if beliefs[species] < _SUGGESTED:
-            return ChosenEvent(
-                place, None, Reason.UNKNOWN if self._prominence[place] > 0.5 else Reason.VARIETY
-            )
+            stands_out = self._prominence[place] > 0.5
+            return ChosenEvent(place, None, Reason.UNKNOWN if stands_out else Reason.VARIETY)
         sites = self.pool.season.site[self.pool.rows]
         heard_at = sites[answers.rows[answers.heard[:, species]]]
         labelled = (self.pool.beliefs_in(answers)[:, species] > 0.5) & (sites == sites[place])

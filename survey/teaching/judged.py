@@ -48,8 +48,6 @@ def answers_of(
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Returns two arrays of [clips, labels]: whether each was heard, and whether it was heard or ruled out."""
     shape = len(findings), len(labels)
-    heard = np.array([[label in each.heard for label in labels] for each in findings], bool).reshape(shape)
-    ruled_out = np.array([[each.rules_out(label) for label in labels] for each in findings], bool).reshape(
-        shape
-    )
-    return heard, heard | ruled_out
+    heard = np.array([label in each.heard for each in findings for label in labels], bool)
+    ruled_out = np.array([each.rules_out(label) for each in findings for label in labels], bool)
+    return heard.reshape(shape), (heard | ruled_out).reshape(shape)

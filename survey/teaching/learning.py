@@ -39,9 +39,8 @@ class Learner:
             named = tuple(start.matcher.find(label) or label for label in references.labels)
             references = replace(references, labels=named) if len(set(named)) == len(named) else references
         self._rng, front_end = np.random.default_rng(options.seed), lessons[0].model.require_front_end()
-        self.species = _species(
-            lessons, [*(start.labels if start else ()), *(references.labels if references else ())]
-        )
+        given = [*(start.labels if start else ()), *(references.labels if references else ())]
+        self.species = _species(lessons, given)
         labels = (*self.species, BACKGROUND)
         if references:
             base = with_labels(references, labels)
@@ -59,9 +58,8 @@ class Learner:
     def fit(self, held_out: Sequence[int] = (), base: FeatureSet | None = None) -> Model:
         """Fits a model that learns from every night but those held out."""
         parts = [part for lesson in self._lessons for part in lesson.examples(self.species, held_out)]
-        taught = (base or self._base).with_examples(
-            *(verdicts.varied(each, self._variation, self._rng) for each in parts)
-        )
+        varied = (verdicts.varied(each, self._variation, self._rng) for each in parts)
+        taught = (base or self._base).with_examples(*varied)
         if not self._first:
             return fitting.fit(taught, np.arange(len(taught.items.label)), self._options).model
         count = sum(len(lesson.checked) for lesson in self._lessons)
@@ -106,14 +104,11 @@ class Learner:
             "species": comparison.tallies(trial.where(is_new) if self._start else trial, species, earlier),
         }
         hours = wildlife.seconds[wildlife.as_recorded].sum() / 3600 if wildlife and wildlife.exact else 0
-        rates = {
-            label: self._false_rate(label, count, hours)
+        classes = {
+            label: {"false_labels_per_hour": self._false_rate(label, count, hours)}
             for label, count in zip(species, false_labels, strict=False)
         }
-        return {
-            "teaching": teaching,
-            "classes": {label: {"false_labels_per_hour": rate} for label, rate in rates.items()},
-        }
+        return {"teaching": teaching, "classes": classes}
 
     def _false_rate(self, label: str, count: float, hours: float) -> float | None:
         """Returns a class's false labels an hour. A known class keeps at least its old, held-out figure."""

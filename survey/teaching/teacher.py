@@ -97,20 +97,16 @@ class Teacher:
             labels = [label for label in scored.species if label not in left_out]
             clips = judged_in(db, scored.season)
             if scored.asker is None or not scored.asker.pool.holds(rows_of(clips)):
-                pool = Pool(
-                    scored.season,
-                    scored.beliefs[:, [scored.species[each] for each in labels]],
-                    rows_of(clips),
-                )
+                columns = [scored.species[label] for label in labels]
+                pool = Pool(scored.season, scored.beliefs[:, columns], rows_of(clips))
                 scored.asker = Asker(pool, prominence(scored.season, pool.rows))
             pool = scored.asker.pool
             labels += sorted({label for clip in clips for label in clip.finding.heard} - set(labels))
-            return [
-                SuggestedClip(
-                    scored.clip(db, pool.rows[place], None if species is None else labels[species]), reason
-                )
-                for place, species, reason in scored.asker.questions(pool.answers(clips, labels), count)
-            ]
+            suggested = []
+            for place, species, reason in scored.asker.questions(pool.answers(clips, labels), count):
+                label = None if species is None else labels[species]
+                suggested.append(SuggestedClip(scored.clip(db, pool.rows[place], label), reason))
+            return suggested
 
     def missed(
         self,
@@ -132,9 +128,8 @@ class Teacher:
             else:  # a species that only a person has heard
                 scores = np.full(len(season), -np.inf)
                 if len(examples := rows_of([clip for clip in clips if label in clip.finding.heard])):
-                    rows, alike = most_alike(
-                        season, scored.model, scored.example(examples), _against(clips, label)
-                    )
+                    example = scored.example(examples)
+                    rows, alike = most_alike(season, scored.model, example, _against(clips, label))
                     scores[rows] = alike
             found = []
             for site in _without(db, label) if site_id is None else [site_id]:

@@ -181,16 +181,11 @@ def _about(
     names = {
         lesson.name(label): each for about in (old.about, *sources) for label, each in about.species.items()
     }
-    credits = tuple(
-        dict.fromkeys(
-            [*(each for about in sources for each in about.credits), *[WILDLIFE] * options.wildlife]
-        )
-    )
+    of_sources = [each for about in sources for each in about.credits]
+    credits = tuple(dict.fromkeys(of_sources + [WILDLIFE] * options.wildlife))
     licence = sources[0].licence
-    if len(sources) > 1:
-        licence = (
-            joined_licence(each.licence for each in credits) if any(each.licence for each in sources) else ""
-        )
+    if len(sources) > 1 and any(each.licence for each in sources):
+        licence = joined_licence(each.licence for each in credits)
     species = {label: names[lesson.name(label)] for label in model.labels if lesson.name(label) in names}
     return replace(sources[0], species=species, credits=credits, licence=licence)
 

@@ -87,11 +87,8 @@ def _signed(verdict: SavedVerdict) -> str:
 
 def _species_rows(labels: Iterable[str], finding: Finding) -> list[Json]:
     chosen = current.choice()
-    said = {
-        label: field
-        for field in ("unsure", "ruled_out", "heard")
-        for label in sorted(getattr(finding, field))
-    }
+    fields = "unsure", "ruled_out", "heard"
+    said = {label: field for field in fields for label in sorted(getattr(finding, field))}
     usual = "ruled_out" if finding.complete else ""
     return [
         {
@@ -132,17 +129,15 @@ def _state(question: Question | None = None) -> Json:
     passed, last = set(_texts("passed")), _last_verdict()
     queue = _queue()[1]
     waiting = (each for each in queue.questions() if each.id not in passed)
-    state: Json = {"question": None}
+    state: Json = {"question": None, "last": None}
     with suppress(UnknownClip):
         state["question"] = question and _described(question)
+    if last:
+        place = current.served().source.context(last.question).place
+        state["last"] = {"id": last.id, "words": f"{in_words(last.finding)} ({place})"}
     return state | {
         "questions": None if question and queue.is_slow else list(map(_described, islice(waiting, _OFFERED))),
         "left": {name: f"{count:,}" for name, count in _left().items()},
-        "last": last
-        and {
-            "id": last.id,
-            "words": f"{in_words(last.finding)} ({current.served().source.context(last.question).place})",
-        },
         "problems": current.served().all_problems(),
     }
 

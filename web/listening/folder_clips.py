@@ -57,9 +57,8 @@ class FolderClips:
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.RLock()
         self._verdicts, self._originals = FolderVerdicts(folder), dict(_unchecked(folder))
-        most_confident_first = sorted(
-            {*self._originals, *self._verdicts.clips()}, key=lambda clip: (-_confidence(clip), clip)
-        )
+        clips = {*self._originals, *self._verdicts.clips()}
+        most_confident_first = sorted(clips, key=lambda clip: (-_confidence(clip), clip))
         self._clips = {clip.key: clip for clip in most_confident_first}
         if not self._clips:
             raise PondearError(
@@ -151,18 +150,16 @@ class FolderClips:
 
     def _put_back(self, clip: ClipName, source: Path) -> None:
         """Restores a clip to its first place before any change, so that no failure can lose it."""
-        copy_clip(
-            source, self._originals.setdefault(clip, self._folder / folder_name(clip.label) / clip.name)
-        )
+        original = self._originals.setdefault(clip, self._folder / folder_name(clip.label) / clip.name)
+        copy_clip(source, original)
 
     def _take_away(self, clip: ClipName) -> None:
         if self._verdicts.file(clip) and _is_pondears(self._originals[clip]):
             self._originals[clip].unlink()
 
     def confirmed_clips(self, label: str) -> Iterator[Question]:
-        return (
-            _asked(clip) for clip, finding in list(self._verdicts.findings.items()) if label in finding.heard
-        )
+        findings = self._verdicts.findings.copy()  # another request may add one
+        return (_asked(clip) for clip, finding in findings.items() if label in finding.heard)
 
     def best_clips(self, label: str) -> Iterator[Question]:
         return (_asked(clip) for clip in self._clips.values() if clip.label == label and self._is_open(clip))

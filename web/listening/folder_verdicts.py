@@ -81,11 +81,9 @@ class FolderVerdicts:
                 if "undoes" in line:
                     del entries[line["undoes"]]
                     continue
-                clip, before = ClipName(*line["clip"]), line["before"] and _from_json(line["before"])
-                said = _from_json(line["said"])
-                entries[line["id"]] = JournalEntry(
-                    line["id"], line["made"], line["person"], clip, said, before
-                )
+                key, clip = line["id"], ClipName(*line["clip"])
+                said, before = _from_json(line["said"]), line["before"] and _from_json(line["before"])
+                entries[key] = JournalEntry(key, line["made"], line["person"], clip, said, before)
         self.standing = list(entries.values())
         for clip in {entry.clip for entry in self.standing}:
             journalled = self._replayed(clip)

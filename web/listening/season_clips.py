@@ -45,8 +45,7 @@ def _writer() -> Iterator[sqlite3.Connection]:
 def _saved_verdicts(said: list[stored.Verdict]) -> Iterator[SavedVerdict]:
     for verdict in said:
         if question := queues.question_of(verdict):
-            finding = Finding(verdict.heard, verdict.ruled_out, verdict.unsure, bool(verdict.complete))
-            yield SavedVerdict(verdict.id, verdict.made, verdict.person, question, finding)
+            yield SavedVerdict(verdict.id, verdict.made, verdict.person, question, Finding.of(verdict))
 
 
 class SeasonClips:
@@ -59,9 +58,8 @@ class SeasonClips:
         db, clip = current.db(), _clip(question.clip, question.label)
         confidence = "" if clip.confidence is None else f", confidence {clip.confidence:.2f}"
         if clip.site_id is None or clip.night is None or clip.time is None:
-            return ClipContext(
-                clip.site or "No site", f"Its time is not known, so it settles no night{confidence}."
-            )
+            about = f"Its time is not known, so it settles no night{confidence}."
+            return ClipContext(clip.site or "No site", about)
         zone = current.selection().site_by_id[clip.site_id].zone
         rows = list(presences(db, [clip.site_id], [question.label], clip.night, clip.night))
         that_night = f" That night: {summed(rows).words()}." if rows else ""

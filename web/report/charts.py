@@ -64,9 +64,8 @@ def by_hour(rows: Iterable[Sequence[float]]) -> list[float]:
 def calling_by_hour(season: SeasonFacts, label: str) -> list[float | None]:
     """Gives the detections for each hour listened, on the nights when it was present. None is not listened."""
     present = {(row.site_id, row.night) for record in season.by_label[label] for row in record.present}
-    detections = by_hour(
-        hours for key, hours in hourly_detections(season.db, label).items() if key in present
-    )
+    hourly = hourly_detections(season.db, label)
+    detections = by_hour(hourly[key] for key in present if key in hourly)
     seconds = by_hour(season.effort[key] for key in present if key in season.effort)
     return [3600 * count / spent if spent else None for count, spent in zip(detections, seconds, strict=True)]
 

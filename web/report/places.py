@@ -72,9 +72,8 @@ def plan(sites: list[Site]) -> SitePlan | None:
         else:
             points.append(Point(round(x, 1), round(y, 1), [number]))
     metres = _round_length(WIDTH / 3 / scale)
-    return SitePlan(
-        points, round(metres * scale, 1), f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
-    )
+    bar_text = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    return SitePlan(points, round(metres * scale, 1), bar_text)
 
 
 def _scale(metres: list[float], room: float) -> float:

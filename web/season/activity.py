@@ -67,9 +67,7 @@ class Effort:
     def __init__(self, chosen: Selection, timeline: Timeline, label: str | None) -> None:
         nights: Iterable[tuple[int, list[float]]]
         if chosen.query.site:
-            spent = effort(
-                chosen.db, [site.id for site in chosen.sites], timeline.first, timeline.last, label
-            )
+            spent = effort(chosen.db, chosen.scope.sites, timeline.first, timeline.last, label)
             nights = [(night, hours) for (_, night), hours in spent.items()]
         else:
             nights = season_effort(chosen.db, timeline.first, timeline.last, label).items()
@@ -121,9 +119,7 @@ class Activity:
     def _listening_for(self, labels: Sequence[str]) -> dict[str, Effort]:
         """Reads each species' effort, once for all the species that the same models know."""
         models = tallies.models_that_listened(self._db)
-        read: dict[tuple[bool, ...], Effort] = (
-            {(True,) * len(models): self.listening} if not self.species else {}
-        )
+        read = {} if self.species else {(True,) * len(models): self.listening}
         found = {}
         for label in labels:
             able = tuple(can_hear(self._db, model, label) for model in models)

@@ -41,9 +41,8 @@ def nodes_to_check(chosen: Selection) -> int:
     known = current.served().needs_checking
     waiting = sorted(nodes.all_nodes(chosen.db), key=lambda node: known.get(node["id"], (0,))[0])
     due = time.monotonic() - _KEPT_S
-    _examine(
-        chosen.db, [node for node in waiting[:_EXAMINED_AT_ONCE] if known.get(node["id"], (due,))[0] <= due]
-    )
+    stale = [node for node in waiting[:_EXAMINED_AT_ONCE] if known.get(node["id"], (due,))[0] <= due]
+    _examine(chosen.db, stale)
     return sum(known[node["id"]][1] for node in waiting if node["id"] in known)
 
 

@@ -128,9 +128,8 @@ class Grid:
             ("gap" * column.is_gap, column.title, cell_nights(column)) for column in timeline.columns
         ]
         self._brief_s = _BRIEF_SHARE * usual_s
-        self._address = current.link(
-            "/evidence", page=self.number if self.number > 1 else "", at="-"
-        ).removesuffix("at=-")
+        address = current.link("/evidence", page=self.number if self.number > 1 else "")
+        self._address = address + ("&" if "?" in address else "?")  # each row adds its own parameters
         self.rows = {
             site.id: [self._row(site, label, cells[site.id, label]) for label in labels]
             for site in self.sites

@@ -147,12 +147,9 @@ class ReviewProgress:
         self.doubtful = sum(len(pair.doubtful) for pair in self.pairs)
         self.sure = sum(len(pair.sure) for pair in self.pairs)
         self.unsure = sum(len(pair.unsure) for pair in self.pairs)
-        self.without_audio = (
-            self.counts[PRESENT] + self.counts[TO_CHECK] - self.doubtful - self.sure - self.unsure
-        )
-        self.listed = sum(
-            pair.counts[CONFIRMED] > 0 for pair in self.pairs
-        )  # confirmed species, over all sites
+        unchecked = self.counts[PRESENT] + self.counts[TO_CHECK]
+        self.without_audio = unchecked - self.doubtful - self.sure - self.unsure
+        self.listed = sum(pair.counts[CONFIRMED] > 0 for pair in self.pairs)  # on the sites' signed lists
 
     def verdicts(self) -> list[Verdict]:
         """Lists the latest verdict on each clip that was asked about these species or holds them, the newest first."""

@@ -54,9 +54,8 @@ def _best_below_threshold(site: Site, label: str, first: int, last: int) -> Iter
     night, most = (first, 1) if first == last else (None, _SEARCHED)
     for clip in retraining().teacher.missed(current.db(), label, site.id, night, most):
         if clip.night and first <= clip.night <= last:
-            yield Question(
-                clip.key, label, "The model did not name it, but this is the nearest that it heard."
-            )
+            note = "The model did not name it, but this is the nearest that it heard."
+            yield Question(clip.key, label, note)
             return
 
 
