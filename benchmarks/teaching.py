@@ -31,7 +31,7 @@ from pondear.survey.presence import Status
 from pondear.survey.session import OpenSurvey
 from pondear.survey.teaching.audio import events_of_file
 from pondear.survey.teaching.learning import Learner
-from pondear.survey.teaching.lesson import Checked, Lesson
+from pondear.survey.teaching.lesson import JudgedExample, Lesson
 from pondear.survey.teaching.season import beliefs_of, load_season
 from pondear.train.evaluate.ranking import average_precision, file_scores, found_at
 from pondear.train.features.corpus import FeatureSet
@@ -137,7 +137,9 @@ def fully_labelled(world: World, folder: Path, model: Model) -> Lesson:
         lesson, season = Lesson(db, folder, model), load_season(db, folder, model.front_end)
         clips = [season.clip(db, row, None, None) for row in range(len(season))]
     lesson.checked = [
-        Checked(row, Finding(frozenset(world.heard_in(clip)), complete=True), clip.night, np.array([row]))
+        JudgedExample(
+            row, Finding(frozenset(world.heard_in(clip)), complete=True), clip.night, np.array([row])
+        )
         for row, clip in enumerate(clips)
     ]
     return lesson

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from pondear.collect import label_table
 from pondear.collect.label_table import LabelRow
-from pondear.collect.records import Sound, Taxon
+from pondear.collect.records import ArchiveSound, Taxon
 from pondear.collect.service import BadReply
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import (
@@ -75,7 +75,7 @@ class Folder:
         self.commercial = commercial or any(entry.commercial for entry in self._log)
         self._read_table()
 
-    def knows(self, sound: Sound) -> bool:
+    def knows(self, sound: ArchiveSound) -> bool:
         """Whether the sound has been fetched, even if the user has removed it since."""
         return sound.key in self._by_sound or sound.key in self._rows
 
@@ -109,7 +109,7 @@ class Folder:
         names = map(_slug, (taxon.common, taxon.scientific, f"taxon {taxon.id}"))
         return next(name for name in names if name not in taken and not _RESERVED.fullmatch(name))
 
-    def add(self, sound: Sound, taxon: Taxon, audio: bytes, background: bool) -> bool:
+    def add(self, sound: ArchiveSound, taxon: Taxon, audio: bytes, background: bool) -> bool:
         """Saves and labels a download, and returns whether its audio is new. A copy labels the original."""
         digest = hashlib.sha256(audio).hexdigest()
         with TemporaryDirectory(prefix="pondear-", ignore_cleanup_errors=True) as scratch:
@@ -138,7 +138,7 @@ class Folder:
         self._record(entry)
         return True
 
-    def label_shared(self, sounds: Iterable[Sound], taxon: Taxon) -> None:
+    def label_shared(self, sounds: Iterable[ArchiveSound], taxon: Taxon) -> None:
         """Labels with this taxon those of its sounds that were fetched for another."""
         for sound in sounds:
             if entry := self._by_sound.get(sound.key):

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from pondear.collect.place import SearchArea
-from pondear.collect.records import Sound, Taxon, audio_suffix
-from pondear.collect.service import DAY, HOUR, Limit, Service, text_of
+from pondear.collect.records import ArchiveSound, Taxon, audio_suffix
+from pondear.collect.service import DAY, HOUR, RateLimit, Service, text_of
 from pondear.node_runtime.errors import MALFORMED, Reporter
 from pondear.recordings.labels.licences import licence_name
 
@@ -20,8 +20,8 @@ class INaturalist:
             "iNaturalist", "https://api.inaturalist.org/v1", "PONDEAR_INATURALIST_URL", report
         )
         self._licences, self._report = licences, report
-        self._requests = (Limit(1, 1), Limit(10_000, DAY))
-        self._media = (Limit(4.5e9, HOUR, of_bytes=True), Limit(23e9, DAY, of_bytes=True))
+        self._requests = (RateLimit(1, 1), RateLimit(10_000, DAY))
+        self._media = (RateLimit(4.5e9, HOUR, of_bytes=True), RateLimit(23e9, DAY, of_bytes=True))
 
     def taxa_like(self, name: str) -> list[tuple[Taxon, list[str]]]:
         """Searches for a name or a number, and lists the taxa found, each with its other names."""
@@ -47,17 +47,17 @@ class INaturalist:
                 leaves[taxon.id] = taxon
         return list(leaves.values())
 
-    def sounds(self, taxon: Taxon, place: SearchArea | None = None) -> Iterator[list[Sound]]:
+    def sounds(self, taxon: Taxon, place: SearchArea | None = None) -> Iterator[list[ArchiveSound]]:
         """Yields the usable sounds of each page of observations, the newest first."""
         codes = ",".join(licence.lower().replace(" ", "-") for licence in self._licences)
         for page in self._pages("observations", taxon, place, {"sounds": "true", "sound_license": codes}):
-            sounds: list[Sound] = []
+            sounds: list[ArchiveSound] = []
             for observation in page:
                 with suppress(*MALFORMED):  # an observation that lacks its taxon or user is of no use
                     sounds += self._usable(observation)
             yield sounds
 
-    def download(self, sound: Sound) -> bytes:
+    def download(self, sound: ArchiveSound) -> bytes:
         return self.service.download(sound.download, self._media)
 
     def _pages(
@@ -79,7 +79,7 @@ class INaturalist:
             if not results or seen >= total:
                 return
 
-    def _usable(self, observation: dict[str, Any]) -> Iterator[Sound]:
+    def _usable(self, observation: dict[str, Any]) -> Iterator[ArchiveSound]:
         """Yields an observation's sounds that may be used. The search ensures only that one has a wanted licence."""
         if observation.get("quality_grade", "research") != "research" or observation.get("spam"):
             return
@@ -94,7 +94,7 @@ class INaturalist:
             credit = text_of(sound.get("attribution"))
             if name not in credit and login not in credit:  # that of CC0 names nobody
                 credit = ", ".join(filter(None, (name, credit)))
-            yield Sound(
+            yield ArchiveSound(
                 key=f"inat-{int(sound['id'])}",
                 taxon=_species(observation["taxon"]),
                 download=self.service.address(link),

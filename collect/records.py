@@ -34,7 +34,7 @@ INSECTS = Taxon(47158, "Insecta", "Insects", "class")
 
 
 @dataclass(frozen=True)
-class Sound:
+class ArchiveSound:
     """A recording that an archive offers."""
 
     key: str  # the archive and its number there, such as inat-263113; it names the file

@@ -12,7 +12,7 @@ from pondear.collect.folder import Folder
 from pondear.collect.inaturalist import INaturalist
 from pondear.collect.naming import find_group, find_species
 from pondear.collect.place import SearchArea, rounded_place
-from pondear.collect.records import BIRDS, COMMERCIAL_LICENCES, INSECTS, LICENCES, Sound, Taxon
+from pondear.collect.records import BIRDS, COMMERCIAL_LICENCES, INSECTS, LICENCES, ArchiveSound, Taxon
 from pondear.collect.service import BadReply, Unavailable
 from pondear.collect.summary import Collected, summarise
 from pondear.collect.xeno_canto import XenoCanto
@@ -82,7 +82,7 @@ def _check_count(species: int) -> None:
         )
 
 
-def spread(sounds: Iterable[Sound], recordists: Iterable[str]) -> Iterator[Sound]:
+def spread(sounds: Iterable[ArchiveSound], recordists: Iterable[str]) -> Iterator[ArchiveSound]:
     """Yields next the sound whose recordist, and then whose species, has had the fewest turns.
 
     `recordists` are those of the recordings that the folder already has.
@@ -155,7 +155,7 @@ class _Collector:
     def _fetch_background(self, classes: list[Taxon], with_calls: set[str], place: SearchArea | None) -> None:
         names = {taxon.scientific for taxon in classes}
 
-        def is_background(sound: Sound) -> bool:
+        def is_background(sound: ArchiveSound) -> bool:
             is_class = sound.taxon.scientific in names or any(taxon.holds(sound.taxon) for taxon in classes)
             return not is_class and sound.key not in with_calls
 
@@ -168,7 +168,7 @@ class _Collector:
     def _lacking(self, taxon: Taxon) -> int:
         return max(self._wanted - len(self._folder.recordings_of(taxon)), 0)
 
-    def _search(self, taxon: Taxon) -> list[Sound]:
+    def _search(self, taxon: Taxon) -> list[ArchiveSound]:
         if not self._lacking(taxon):
             return []
         sounds = self._enough(taxon, self.inaturalist.sounds(taxon))
@@ -189,17 +189,17 @@ class _Collector:
         self.failed.append(str(error))
         self._report(f"{error} Going on with iNaturalist alone.")
 
-    def _enough(self, taxon: Taxon, pages: Iterable[list[Sound]]) -> list[Sound]:
+    def _enough(self, taxon: Taxon, pages: Iterable[list[ArchiveSound]]) -> list[ArchiveSound]:
         """Reads pages until each recording that is lacking could come from a new recordist."""
         had, lacking = {row.group for row in self._folder.recordings_of(taxon)}, self._lacking(taxon)
-        sounds: dict[str, Sound] = {}
+        sounds: dict[str, ArchiveSound] = {}
         for page in islice(pages, _MOST_PAGES):
             sounds |= {sound.key: sound for sound in page}
             if len({s.recordist for s in sounds.values() if not self._folder.knows(s)} - had) >= lacking:
                 break
         return list(sounds.values())
 
-    def _take(self, taxon: Taxon, sounds: list[Sound], background: bool = False) -> None:
+    def _take(self, taxon: Taxon, sounds: list[ArchiveSound], background: bool = False) -> None:
         self._failures = 0
         new = [sound for sound in sounds if not self._folder.knows(sound)]
         turns = spread(new, (row.group for row in self._folder.recordings_of(taxon)))
@@ -208,7 +208,7 @@ class _Collector:
                 break
             self._download(sound, taxon, background)
 
-    def _download(self, sound: Sound, taxon: Taxon, background: bool) -> None:
+    def _download(self, sound: ArchiveSound, taxon: Taxon, background: bool) -> None:
         archive = self._xeno_canto if sound.key.startswith("xc-") else self.inaturalist
         if archive is None:
             return

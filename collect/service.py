@@ -37,7 +37,7 @@ class BadReply(PondearError):
     """One request failed, and others may not."""
 
 
-class Limit:
+class RateLimit:
     """At most so many requests, or bytes, in any stretch of so many seconds."""
 
     def __init__(self, most: float, seconds: float, of_bytes: bool = False) -> None:
@@ -100,7 +100,7 @@ class Service:
         return f"{self._base.scheme}:{link}" if link.startswith("//") else link
 
     def search(
-        self, path: str, query: Mapping[str, Any], limits: Iterable[Limit], read: Callable[[Any], T]
+        self, path: str, query: Mapping[str, Any], limits: Iterable[RateLimit], read: Callable[[Any], T]
     ) -> T:
         """Asks the API, and returns what `read` makes of the JSON. A reply that `read` fails on is asked again."""
         query = {**query, "key": self._key} if self._key else query
@@ -110,14 +110,14 @@ class Service:
         except BadReply as error:
             raise Unavailable(f"{self.name} could not be searched: {error}. Try again later.") from None
 
-    def download(self, url: str, limits: Iterable[Limit]) -> bytes:
+    def download(self, url: str, limits: Iterable[RateLimit]) -> bytes:
         return self._fetch(url, limits, bytes)
 
     def _check_scheme(self, request: httpx.Request) -> None:
         if request.url.scheme not in ("https", self._base.scheme):
             raise BadReply("its link is not a secure web address")
 
-    def _fetch(self, url: str, limits: Iterable[Limit], use: Callable[[bytes], T]) -> T:
+    def _fetch(self, url: str, limits: Iterable[RateLimit], use: Callable[[bytes], T]) -> T:
         failure: PondearError
         waits = iter(_RETRY_WAITS_S)
         while True:
@@ -152,7 +152,7 @@ class Service:
                 raise failure
             sleep(wait_s)
 
-    def _get(self, url: str, limits: list[Limit]) -> tuple[httpx.Response, bytes]:
+    def _get(self, url: str, limits: list[RateLimit]) -> tuple[httpx.Response, bytes]:
         wait_s = max(limit.reserve() for limit in limits)
         if wait_s > 60:
             self._report(f"Waiting {wait_s / 60:.0f} minutes, to keep within the limits of {self.name}.")

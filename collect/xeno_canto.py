@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from pondear.collect.records import Sound, Taxon, audio_suffix
-from pondear.collect.service import HOUR, Limit, Service, text_of
+from pondear.collect.records import ArchiveSound, Taxon, audio_suffix
+from pondear.collect.service import HOUR, RateLimit, Service, text_of
 from pondear.node_runtime.errors import MALFORMED, Reporter
 from pondear.node_runtime.model.names import binomial_key
 from pondear.recordings.labels.licences import licence_name
@@ -22,9 +22,9 @@ class XenoCanto:
             "xeno-canto", "https://xeno-canto.org/api/3", "PONDEAR_XENO_CANTO_URL", report, key
         )
         self._licences, self._report = licences, report
-        self._requests = (Limit(1, 1), Limit(1000, HOUR))
+        self._requests = (RateLimit(1, 1), RateLimit(1000, HOUR))
 
-    def sounds(self, taxon: Taxon) -> Iterator[list[Sound]]:
+    def sounds(self, taxon: Taxon) -> Iterator[list[ArchiveSound]]:
         """Yields the usable sounds of each page. A species that it files in another genus is found by English name."""
         binomial = re.fullmatch(r"([A-Za-z]+) ([a-z-]+)", taxon.scientific)
         if not binomial:  # a complex or a subspecies
@@ -36,7 +36,7 @@ class XenoCanto:
             is_found = False
             for page in self._pages(query, taxon):
                 is_found = True
-                sounds: list[Sound] = []
+                sounds: list[ArchiveSound] = []
                 for recording in page:
                     with suppress(*MALFORMED):  # a recording that lacks its number or name is of no use
                         sounds += self._usable(recording, taxon)
@@ -44,7 +44,7 @@ class XenoCanto:
             if is_found:
                 return
 
-    def download(self, sound: Sound) -> bytes:
+    def download(self, sound: ArchiveSound) -> bytes:
         return self.service.download(sound.download, self._requests)
 
     def _pages(self, query: str, taxon: Taxon) -> Iterator[list[dict[str, Any]]]:
@@ -58,7 +58,7 @@ class XenoCanto:
             if not recordings or page >= pages:
                 return
 
-    def _usable(self, recording: dict[str, Any], taxon: Taxon) -> Iterator[Sound]:
+    def _usable(self, recording: dict[str, Any], taxon: Taxon) -> Iterator[ArchiveSound]:
         """Yields the recording if it may be used. A search also finds like names, and files that are withheld."""
         is_taxon = binomial_key(f"{recording['gen']} {recording['sp']}") == binomial_key(taxon.scientific)
         is_sure = recording.get("status", "identified") == "identified" and recording.get("q") not in _POOR
@@ -67,7 +67,7 @@ class XenoCanto:
             return
         number, recordist = int(recording["id"]), text_of(recording["rec"])
         also = tuple(filter(None, map(text_of, recording.get("also") or ())))
-        yield Sound(
+        yield ArchiveSound(
             key=f"xc-{number}",
             taxon=taxon,
             download=self.service.address(recording["file"]),

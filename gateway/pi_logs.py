@@ -21,7 +21,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.structs import CERTAIN
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.segments import UNKNOWN_DEVICE, Segment, SentFrame
-from pondear.node_runtime.storage.table import Dated, read_log
+from pondear.node_runtime.storage.table import DatedEntry, read_log
 from pondear.node_runtime.wire.frames import NODE_NAME
 from pondear.node_runtime.wire.packets import NO_AUDIO, Flag
 from pondear.node_runtime.wire.sender import Health
@@ -65,10 +65,10 @@ def _stored_items(stored: list[Segment]) -> Iterator[Item]:
                 yield Labels(run.model, run.labels)
             if run.device:
                 yield Described(key, run.device)
-        yield _logged(key, item) if isinstance(item, Dated) else Described(key, frame=item)
+        yield _logged(key, item) if isinstance(item, DatedEntry) else Described(key, frame=item)
 
 
-def _logged(key: RunKey, dated: Dated) -> Logged:
+def _logged(key: RunKey, dated: DatedEntry) -> Logged:
     run, sequence, record, _ = dated.entry
     kept: LoggedCall | LoggedBeat
     if isinstance(record, Health):

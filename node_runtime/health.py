@@ -82,7 +82,7 @@ def read_battery_mv(path: Path | None) -> int | None:
     return None
 
 
-def describe(health: Health) -> dict[str, object]:
+def heartbeat_figures(health: Health) -> dict[str, object]:
     """Gives a heartbeat's figures under the names that the gateway and the payload decoder use."""
     names = "noise_floor", "clipped", "lag_ms", "dropped_s", "queued", "lost", "listened_s", "battery_mv"
     return {"flags": Flag(health.flags).names(), **{name: getattr(health, name) for name in names}}

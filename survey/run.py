@@ -24,7 +24,7 @@ from pondear.recordings.audio.discovery import Paths, as_paths
 from pondear.recordings.labels.species_list import read_list, read_species
 from pondear.survey import flash_logs
 from pondear.survey.audio import cut_evidence
-from pondear.survey.cards.doubts import doubts_of_listing
+from pondear.survey.cards.doubts import listing_warnings
 from pondear.survey.cards.forgetting import withdraw
 from pondear.survey.cards.listing import Listing, list_cards
 from pondear.survey.cards.placing import place
@@ -133,7 +133,7 @@ def survey(
                 remember_names(db, [*expected, *_names(listed)] if listed and expected else None)
             apply_names(db, model, report if species is None else None)
             channel = _choose_channel(db, channel, report)
-        for message in doubts_of_listing(recordings.files(db) if listing.files else (), listing):
+        for message in listing_warnings(recordings.files(db) if listing.files else (), listing):
             report(message)
         reader = CardReader(db, model, channel)
         try:

@@ -20,7 +20,7 @@ from pondear.web.selection import Choice, Query, Selection
 from pondear.web.teaching.retraining import Retraining
 
 if TYPE_CHECKING:
-    from pondear.web.season.presence import Cells
+    from pondear.web.season.presence import GridCells
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Served:
     link_down: Callable[[], bool] = bool  # whether the gateway has lost a source
     receiving: bool = False  # whether it has any
     notice: str = ""  # heads every page
-    last_grid: "tuple[object, Cells] | None" = None  # what it was of, and its cells
+    last_grid: "tuple[object, GridCells] | None" = None  # what it was of, and its cells
     # For each node, when it was last examined and whether it needed checking.
     needs_checking: dict[int, tuple[float, bool]] = field(default_factory=dict)
 

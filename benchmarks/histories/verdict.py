@@ -18,7 +18,7 @@ from pondear.database.nodes.staging import LoggedRun, stage
 from pondear.gateway.pi_logs import read
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.storage.segments import UNKNOWN_MODEL, list_segments
-from pondear.node_runtime.storage.table import Dated, read_log
+from pondear.node_runtime.storage.table import DatedEntry, read_log
 from pondear.node_runtime.wire.packets import Count, Heartbeat, decode
 
 Key = tuple[int, int]  # boot and sequence
@@ -132,7 +132,9 @@ def _aired(world: World) -> Iterator[_Claim]:
 
 
 def _logged(pi: Pi) -> set[Key]:
-    found = (item for _, item in read_log(list_segments(pi.card.folder), pi.clock) if isinstance(item, Dated))
+    found = (
+        item for _, item in read_log(list_segments(pi.card.folder), pi.clock) if isinstance(item, DatedEntry)
+    )
     return {(item.entry.run.boot, item.entry.sequence) for item in found}
 
 

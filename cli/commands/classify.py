@@ -17,7 +17,7 @@ from pondear.commands.options import (
 )
 from pondear.commands.thresholds import parse_thresholds
 
-Format = Literal["csv", "json", "raven", "audacity"]
+FormatName = Literal["csv", "json", "raven", "audacity"]
 
 
 def command(
@@ -27,7 +27,7 @@ def command(
         str | None, output_option("PATH", "A file, or a folder for a file per recording.")
     ] = None,
     format: Annotated[
-        Format | None,
+        FormatName | None,
         option(
             "NAME",
             "csv, json, raven or audacity (default: csv, unless -o ends in .json).",

@@ -7,7 +7,7 @@ from typing import Self
 
 from pondear.gateway import service
 from pondear.gateway.commands import until_interrupted
-from pondear.node_runtime.daemon.systemd import Supervisor
+from pondear.node_runtime.daemon.systemd import SystemdNotifier
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import Model
 from pondear.web.dashboard import Dashboard, season
@@ -63,5 +63,5 @@ def serve(gateway: Gateway) -> None:
         )
     with until_interrupted(), gateway:
         print(gateway.url, flush=True)
-        Supervisor().tell("READY=1")
+        SystemdNotifier().tell("READY=1")
         gateway.wait()

@@ -20,7 +20,7 @@ _TALLY = """INSERT INTO {table} ({site}class, night, first, last, total, {hour})
 _EFFORT = """INSERT INTO {table} ({site}night, model, {hour}) VALUES ({key}?2, ?3, ?4)
     ON CONFLICT DO UPDATE SET {hour} = {hour} + ?4"""
 
-Key = tuple[int, int, int]  # site, class and night
+_NightKey = tuple[int, int, int]  # site, class and night
 Single = tuple[float, float | None, float]  # time, duration and confidence
 
 
@@ -51,8 +51,8 @@ class Totals:
         self._db = db
         self._zone = sites.zone_finder(db)
         self._hours: dict[tuple[int, int, int, int], tuple[float, float, int]] = {}
-        self._singles: dict[Key, list[Single]] = defaultdict(list)
-        self._counts: dict[Key, list[tuple[int, float]]] = defaultdict(list)
+        self._singles: dict[_NightKey, list[Single]] = defaultdict(list)
+        self._counts: dict[_NightKey, list[tuple[int, float]]] = defaultdict(list)
         self._effort_ms: Counter[tuple[int, int, str, int]] = Counter()
         self._held = 0
 
@@ -127,7 +127,7 @@ class Totals:
             held.clear()
         self._held = 0
 
-    def _save_evidence(self, key: Key) -> None:
+    def _save_evidence(self, key: _NightKey) -> None:
         query = "SELECT summary FROM evidence WHERE site = ? AND class = ? AND night = ?"
         stored = self._db.execute(query, key).fetchone()
         evidence = unpack(stored[0]) if stored else Evidence()

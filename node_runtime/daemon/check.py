@@ -24,7 +24,7 @@ from pondear.node_runtime.sources import alsa
 from pondear.node_runtime.sources.blocks import Block
 from pondear.node_runtime.sources.input_stage import InputStage
 from pondear.node_runtime.sources.microphone import silence
-from pondear.node_runtime.sources.recorded import Decoder, open_recorded
+from pondear.node_runtime.sources.recorded import FileReader, open_recorded
 from pondear.node_runtime.storage.outbox import new_boot_id
 from pondear.node_runtime.storage.store import check_folder
 from pondear.node_runtime.uplinks.choice import choose_uplink
@@ -43,7 +43,7 @@ class PartCheck(NamedTuple):
 
 
 class _Trial:
-    def __init__(self, settings: NodeSettings, decoder: Decoder | None) -> None:
+    def __init__(self, settings: NodeSettings, decoder: FileReader | None) -> None:
         self._settings, self._decoder = settings, decoder
         self._model: Model | None = None
         self._front_end = FrontEnd()  # lets the other parts be tried without a model
@@ -162,7 +162,7 @@ class _Trial:
         return f"the battery gives {millivolts / 1000:.2f} V"
 
 
-def check(settings: NodeSettings, decoder: Decoder | None = None) -> Iterator[PartCheck]:
+def check(settings: NodeSettings, decoder: FileReader | None = None) -> Iterator[PartCheck]:
     """Tries each part in turn. It goes on after a failure, so that one run shows every fault."""
     trial = _Trial(settings, decoder)
     parts: list[Callable[[], str]] = [trial.model, trial.source, trial.clock, trial.queue, trial.uplink]

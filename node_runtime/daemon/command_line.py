@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pondear.node_runtime.daemon.memory import import_on_first_use, share_one_heap
 from pondear.node_runtime.settings import SETTINGS, NodeSettings, load_settings
-from pondear.node_runtime.sources.recorded import Decoder
+from pondear.node_runtime.sources.recorded import FileReader
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(settings: NodeSettings, decoder: Decoder | None) -> None:
+def _run(settings: NodeSettings, decoder: FileReader | None) -> None:
     from pondear.node_runtime.daemon.node import Node
 
     share_one_heap()
@@ -63,7 +63,7 @@ def _run(settings: NodeSettings, decoder: Decoder | None) -> None:
     node.run()
 
 
-def _check(settings: NodeSettings, decoder: Decoder | None) -> int:
+def _check(settings: NodeSettings, decoder: FileReader | None) -> int:
     from pondear.node_runtime.daemon.check import check
 
     failed = False
@@ -84,7 +84,7 @@ def _log(settings: NodeSettings, given: argparse.Namespace) -> None:
         write_csv(settings.state_folder(), file, Clock(1), given.heartbeats, both=given.all)
 
 
-def main(arguments: Sequence[str], decoder: Decoder | None = None) -> int:
+def main(arguments: Sequence[str], decoder: FileReader | None = None) -> int:
     """Runs a command, and returns its exit status. Bad input raises PondearError."""
     parser = _parser()
     given, extra = parser.parse_known_args(arguments or ["--help"])

@@ -35,7 +35,7 @@ def _updater(settings: NodeSettings, name: str) -> Updater:
     return Updater(ModelStore(settings.state_folder(), load_model(settings.model or "").id), name, key)
 
 
-class Delivery:
+class Dispatcher:
     def __init__(self, settings: NodeSettings, model: Model, clock: Clock) -> None:
         name = settings.node_name()
         self._uplink = uplink = choose_uplink(settings.uplink, name)

@@ -5,17 +5,17 @@ import time
 from contextlib import closing
 
 from pondear.node_runtime.clock import Clock
-from pondear.node_runtime.daemon.delivery import Delivery
-from pondear.node_runtime.daemon.systemd import Supervisor
+from pondear.node_runtime.daemon.delivery import Dispatcher
+from pondear.node_runtime.daemon.systemd import SystemdNotifier
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.health import Monitor, find_battery, read_battery_mv
 from pondear.node_runtime.model.binding import Event, Stream
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.sources.alsa import is_device
-from pondear.node_runtime.sources.blocks import Block, Source
+from pondear.node_runtime.sources.blocks import Block, BlockStream
 from pondear.node_runtime.sources.microphone import Microphone
-from pondear.node_runtime.sources.recorded import Decoder, open_recorded
+from pondear.node_runtime.sources.recorded import FileReader, open_recorded
 from pondear.node_runtime.storage.clips import ClipKeeper
 from pondear.node_runtime.storage.models import current_model
 from pondear.node_runtime.wire.packets import Flag
@@ -39,14 +39,14 @@ class Node:
     """Runs a node. It refuses bad settings at once, and then outlasts faults of the microphone, disk and uplink."""
 
     def __init__(
-        self, settings: NodeSettings, decoder: Decoder | None = None, clock: Clock | None = None
+        self, settings: NodeSettings, decoder: FileReader | None = None, clock: Clock | None = None
     ) -> None:
         self.stopping = False  # set it, from a signal handler or another thread, to end `run`
         self._settings, self._model = settings, node_model(settings)
         front_end = self._model.require_front_end()
         self._clock = clock or Clock(front_end.rate, settings.clock == "trusted")
         self._live = is_device(settings.source)
-        self._source: Source
+        self._source: BlockStream
         self._file = False
         if self._live:
             self._source = Microphone(settings, front_end, self._clock).blocks()
@@ -59,14 +59,14 @@ class Node:
                     "Hours and duty cycles apply only to a microphone, so all of this source is heard."
                 )
         self._stream, self._monitor = Stream(self._model), Monitor(front_end.rate, settings.heartbeat)
-        self._supervisor = Supervisor()
+        self._supervisor = SystemdNotifier()
         self._position = self._pushed = 0  # the end of the last block, on the node's clock and the stream's
         self._lost = 0
         self._battery = settings.battery or find_battery()
         self._between_events = True
         self._swap_by: float | None = None
         self._clips = ClipKeeper(settings, self._clock) if settings.clips_mb else None
-        self._delivery = Delivery(settings, self._model, self._clock)
+        self._delivery = Dispatcher(settings, self._model, self._clock)
 
     def run(self) -> None:
         """Listens until it is stopped, or until a file or a pipe has ended and been delivered."""

@@ -19,6 +19,6 @@ class Block(NamedTuple):
 
 
 # A source yields at least once a second, so that heartbeats go on. A Flag says why it has no audio.
-Source = Generator[Block | Flag, None, None]
+BlockStream = Generator[Block | Flag, None, None]
 WAITING = Flag(0)
 PAUSED = Flag(1 << 8)  # by the duty cycle; no heartbeat has this flag

@@ -11,7 +11,7 @@ from pondear.node_runtime.link.structs import Turn
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.sources import alsa
-from pondear.node_runtime.sources.blocks import PATIENCE_S, PAUSED, WAITING, Block, Source
+from pondear.node_runtime.sources.blocks import PATIENCE_S, PAUSED, WAITING, Block, BlockStream
 from pondear.node_runtime.sources.input_stage import InputStage
 from pondear.node_runtime.sources.recorded import warn_of_missing_band
 from pondear.node_runtime.wire.packets import Flag
@@ -25,18 +25,18 @@ _HOURS_CHECK_S = 10.0
 log = logging.getLogger("pondear")
 
 
-class Timed(NamedTuple):
+class Timing(NamedTuple):
     end: float  # the steady time at which the block's last sample was captured
     dropped_s: float
 
 
-def time_block(previous_end: float, seconds: float, arrival: float, drained: bool, overran: bool) -> Timed:
+def time_block(previous_end: float, seconds: float, arrival: float, drained: bool, overran: bool) -> Timing:
     """Times a block by counting samples, with a small correction towards its arrival to cancel drift."""
     end = previous_end + seconds
     late = arrival - end
     if drained and late > (0 if overran else _SLACK_S):
-        return Timed(arrival, late)
-    return Timed(end + max(-_SLEW * seconds, min(late, _SLEW * seconds)), 0.0)
+        return Timing(arrival, late)
+    return Timing(end + max(-_SLEW * seconds, min(late, _SLEW * seconds)), 0.0)
 
 
 class Microphone:
@@ -50,7 +50,7 @@ class Microphone:
         self._backoff = Backoff(0.5, 30)
         self._announced = ""
 
-    def blocks(self) -> Source:
+    def blocks(self) -> BlockStream:
         worker = Worker(self._keep_capturing)
         try:
             while True:
@@ -120,7 +120,7 @@ class Microphone:
         clock, settings = self._clock, self._settings
         data, arrival = capture.read(), clock.steady()
         stage = InputStage(capture.format, clock.rate, settings.channel, settings.gain)
-        timed, first = Timed(arrival, 0.0), True
+        timed, first = Timing(arrival, 0.0), True
         changed = review = arrival
         while not self._stop.is_set():
             samples, level = stage.convert(data)

@@ -13,21 +13,21 @@ from typing import NamedTuple
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.front_end import FrontEnd, missing_band
 from pondear.node_runtime.settings import NodeSettings
-from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, Source
+from pondear.node_runtime.sources.blocks import PATIENCE_S, WAITING, Block, BlockStream
 from pondear.node_runtime.sources.input_stage import BlockLevel, Format, InputStage, measure
 from pondear.node_runtime.sources.wav import open_wav
 from pondear.node_runtime.wire.packets import Flag
 
 # Gives any audio file's seconds, and one channel of it as int16 for a front end. A Pi has none.
-Decoder = Callable[[Path, FrontEnd, int | None], tuple[float, Iterable[bytes]]]
+FileReader = Callable[[Path, FrontEnd, int | None], tuple[float, Iterable[bytes]]]
 _Pieces = Iterator[tuple[bytes, BlockLevel] | Flag]
 
 _GATHER_S = 0.2  # a live pipe is left to fill for this long, since waking costs more than analysing
 log = logging.getLogger("pondear")
 
 
-class Recorded(NamedTuple):
-    blocks: Source
+class RecordedSource(NamedTuple):
+    blocks: BlockStream
     lead_s: float | None  # how far it will have run ahead of real time at its end; None for a pipe
 
 
@@ -59,7 +59,9 @@ def _from_pipe(pipe: int, rate: int) -> _Pieces:
             time.sleep(min(_GATHER_S, 16384 / rate))  # a pipe holds twice this many samples
 
 
-def _from_file(settings: NodeSettings, front_end: FrontEnd, decoder: Decoder | None) -> tuple[float, _Pieces]:
+def _from_file(
+    settings: NodeSettings, front_end: FrontEnd, decoder: FileReader | None
+) -> tuple[float, _Pieces]:
     path, rate = Path(settings.source), front_end.rate
     if not path.is_file():
         raise PondearError(f"There is no audio file {path}. Give a file, an ALSA device, or - for a pipe.")
@@ -81,7 +83,7 @@ def _from_file(settings: NodeSettings, front_end: FrontEnd, decoder: Decoder | N
     return wav.seconds, map(stage.convert, wav.blocks(wav.format.rate // 4))
 
 
-def played(pieces: _Pieces, rate: int, speed: float | None) -> Source:
+def played(pieces: _Pieces, rate: int, speed: float | None) -> BlockStream:
     """Makes pieces into blocks, and holds them back to `speed` times real time if that is given."""
     position, began = 0, time.monotonic()
     for piece in pieces:
@@ -96,7 +98,7 @@ def played(pieces: _Pieces, rate: int, speed: float | None) -> Source:
         yield block
 
 
-def open_recorded(settings: NodeSettings, front_end: FrontEnd, decoder: Decoder | None) -> Recorded:
+def open_recorded(settings: NodeSettings, front_end: FrontEnd, decoder: FileReader | None) -> RecordedSource:
     seconds: float | None
     if settings.source == "-":
         status = os.fstat(0)
@@ -105,4 +107,4 @@ def open_recorded(settings: NodeSettings, front_end: FrontEnd, decoder: Decoder 
     else:
         seconds, pieces = _from_file(settings, front_end, decoder)
     lead_s = seconds and seconds * max(0.0, 1 - 1 / (settings.speed or math.inf))
-    return Recorded(played(pieces, front_end.rate, settings.speed), lead_s)
+    return RecordedSource(played(pieces, front_end.rate, settings.speed), lead_s)

@@ -71,10 +71,10 @@ def open_wav(path: Path) -> Wav | None:
     """Reads a file's header. Gives None unless it is an uncompressed WAV or RF64."""
     with path.open("rb") as file:
         chunks = read_chunks(file)
-        return chunks and describe(path, file, chunks)
+        return chunks and wav_of(path, file, chunks)
 
 
-def describe(path: Path, file: BinaryIO, chunks: Chunks) -> Wav | None:
+def wav_of(path: Path, file: BinaryIO, chunks: Chunks) -> Wav | None:
     described = chunks.contents.get(b"fmt ", b"")
     if len(described) < 16:
         return None

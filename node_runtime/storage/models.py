@@ -18,7 +18,7 @@ _CURRENT, _PREVIOUS, _STAGED = "model", "model-before", "model-staged"
 log = logging.getLogger("pondear")
 
 
-class Received(NamedTuple):
+class ReceivedModel(NamedTuple):
     serial: int  # of its order
     replaces: str  # the id of the model that was configured at the time
     model: Model
@@ -38,11 +38,11 @@ class ModelStore:
     def __init__(self, folder: Path, configured: str) -> None:
         self._folder, self._configured = folder, configured
 
-    def latest(self) -> Received | None:
+    def latest(self) -> ReceivedModel | None:
         """Returns the model that was installed last, or the one before if that no longer loads."""
         return self._read(_CURRENT) or self._read(_PREVIOUS)
 
-    def in_force(self, received: Received) -> bool:
+    def in_force(self, received: ReceivedModel) -> bool:
         """Whether a received model still applies. One that somebody has configured since outranks it."""
         return received.replaces == self._configured
 
@@ -60,14 +60,14 @@ class ModelStore:
             staged.replace(current)
         sync_folder(self._folder)
 
-    def _read(self, name: str) -> Received | None:
+    def _read(self, name: str) -> ReceivedModel | None:
         path = self._folder / name
         try:
             with suppress(FileNotFoundError):
                 line, _, content = path.read_bytes().partition(b"\n")
                 if not (heading := decode_line(line, path)):
                     raise PondearError("Its first line is damaged.")
-                return Received(heading["serial"], heading["replaces"], unpacked(content))
+                return ReceivedModel(heading["serial"], heading["replaces"], unpacked(content))
         except (PondearError, OSError) as error:
             log.warning(f"The received model in {path} is passed over. {error}")
         return None

@@ -15,7 +15,7 @@ from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.history import RunClocks
-from pondear.node_runtime.storage.segments import Key, QueueEntry, QueueRun, Segment, SentFrame
+from pondear.node_runtime.storage.segments import QueueEntry, QueueRun, Segment, SentFrame
 from pondear.node_runtime.storage.store import QueueStore
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.node_runtime.workers import Backoff, Worker
@@ -56,7 +56,7 @@ class Outbox:
         self._closing = self._hurry = False
         self._ready: deque[QueueEntry] = deque()
         self._wanted = store.mark  # the first record that is not yet in `_ready`
-        self._place: tuple[Key, int] = (store.mark[0], 0), 0  # the segment and the offset to read on from
+        self._place = (store.mark[0], 0), 0  # the key of the segment, and the offset, to read on from
         self._damaged: Path | None = None  # the file in which damage was last met
         self._after_damage = False
         self._trouble = Backoff(1, 60)

@@ -39,7 +39,7 @@ _BATCH = 100
 _MOST_NAMED = 3
 _USUAL_RATE = 16000
 
-Key = tuple[int, int]  # a run's number and a sequence number: the order of all records
+RecordKey = tuple[int, int]  # a run's number and a sequence number: the order of all records
 
 
 class QueueRun(NamedTuple):
@@ -63,7 +63,7 @@ class QueueEntry(NamedTuple):
     stamp: Stamp
 
     @property
-    def key(self) -> Key:
+    def key(self) -> RecordKey:
         return self.run.number, self.sequence
 
     @property
@@ -89,7 +89,7 @@ class Batch(NamedTuple):
 
 
 class Segment(NamedTuple):
-    key: Key
+    key: RecordKey
     path: Path
     size: int
 
@@ -153,7 +153,7 @@ def _decode_batch(line: bytes, run: QueueRun, path: Path, following: int) -> Bat
     return batch
 
 
-def segment_path(folder: Path, key: Key) -> Path:
+def segment_path(folder: Path, key: RecordKey) -> Path:
     return folder / f"{key[0]:08}-{key[1]:010}.log"
 
 

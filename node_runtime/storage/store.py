@@ -11,7 +11,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.lines import encode_line
 from pondear.node_runtime.storage.marks import Mark, read_mark, write_mark
-from pondear.node_runtime.storage.segments import BLOCK_BYTES, Key, QueueRun, Segment
+from pondear.node_runtime.storage.segments import BLOCK_BYTES, QueueRun, RecordKey, Segment
 
 NOBODY = ("", "")  # the owner of a mark that was lost
 _SEGMENT_BYTES = 1 << 18
@@ -59,7 +59,7 @@ class QueueStore:
     def _load_mark(self) -> None:
         newest = segments.read_run(self.segments[-1]) if self.segments else None  # refuses a newer format
         stored = read_mark(self.folder) or Mark(0, 0, {}, NOBODY if newest else None)
-        self.mark: Key = stored.run, stored.sequence
+        self.mark: RecordKey = stored.run, stored.sequence
         self.notes, self.owner, self._saves = stored.notes, stored.owner, stored.saves
         self.kept = {segment.key for segment in self.segments if list(segment.key) in stored.kept}
         if self.owner is None and newest:  # format 1, whose mark passed over runs that had no uplink

@@ -10,7 +10,7 @@ from typing import NamedTuple, TextIO
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.errors import PondearError
-from pondear.node_runtime.health import describe
+from pondear.node_runtime.health import heartbeat_figures
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.node_runtime.storage import segments
 from pondear.node_runtime.storage.history import RunClocks
@@ -26,7 +26,7 @@ _MOST_FRAMES = 20  # in a cell
 log = logging.getLogger("pondear")
 
 
-class Dated(NamedTuple):
+class DatedEntry(NamedTuple):
     entry: QueueEntry
     time: float
     certain: bool
@@ -34,7 +34,7 @@ class Dated(NamedTuple):
 
 def read_log(
     stored: Sequence[Segment], clock: Clock
-) -> Iterator[tuple[segments.QueueRun, Dated | SentFrame]]:
+) -> Iterator[tuple[segments.QueueRun, DatedEntry | SentFrame]]:
     """Yields all that the segments hold, in order. Records from before a run's modem answered get its DevEUI."""
     if report := segments.damage_report(stored):
         log.warning(report)
@@ -51,7 +51,7 @@ def read_log(
                 for entry in entries:
                     stamp = stamp or history.stamp(entry)
                     time = stamp.origin + stamp.offset + entry.record[0] / run.rate
-                    yield run, Dated(entry, time, stamp.synchronised)
+                    yield run, DatedEntry(entry, time, stamp.synchronised)
 
 
 def _label(run: segments.QueueRun, number: int) -> str:
@@ -63,7 +63,7 @@ def _device(run: segments.QueueRun) -> str:
     return run.device if run.device == UNKNOWN_DEVICE else bytes.fromhex(run.device).hex(":").upper()
 
 
-def _row(dated: Dated) -> dict[str, object]:
+def _row(dated: DatedEntry) -> dict[str, object]:
     run, sequence, record, _ = dated.entry
     row: dict[str, object] = {
         "time": datetime.fromtimestamp(dated.time, UTC).isoformat("T", "milliseconds"),
@@ -73,7 +73,8 @@ def _row(dated: Dated) -> dict[str, object]:
         "dev_eui": _device(run),
     }
     if isinstance(record, Health):
-        return record._asdict() | describe(record) | row | {"flags": " ".join(Flag(record.flags).names())}
+        flags = " ".join(Flag(record.flags).names())
+        return record._asdict() | heartbeat_figures(record) | row | {"flags": flags}
     end = round(record.end / run.rate, 4)
     return row | {"label": _label(run, record.label), "confidence": round(record.confidence, 4), "end": end}
 

@@ -6,7 +6,7 @@ import os
 from queue import SimpleQueue
 
 from pondear.node_runtime.clock import Clock
-from pondear.node_runtime.health import describe
+from pondear.node_runtime.health import heartbeat_figures
 from pondear.node_runtime.model.file import Model
 from pondear.node_runtime.wire.sender import DetectedEvent, Health
 from pondear.node_runtime.workers import Worker
@@ -47,7 +47,7 @@ class Console:
 
     def _print(self, record: DetectedEvent | Health) -> None:
         if isinstance(record, Health):
-            log.info("Heartbeat: " + json.dumps({**describe(record), "model": self._model.id}))
+            log.info("Heartbeat: " + json.dumps({**heartbeat_figures(record), "model": self._model.id}))
             return
         detection = {
             "start": round(record.start / self._rate, 4),

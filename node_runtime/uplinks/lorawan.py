@@ -215,7 +215,7 @@ class Session:
     def _save(self, frame: bytes = b"") -> None:
         """Saves the backlog in one write with the queue's mark, so that no detection is doubled or passed over."""
         self._saved_revision = self.transmitter.state.revision
-        note = lorawan_note.describe(self.transmitter, self._held, self._clock)
+        note = lorawan_note.make_note(self.transmitter, self._held, self._clock)
         self._outbox.commit(note | {"device": self._outbox.run.device}, frame)
 
     def _report(self, before: LoRaWANState) -> None:

@@ -36,7 +36,7 @@ def _row(calls: Calls) -> list[Any]:
     return [kind, *times, calls.detections, round(calls.confidence / CERTAIN, 3)]
 
 
-def describe(transmitter: Transmitter, held: Iterable[Calls], clock: Clock) -> dict[str, Any]:
+def make_note(transmitter: Transmitter, held: Iterable[Calls], clock: Clock) -> dict[str, Any]:
     """Makes the note. A frame that is with the modem counts as sent. `held` did not fit into the backlog."""
     now_s = clock.steady()
     settled = transmitter.restarted(math.floor(1000 * now_s))

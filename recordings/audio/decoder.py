@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pondear.node_runtime.clip_tag import clip_tag
 from pondear.node_runtime.sources.chunks import Chunks, read_chunks
-from pondear.node_runtime.sources.wav import Wav, describe, time_expansion
+from pondear.node_runtime.sources.wav import Wav, time_expansion, wav_of
 from pondear.recordings.audio import triggered
 from pondear.recordings.audio.header import parse_header
 from pondear.recordings.audio.source import (
@@ -147,7 +147,7 @@ def _headers(path: Path) -> tuple[bytes, Chunks | None, Wav | None]:
     try:
         with path.open("rb") as file:
             magic, chunks = file.peek()[:4], read_chunks(file)
-            return magic, chunks, chunks and describe(path, file, chunks)
+            return magic, chunks, chunks and wav_of(path, file, chunks)
     except PermissionError as error:
         raise UnreadableAudio(path, "it may not be read. Check its permissions.") from error
     except OSError as error:

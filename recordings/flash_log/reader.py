@@ -17,9 +17,9 @@ from pondear.recordings.flash_log.records import (
     LOG_ADDRESS,
     RUN,
     TICK_S,
-    Damage,
+    DamagedWord,
+    FlashRecord,
     Kind,
-    Record,
     is_newer,
     pages,
     records,
@@ -90,7 +90,7 @@ class FlashLog(NamedTuple):
     notes: list[str]  # for the user
 
 
-def _new_run(record: Record) -> FlashRun:
+def _new_run(record: FlashRecord) -> FlashRun:
     boot, first_boot, board, model, exported, began, _, name = RUN.unpack(record.body)
     return FlashRun(
         boot,
@@ -105,7 +105,7 @@ def _new_run(record: Record) -> FlashRun:
     )
 
 
-def _heartbeat(record: Record, word: int, time: float, since: float) -> LoggedHeartbeat:
+def _heartbeat(record: FlashRecord, word: int, time: float, since: float) -> LoggedHeartbeat:
     floor_db = word >> 17 & 255
     return LoggedHeartbeat(
         record.sequence,
@@ -120,7 +120,7 @@ def _heartbeat(record: Record, word: int, time: float, since: float) -> LoggedHe
     )
 
 
-def _add(run: FlashRun, record: Record) -> None:
+def _add(run: FlashRun, record: FlashRecord) -> None:
     time, word = record.ticks * TICK_S - run.began_s, int.from_bytes(record.body, "little")
     label, confidence = record.tail & 255, (record.tail >> 8) / _CERTAIN
     run.seconds = max(run.seconds, time)
@@ -147,7 +147,7 @@ def _read_runs(log: bytes, notes: list[str]) -> dict[int, FlashRun]:
     labels: dict[str, dict[int, str]] = defaultdict(dict)
     damaged = [-2]
     for record in records(log):
-        if isinstance(record, Damage):
+        if isinstance(record, DamagedWord):
             damaged.append(record.sequence)
         elif record.kind == Kind.LABEL:
             text = record.body[4:].rstrip(b"\0").decode("utf-8", "replace")

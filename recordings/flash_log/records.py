@@ -41,7 +41,7 @@ Kind = IntEnum("Kind", "RUN LABEL CLOCK DETECTION COUNT HEARTBEAT MODEM FRAME")
 _BODY_BYTES = {Kind.RUN: RUN.size, Kind.DETECTION: 0, Kind.MODEM: 8}  # a label's vary, and the rest have 4
 
 
-class Record(NamedTuple):
+class FlashRecord(NamedTuple):
     sequence: int  # its first word's place in the log
     kind: Kind
     boot: int
@@ -51,13 +51,13 @@ class Record(NamedTuple):
     tail: int
 
 
-class Damage(NamedTuple):
+class DamagedWord(NamedTuple):
     """A word that is neither erased nor part of a record."""
 
     sequence: int
 
 
-def _record_at(log: bytes, at: int, end: int, boot: int, ticks: int) -> Record | None:
+def _record_at(log: bytes, at: int, end: int, boot: int, ticks: int) -> FlashRecord | None:
     """Reads the record that starts here, if one does. `boot` and `ticks` are those of the record before."""
     head = int.from_bytes(log[at : at + 4], "little")
     if not Kind.RUN <= head >> 28 <= Kind.FRAME:
@@ -75,7 +75,7 @@ def _record_at(log: bytes, at: int, end: int, boot: int, ticks: int) -> Record |
         boot, *_, ticks, _ = RUN.unpack(body)
     else:
         ticks += (head - ticks + _TICKS // 2) % _TICKS - _TICKS // 2  # the nearest time with those low bits
-    return Record(at // 4, kind, boot, ticks, small, body, tail)
+    return FlashRecord(at // 4, kind, boot, ticks, small, body, tail)
 
 
 def pages(log: bytes) -> range:
@@ -94,7 +94,7 @@ def is_newer(log: bytes) -> bool:
     return any(magic == _PAGE_MAGIC and version > VERSION for magic, version in heads)
 
 
-def records(log: bytes) -> Iterator[Record | Damage]:
+def records(log: bytes) -> Iterator[FlashRecord | DamagedWord]:
     """Yields the log in order. After damage it tries each word in turn, until a checksum holds."""
     boot = ticks = 0
     for page in pages(log):
@@ -106,5 +106,5 @@ def records(log: bytes) -> Iterator[Record | Damage]:
                 at += len(record.body) + 8
                 continue
             if log[at : at + 4] != b"\xff" * 4:
-                yield Damage(at // 4)
+                yield DamagedWord(at // 4)
             at += 4

@@ -9,9 +9,9 @@ from pathlib import Path
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.spreadsheet import from_cell
 from pondear.recordings.labels import columns
-from pondear.recordings.labels.columns import DURATION, FILE, KNOWN, LABEL, RAVEN_OWN, SITE, Rows
+from pondear.recordings.labels.columns import DURATION, FILE, KNOWN, LABEL, RAVEN_OWN, SITE, NumberedRows
 from pondear.recordings.labels.credits import Attribution, attribution_columns
-from pondear.recordings.labels.names import column_key, tidy, whole_number
+from pondear.recordings.labels.names import column_key, tidy, without_decimals
 from pondear.recordings.labels.tables import Numbers, Table, fault, is_missing, is_number, lines, split_line
 from pondear.recordings.limits import MAX_ROWS
 
@@ -111,8 +111,8 @@ class AnnotationFile:
                 _cell(cells, label_at),
                 None if file_at is None else cells[file_at],
                 times,
-                group=whole_number(_cell(cells, group_at)),
-                fold=whole_number(_cell(cells, fold_at)),
+                group=without_decimals(_cell(cells, group_at)),
+                fold=without_decimals(_cell(cells, fold_at)),
                 site=_cell(cells, site_at),
                 confidence=None if verdict in columns.YES else confidences.get(line),
                 rejected=verdict in columns.NO,
@@ -136,7 +136,7 @@ class AnnotationFile:
             self.notes.append(f'where "{table.header[group_at]}" is missing, a recording is its own group')
         return list(marks.values())
 
-    def _confidences(self, rows: Rows, at: int) -> dict[int, float]:
+    def _confidences(self, rows: NumberedRows, at: int) -> dict[int, float]:
         keys = set(self.table.keys)
         is_birdnets = "commonname" in keys and not keys.isdisjoint(["scientificname", "speciescode"])
         cells = {line: cells[at] for line, cells in rows}
@@ -148,7 +148,7 @@ class AnnotationFile:
             self.notes.append("rows with an empty confidence are taken as a person's")
         return found
 
-    def _note_unused(self, rows: Rows, unused: list[int]) -> None:
+    def _note_unused(self, rows: NumberedRows, unused: list[int]) -> None:
         keys = self.table.keys
         names = [
             self.table.header[at]

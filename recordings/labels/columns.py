@@ -16,7 +16,7 @@ from pondear.recordings.labels.tables import (
     to_number,
 )
 
-Rows = Sequence[tuple[int, list[str]]]
+NumberedRows = Sequence[tuple[int, list[str]]]
 
 
 # Column keys, the preferred first.
@@ -62,7 +62,9 @@ def time_columns(table: Table) -> tuple[int, int] | None:
     return table.require(START, "start column", fix), table.require(END + DURATION, "end column", fix)
 
 
-def refuse_unnamed_times(table: Table, rows: Rows, unused: Collection[int], files_repeat: bool) -> None:
+def refuse_unnamed_times(
+    table: Table, rows: NumberedRows, unused: Collection[int], files_repeat: bool
+) -> None:
     """Asks about two unknown columns that could be a start and an end, since without them a row labels its file."""
     for one, other in pairwise(range(len(table.keys))):
         if not all(at in unused and not _NOT_A_TIME.search(table.keys[at]) for at in (one, other)):
@@ -102,7 +104,7 @@ def read_confidences(path: Path, cells: Mapping[int, str], from_model: bool) -> 
     return confidences
 
 
-def verdict_column(table: Table, rows: Rows) -> int | None:
+def verdict_column(table: Table, rows: NumberedRows) -> int | None:
     """Finds the column in which a person says yes or no to each row."""
     at = table.find(VERDICT)
     answers = set() if at is None else {cells[at].lower() for _, cells in rows if not is_missing(cells[at])}

@@ -12,7 +12,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import MAX_INPUTS
 from pondear.recordings.labels.columns import LABEL
 from pondear.recordings.labels.grouping import check_folds, group_folds, joined_groups
-from pondear.recordings.labels.names import class_names, column_key, spellings, whole_number
+from pondear.recordings.labels.names import class_names, column_key, spellings, without_decimals
 from pondear.recordings.labels.records import FeatureTable
 from pondear.recordings.labels.tables import Table, is_missing, is_number
 
@@ -66,7 +66,7 @@ def read_features(tables: Sequence[Table], label: str | None, group: str | None)
 
 
 def _unify_spellings(names: list[str]) -> list[str]:
-    chosen = {name: whole_number(spelling) for name, spelling in spellings(names).items()}
+    chosen = {name: without_decimals(spelling) for name, spelling in spellings(names).items()}
     return [chosen[name] for name in names]
 
 

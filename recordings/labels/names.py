@@ -25,7 +25,7 @@ def tidy(text: str) -> str:
 
 
 @lru_cache(4096)
-def whole_number(name: str) -> str:
+def without_decimals(name: str) -> str:
     """Reads a name such as 1.0, as a program may have saved it, as 1."""
     return re.sub(r"^(\d+)[.,]0$", r"\1", name)
 

@@ -16,7 +16,7 @@ from pondear.recordings.audio.header import AUDIOMOTH, Header
 from pondear.recordings.audio.provenance import content_id, fingerprint
 from pondear.recordings.audio.recorders import NEVER_SET, NO_TIME, Origin, origin
 from pondear.survey.cards.versions import SAME_LENGTH_S, find_sounds, namesake_key
-from pondear.survey.sites.folders import folder_name, stored_path
+from pondear.survey.sites.folders import name_in_sites, stored_path
 
 _header = cache(Header.from_json)
 
@@ -29,14 +29,14 @@ class CountedFile(NamedTuple):
     classification: Classification
 
 
-class Census:
+class FileCounter:
     """Goes through the files as they lie now. `seen` has the path and recording of those that this run found."""
 
     def __init__(self, db: sqlite3.Connection, channel: int, seen: Collection[tuple[str, int]]) -> None:
         self._db, self._seen = db, seen
         self._known, self.files = recordings.recordings(db), recordings.files(db)
         self._is_there = cache(self._look)
-        self._name = cache(folder_name)
+        self._name = cache(name_in_sites)
         self.moved: Counter[tuple[str, str]] = Counter()  # by the new folder's name and the old one's
         self.copies: Counter[tuple[str, str]] = Counter()  # by the copy's folder and the original's
         self.lost_header: set[int] = set()  # the files that lost their header's time when they were converted

@@ -14,19 +14,19 @@ from pondear.database.recordings import File
 from pondear.database.settings import setting
 from pondear.node_runtime.errors import some_of
 from pondear.survey.cards import clocks
-from pondear.survey.cards.counting import Census, CountedFile
+from pondear.survey.cards.counting import CountedFile, FileCounter
 from pondear.survey.cards.listing import Listing
 from pondear.survey.sites.file import SitesFile
-from pondear.survey.sites.folders import folder_name
+from pondear.survey.sites.folders import name_in_sites
 from pondear.survey.sites.rows import Position, SiteRow
 
 _KM_A_DEGREE = 111.2
 FAR_KM = 0.2
 
 
-def doubts_of_listing(known: Iterable[File], listing: Listing) -> Iterator[str]:
+def listing_warnings(known: Iterable[File], listing: Listing) -> Iterator[str]:
     """Says where the folders that were given change a file's site, or join folders of one name."""
-    before, names = {file.path: file.folder for file in known}, cache(folder_name)
+    before, names = {file.path: file.folder for file in known}, cache(name_in_sites)
     changes = Counter((before[card.path], card.folder) for card in listing.files if card.path in before)
     for (old, new), count in changes.items():
         if names(old) != names(new):
@@ -45,8 +45,8 @@ def doubts_of_listing(known: Iterable[File], listing: Listing) -> Iterator[str]:
             )
 
 
-class Doubts:
-    def __init__(self, census: Census, sites_path: Path) -> None:
+class PlacingWarnings:
+    def __init__(self, census: FileCounter, sites_path: Path) -> None:
         self._census, self._sites = census, sites_path
         self.shared: Counter[tuple[str, str]] = Counter()  # equal files that count in both of two folders
         self.parts: Counter[str] = Counter()  # by folder, the files that were cut from another

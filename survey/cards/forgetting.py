@@ -7,7 +7,7 @@ from pathlib import Path
 from pondear.database import analyses, recordings
 from pondear.node_runtime.errors import PondearError, some_of
 from pondear.survey.cards.listing import absolute, is_within
-from pondear.survey.sites.folders import folder_name
+from pondear.survey.sites.folders import name_in_sites
 
 
 def withdraw(db: sqlite3.Connection, paths: Sequence[Path]) -> int:
@@ -21,7 +21,7 @@ def withdraw(db: sqlite3.Connection, paths: Sequence[Path]) -> int:
     for path in paths:
         own = absolute(path), str(path.resolve())
         if not any(is_within(each, place) for each in (*empty, *(f.path for f in files)) for place in own):
-            named = [folder for folder in folders if folder_name(folder) == str(path)]
+            named = [folder for folder in folders if name_in_sites(folder) == str(path)]
             if not named:
                 raise PondearError(
                     f"The survey has nothing from {path}. Its folders are: {some_of(folders, 40)}."

@@ -17,11 +17,11 @@ from pondear.database.settings import setting
 from pondear.node_runtime.errors import Reporter
 from pondear.node_runtime.zones import zone_named
 from pondear.survey.cards import clocks
-from pondear.survey.cards.counting import Census, CountedFile, is_cut_from
-from pondear.survey.cards.doubts import FAR_KM, Doubts, distance_km
+from pondear.survey.cards.counting import CountedFile, FileCounter, is_cut_from
+from pondear.survey.cards.doubts import FAR_KM, PlacingWarnings, distance_km
 from pondear.survey.cards.listing import Listing, is_within
 from pondear.survey.sites.file import SitesFile
-from pondear.survey.sites.folders import folder_key, folder_name
+from pondear.survey.sites.folders import folder_key, name_in_sites
 from pondear.survey.sites.nodes import deploy_nodes
 from pondear.survey.sites.rows import Position, SiteRow
 
@@ -37,12 +37,12 @@ def place(
 ) -> None:
     """Places every recording and node, updates the totals, and says what is in doubt. It needs a transaction."""
     channel = int(setting(db, "channel") or 0)
-    file, census, intake = SitesFile(db, sites_path), Census(db, channel, seen), Intake(db)
+    file, census, intake = SitesFile(db, sites_path), FileCounter(db, channel, seen), Intake(db)
     nodes = {folder_key(folder) for folder in sites.node_folders(db).values()}
     empty = _empty_folders(db, listing, {each.folder for each in census.files})
     file.match_retyped([*census.folders(), *empty, *nodes])
     counted = list(census.counted(lambda each: file.leaves_out(each.file.directory, each.folder)))
-    rows, doubts = _rows(file, counted), Doubts(census, sites_path)
+    rows, doubts = _rows(file, counted), PlacingWarnings(census, sites_path)
     doubts.of_rows(file, rows, empty, nodes)
     names = {row.site for each in (*rows, *map(file.rows_of, empty)) for row in each} - {""}
     placer = _Placer(db, file, intake, doubts)
@@ -67,7 +67,7 @@ def _empty_folders(db: sqlite3.Connection, listing: Listing, filled: set[str]) -
     unfilled = sorted({*earlier, *listing.folders} - filled)
     empty = [folder for folder in unfilled if not any(is_within(each, folder) for each in filled)]
     recordings.set_empty_folders(db, empty)
-    return list(map(folder_name, empty))
+    return list(map(name_in_sites, empty))
 
 
 def _rows(file: SitesFile, counted: Sequence[CountedFile]) -> list[list[SiteRow]]:
@@ -84,7 +84,7 @@ def _rows(file: SitesFile, counted: Sequence[CountedFile]) -> list[list[SiteRow]
 
 
 def _once_a_site(
-    placings: Iterable[tuple[Placing | None, CountedFile]], doubts: Doubts
+    placings: Iterable[tuple[Placing | None, CountedFile]], doubts: PlacingWarnings
 ) -> list[tuple[Placing, CountedFile]]:
     """Keeps one copy for each site, of those that lie in folders side by side."""
     copies: dict[tuple[int, object], dict[int, tuple[Placing, CountedFile]]] = defaultdict(dict)
@@ -99,7 +99,7 @@ def _once_a_site(
     return [pair for by_site in copies.values() for pair in by_site.values()]
 
 
-def _without_parts(placed: list[tuple[Placing, CountedFile]], doubts: Doubts) -> Iterator[Placing]:
+def _without_parts(placed: list[tuple[Placing, CountedFile]], doubts: PlacingWarnings) -> Iterator[Placing]:
     """Leaves out a file that was cut from another at its site."""
 
     def longest_first(pair: tuple[Placing, CountedFile]) -> tuple[int, float, int, bool]:
@@ -120,7 +120,9 @@ def _without_parts(placed: list[tuple[Placing, CountedFile]], doubts: Doubts) ->
 
 
 class _Placer:
-    def __init__(self, db: sqlite3.Connection, file: SitesFile, intake: Intake, doubts: Doubts) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, file: SitesFile, intake: Intake, doubts: PlacingWarnings
+    ) -> None:
         self._db, self._file, self._intake, self._doubts = db, file, intake, doubts
         self._ids: dict[str, int] = {}
         self._zones: dict[str, tzinfo] = {}

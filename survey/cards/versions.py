@@ -20,7 +20,7 @@ from pondear.recordings.audio.header import Header
 from pondear.recordings.audio.provenance import fingerprint
 from pondear.recordings.audio.recorders import origin
 from pondear.recordings.labels.grouping import joined_groups
-from pondear.survey.sites.folders import folder_name
+from pondear.survey.sites.folders import name_in_sites
 
 SAME_LENGTH_S = 0.25  # codecs pad by less
 _CONVERTED, _REWRITTEN = 0.7, 0.98  # the least correlation of sketches in two formats, and in one
@@ -79,7 +79,7 @@ class _Search:
         return not any(map(self._is_there, self._files_of[recording.id]))
 
     def namesakes(self) -> Pairs:
-        by_name, names = defaultdict(set), cache(folder_name)
+        by_name, names = defaultdict(set), cache(name_in_sites)
         for file in self._files:
             name = namesake_key(file.name)
             for place in (names(file.folder), file.directory):  # an earlier run may have taken another site

@@ -85,7 +85,7 @@ def is_day_first(cells: Iterable[str]) -> bool | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def moment(cell: str, day_first: bool | None) -> date | datetime:
+def date_or_time(cell: str, day_first: bool | None) -> date | datetime:
     """Reads a date, with its time if it has one other than the midnight that spreadsheets add."""
     text, seconds = _plain(cell), 0.0
     if timed := re.fullmatch(r"(.*\d)(?:,? |t)(\d\d?:.*)", text):

@@ -8,10 +8,10 @@ from pondear.node_runtime.spreadsheet import to_cell
 from pondear.recordings.labels.tables import Table
 from pondear.survey.sites.rows import COLUMNS
 
-Cells = dict[str, str | float]  # by column
+RowCells = dict[str, str | float]  # by column
 
 
-def edited(table: Table | None, changes: Sequence[tuple[int, Cells]]) -> bytes:
+def edited(table: Table | None, changes: Sequence[tuple[int, RowCells]]) -> bytes:
     """Gives the file with these cells on these lines, in its own separator, order of columns and line ends.
 
     Cells for line 0 make a new row.
@@ -25,7 +25,7 @@ def edited(table: Table | None, changes: Sequence[tuple[int, Cells]]) -> bytes:
     def written(value: str | float) -> str:
         return to_cell(value) if isinstance(value, str) else str(round(value, 6)).replace(".", decimal)
 
-    def line_of(row: list[str], cells: Cells) -> str:
+    def line_of(row: list[str], cells: RowCells) -> str:
         row += [""] * (width - len(row))
         for name, value in cells.items():
             if (at := columns[name]) is not None:

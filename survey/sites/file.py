@@ -19,7 +19,7 @@ from pondear.database.settings import save_setting, setting
 from pondear.node_runtime.files import replacing
 from pondear.recordings.labels.tables import fault
 from pondear.survey.sites.cells import protected
-from pondear.survey.sites.editing import Cells, edited
+from pondear.survey.sites.editing import RowCells, edited
 from pondear.survey.sites.folders import stored_path
 from pondear.survey.sites.rows import COLUMNS, Position, SiteRow, open_table, read_rows
 
@@ -162,9 +162,9 @@ class SitesFile:
         with replacing(self.path) as draft:
             draft.write_bytes(content)
 
-    def _cells_to_write(self, row: SiteRow) -> Cells:
+    def _cells_to_write(self, row: SiteRow) -> RowCells:
         """Returns all of a new row's cells, or those of an old one that are out of date or unprotected."""
-        cells: Cells = {}
+        cells: RowCells = {}
         if not row.line or row.is_unprotected:
             cells = {"folder": protected(row.folder), "site": protected(row.site)}
         if not row.line:

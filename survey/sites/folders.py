@@ -10,7 +10,7 @@ def stored_path(path: str) -> PurePath:
     return PurePosixPath(path) if path.startswith("/") else PureWindowsPath(path)
 
 
-def folder_name(path: str) -> str:
+def name_in_sites(path: str) -> str:
     """Returns the name that the folder at a stored path has in sites.csv."""
     return folder_key(stored_path(path).name or path)
 

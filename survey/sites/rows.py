@@ -87,7 +87,7 @@ def _read_row(path: Path, line: int, row: Mapping[str, str], day_first: bool | N
     east = read("longitude", partial(cells.degrees, most=180))
     if (north is None) != (east is None):
         raise fault(path, line, "it has only one of latitude and longitude. Give both, or neither.")
-    first, last = (read(name, partial(cells.moment, day_first=day_first)) for name in ("first", "last"))
+    first, last = (read(name, partial(cells.date_or_time, day_first=day_first)) for name in ("first", "last"))
     found = SiteRow(
         folder,
         cells.name(names[1]),

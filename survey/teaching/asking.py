@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pondear.survey.teaching.pool import Pool
+from pondear.survey.teaching.pool import EventPool
 from pondear.survey.teaching.season import Floats
 from pondear.train.fit.verdicts import Answers, nearest, spread
 
@@ -35,8 +35,8 @@ class ChosenEvent(NamedTuple):
     reason: Reason
 
 
-class Asker:
-    def __init__(self, pool: Pool, prominence: Floats) -> None:
+class ClipChooser:
+    def __init__(self, pool: EventPool, prominence: Floats) -> None:
         """Takes a pool, and how far each of its events stands out from steady noise, from 0 to 1."""
         self.pool, self._prominence = pool, prominence
         places, cosines = nearest(pool.directions, _REACH)

@@ -15,20 +15,20 @@ FEWEST_NIGHTS = 4  # for an interval
 _READY_CLIPS, _READY_NIGHTS, _READY_FOUND, _READY_RIGHT = 5, 3, 0.7, 0.9
 READY, NEEDS_MORE, NOT_HEARD = "ready", "needs more", "not heard here"
 
-Marks = NDArray[np.bool_]  # [clips, species]
+ClipLabels = NDArray[np.bool_]  # [clips, species]
 
 
-class Trial(NamedTuple):
+class Outcomes(NamedTuple):
     """What people and two models said of the judged clips."""
 
-    heard: Marks
-    known: Marks
-    old: Marks
-    new: Marks  # each row by a model that had learned nothing from that night
+    heard: ClipLabels
+    known: ClipLabels
+    old: ClipLabels
+    new: ClipLabels  # each row by a model that had learned nothing from that night
     night: NDArray[np.int64]
 
-    def where(self, kept: NDArray[np.bool_]) -> "Trial":
-        return Trial._make(column[kept] for column in self)
+    def where(self, kept: NDArray[np.bool_]) -> "Outcomes":
+        return Outcomes._make(column[kept] for column in self)
 
 
 class SpeciesCounts(NamedTuple):
@@ -39,12 +39,14 @@ class SpeciesCounts(NamedTuple):
     nights: int  # on which it was heard
 
 
-def tallies(trial: Trial, species: Sequence[str], earlier: Mapping[str, Mapping[str, int]]) -> dict[str, Any]:
+def tallies(
+    clips: Outcomes, species: Sequence[str], earlier: Mapping[str, Mapping[str, int]]
+) -> dict[str, Any]:
     """Counts the new model's hits and mistakes for each species, with those of earlier rounds added."""
-    absent, found = trial.known & ~trial.heard, {}
-    columns = trial.heard, trial.heard & trial.new, absent & trial.new, absent
+    absent, found = clips.known & ~clips.heard, {}
+    columns = clips.heard, clips.heard & clips.new, absent & clips.new, absent
     for place, label in enumerate(species):
-        nights = len(set(trial.night[trial.heard[:, place]]))
+        nights = len(set(clips.night[clips.heard[:, place]]))
         own = SpeciesCounts._make([*(int(column[:, place].sum()) for column in columns), nights])
         before = earlier.get(label, {})
         found[label] = {name: count + before.get(name, 0) for name, count in own._asdict().items()}
@@ -52,12 +54,12 @@ def tallies(trial: Trial, species: Sequence[str], earlier: Mapping[str, Mapping[
     return found
 
 
-def compare(trial: Trial) -> dict[str, Any] | None:
+def compare(clips: Outcomes) -> dict[str, Any] | None:
     """Counts both models' mistakes, with an interval on the difference from resampling whole nights."""
-    nights, night = np.unique(trial.night, return_inverse=True)
+    nights, night = np.unique(clips.night, return_inverse=True)
     if not len(nights):
         return None
-    old, new = (((said != trial.heard) & trial.known).sum(axis=1) for said in (trial.old, trial.new))
+    old, new = (((said != clips.heard) & clips.known).sum(axis=1) for said in (clips.old, clips.new))
     fewer, interval = np.bincount(night, old - new), None
     if len(nights) >= FEWEST_NIGHTS:
         resampled = np.concatenate([fewer @ drawn for drawn in resamples(len(nights))])
@@ -66,18 +68,18 @@ def compare(trial: Trial) -> dict[str, Any] | None:
         _, low, high = from_resamples(fewer.sum(), widened)
         interval = [int(np.floor(low)), int(np.ceil(high))]
 
-    def counts(said: Marks) -> dict[str, int]:
+    def counts(said: ClipLabels) -> dict[str, int]:
         return {
-            "found": int((said & trial.heard).sum()),
-            "false": int((said & trial.known & ~trial.heard).sum()),
+            "found": int((said & clips.heard).sum()),
+            "false": int((said & clips.known & ~clips.heard).sum()),
         }
 
     return {
         "clips": len(night),
         "nights": len(nights),
-        "heard": int(trial.heard.sum()),
-        "old": counts(trial.old),
-        "new": counts(trial.new),
+        "heard": int(clips.heard.sum()),
+        "old": counts(clips.old),
+        "new": counts(clips.new),
         "fewer_mistakes": int(fewer.sum()),
         "interval": interval,
     }

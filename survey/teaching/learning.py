@@ -11,7 +11,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES, Model
 from pondear.recordings.results.events import Events, judge
 from pondear.survey.teaching import comparison
-from pondear.survey.teaching.comparison import Trial
+from pondear.survey.teaching.comparison import Outcomes
 from pondear.survey.teaching.lesson import Lesson
 from pondear.survey.teaching.season import variation_of
 from pondear.train.features import settings
@@ -91,7 +91,7 @@ class Learner:
                 false_labels += np.bincount(said.label, minlength=len(false_labels))
         step(folds / (folds + 1), "Learning from every night")
 
-        trial = Trial(heard, known, old, new, night)
+        trial = Outcomes(heard, known, old, new, night)
         is_new = np.array([clip.verdict > _last_learned(each) for each in lessons for clip in each.checked])
         is_fair = is_new & (len(nights) > 1)
         # A model that is taught further has learned its earlier verdicts, so their earlier counts stand.

@@ -21,14 +21,14 @@ from pondear.survey.clips import clip_judged
 from pondear.survey.findings import Finding
 from pondear.survey.teaching.audio import events_of_file
 from pondear.survey.teaching.judged import JudgedEvents, answers_of, judged_in, rows_of
-from pondear.survey.teaching.pool import Pool
+from pondear.survey.teaching.pool import EventPool
 from pondear.survey.teaching.season import Floats, Rows, SeasonEvents, beliefs_of, load_season
 from pondear.train.features.examples import Examples
 from pondear.train.fit import verdicts
 from pondear.train.fit.verdicts import Answers
 
 
-class Checked(NamedTuple):
+class JudgedExample(NamedTuple):
     """A judged clip that has features."""
 
     verdict: int  # the id of the first on it
@@ -58,11 +58,11 @@ class Lesson:
 
         clips = [clip for clip in judged_in(db, season) if _says_anything(clip.finding)]
         species = np.array(model.labels) != BACKGROUND
-        pool = Pool(season, season.beliefs(model, np.arange(len(season)))[:, species], rows_of(clips))
+        pool = EventPool(season, season.beliefs(model, np.arange(len(season)))[:, species], rows_of(clips))
         sounds = (season.recordings[number].sound for number in season.recording[pool.rows])
         nights = list(map(night, season.site[pool.rows].tolist(), season.time[pool.rows].tolist(), sounds))
         parts = [season.events(pool.rows)]
-        self.checked: list[Checked] = []
+        self.checked: list[JudgedExample] = []
         self.without_sound = 0  # judged clips that have neither features nor audio
         for clip in clips:
             places, said = np.searchsorted(pool.rows, clip.rows), clip.verdict
@@ -72,7 +72,7 @@ class Lesson:
                 parts.append(events._replace(spans=events.spans + parts[-1].spans.max(initial=0) + (1 << 32)))
                 nights += [its_night] * len(places)
             if len(places):
-                self.checked.append(Checked(said.id, clip.finding, its_night, places))
+                self.checked.append(JudgedExample(said.id, clip.finding, its_night, places))
             else:
                 self.without_sound += 1
         self.events, self._nights = Events(*map(np.concatenate, zip(*parts, strict=True))), np.array(nights)

@@ -15,7 +15,7 @@ _SIZE = 4000  # events
 _AROUND = 3  # events on each side of a judged one
 
 
-class Pool:
+class EventPool:
     """All events of a small season. Of a large one: each species' likeliest, a random sample, and the judged."""
 
     def __init__(self, season: SeasonEvents, beliefs: Floats, judged: Rows) -> None:

@@ -36,7 +36,7 @@ Floats = NDArray[np.floating]
 Rows = NDArray[np.intp]
 
 
-class Index(NamedTuple):
+class SeasonIndex(NamedTuple):
     codes: NDArray[np.int8]  # [events, features]
     spans: NDArray[np.int64]  # [events, 2], in samples
     firsts: Rows  # the first row of each recording, and then the count of rows
@@ -47,7 +47,7 @@ class Index(NamedTuple):
 class SeasonEvents:
     """The events of the recordings that count, in order. A row is an event."""
 
-    def __init__(self, front_end: FrontEnd, recordings: Sequence[Analysed], index: Index) -> None:
+    def __init__(self, front_end: FrontEnd, recordings: Sequence[Analysed], index: SeasonIndex) -> None:
         self.front_end, self.recordings = front_end, recordings
         self._codes, self._spans, self._firsts, (self._centre, self._spread), self.whitening = index
         self.recording = np.repeat(np.arange(len(recordings)), np.diff(index.firsts))  # of each row
@@ -142,9 +142,9 @@ def load_season(db: sqlite3.Connection, folder: Path, front_end: FrontEnd) -> Se
         return SeasonEvents(front_end, recordings, _build(db, recordings, front_end))
     identities = np.array([(each.analysis, each.recording, each.seconds) for each in recordings])
     name = hashlib.blake2b(key.encode() + identities.tobytes(), digest_size=8).hexdigest()
-    paths = [folder / INDEX / f"{name}.{part}.npy" for part in Index._fields]
+    paths = [folder / INDEX / f"{name}.{part}.npy" for part in SeasonIndex._fields]
     try:
-        index = Index._make(np.asarray(np.load(path, mmap_mode="r")) for path in paths)
+        index = SeasonIndex._make(np.asarray(np.load(path, mmap_mode="r")) for path in paths)
     except (OSError, ValueError, EOFError):
         index = _build(db, recordings, front_end)
         with suppress(OSError):  # on a disk that is full or locked, it is built each time
@@ -158,16 +158,16 @@ def keep_index(db: sqlite3.Connection, folder: Path) -> None:
         load_season(db, folder, model.require_front_end())
 
 
-def _save(index: Index, paths: list[Path]) -> None:
+def _save(index: SeasonIndex, paths: list[Path]) -> None:
     for part, path in zip(index, paths, strict=True):
         with replacing(path) as partial, partial.open("wb") as file:
             np.save(file, np.asarray(part))
-    for field in Index._fields:
+    for field in SeasonIndex._fields:
         for stale in set(paths[0].parent.glob(f"*.{field}.npy")) - set(paths):
             stale.unlink()
 
 
-def _build(db: sqlite3.Connection, recordings: Sequence[Analysed], front_end: FrontEnd) -> Index:
+def _build(db: sqlite3.Connection, recordings: Sequence[Analysed], front_end: FrontEnd) -> SeasonIndex:
     width = feature_count(front_end)
 
     def audible(some: Sequence[Analysed]) -> Iterator[tuple[NDArray[np.int16], NDArray[np.int64]]]:
@@ -187,7 +187,8 @@ def _build(db: sqlite3.Connection, recordings: Sequence[Analysed], front_end: Fr
     variation = variation_of(front_end, sample) / spread
     sizes, axes = np.linalg.eigh(variation.T @ variation / len(variation))
     whitening = np.asarray(axes / np.sqrt(sizes + _LEAST_VARIANCE), np.float32)
-    return Index(np.concatenate(codes), np.concatenate(spans), firsts, np.array([centre, spread]), whitening)
+    scaling = np.array([centre, spread])
+    return SeasonIndex(np.concatenate(codes), np.concatenate(spans), firsts, scaling, whitening)
 
 
 def variation_of(front_end: FrontEnd, events: NDArray[np.number]) -> Floats:

@@ -28,7 +28,7 @@ from pondear.survey.teaching.likeness import SearchTarget, most_alike, prominenc
 from pondear.survey.teaching.season import Floats, Rows, SeasonEvents, beliefs_of, load_season
 
 if TYPE_CHECKING:
-    from pondear.survey.teaching.asking import Asker
+    from pondear.survey.teaching.asking import ClipChooser
 
 
 class SuggestedClip(NamedTuple):
@@ -52,7 +52,7 @@ class _ScoredSeason:
         self.model = surveys_model(db, folder)
         self.season = load_season(db, folder, self.model.require_front_end())
         self.species = species_of(db, self.model)
-        self.asker: Asker | None = None
+        self.chooser: ClipChooser | None = None
 
     @cached_property
     def beliefs(self) -> Floats:
@@ -86,8 +86,9 @@ class Teacher:
 
     def to_learn(self, db: sqlite3.Connection, count: int) -> list[SuggestedClip]:
         """Lists the unjudged clips from whose verdicts a model would learn most, best first."""
-        from pondear.survey.teaching.asking import Asker  # it needs SciPy, which a search must not wait for
-        from pondear.survey.teaching.pool import Pool
+        # These need SciPy, which a search must not wait for.
+        from pondear.survey.teaching.asking import ClipChooser
+        from pondear.survey.teaching.pool import EventPool
 
         with self._lock:
             scored = self._scored(db)
@@ -96,14 +97,14 @@ class Teacher:
             left_out = set(left_out_species(db))
             labels = [label for label in scored.species if label not in left_out]
             clips = judged_in(db, scored.season)
-            if scored.asker is None or not scored.asker.pool.holds(rows_of(clips)):
+            if scored.chooser is None or not scored.chooser.pool.holds(rows_of(clips)):
                 columns = [scored.species[label] for label in labels]
-                pool = Pool(scored.season, scored.beliefs[:, columns], rows_of(clips))
-                scored.asker = Asker(pool, prominence(scored.season, pool.rows))
-            pool = scored.asker.pool
+                pool = EventPool(scored.season, scored.beliefs[:, columns], rows_of(clips))
+                scored.chooser = ClipChooser(pool, prominence(scored.season, pool.rows))
+            pool = scored.chooser.pool
             labels += sorted({label for clip in clips for label in clip.finding.heard} - set(labels))
             suggested = []
-            for place, species, reason in scored.asker.questions(pool.answers(clips, labels), count):
+            for place, species, reason in scored.chooser.questions(pool.answers(clips, labels), count):
                 label = None if species is None else labels[species]
                 suggested.append(SuggestedClip(scored.clip(db, pool.rows[place], label), reason))
             return suggested

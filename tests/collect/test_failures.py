@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from pondear import api
-from pondear.collect.service import Limit
+from pondear.collect.service import RateLimit
 from pondear.recordings.labels import dataset
 
 BUSY = (429, {"error": "Too Many Requests", "status": 429})
@@ -23,7 +23,7 @@ def test_searches_are_a_second_apart(archives, post, collect, clock):
 
 
 def test_a_limit_waits_until_the_oldest_use_has_lapsed(clock):
-    limit = Limit(100, 3600, of_bytes=True)
+    limit = RateLimit(100, 3600, of_bytes=True)
     for size in 60, 60:
         assert limit.reserve() == 0
         limit.spend(size)

@@ -139,9 +139,11 @@ def test_cells_as_people_and_spreadsheets_write_them():
         "April 12, 2026",
         "4/12/26 0:00",
     ):
-        assert cells.moment(text, False) == date(2026, 4, 12)
+        assert cells.date_or_time(text, False) == date(2026, 4, 12)
     for text in ("2026-04-12T18:30:00", "12/04/2026 6:30 PM"):
-        assert cells.moment(text, cells.is_day_first([text, "20/04/2026"])) == datetime(2026, 4, 12, 18, 30)
+        assert cells.date_or_time(text, cells.is_day_first([text, "20/04/2026"])) == datetime(
+            2026, 4, 12, 18, 30
+        )
 
 
 def test_a_gateways_file_places_its_nodes(make_pond, db, tmp_path):

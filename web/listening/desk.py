@@ -174,7 +174,7 @@ def question() -> Json:
 
 @blueprint.get("/api/names")
 def names() -> list[Json]:
-    return [reading._asdict() for reading in naming.readings(request.args.get("typed", ""), current.choice())]
+    return [match._asdict() for match in naming.match_names(request.args.get("typed", ""), current.choice())]
 
 
 def _finding(asked: Question) -> Finding:

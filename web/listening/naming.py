@@ -14,7 +14,7 @@ _LONGEST_NAME = 60  # bytes, as it becomes a folder's
 _MOST_NAMES, _MOST_CANDIDATES = 20, 6
 
 
-class Reading(NamedTuple):
+class NameMatch(NamedTuple):
     """What one typed name is taken for. With no `label`, the listener must choose, or add it as new."""
 
     typed: str
@@ -23,23 +23,23 @@ class Reading(NamedTuple):
     candidates: list[dict[str, str]]
 
 
-def readings(text: str, chosen: Choice) -> list[Reading]:
+def match_names(text: str, chosen: Choice) -> list[NameMatch]:
     """Splits a text at its commas, unless it is one species' name as a whole."""
     is_one = text.strip() in (*chosen.all_species, *map(chosen.name, chosen.all_species))
     parts = [text] if is_one else _SEPARATORS.split(text)[:_MOST_NAMES]
-    return [_reading(part.strip(), chosen) for part in parts if part.strip()]
+    return [_match_name(part.strip(), chosen) for part in parts if part.strip()]
 
 
-def _reading(typed: str, chosen: Choice) -> Reading:
+def _match_name(typed: str, chosen: Choice) -> NameMatch:
     """Matches a typed name to a species. A part of a name is enough if only one species has it."""
     matcher, key = chosen.matcher, name_key(typed)
     found = matcher.matches(typed) or [
         label for label in chosen.all_species if any(key in name_key(name) for name in matcher.names(label))
     ]
     if len(found) == 1:
-        return Reading(typed, found[0], chosen.name(found[0]), [])
-    candidates = (found or matcher.suggest(typed))[:_MOST_CANDIDATES]
-    return Reading(typed, None, None, [{"label": label, "name": chosen.name(label)} for label in candidates])
+        return NameMatch(typed, found[0], chosen.name(found[0]), [])
+    labels = (found or matcher.suggest(typed))[:_MOST_CANDIDATES]
+    return NameMatch(typed, None, None, [{"label": label, "name": chosen.name(label)} for label in labels])
 
 
 def new_label(typed: str, chosen: Choice) -> str:

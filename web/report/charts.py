@@ -18,7 +18,7 @@ _MOST_TICKS = 4
 Strip = dict[str, str]  # an SVG path for each mark
 
 
-class Curve(NamedTuple):
+class TemperatureCurve(NamedTuple):
     path: str
     lowest: float
     highest: float
@@ -70,7 +70,7 @@ def calling_by_hour(season: SeasonFacts, label: str) -> list[float | None]:
     return [3600 * count / spent if spent else None for count, spent in zip(detections, seconds, strict=True)]
 
 
-def temperature_curve(season: SeasonFacts) -> Curve | None:
+def temperature_curve(season: SeasonFacts) -> TemperatureCurve | None:
     """Draws each night's mean over the sites as a step. Nights with no reading leave a gap."""
     readings = defaultdict(list)
     for (_, night), degrees in season.temperatures.items():
@@ -83,4 +83,4 @@ def temperature_curve(season: SeasonFacts) -> Curve | None:
     for at, degrees in means.items():
         y = 95 - 90 * (degrees - lowest) / (highest - lowest) if highest > lowest else 50
         steps.append(f"{'L' if at - 1 in means else 'M'}{at} {y:.0f}h1")
-    return Curve("".join(steps), lowest, highest)
+    return TemperatureCurve("".join(steps), lowest, highest)

@@ -15,7 +15,7 @@ from pondear.survey.presence import Presence, Status, presences, surveyed_nights
 from pondear.web.marks import CONFIRMED, PRESENT, REJECTED, TO_CHECK, mark_of
 from pondear.web.wording import common_name
 
-SiteNight = tuple[int, int]
+_SiteAndNight = tuple[int, int]
 _EVIDENCE = (CONFIRMED, PRESENT, TO_CHECK, REJECTED)
 
 
@@ -64,7 +64,7 @@ class SeasonFacts:
         """Gives a site's species list: those present on any night, checked or not."""
         return [record for record in self.by_site[site.id] if record.present]
 
-    def dated_verdicts(self) -> Iterable[tuple[SiteNight, verdicts.Verdict]]:
+    def dated_verdicts(self) -> Iterable[tuple[_SiteAndNight, verdicts.Verdict]]:
         for verdict in verdicts.dated_at(self.db, self.site_by_id):
             if verdict.site and verdict.time is not None:
                 yield (verdict.site, night_of(verdict.time, self.site_by_id[verdict.site].zone)), verdict
@@ -78,7 +78,7 @@ class SeasonFacts:
             present = [row for row in rows if row.status == Status.PRESENT]
             yield SpeciesAtSite(self.site_by_id[site], label, rows, Counter(map(mark_of, rows)), present)
 
-    def _temperatures(self) -> dict[SiteNight, float]:
+    def _temperatures(self) -> dict[_SiteAndNight, float]:
         """Averages the degrees Celsius in the headers of each night's recordings."""
         readings = defaultdict(list)
         for each in self.recordings:

@@ -61,7 +61,7 @@ def _cells(detections: Iterable[float], listened_s: Iterable[float]) -> list[Hea
     return [HeatCell(int(count), seconds) for count, seconds in zip(detections, listened_s, strict=True)]
 
 
-class Effort:
+class EffortGrid:
     """The seconds in which a species, or any, could have been heard: by column and hour, and the sums."""
 
     def __init__(self, chosen: Selection, timeline: Timeline, label: str | None) -> None:
@@ -99,7 +99,7 @@ class Activity:
                 newest = max(newest, tally.night)
         self.ever = dict(sorted(self.ever.items(), key=lambda item: min(item[1].nights)))
         self.total = sum(map(sum, counts.values()))
-        self.listening = Effort(chosen, timeline, self.species)
+        self.listening = EffortGrid(chosen, timeline, self.species)
         self._listening = self._listening_for(sorted(counts, key=lambda label: chosen.name(label).casefold()))
         self.by_night = HeatMap(
             {label: _cells(counts[label], spent.by_column) for label, spent in self._listening.items()}
@@ -116,14 +116,14 @@ class Activity:
         self.by_site = sorted(by_site.items(), key=lambda item: -item[1][-1])
         self.latest = tallies.latest(chosen.db, self._scope, newest, _LATEST) if newest else []
 
-    def _listening_for(self, labels: Sequence[str]) -> dict[str, Effort]:
+    def _listening_for(self, labels: Sequence[str]) -> dict[str, EffortGrid]:
         """Reads each species' effort, once for all the species that the same models know."""
         models = tallies.models_that_listened(self._db)
         read = {} if self.species else {(True,) * len(models): self.listening}
         found = {}
         for label in labels:
             able = tuple(can_hear(self._db, model, label) for model in models)
-            found[label] = read[able] = read.get(able) or Effort(self._chosen, self._timeline, label)
+            found[label] = read[able] = read.get(able) or EffortGrid(self._chosen, self._timeline, label)
         return found
 
     def _species_by_hour(self) -> dict[str, list[HeatCell]]:

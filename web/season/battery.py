@@ -13,13 +13,13 @@ _FALLS = ((7, 0.05), (180, 0.25))
 _FEWEST_READINGS = 2  # at each end, so that one dip under load is no fall
 
 
-class Fall(NamedTuple):
+class VoltageFall(NamedTuple):
     from_mv: float
     to_mv: float
     seconds: float
 
 
-def fall(db: sqlite3.Connection, node: int, latest: float) -> Fall | None:
+def fall(db: sqlite3.Connection, node: int, latest: float) -> VoltageFall | None:
     """Compares the medians of whole days where it can, which evens out cold nights and a solar panel."""
     for days, share in _FALLS:
         since = nodes.first_battery_reading(db, node, latest - days * DAY_S, latest)
@@ -27,7 +27,7 @@ def fall(db: sqlite3.Connection, node: int, latest: float) -> Fall | None:
         before = nodes.battery_readings(db, node, since, since + window_s)
         now = nodes.battery_readings(db, node, latest - window_s, latest)
         if min(len(before), len(now)) >= _FEWEST_READINGS and median(now) <= (1 - share) * median(before):
-            return Fall(median(before), median(now), latest - since)
+            return VoltageFall(median(before), median(now), latest - since)
     return None
 
 

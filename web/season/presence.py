@@ -44,7 +44,7 @@ class GridCell(NamedTuple):
         return MARKS[self.mark][1] + found + (f" in {time_listened(self.seconds)}" if self.seconds else "")
 
 
-Cells = dict[tuple[int, str], list[GridCell]]  # by site and species
+GridCells = dict[tuple[int, str], list[GridCell]]  # by site and species
 
 
 def summed(rows: Iterable[Presence]) -> GridCell:
@@ -87,7 +87,7 @@ class GridRow(NamedTuple):
         return self.rank < _RANKS[NOT_HEARD]
 
 
-def _cells(chosen: Selection, sites: list[Site], labels: list[str], timeline: Timeline) -> Cells:
+def _cells(chosen: Selection, sites: list[Site], labels: list[str], timeline: Timeline) -> GridCells:
     nights: dict[tuple[int, str], list[list[Presence]]] = defaultdict(lambda: [[] for _ in timeline.columns])
     for row in presences(chosen.db, [site.id for site in sites], labels, timeline.first, timeline.last):
         if (column := timeline.index.get(row.night)) is not None:
@@ -95,7 +95,9 @@ def _cells(chosen: Selection, sites: list[Site], labels: list[str], timeline: Ti
     return {(site.id, label): list(map(summed, nights[site.id, label])) for site in sites for label in labels}
 
 
-def _remembered_cells(chosen: Selection, sites: list[Site], labels: list[str], timeline: Timeline) -> Cells:
+def _remembered_cells(
+    chosen: Selection, sites: list[Site], labels: list[str], timeline: Timeline
+) -> GridCells:
     """Returns the cells, from memory if no site has changed, since an open page asks every few seconds."""
     served, asked = current.served(), (sites, labels, chosen.listed_species, timeline.columns)
     last = served.last_grid

@@ -14,7 +14,7 @@ import pytest
 
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.daemon.check import check
-from pondear.node_runtime.daemon.delivery import Delivery
+from pondear.node_runtime.daemon.delivery import Dispatcher
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.sources import alsa, microphone
@@ -178,7 +178,9 @@ def test_slow_analysis_keeps_the_times_of_capture_and_reports_lag_and_loss(
     )
     monkeypatch.setattr(microphone, "BACKLOG_S", 1.5)
     monkeypatch.setattr(microphone, "_SLACK_S", 0.1)
-    monkeypatch.setattr(microphone, "time_block", lambda end, seconds, *_: microphone.Timed(end + seconds, 0))
+    monkeypatch.setattr(
+        microphone, "time_block", lambda end, seconds, *_: microphone.Timing(end + seconds, 0)
+    )
     plug_in(calls)
     node = listen(**I2S)
     until(
@@ -266,9 +268,9 @@ def test_a_model_with_another_rate_reopens_the_device(plug_in, listen, until, ca
     plug_in(calls)
     model, node = make_model(rate=24000, seed=1), listen(**I2S)
     offers = [model]
-    monkeypatch.setattr(Delivery, "use", lambda delivery, model: delivery._outbox.use(offers.pop()))
+    monkeypatch.setattr(Dispatcher, "use", lambda delivery, model: delivery._outbox.use(offers.pop()))
     until(node.detections)
-    monkeypatch.setattr(Delivery, "offered", property(lambda _: offers[0] if offers else None))
+    monkeypatch.setattr(Dispatcher, "offered", property(lambda _: offers[0] if offers else None))
     until(
         lambda: sum(int(beat["listened_s"]) for beat in node.heartbeats() if beat["model"] == model.id) >= 2
     )

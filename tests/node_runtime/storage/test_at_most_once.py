@@ -9,7 +9,7 @@ import pytest
 from pondear.node_runtime.link.radio import parse_radio
 from pondear.node_runtime.storage import marks
 from pondear.node_runtime.uplinks.lorawan import Session
-from pondear.node_runtime.uplinks.lorawan_note import describe
+from pondear.node_runtime.uplinks.lorawan_note import make_note
 from pondear.node_runtime.wire.packets import decode
 from pondear.node_runtime.wire.sender import DetectedEvent
 
@@ -27,7 +27,7 @@ def test_ten_detections_go_on_the_air_once(open_outbox, set_clock, until, monkey
 
     radio, modem, clock = parse_radio("wio-e5", "wio-e5:///none?region=EU868"), WioE5(), set_clock()
     outbox, confidences = open_outbox(clock), [n / 255 for n in range(200, 210)]
-    outbox.commit(describe(Session(radio, outbox, None).transmitter, (), clock) | {"device": DEV_EUI})
+    outbox.commit(make_note(Session(radio, outbox, None).transmitter, (), clock) | {"device": DEV_EUI})
     outbox.send_as(DEV_EUI)  # its modem has answered before
     for confidence in confidences:
         outbox.add(DetectedEvent(0, 800, 1, confidence))

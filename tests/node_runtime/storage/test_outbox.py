@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import pytest
 
 from pondear.node_runtime.clock import Clock
-from pondear.node_runtime.daemon.delivery import Delivery
+from pondear.node_runtime.daemon.delivery import Dispatcher
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage import lines, marks, segments
@@ -344,7 +344,7 @@ def test_a_node_with_no_uplink_deletes_nothing_and_counts_what_it_loses(
     monkeypatch.setattr(outbox_module, "MEMORY_RECORDS", 1000)
     monkeypatch.setattr(Console, "add", lambda console, record: None)
     settings = NodeSettings(state=tmp_path, queue_mb=0.1, write_interval=0, name="pond")
-    delivery, text = Delivery(settings, node_model, Clock(RATE)), io.StringIO()
+    delivery, text = Dispatcher(settings, node_model, Clock(RATE)), io.StringIO()
     for second in range(0, 8000, 100):
         for record in map(call, range(second, second + 100)):
             delivery.add(record)

@@ -123,7 +123,7 @@ def test_a_model_of_another_front_end_is_refused(season, make_model):
 def summary(old_wrong, new_wrong, nights):
     """Of 60 clips of one species, of which each model misses the first few."""
     heard, number = np.ones((60, 1), bool), np.arange(60)
-    trial = comparison.Trial(
+    trial = comparison.Outcomes(
         heard, heard, (number >= old_wrong)[:, None], (number >= new_wrong)[:, None], number % nights
     )
     figures = {
