@@ -52,6 +52,8 @@ class LogEntry(NamedTuple):
 
 
 class Folder:
+    """Knows what a folder holds, and adds recordings and labels to it."""
+
     def __init__(self, path: Path, commercial: bool) -> None:
         """Reads the folder, if it is there. Nothing is written until a recording is added."""
         if path.is_file():

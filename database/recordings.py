@@ -1,4 +1,8 @@
-"""The recordings from cards: what they are, where their files were last seen, and where they count."""
+"""Stores the recordings from cards: what they are, where their files were last seen, and where they count.
+
+A recording is one content of bytes, which several files may have. Recordings that hold the same audio, such as a WAV
+and its FLAC, are versions of one sound. A placing is the site and the time at which a sound counts.
+"""
 
 import os
 import sqlite3

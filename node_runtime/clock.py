@@ -33,7 +33,7 @@ class Clock:
         self._network_offset: float | None = None
 
     def steady(self) -> float:
-        """Seconds since the machine started."""
+        """Returns the seconds since the machine started."""
         if sys.platform == "linux":
             return time.clock_gettime(time.CLOCK_BOOTTIME)  # it runs on through a suspend
         return time.monotonic()

@@ -109,7 +109,7 @@ def _move(partial: Path, path: Path) -> None:
 
 @cache
 def _writers(folder: Path) -> dict[str, list[int]]:
-    """For each name, the processes that had a partial file in the folder when this one first wrote there."""
+    """Lists by name the processes that had a partial file in the folder when this one first wrote there."""
     found = defaultdict(list)
     with suppress(OSError):
         for file in folder.iterdir():

@@ -1,4 +1,4 @@
-"""The audio of clips. Evidence is cut while its cards are mounted, since most are not when it is reviewed."""
+"""Cuts and finds the audio of clips. It is cut while the cards are mounted, since most are not at the review."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +18,7 @@ EVIDENCE = "evidence"  # in the survey's folder
 _UNNAMED = "unnamed"  # the folder of the clips for which no species is suggested
 _SECONDS_A_SPARE = 600  # listened, for each clip beyond those that a review needs
 _FEWEST_SPARES = 30
-_FAIR_SAMPLE = 60  # sure presences whose best clip is cut, in the order of the lottery
+_FAIR_SAMPLE = 60  # sure presences whose best clip is cut, in their random order
 _THREADS = 4  # cutting mostly waits for the card and the disk
 
 
@@ -27,7 +27,7 @@ class CardMissing(PondearError):
 
 
 def evidence_path(folder: Path, clip: Clip) -> Path:
-    """Where a clip is cut to. Its name has no clock time, which a correction would move."""
+    """Returns the path that a clip is cut to. Its name has no clock time, which a correction would move."""
     stem = folder_name(clip.file.stem[:32]) if clip.file else ""
     channel = f"channel{clip.channel}" if clip.channel else ""
     name = "_".join(filter(None, (folder_name(clip.site[:16]), stem, channel)))
@@ -39,13 +39,13 @@ def _ending(clip: Clip, content: str | None) -> str:
 
 
 def name_endings(db: sqlite3.Connection, clip: Clip) -> tuple[str, ...]:
-    """The ends of the names that a clip may have been given. They stay when its recording is moved or renamed."""
+    """Lists the endings that a clip's name may have. They stay when its recording is moved or renamed."""
     versions = recordings.versions_of(db, clip.recording) if clip.recording else [("", None)]
     return tuple(dict.fromkeys(_ending(clip, content) for content, _ in versions))
 
 
 def clip_file(db: sqlite3.Connection, folder: Path, clip: Clip) -> Path:
-    """A clip's WAV file, which is cut now if it has not been."""
+    """Returns a clip's WAV file, which is cut now if it has not been."""
     path = evidence_path(folder, clip)
     if path.is_file():
         return path
@@ -89,7 +89,7 @@ def _holds(path: str, content: str) -> bool:
 
 
 def _mounted(db: sqlite3.Connection, clip: Clip, holds: Callable[[str, str], bool]) -> Path | None:
-    """A file that has the clip's sound."""
+    """Finds a mounted file that has the clip's sound."""
     versions = recordings.versions_of(db, clip.recording) if clip.recording else []
     return next((Path(path) for content, path in versions if path and holds(path, content)), None)
 
@@ -105,7 +105,7 @@ def _cut(folder: Path, clip: Clip, source: Path) -> Path:
 
 
 def _wanted(db: sqlite3.Connection, rows: list[Presence]) -> Iterator[Clip]:
-    """The clips that a review asks first, and then some spares.
+    """Yields the clips that a review asks first, and then some spares.
 
     Those are all the clips of each species' best night at each site, and the best clip of each presence to check
     and of a fair sample of the sure ones.

@@ -36,6 +36,8 @@ def _updater(settings: NodeSettings, name: str) -> Updater:
 
 
 class Dispatcher:
+    """Passes each record to the queue or the console, and runs the uplink in a thread of its own."""
+
     def __init__(self, settings: NodeSettings, model: Model, clock: Clock) -> None:
         name = settings.node_name()
         self._uplink = uplink = choose_uplink(settings.uplink, name)

@@ -48,7 +48,7 @@ class Transmitter:
         library().pondear_lorawan_resume(byref(self.state), byref(self._radio), self.calls, *times)
 
     def restarted(self, now_ms: int) -> "Transmitter":
-        """A copy, as it would be after a restart now."""
+        """Returns a copy, as it would be after a restart now."""
         copy = Transmitter(self._radio, 0, len(self.calls), now_ms)
         copy.state = LoRaWANState.from_buffer_copy(self.state)
         copy.calls = type(self.calls).from_buffer_copy(self.calls)

@@ -98,7 +98,7 @@ def _windows(text: str) -> list[WindowOfDay]:
 
 
 def _duty(text: str) -> tuple[int, int]:
-    """The seconds of listening, and of the whole cycle. A number with no unit takes the other's, or minutes."""
+    """Reads the seconds of listening and of the cycle. A number with no unit takes the other's, or minutes."""
     compact = "".join(text.lower().split()).replace(",", ".")
     if compact == "always":
         return 0, 0

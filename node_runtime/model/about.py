@@ -55,7 +55,7 @@ class About:
     licence: str = ""  # what the recordings' licences make the model's; empty if they state none
 
     def to_json(self) -> dict[str, Any]:
-        """The fields that differ from their defaults."""
+        """Returns the fields that differ from their defaults."""
         usual = asdict(About())
         return {name: value for name, value in asdict(self).items() if value != usual[name]}
 
@@ -68,14 +68,14 @@ class About:
         )
 
     def notice(self) -> str:
-        """The licence and the number of credits, for the foot of a page. It is empty if there are neither."""
+        """Words the licence and the number of credits for the foot of a page. With neither, it is empty."""
         sources = f"The model learned from recordings by {len(self.credits):,} credited source(s)."
         licence = f"The model's licence is {self.licence}."
         return f"{sources if self.credits else ''} {licence if self.licence else ''}".strip()
 
 
 def credits_text(about: About) -> str:
-    """The licence, the species and every credit, as plain text. It is empty if nobody is credited."""
+    """Writes the licence, the species and every credit as plain text. It is empty if nobody is credited."""
     if not about.credits and not about.licence:
         return ""
     lines = [about.notice(), "Keep this file with the model, and with anything that you make from it."]

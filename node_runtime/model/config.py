@@ -21,7 +21,7 @@ CUTS = 16  # the length of the table that subtracts noise in logarithms
 
 
 def model_config(model: Model) -> ModelConfig:
-    """The filled `pondear_model`."""
+    """Fills a `pondear_model`."""
     net = model.network
     return ModelConfig(
         id=int(model.id[:8], 16),

@@ -136,7 +136,7 @@ class Model:
             partial.write_text(self.text(), encoding="ascii", newline="\n")
 
     def text(self) -> str:
-        """The content of its file."""
+        """Returns the content of its file."""
         document = {"format": FORMAT, "version": VERSION, "id": self.id, **self._content(versions.to_json)}
         document["evaluation"] = self.evaluation
         if about := self.about.to_json():

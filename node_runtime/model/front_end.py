@@ -85,7 +85,7 @@ class FrontEnd:
             )
 
     def hops(self, seconds: float, most: int = 65535) -> int:
-        """A duration as a count of hops, from 1 to `most`."""
+        """Turns a duration into a count of hops, from 1 to `most`."""
         return max(1, min(round(seconds * self.rate / self.hop), most))
 
 

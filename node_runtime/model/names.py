@@ -91,7 +91,7 @@ class NameMatcher:
                     self._by_binomial[key].add(label)
 
     def names(self, label: str) -> list[str]:
-        """Every name of a class, its label first."""
+        """Lists every name of a class, its label first."""
         species = self._species[label]
         common = [name for one in _with_members(species) for name in one.common]
         return list(dict.fromkeys([label, *common, *_scientific_names(species)]))
@@ -100,12 +100,12 @@ class NameMatcher:
         return bool(_scientific_names(self._species[label]))
 
     def find(self, name: str) -> str | None:
-        """The label that a name means, or None if it means no class or several."""
+        """Finds the label that a name means, or gives None if it means no class or several."""
         found = self.matches(name)
         return found[0] if len(found) == 1 else None
 
     def matches(self, name: str) -> list[str]:
-        """Every class that has this name."""
+        """Lists every class that has this name."""
         if name in self._species:
             return [name]
         found = self._exact(name)
@@ -120,7 +120,7 @@ class NameMatcher:
         return self._by_label.get(key) or self._by_name.get(key) or self._by_binomial.get(binomial, set())
 
     def suggest(self, name: str) -> list[str]:
-        """Classes that a name may mean: it is a slip for one of their names, a part of one, or holds one."""
+        """Lists the classes that a name may mean: it is a slip for one of their names, a part of one, or holds one."""
         from difflib import get_close_matches  # the daemon has no memory to spare for it
 
         if found := self.matches(name):

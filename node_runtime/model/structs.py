@@ -110,7 +110,7 @@ class ModelConfig(_Config):
 
 
 def arrays_of(config: Structure) -> dict[int, Any]:
-    """The arrays to which a config's members point, by address."""
+    """Finds the arrays to which a config's members point, by address."""
     return _arrays_in(config._objects)
 
 

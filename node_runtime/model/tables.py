@@ -26,7 +26,7 @@ class _Slope(NamedTuple):
 
 
 def spectrum_work_words(frame: int) -> int:
-    """The number of the FFT's complex points, each of which takes a word."""
+    """Counts the FFT's complex points, each of which takes a word."""
     return (1 << (frame - 1).bit_length()) // 2
 
 

@@ -26,7 +26,7 @@ _VERSION_1_FIELDS = {
 
 
 def implied_values(kind: Any) -> dict[str, Any]:
-    """For each field of a part of a model that a file may lack, the value that it then has."""
+    """Lists the fields of a part of a model that a file may lack, with the value that each then has."""
     original = _VERSION_1_FIELDS[kind.__name__].split()
     return {
         member.name: member.metadata.get(IMPLIED, member.default)
@@ -36,7 +36,7 @@ def implied_values(kind: Any) -> dict[str, Any]:
 
 
 def to_json(part: Any) -> dict[str, Any]:
-    """Every field of a part of a model, with bytes as base64."""
+    """Returns every field of a part of a model, with bytes as base64."""
     return {
         name: base64.b64encode(value).decode() if isinstance(value, bytes) else value
         for name, value in vars(part).items()
@@ -44,7 +44,7 @@ def to_json(part: Any) -> dict[str, Any]:
 
 
 def from_json(kind: Any, stored: Mapping[str, Any]) -> Any:
-    """A part of a model from its JSON of any version. Fields that `kind` lacks are passed over."""
+    """Reads a part of a model from its JSON of any version. Fields that `kind` lacks are passed over."""
     migrated, values = implied_values(kind) | dict(stored), {}
     for member in fields(kind):
         value = migrated[member.name]
@@ -59,7 +59,7 @@ def from_json(kind: Any, stored: Mapping[str, Any]) -> Any:
 
 
 def identifying(part: Any) -> dict[str, Any]:
-    """The fields of a part of a model that go into its id."""
+    """Returns the fields of a part of a model that go into its id."""
     implied = implied_values(type(part))
     return {
         name: value for name, value in to_json(part).items() if name not in implied or value != implied[name]

@@ -33,7 +33,7 @@ class Chunks(NamedTuple):
         return self.contents.get(name, b"").decode(errors="replace")
 
     def info(self, name: bytes) -> str:
-        """A text of the INFO list, such as the comment, ICMT."""
+        """Returns a text of the INFO list, such as the comment, ICMT."""
         info, at = self.contents.get(b"INFO", b""), 0
         while at + 8 <= len(info):
             end = at + 8 + int.from_bytes(info[at + 4 : at + 8], "little")
@@ -71,12 +71,12 @@ class _Walker:
         return self._file.read(count)
 
     def _header(self, at: int) -> tuple[bytes, int]:
-        """A chunk's name and the size of its content. The name is empty past the end of the file."""
+        """Reads a chunk's name and the size of its content. The name is empty past the end of the file."""
         header = self._bytes(at, 8)
         return header[:4] if len(header) == 8 else b"", int.from_bytes(header[4:], "little")
 
     def _padded(self, end: int) -> int:
-        """Where the next chunk starts. Some writers leave out the padding."""
+        """Finds where the next chunk starts. Some writers leave out the padding."""
         return end + 1 if end % 2 and not _NAME.fullmatch(self._bytes(end, 4)) else end
 
     def _keep_chunks(self, at: int) -> int:

@@ -172,7 +172,7 @@ def design_resampler(source: int, target: int, *, for_chip: bool = False) -> Res
 
 
 def integer_gain(gain_db: float) -> tuple[int, int]:
-    """The `gain_bits` and `gain_q7` of a `pondear_input`."""
+    """Turns decibels into the `gain_bits` and `gain_q7` of a `pondear_input`."""
     fraction, exponent = math.frexp(10 ** (gain_db / 20))
     return exponent - 1, round(256 * fraction)
 
@@ -199,7 +199,7 @@ class _AutomaticGain:
 
 
 def _spaced_samples(data: bytes, format: Format, index: int, first: int) -> list[int]:
-    """Every `_PAIRS_APART`th sample of one channel, at the scale of an int32."""
+    """Takes every `_PAIRS_APART`th sample of one channel, at the scale of an int32."""
     size, width = ENCODINGS[format.encoding]
     at, step = first * format.stride + index * size, _PAIRS_APART * format.stride
     words = bytearray(4 * len(range(at, len(data), step)))

@@ -41,7 +41,7 @@ class Wav(NamedTuple):
         return self.frames / self.format.rate
 
     def stored(self, frames: int, first: int = 0, last: int | None = None) -> Iterator[bytes]:
-        """Blocks of whole frames from `first` up to `last`, as they are stored."""
+        """Yields blocks of whole frames from `first` up to `last`, as they are stored."""
         stride = self.stride
         left = ((self.frames if last is None else min(last, self.frames)) - first) * stride
         with self.path.open("rb") as file:
@@ -51,7 +51,7 @@ class Wav(NamedTuple):
                 yield data[: len(data) - len(data) % stride]
 
     def blocks(self, frames: int) -> Iterator[bytes]:
-        """Blocks in `format`. Floats that pass full scale are scaled to fit."""
+        """Yields blocks in `format`. Floats that pass full scale are scaled to fit."""
         if not self.floats:
             for data in self.stored(frames):
                 yield data.translate(_SIGNED) if self.width == 1 else data
@@ -98,7 +98,7 @@ def wav_of(path: Path, file: BinaryIO, chunks: Chunks) -> Wav | None:
 
 
 def time_expansion(chunks: Chunks, rate: int) -> int:
-    """How many times slower than life the header's `rate` plays the file, by GUANO's field TE."""
+    """Reads how many times slower than life the header's `rate` plays the file, from GUANO's field TE."""
     found = _TIME_EXPANSION.search(chunks.text(b"guan"))
     # A header that already has the true rate would give one that no recorder has.
     return int(found[1]) if found and int(found[1]) * rate <= _HIGHEST_TRUE_RATE else 1

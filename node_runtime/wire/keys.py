@@ -19,7 +19,7 @@ class Key(NamedTuple):
     content: bytes
 
     def line(self) -> bytes:
-        """The content of its file."""
+        """Returns the content of its file."""
         return f"{self.kind} {self.content.hex()}\n".lstrip().encode()
 
 

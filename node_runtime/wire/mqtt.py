@@ -54,7 +54,7 @@ class Broker:
         return f"{self.prefix}/{node}/ack"
 
     def node_of(self, topic: str) -> str | None:
-        """The node that publishes on a topic, or None if it is not a node's."""
+        """Names the node that publishes on a topic, or gives None if it is not a node's."""
         node = topic.removeprefix(f"{self.prefix}/").removesuffix("/up")
         return node if NODE_NAME.fullmatch(node) and topic == self.up_topic(node) else None
 

@@ -39,11 +39,11 @@ class Offer(NamedTuple):
     signature: bytes = b""
 
     def text(self, node: str) -> bytes:
-        """What the owner signs: this order, to this node."""
+        """Returns what the owner signs: this order, to this node."""
         return b"pondear order" + struct.pack(">QI32s", self.serial, self.size, self.sha256) + node.encode()
 
     def secret(self, key: bytes, node: str) -> bytes:
-        """The key of the proofs. It is good for this order alone, so the gateway need not keep the node's key."""
+        """Derives the proofs' key. It is for this order alone, so the gateway need not keep the node's key."""
         return hmac.digest(key, self.text(node), "sha256")
 
     def proved(self, secret: bytes, nonce: bytes) -> "Offer":

@@ -55,7 +55,7 @@ def _fastest_kernel() -> Callable[..., object]:
 
 @cache
 def _filter(up: int, down: int) -> tuple[NDArray[np.int16], int]:
-    """A windowed sinc in the layout of decimation.c, and its centre tap."""
+    """Designs a windowed sinc in the layout of decimation.c, and its centre tap."""
     length = down * _PERIODS
     sinc = np.sinc((np.arange(length) - length // 2) / down) * np.kaiser(length + 1, _KAISER_BETA)[:-1]
     taps = np.rint(sinc * _ONE * up / down).astype(np.int16)

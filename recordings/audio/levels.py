@@ -44,7 +44,7 @@ def to_int16(samples: NDArray[np.floating]) -> NDArray[np.int16]:
 
 
 def large_offset(samples: NDArray[Any]) -> np.float32:
-    """The samples' mean if it dwarfs the sound, or else 0."""
+    """Returns the samples' mean if it dwarfs the sound, or else 0."""
     mean = samples.mean()
     return np.float32(mean if abs(mean) > 4 * samples.std() else 0)
 
@@ -130,7 +130,7 @@ def _nearest_gain(gain: float, peak: float, most: float) -> float:
 
 
 def in_windows(blocks: Iterable[NDArray[Any]], size: int) -> Iterator[NDArray[Any]]:
-    """The same samples in pieces of `size`, but for the last."""
+    """Yields the same samples in pieces of `size`, but for the last."""
     pending: list[NDArray[Any]] = []
     count = 0
     for block in blocks:

@@ -15,7 +15,7 @@ def content_id(path: Path) -> str:
 
 
 def fingerprint(path: Path, size: int | None = None) -> str:
-    """As `content_id`, from samples all along the file: it also tells apart files that are mostly silence.
+    """Digests samples from all along a file. Unlike `content_id`, it tells apart files that are mostly silence.
 
     With a `size`, it is that of a copy which was cut off there.
     """

@@ -46,7 +46,7 @@ def stream(
     """Yields contiguous blocks of the audio between `start` and `end` seconds.
 
     `channel` counts from 1; without it, the one with the calls is taken. 16-bit mono at `rate` passes
-    bit for bit. AudioDamage, and a source that cannot hold sound up to `high_hz`, are described in `notes`.
+    bit for bit. Damage, and a source that cannot hold sound up to `high_hz`, are described in `notes`.
     Raises `UnreadableAudio` if the file gives nothing.
     """
     decoder, notes = Decoder(path), [] if notes is None else notes
@@ -81,7 +81,7 @@ def convert(blocks: Iterator[DecodedBlock], rate: int) -> Iterator[NDArray[np.in
 
 
 def _layout(block: DecodedBlock) -> tuple[int, int, np.dtype[Any]]:
-    """The rate, channels and sample type, which can change within joined MP3s."""
+    """Returns the rate, channels and sample type, which can change within joined MP3s."""
     return block.rate, block.samples.shape[1], block.samples.dtype
 
 
@@ -94,7 +94,7 @@ def read(
     end: float | None = None,
     notes: list[str] | None = None,
 ) -> NDArray[np.int16]:
-    """What `stream` yields, as one array."""
+    """Returns what `stream` yields, as one array."""
     blocks = stream(path, rate, channel=channel, start=start, end=end, notes=notes)
     return np.concatenate([np.zeros(0, np.int16), *blocks])
 

@@ -30,12 +30,12 @@ class CountedFile(NamedTuple):
 
 
 class FileCounter:
-    """Goes through the files as they lie now. `seen` has the path and recording of those that this run found."""
+    """Finds which files count as they lie now. `seen` has the path and recording of those that this run found."""
 
     def __init__(self, db: sqlite3.Connection, channel: int, seen: Collection[tuple[str, int]]) -> None:
         self._db, self._seen = db, seen
         self._known, self.files = recordings.recordings(db), recordings.files(db)
-        self._is_there = cache(self._look)
+        self._is_there = cache(self._is_in_place)
         self._name = cache(name_in_sites)
         self.moved: Counter[tuple[str, str]] = Counter()  # by the new folder's name and the old one's
         self.copies: Counter[tuple[str, str]] = Counter()  # by the copy's folder and the original's
@@ -48,7 +48,7 @@ class FileCounter:
         self._shown = {each.recording: each for each in ranked}
         self._forget_moved()
 
-    def _look(self, file: File) -> bool:
+    def _is_in_place(self, file: File) -> bool:
         """Tells whether a recording is where it was last seen. Another card may be mounted there now."""
         if (file.path, file.recording) in self._seen:
             return True

@@ -46,8 +46,10 @@ def listing_warnings(known: Iterable[File], listing: Listing) -> Iterator[str]:
 
 
 class PlacingWarnings:
-    def __init__(self, census: FileCounter, sites_path: Path) -> None:
-        self._census, self._sites = census, sites_path
+    """Collects what is doubtful while recordings are placed, and words it in `messages`."""
+
+    def __init__(self, counter: FileCounter, sites_path: Path) -> None:
+        self._counter, self._sites = counter, sites_path
         self.shared: Counter[tuple[str, str]] = Counter()  # equal files that count in both of two folders
         self.parts: Counter[str] = Counter()  # by folder, the files that were cut from another
         self._said: list[str] = []
@@ -91,7 +93,7 @@ class PlacingWarnings:
         self._heard[each.classification.model, each.classification.channel][each.file.folder] += 1
         if each.origin.named and not row.clock_error_s:
             self._misnamed[each.folder].append(each)
-        if each.file.id in self._census.lost_header and not row.recorder_zone:
+        if each.file.id in self._counter.lost_header and not row.recorder_zone:
             self._lost_header[each.folder] += 1
         if clock and clocks.is_repeated(clock, zone):
             self._repeated.append(each.file.path)
@@ -111,9 +113,9 @@ class PlacingWarnings:
     def _of_copies(self) -> Iterator[str]:
         for folder, count in self.parts.items():
             yield f"{count:,} file(s) in {folder} were split or expanded from others there, and count once."
-        for (folder, first), count in self._census.copies.items():
+        for (folder, first), count in self._counter.copies.items():
             yield f"{count:,} file(s) in {folder} are copies of recordings from {first}, and count once, there."
-        for (folder, old), count in self._census.moved.items():
+        for (folder, old), count in self._counter.moved.items():
             yield f"{count:,} recording(s) of {old} now lie in {folder}, and count there."
         for (folder, other), count in self.shared.items():
             yield (

@@ -37,12 +37,12 @@ def place(
 ) -> None:
     """Places every recording and node, updates the totals, and says what is in doubt. It needs a transaction."""
     channel = int(setting(db, "channel") or 0)
-    file, census, intake = SitesFile(db, sites_path), FileCounter(db, channel, seen), Intake(db)
+    file, counter, intake = SitesFile(db, sites_path), FileCounter(db, channel, seen), Intake(db)
     nodes = {folder_key(folder) for folder in sites.node_folders(db).values()}
-    empty = _empty_folders(db, listing, {each.folder for each in census.files})
-    file.match_retyped([*census.folders(), *empty, *nodes])
-    counted = list(census.counted(lambda each: file.leaves_out(each.file.directory, each.folder)))
-    rows, doubts = _rows(file, counted), PlacingWarnings(census, sites_path)
+    empty = _empty_folders(db, listing, {each.folder for each in counter.files})
+    file.match_retyped([*counter.folders(), *empty, *nodes])
+    counted = list(counter.counted(lambda each: file.leaves_out(each.file.directory, each.folder)))
+    rows, doubts = _rows(file, counted), PlacingWarnings(counter, sites_path)
     doubts.of_rows(file, rows, empty, nodes)
     names = {row.site for each in (*rows, *map(file.rows_of, empty)) for row in each} - {""}
     placer = _Placer(db, file, intake, doubts)
