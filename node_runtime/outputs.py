@@ -11,10 +11,10 @@ import json
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from pondear.node_runtime.errors import PondearError, some_of
 from pondear.node_runtime.files import check_not_in_use, is_stream, naming, replacing, reserved_name
@@ -61,19 +61,25 @@ class Ledger:
     def holds(self, name: str, kind: str, digest: str) -> bool:
         return (kind, digest) in self._written.get(name, ())
 
-    def add(self, kind: str, files: Mapping[str, str]) -> None:
-        """Records files of one kind as written. `files` gives the digest of each name."""
-        new = {name: digest for name, digest in files.items() if not self.holds(name, kind, digest)}
+    def add(self, entries: Iterable[tuple[str, str, str]]) -> None:
+        """Records files as written, each by its name, kind and digest. It waits for the disk once."""
+        new = [entry for entry in entries if not self.holds(*entry)]
         if not new:
             return
-        lines = "".join(f"\n{json.dumps([name, kind, digest])}" for name, digest in new.items())
+        lines = "".join(f"\n{json.dumps(entry)}" for entry in new)
         # In a shared folder the ledger may be another user's. The files then count as not ours.
         with suppress(PermissionError), (self._folder / LEDGER).open("ab") as ledger:
             ledger.write(lines.encode())
             ledger.flush()
             os.fsync(ledger.fileno())
-        for name, digest in new.items():
+        for name, kind, digest in new:
             self._written[name].add((kind, digest))
+
+
+class OutputFile(NamedTuple):
+    path: Path
+    content: bytes
+    kind: str = ""  # if it is not that of the `Outputs` that write it
 
 
 class Outputs:
@@ -136,7 +142,7 @@ class Outputs:
             if not self.may_replace(path) and not _has_content(path, partial.stat().st_size, digest):
                 refuse([path])
             if not self._is_intact:
-                self.ledger(partial.parent).add(self._kind, {path.resolve().name: digest})
+                self.ledger(partial.parent).add([(path.resolve().name, self._kind, digest)])
 
     @contextmanager
     def text(self, path: Path | str, encoding: str = "utf-8") -> Iterator[TextIO]:
@@ -146,6 +152,31 @@ class Outputs:
             partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
         ):
             yield file
+
+    def write_all(self, files: Sequence[OutputFile], *, durable: bool = True) -> None:
+        """Writes those of many files that have changed, unless one is in the way.
+
+        It waits for the disk once for each folder's ledger, and not for a new file, which can be made again.
+        With `durable` it also waits before it gives up a file's old content.
+        """
+        outputs = {file.path: self.of(file.kind) if file.kind else self for file in files}
+        entries: dict[Path, list[tuple[str, str, str]]] = defaultdict(list)
+        changed: dict[Path, bytes] = {}
+        for path, content, _ in files:
+            digest, real = hashlib.sha256(content).hexdigest(), path.resolve()
+            if not is_stream(path):
+                entries[real.parent].append((real.name, outputs[path]._kind, digest))
+            if not (path.is_file() and _has_content(path, len(content), digest)):
+                changed[path] = content
+        refuse(path for path in changed if path.exists() and not outputs[path].is_free(path))
+        for folder, listed in entries.items():
+            folder.mkdir(parents=True, exist_ok=True)
+            self.ledger(folder).add(listed)
+        for path, content in changed.items():
+            if (is_old := path.is_file()) and not outputs[path].may_replace(path):  # edited meanwhile
+                refuse([path])
+            with replacing(path, durable=durable and is_old) as partial:
+                partial.write_bytes(content)
 
     @contextmanager
     def folder(self, folder: Path | str, editable: Collection[str] = ()) -> Iterator[Path]:
@@ -191,7 +222,7 @@ class Outputs:
         if not self._overwrite:
             refuse(folder / name for name in wanted if name in theirs)
         folder.mkdir(parents=True, exist_ok=True)
-        ledger.add(kind, new)
+        ledger.add((name, kind, digest) for name, digest in new.items())
         for name in wanted:
             with replacing(folder / name, durable=False) as partial:
                 shutil.copy(draft / name, partial)

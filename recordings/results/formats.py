@@ -1,6 +1,7 @@
 """Writes results as CSV, JSON, Raven selection tables or Audacity labels, one recording at a time."""
 
 import csv
+import io
 import json
 import os
 import re
@@ -13,7 +14,7 @@ from typing import TextIO
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.files import is_stream
 from pondear.node_runtime.model.file import SUFFIX, Model
-from pondear.node_runtime.outputs import Outputs, file_digest, refuse
+from pondear.node_runtime.outputs import OutputFile, Outputs, file_digest, refuse
 from pondear.node_runtime.spreadsheet import to_cell
 from pondear.recordings.audio.discovery import is_audio
 from pondear.recordings.audio.provenance import fingerprint
@@ -24,6 +25,7 @@ _RAVEN_HEADER = (
     *("Begin Path", "File Offset (s)", "Annotation", "Confidence", "Time"),
 )
 KIND = "results"  # in the ledger of what pondear wrote. A recording's own file adds its fingerprint.
+_BATCH_FILES, _BATCH_BYTES = 500, 1 << 22
 _BREAKS = re.compile(r"[\t\r\n]")
 
 
@@ -171,10 +173,20 @@ class Destination:
             with self._outputs.text(self._path) as out:
                 writer(out, results, model, channel or 1)
         else:
-            for result in results:
-                place, kind = self._places[result.file]
-                with self._outputs.of(kind).text(place) as out:
-                    writer(out, [result], model, channel or 1)
+            self._write_folder(results, model, channel or 1)
+
+    def _write_folder(self, results: Iterable[FileResult], model: Model, channel: int) -> None:
+        """Writes each recording's file. They go in batches, since each batch waits for the disk."""
+        batch, size = [], 0
+        for result in results:
+            place, kind = self._places[result.file]
+            FORMATS[self._format][0](text := io.StringIO(), [result], model, channel)
+            batch.append(OutputFile(Path(place), text.getvalue().encode(errors="backslashreplace"), kind))
+            size += len(batch[-1].content)
+            if len(batch) == _BATCH_FILES or size > _BATCH_BYTES:
+                self._outputs.write_all(batch)
+                batch, size = [], 0
+        self._outputs.write_all(batch)
 
 
 def _mirrored_names(files: list[str]) -> dict[str, Path]:

@@ -12,7 +12,7 @@ import pytest
 
 from pondear.node_runtime import files
 from pondear.node_runtime.errors import PondearError, error_message
-from pondear.node_runtime.outputs import LEDGER, Outputs
+from pondear.node_runtime.outputs import LEDGER, OutputFile, Outputs
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +29,10 @@ def export(overwrite=False, **files):
     with Outputs("export", overwrite=overwrite).folder("out", editable=["settings"]) as draft:
         for name, text in files.items():
             (draft / name).write_text(text)
+
+
+def write_all(**files):
+    Outputs("results").write_all([OutputFile(Path("out", n), text.encode(), n) for n, text in files.items()])
 
 
 def visible(folder):
@@ -96,12 +100,13 @@ def test_a_place_that_cannot_be_written_fails_the_check():
 
 
 @pytest.mark.parametrize("is_first_run", [True, False])
-@pytest.mark.parametrize("step", range(3))
+@pytest.mark.parametrize("step", range(5))
 @pytest.mark.parametrize("file_is_moved", [True, False])
 def test_a_run_that_dies_at_any_step_can_be_repeated(monkeypatch, is_first_run, step, file_is_moved):
     def run(text):
         write("out/single", text)
         export(a=text, b=text)
+        write_all(c=text, d=text)
 
     steps, real = iter(range(100)), Path.replace
 
@@ -118,7 +123,25 @@ def test_a_run_that_dies_at_any_step_can_be_repeated(monkeypatch, is_first_run, 
         patch.setattr(Path, "replace", replace)
         run("2")
     run("3")
-    assert visible("out") == {"single": "3", "a": "3", "b": "3"}
+    assert visible("out") == dict.fromkeys(["single", "a", "b", "c", "d"], "3")
+
+
+def test_many_files_wait_for_the_disk_once_and_for_old_content_that_is_given_up(monkeypatch):
+    monkeypatch.setattr(os, "fsync", waits := Mock())
+    for b, expected in (("1", 1), ("1", 0), ("2", 2)):
+        waits.reset_mock()
+        write_all(a="1", b=b, c="1")
+        assert (visible("out"), waits.call_count) == ({"a": "1", "b": b, "c": "1"}, expected)
+
+
+def test_an_edit_before_or_while_many_files_are_written_is_kept(monkeypatch):
+    write_all(a="1", b="1")
+    with monkeypatch.context() as patch, pytest.raises(PondearError, match="b would be replaced"):
+        patch.setattr(os, "fsync", lambda _: Path("out/b").write_text("mine"))
+        write_all(a="2", b="2")
+    with pytest.raises(PondearError, match="b would be replaced"):
+        write_all(a="3", b="3")
+    assert visible("out") == {"a": "2", "b": "mine"}
 
 
 def test_a_folder_loses_only_stale_files_of_its_own():

@@ -3,16 +3,13 @@
 import json
 import sqlite3
 from codecs import BOM_UTF8
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from hashlib import sha256
 from pathlib import Path
 
 from pondear.database.recordings import Undated, undated
 from pondear.node_runtime.clip_tag import folder_name
-from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.about import CREDITS_FILE, credits_text
-from pondear.node_runtime.outputs import Ledger, Outputs
+from pondear.node_runtime.outputs import Ledger, OutputFile, Outputs
 from pondear.node_runtime.spreadsheet import CsvRows, as_csv, to_cell
 from pondear.survey.presence import Presence
 from pondear.survey.results import PAGE, PRESENCE
@@ -49,20 +46,10 @@ def write_results(db: sqlite3.Connection, folder: Path, overwrite: bool = False)
 
     Only the ledgers wait for the disk, since the files can be made again.
     """
-    out, season = Outputs(_KIND, overwrite=overwrite), SeasonFacts(db, folder.resolve().name)
-    files = {folder / name: content for name, content in _contents(season)}
-    changed = [path for path in files if not path.is_file() or path.read_bytes() != files[path]]
-    out.check(*filter(Path.exists, changed))
-    digests: dict[Path, dict[str, str]] = defaultdict(dict)
-    for path, content in zip(map(Path.resolve, files), files.values(), strict=True):
-        digests[path.parent][path.name] = sha256(content).hexdigest()
-    for parent, by_name in digests.items():
-        parent.mkdir(parents=True, exist_ok=True)
-        out.ledger(parent).add(_KIND, by_name)
-    for path in changed:
-        with replacing(path, durable=False) as partial:
-            partial.write_bytes(files[path])
-    for path in filter(Outputs(_KIND).may_replace, _earlier_files(folder) - files.keys()):
+    season = SeasonFacts(db, folder.resolve().name)
+    files = [OutputFile(folder / name, content) for name, content in _contents(season)]
+    Outputs(_KIND, overwrite=overwrite).write_all(files, durable=False)
+    for path in filter(Outputs(_KIND).may_replace, _earlier_files(folder) - {file.path for file in files}):
         path.unlink(missing_ok=True)
     return season.rows
 
