@@ -12,7 +12,7 @@ from world import World
 
 from pondear.database.intake import recount
 from pondear.database.models import labels_of
-from pondear.database.nodes.dating import anchors_of, last_second
+from pondear.database.nodes.dating import find_anchors, last_second
 from pondear.database.nodes.logs import import_logs
 from pondear.database.nodes.staging import LoggedRun, stage
 from pondear.gateway.pi_logs import read
@@ -145,8 +145,8 @@ def _runs(db: sqlite3.Connection, pi: Pi) -> list[LoggedRun]:
 def _never_heard(db: sqlite3.Connection, pi: Pi) -> list[int]:
     """The boots of each name in a log under which no frame dates a record. Their clock's error cannot show."""
     runs = _runs(db, pi)
-    anchors = anchors_of(db, runs)
-    heard = {run.key.node for run in runs if run in anchors and last_second(db, run)}
+    find_anchors(db, runs)
+    heard = {run.key.node for run in runs if run.anchors and last_second(db, run)}
     return [run.key.boot for run in runs if run.key.node not in heard]
 
 

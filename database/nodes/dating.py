@@ -6,28 +6,16 @@ import zlib
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from pondear.database.nodes.clock_errors import UNCHECKED, nearest_error_s, save_error
 from pondear.database.nodes.clocks import EARLIEST, MOST_BEHIND_S, is_provisional, proven_error_s
-from pondear.database.nodes.staging import TABLES, LoggedRun, Staged
+from pondear.database.nodes.staging import TABLES, Anchor, LoggedRun, Staged
 from pondear.node_runtime.wire.packets import Heartbeat, decode
 
 _MOST_DRIFT_S = 3600  # of a steady clock in a season
 
 
-class Anchor(NamedTuple):
-    """A frame that a log lists and the gateway received."""
-
-    second: float  # of the run
-    began: float  # the Unix time at which the run must then have begun
-    node: int
-
-
-Anchors = Mapping[LoggedRun, Sequence[Anchor]]
-
-
-def anchors_of(db: sqlite3.Connection, runs: Sequence[LoggedRun]) -> Anchors:
+def find_anchors(db: sqlite3.Connection, runs: Sequence[LoggedRun]) -> None:
     """Finds each run's frames among those received, in order. Frames that merely have the same checksum are outvoted.
 
     A heartbeat holds no age, so the same bytes go again if the modem refuses them. It is the last resort.
@@ -39,14 +27,12 @@ def anchors_of(db: sqlite3.Connection, runs: Sequence[LoggedRun]) -> Anchors:
         if listed[checksum := zlib.crc32(packet)] == 1:
             is_beat = isinstance(decode(packet).records[0], Heartbeat)
             (beats if is_beat else calls).setdefault(checksum, []).append((node, time))
-    found = {}
     for run in runs:
         if anchors := _received(run, calls) or _received(run, beats):
             ((node, _),) = Counter(anchor.node for anchor in anchors).most_common(1)
             ours = [anchor for anchor in anchors if anchor.node == node]
             usual = statistics.median_low(anchor.began for anchor in ours)
-            found[run] = sorted(anchor for anchor in ours if abs(anchor.began - usual) < _MOST_DRIFT_S)
-    return found
+            run.anchors = sorted(anchor for anchor in ours if abs(anchor.began - usual) < _MOST_DRIFT_S)
 
 
 def _received(run: LoggedRun, frames: Mapping[int, list[tuple[int, float]]]) -> list[Anchor]:
@@ -57,34 +43,24 @@ def _received(run: LoggedRun, frames: Mapping[int, list[tuple[int, float]]]) -> 
     ]
 
 
-def date_runs(
-    db: sqlite3.Connection,
-    staged: Staged,
-    owners: Mapping[LoggedRun, int],
-    anchors: Anchors,
-    trusted: bool,
-    now: float,
-) -> set[LoggedRun]:
-    """Dates each run by its frames, its packets, or its own clock. Returns those whose dates rest on frames."""
-    errors = _clock_errors(db, staged, owners, anchors)
+def date_runs(db: sqlite3.Connection, staged: Staged, trusted: bool, now: float) -> None:
+    """Dates each run by its frames, its packets, or its own clock."""
+    _find_clock_errors(db, staged)
     for run in staged.runs:
-        error_s = errors.get(run, proven_error_s(db, owners[run]))
-        if run in anchors:
-            db.create_function("time_at", 1, _nearest(anchors[run]))
+        error_s = proven_error_s(db, run.owner) if run.clock_ahead_s is None else run.clock_ahead_s
+        if run.anchors:
+            db.create_function("time_at", 1, _nearest(run.anchors))
             _update(db, run, "time = time_at(second), dated = 1", "1")
             run.error_s = None
         elif run.key.board:  # its clock is set afresh in each run, or has no date at all
             _date_flash_by_packets(db, run)
-        elif not _date_by_packets(db, run, owners[run], "1" if error_s else "NOT dated"):
+        elif not _date_by_packets(db, run, "1" if error_s else "NOT dated"):
             _update(db, run, "time = time - ?", "dated", error_s)
             _update(db, run, "dated = 1", "?", trusted)
         _date_at_the_latest(db, run, now)
-    return {*anchors, *errors}
 
 
-def _clock_errors(
-    db: sqlite3.Connection, staged: Staged, owners: Mapping[LoggedRun, int], anchors: Anchors
-) -> dict[LoggedRun, float]:
+def _find_clock_errors(db: sqlite3.Connection, staged: Staged) -> None:
     """Finds how far a Pi's set clock was ahead in each run, where frames show it.
 
     A run with no frames of its own takes the error of the next run in its log that has some, or else of the last.
@@ -94,24 +70,20 @@ def _clock_errors(
     readings = {run: read for run in staged.runs if not run.key.board and (read := _clock_reading(db, run))}
     measured = {}
     for run, (time, second) in readings.items():
-        if run in anchors:
-            measured[run] = time - _nearest(anchors[run])(second)
-            save_error(db, owners[run], time, measured[run])
-    errors: dict[LoggedRun, float] = {}
+        if run.anchors:
+            measured[run] = time - _nearest(run.anchors)(second)
+            save_error(db, run.owner, time, measured[run])
     for runs, _ in staged.runs_by_name():
-        if known := [measured[run] for run in runs if run in measured]:
-            error_s = known[-1]
-            for run in reversed(runs):
-                error_s = measured.get(run, error_s)
-                errors.setdefault(run, error_s)
+        error_s = next((measured[run] for run in reversed(runs) if run in measured), None)
+        for run in reversed(runs):
+            error_s = measured.get(run, error_s)
+            if run.clock_ahead_s is None:
+                run.clock_ahead_s = error_s
     for run, (time, _) in readings.items():
-        if run in errors:
-            continue
-        if (stored_s := nearest_error_s(db, owners[run], time)) is not None:
-            errors[run] = stored_s
-        elif run.devices:
+        if run.clock_ahead_s is None:
+            run.clock_ahead_s = nearest_error_s(db, run.owner, time)
+        if run.clock_ahead_s is None and run.devices:
             run.error_s = UNCHECKED
-    return errors
 
 
 def _nearest(anchors: Sequence[Anchor]) -> Callable[[float], float]:
@@ -140,10 +112,10 @@ def _update(db: sqlite3.Connection, run: LoggedRun, change: str, condition: str,
         db.execute(f"UPDATE {table} SET {change} WHERE run = {run.number} AND ({condition})", values)
 
 
-def _date_by_packets(db: sqlite3.Connection, run: LoggedRun, node: int, condition: str) -> bool:
+def _date_by_packets(db: sqlite3.Connection, run: LoggedRun, condition: str) -> bool:
     """Dates the records that meet a condition. Returns False if no packet of the run has shown when it began."""
     query = "SELECT id, epoch FROM boots WHERE node = ? AND NOT short AND number = ? AND epoch"
-    boot = db.execute(query, (node, run.key.boot)).fetchone()
+    boot = db.execute(query, (run.owner, run.key.boot)).fetchone()
     if boot is None:
         return False
     if is_provisional(db, boot["id"]):

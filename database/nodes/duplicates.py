@@ -7,15 +7,12 @@ from typing import NamedTuple
 
 from pondear.database.intake import Intake
 from pondear.database.nodes.clocks import AGREEMENT_S, EARLIEST
-from pondear.database.nodes.dating import Anchors, last_second
+from pondear.database.nodes.dating import last_second
 from pondear.database.nodes.matching import ALWAYS, SLACK_S, match_stored, match_undated
 from pondear.database.nodes.registry import LOG, address_of, node_at, radio_address
 from pondear.database.nodes.staging import LoggedRun, Staged
 
 _COARSEST_S = 8192  # a count's start is rounded down by less than this
-
-# For each run, the addresses of the nodes that may send its detections, and since when.
-Carriers = Mapping[LoggedRun, Mapping[str, float]]
 
 
 class _Covered(NamedTuple):
@@ -25,11 +22,8 @@ class _Covered(NamedTuple):
     beats: tuple[float, ...]
 
 
-def find_carriers(
-    db: sqlite3.Connection, staged: Staged, owners: Mapping[LoggedRun, int], anchors: Anchors
-) -> Carriers:
+def find_carriers(db: sqlite3.Connection, staged: Staged) -> None:
     """Finds the modems that may send each run's detections: its own and later runs'. Date the runs first."""
-    found: dict[LoggedRun, dict[str, float]] = defaultdict(dict)
     may_send = (
         "SELECT link = ?2 OR EXISTS (SELECT 1 FROM boots WHERE node = ?1 AND short) FROM nodes WHERE id = ?1"
     )
@@ -37,54 +31,46 @@ def find_carriers(
         later: dict[str, float] = {}
         for run in reversed(runs):
             own = set(map(radio_address, run.devices))
-            own.update(address_of(db, anchor.node) for anchor in anchors.get(run, ())[:1])
-            if not run.key.board and db.execute(may_send, (owners[run], LOG)).fetchone()[0]:
-                own.add(address_of(db, owners[run]))
-            found[run] = later | found[run] | dict.fromkeys(own, ALWAYS)
+            if run.anchors:
+                own.add(address_of(db, run.anchors[0].node))
+            if not run.key.board and db.execute(may_send, (run.owner, LOG)).fetchone()[0]:
+                own.add(address_of(db, run.owner))
+            run.carriers = later | run.carriers | dict.fromkeys(own, ALWAYS)
             span = next(filter(None, _covered_by_run(db, run)), None)
             later |= dict.fromkeys(own, span[0] - AGREEMENT_S if span else EARLIEST)
-    return found
 
 
 def take_out(
-    db: sqlite3.Connection,
-    intake: Intake,
-    boots: Mapping[LoggedRun, int],
-    carriers: Carriers,
-    anchors: Anchors,
-    corrected: Mapping[int, int],
+    db: sqlite3.Connection, intake: Intake, boots: Mapping[LoggedRun, int], corrected: Mapping[int, int]
 ) -> None:
     """Removes the link's copies of the runs that have just been stored as `boots`.
 
     It does the same for the earlier boots whose times have been `corrected`, which are given with their nodes.
     """
-    drifting: set[str] = set()  # the carriers of runs that have only the node's own clock
-    covered: dict[str, list[_Covered]] = defaultdict(list)
+    covered: dict[int, list[_Covered]] = defaultdict(list)  # for each carrier, by its own runs
+    drifting = set(corrected.values())  # the carriers of runs that have only the node's own clock
+    for boot, node in corrected.items():
+        covered[node].append(_covered_by_boot(db, boot))
     for run, boot in boots.items():
         if run.key.board:
             _take_out_packets(db, intake, run)
-        if carriers[run]:
-            _await_frames(db, run, boot, carriers[run])
-        if run not in anchors:
-            drifting.update(carriers[run])
-        for address, since in carriers[run].items():
-            covered[address] += [_covered_by_run(db, run)] if since == ALWAYS else []
-    for boot, node in corrected.items():
-        drifting.add(address_of(db, node))
-        covered[address_of(db, node)].append(_covered_by_boot(db, boot))
-    radios = {address: radio for address in sorted(covered) if (radio := node_at(db, address))}
-    match_stored(db, intake, radios.values(), SLACK_S, dated=True)
-    match_stored(
-        db, intake, [radios[address] for address in drifting & radios.keys()], AGREEMENT_S, dated=True
-    )
-    match_stored(db, intake, radios.values(), SLACK_S, dated=False)
-    for address, radio in radios.items():
+        if run.carriers:
+            _await_frames(db, run, boot)
+        for address, since in run.carriers.items():
+            if radio := node_at(db, address):
+                covered[radio] += [_covered_by_run(db, run)] if since == ALWAYS else []
+                if not run.anchors:
+                    drifting.add(radio)
+    match_stored(db, covered, SLACK_S, dated=True)
+    match_stored(db, drifting, AGREEMENT_S, dated=True)
+    match_stored(db, covered, SLACK_S, dated=False)
+    for radio, runs in covered.items():
         match_undated(db, intake, radio)
         intake.count_again(radio)
-        _take_out_heartbeats(db, radio, covered[address])
+        _take_out_heartbeats(db, radio, runs)
 
 
-def _await_frames(db: sqlite3.Connection, run: LoggedRun, boot: int, radios: Mapping[str, float]) -> None:
+def _await_frames(db: sqlite3.Connection, run: LoggedRun, boot: int) -> None:
     """Lists a run's detections for matching, now and as further frames come."""
     db.execute(
         """INSERT INTO imported (boot, sequence, class, replaced) SELECT ?, sequence, class, 0 FROM temp.calls
@@ -96,7 +82,7 @@ def _await_frames(db: sqlite3.Connection, run: LoggedRun, boot: int, radios: Map
     db.executemany(
         """INSERT INTO carriers VALUES (?1, ?2, ?3, ?4)
         ON CONFLICT DO UPDATE SET since = min(since, ?3), longest_s = max(longest_s, ?4)""",
-        [(radio, boot, since, longest_s) for radio, since in radios.items()],
+        [(radio, boot, since, longest_s) for radio, since in run.carriers.items()],
     )
 
 

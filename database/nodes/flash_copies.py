@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pondear.database.intake import Intake
-from pondear.database.nodes.dating import anchors_of
+from pondear.database.nodes.dating import find_anchors
 from pondear.database.nodes.logs import Imported, store_runs
 from pondear.database.nodes.registry import logged_node, move_boot, remove_boot
 from pondear.database.nodes.staging import Item, stage
@@ -54,8 +54,11 @@ def add_copies(
         shortest = set_copies(db, copies)
         if not staged.runs:
             return []
-        intake, owners = Intake(db), {run: _node_of(db, shortest[run.key.boot]) for run in staged.runs}
-        results = store_runs(db, intake, staged, owners, anchors_of(db, staged.runs), now)
+        find_anchors(db, staged.runs)
+        for run in staged.runs:
+            run.owner = _node_of(db, shortest[run.key.boot])
+        intake = Intake(db)
+        results = store_runs(db, intake, staged, now)
         intake.save()
     return results
 

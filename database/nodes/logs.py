@@ -2,14 +2,14 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from pondear.database.intake import Intake
 from pondear.database.models import DIGITS, add_labels, add_models, class_id, labels_of, respelt
 from pondear.database.nodes import duplicates
 from pondear.database.nodes.clock_errors import correct_unchecked
-from pondear.database.nodes.dating import Anchors, anchors_of, date_runs
+from pondear.database.nodes.dating import date_runs, find_anchors
 from pondear.database.nodes.matching import SHORT_DIGITS
 from pondear.database.nodes.owners import find_owners
 from pondear.database.nodes.packets import fill_gap
@@ -48,41 +48,36 @@ def import_logs(
     """Imports all the logs or, if one is refused, none. `node` names the gateway's node for a log that cannot."""
     staged = stage(db, logs)
     with transaction(db):
-        intake, anchors = Intake(db), anchors_of(db, staged.runs)
-        owners = find_owners(db, intake, staged, anchors, node)
-        results = store_runs(db, intake, staged, owners, anchors, now, trust_clock)
+        intake = Intake(db)
+        find_anchors(db, staged.runs)
+        find_owners(db, intake, staged, node)
+        results = store_runs(db, intake, staged, now, trust_clock)
         intake.save()
     return results
 
 
 def store_runs(
-    db: sqlite3.Connection,
-    intake: Intake,
-    staged: Staged,
-    owners: Mapping[LoggedRun, int],
-    anchors: Anchors,
-    now: float,
-    trust_clock: bool = False,
+    db: sqlite3.Connection, intake: Intake, staged: Staged, now: float, trust_clock: bool = False
 ) -> list[Imported]:
-    """Dates and stores the staged runs under their nodes, and takes out what had come of them over a link."""
+    """Dates and stores the staged runs under their owners, and takes out what had come of them over a link."""
     for model, labels in staged.labels.items():
         add_labels(db, model, labels)
     add_models(db, [])
     runs_of = defaultdict(list)
     for run in staged.runs:
-        runs_of[owners[run]].append(run)
+        runs_of[run.owner].append(run)
     undated = {node: _undated(db, runs) for node, runs in runs_of.items()}
     before = {node: _holdings(db, node) for node in runs_of}
-    anchored = date_runs(db, staged, owners, anchors, trust_clock, now)
+    date_runs(db, staged, trust_clock, now)
     corrected = correct_unchecked(db, intake)
-    carriers = duplicates.find_carriers(db, staged, owners, anchors)
+    duplicates.find_carriers(db, staged)
     boots: dict[LoggedRun, int] = {}
     for node, runs in runs_of.items():
-        _give_classes(db, runs, {node_at(db, address) or 0 for run in runs for address in carriers[run]})
-        boots |= {run: boot for run in runs if (boot := _add_run(db, node, run, run in anchored))}
+        _give_classes(db, runs, {node_at(db, address) or 0 for run in runs for address in run.carriers})
+        boots |= {run: boot for run in runs if (boot := _add_run(db, node, run))}
         _note_latest(db, node, runs)
         intake.count_again(node)
-    duplicates.take_out(db, intake, boots, carriers, anchors, corrected)
+    duplicates.take_out(db, intake, boots, corrected)
     return [_summary(db, node, runs, before[node], undated[node]) for node, runs in runs_of.items()]
 
 
@@ -173,10 +168,10 @@ def _class_by_label(db: sqlite3.Connection, model: str, label: str, senders: Col
     return _one(db, "INSERT INTO classes VALUES (NULL, ?, ?, ?) RETURNING id", digits, number, label)
 
 
-def _add_run(db: sqlite3.Connection, node: int, run: LoggedRun, anchored: bool) -> int | None:
+def _add_run(db: sqlite3.Connection, node: int, run: LoggedRun) -> int | None:
     """Stores a run's records, and returns the id of its boot if it has any.
 
-    A record that is there keeps its time unless it had none, frames have `anchored` the log, or it is from a
+    A record that is there keeps its time unless it had none, frames have checked the new one, or it is from a
     flash, whose later copies know more of the clock's drift.
     """
     records = f"""SELECT sequence, time FROM temp.calls WHERE run = {run.number}
@@ -191,7 +186,8 @@ def _add_run(db: sqlite3.Connection, node: int, run: LoggedRun, anchored: bool) 
         error_s = iif(flash, coalesce(min(error_s, ?6), ?6, error_s), min(error_s, ?6)) RETURNING id""",
         *(node, run.key.boot, last + 1, latest, bool(run.key.board), run.error_s),
     )
-    is_better = f"excluded.dated AND ({anchored or bool(run.key.board)} OR NOT dated)"
+    overrules = bool(run.anchors or run.clock_ahead_s is not None or run.key.board)
+    is_better = f"excluded.dated AND ({overrules} OR NOT dated)"
     dating = f"time = iif({is_better}, excluded.time, time), dated = max(dated, excluded.dated)"
     db.execute(
         f"""INSERT INTO detections (boot, sequence, node, class, time, dated, duration, confidence, count)

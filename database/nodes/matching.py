@@ -34,8 +34,8 @@ class ShortRecord(NamedTuple):
 class CarriedLogs:
     """The logged boots whose detections one LoRaWAN node may have sent, in frames that came up to `seen`."""
 
-    def __init__(self, db: sqlite3.Connection, intake: Intake, node: int, seen: float = math.inf) -> None:
-        self._db, self._intake, self._node = db, intake, node
+    def __init__(self, db: sqlite3.Connection, node: int, seen: float = math.inf) -> None:
+        self._db, self._node = db, node
         query = f"""SELECT boot, boots.node, since, longest_s FROM carriers JOIN boots ON id = boot
             WHERE address = {_ADDRESS} AND since <= ?"""
         rows = db.execute(query, (node, seen)).fetchall()
@@ -85,7 +85,9 @@ class CarriedLogs:
         )
         return record.detections - sum(share for share, *_ in taken)
 
-    def leave_out_undated(self, kind: int, most: int, boots: Iterable[int], since: float = -math.inf) -> None:
+    def leave_out_undated(
+        self, intake: Intake, kind: int, most: int, boots: Iterable[int], since: float = -math.inf
+    ) -> None:
         """Removes detections of logged `boots` that have no date, since as many have come by air with one.
 
         Their times are the latest possible, so only those from `since` on can be the ones that came.
@@ -101,7 +103,7 @@ class CarriedLogs:
         self._db.executemany(f"UPDATE detections SET count = count - ?1 WHERE {row}", taken)
         self._db.executemany(f"DELETE FROM detections WHERE {row} AND count = 0", taken)
         for node in self._holders if taken else ():
-            self._intake.count_again(node)
+            intake.count_again(node)
 
     def _follows_the_log(self, kind: int, rows: str, end: float) -> bool:
         """Whether the node has sent this class from after its log's end. It sends each class in order."""
@@ -132,9 +134,7 @@ def _shares(rows: Iterable[sqlite3.Row], wanted: int) -> Iterator[tuple[int, int
         wanted -= spare
 
 
-def match_stored(
-    db: sqlite3.Connection, intake: Intake, nodes: Iterable[int], slack_s: float, dated: bool
-) -> None:
+def match_stored(db: sqlite3.Connection, nodes: Iterable[int], slack_s: float, dated: bool) -> None:
     """Takes what the logs have out of the dated, or the undated, records that some nodes have sent by air.
 
     The most exact choose first, whichever modem sent them. So match the undated last: they fit almost anything.
@@ -142,7 +142,7 @@ def match_stored(
     boots = db.execute(
         f"SELECT id, node, seen FROM boots WHERE node IN ({id_list(nodes)}) AND short"
     ).fetchall()
-    logs = {boot: CarriedLogs(db, intake, node, seen) for boot, node, seen in boots}
+    logs = {boot: CarriedLogs(db, node, seen) for boot, node, seen in boots}
     stored = db.execute(
         f"""SELECT boot, sequence, class, time, dated, duration, confidence, count FROM detections
         WHERE boot IN ({id_list(logs)}) AND dated = ? ORDER BY confidence IS NULL, time + coalesce(duration, 0)""",
@@ -169,7 +169,7 @@ def match_undated(db: sqlite3.Connection, intake: Intake, node: int) -> None:
         AND (node = ? OR node NOT IN (SELECT node FROM boots WHERE short))""",
         (node, node),
     )
-    logs, boots = CarriedLogs(db, intake, node), [boot for (boot,) in own]
+    logs, boots = CarriedLogs(db, node), [boot for (boot,) in own]
     by_air = db.execute(
         """SELECT class, sum(count) FROM detections
         WHERE boot IN (SELECT id FROM boots WHERE node = ? AND short) GROUP BY class""",
@@ -180,4 +180,4 @@ def match_undated(db: sqlite3.Connection, intake: Intake, node: int) -> None:
             f"""SELECT coalesce(sum(left_out), 0) FROM imported
             WHERE boot IN ({id_list(boots)}) AND class IN ({_logged_classes(db, kind)})"""
         ).fetchone()
-        logs.leave_out_undated(kind, total - earlier, boots)
+        logs.leave_out_undated(intake, kind, total - earlier, boots)

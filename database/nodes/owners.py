@@ -8,7 +8,6 @@ import sqlite3
 from collections.abc import Sequence
 
 from pondear.database.intake import Intake
-from pondear.database.nodes.dating import Anchors
 from pondear.database.nodes.matching import SHORT_DIGITS
 from pondear.database.nodes.registry import (
     LOG,
@@ -25,38 +24,25 @@ from pondear.node_runtime.errors import PondearError
 _MADE_UP_BOOTS = 100_000  # a boot is random, but damage can leave a run's number in its place
 
 
-def find_owners(
-    db: sqlite3.Connection, intake: Intake, staged: Staged, anchors: Anchors, named: str
-) -> dict[LoggedRun, int]:
+def find_owners(db: sqlite3.Connection, intake: Intake, staged: Staged, named: str) -> None:
     """Finds each run's node. `named` is the user's name for the node with which the log ends."""
     names = sorted({log[-1].key.node for log in staged.logs if log} - {""})
     if named and len(names) > 1:
         raise PondearError(
             f"--node names one node, but the logs are of {', '.join(names)}. Give one at a time."
         )
-    found: dict[LoggedRun, int] = {}
     for runs, is_last in staged.runs_by_name():
-        found = _owners(db, intake, runs, anchors, named if is_last else "", is_last) | found
-    return found
+        _find_owners(db, intake, runs, named if is_last else "", is_last)
 
 
-def _owners(
-    db: sqlite3.Connection,
-    intake: Intake,
-    runs: Sequence[LoggedRun],
-    anchors: Anchors,
-    named: str,
-    is_last: bool,
-) -> dict[LoggedRun, int]:
+def _find_owners(
+    db: sqlite3.Connection, intake: Intake, runs: Sequence[LoggedRun], named: str, is_last: bool
+) -> None:
     name = runs[0].key.node
-    radios = [_radio(db, run, anchors, named) for run in runs]
+    radios = [_radio(db, run, named) for run in runs]
     if radio := next(filter(None, radios), None):
         merge_logged_node(db, intake, _own_address(runs[0]), radio)  # what it logged before it had a modem
-    for run, radio in zip(runs, radios, strict=True):
-        if radio and len(run.devices) > 1 and (boot := _stored_boot(db, run)):
-            move_boot(db, intake, boot["id"], radio)  # a shorter log may have named only its first modem
-    boots = [_stored_boot(db, run) for run in runs]
-    known = [boot["node"] if boot else radio for boot, radio in zip(boots, radios, strict=True)]
+    known = [_known_node(db, intake, run, radio) for run, radio in zip(runs, radios, strict=True)]
     if named:
         known = [own or _node_called(db, named) for own in known]
     elif is_last and runs[-1].awaits_modem and not known[-1]:
@@ -65,19 +51,18 @@ def _owners(
             "the same detections. Give the device's name at the network server with --node."
         )
     node = next(filter(None, reversed(known)), None) or _node_by_name(db, runs)
-    found = {}
     for run, own in zip(reversed(runs), reversed(known), strict=True):
-        found[run] = node = own or node
-    return found
+        node = own or node
+        run.owner = run.owner or node  # another log may have had it first
 
 
-def _radio(db: sqlite3.Connection, run: LoggedRun, anchors: Anchors, named: str) -> int | None:
+def _radio(db: sqlite3.Connection, run: LoggedRun, named: str) -> int | None:
     """Finds the node of the run's last modem. Until a frame gives it the network server's name, it has the log's."""
     address = radio_address(run.devices[-1]) if run.devices else ""
     if node := node_at(db, address):
         return node
-    if run in anchors:
-        return anchors[run][0].node
+    if run.anchors:
+        return run.anchors[0].node
     if not address:
         return None
     name = named or run.key.node or run.devices[-1]
@@ -94,14 +79,17 @@ def _own_address(run: LoggedRun) -> str:
     return f"board {run.key.board}" if run.key.board else run.key.node
 
 
-def _stored_boot(db: sqlite3.Connection, run: LoggedRun) -> sqlite3.Row | None:
-    """Finds the id and node of the boot under which the run's records have been imported, or have come."""
-    row: sqlite3.Row | None = db.execute(
+def _known_node(db: sqlite3.Connection, intake: Intake, run: LoggedRun, radio: int | None) -> int | None:
+    """Finds the node under which the run's records have been imported or have come, or else gives its `radio`."""
+    boot = db.execute(
         """SELECT boots.id, node FROM boots JOIN nodes ON nodes.id = node WHERE NOT short AND number = ?1
         AND (address = ?2 OR number > ?3 OR flash AND ?4) ORDER BY flash != ?4, address != ?2""",
         (run.key.boot, run.key.node, _MADE_UP_BOOTS, bool(run.key.board)),
     ).fetchone()
-    return row
+    if boot and radio and len(run.devices) > 1:  # a shorter log may have named only its first modem
+        move_boot(db, intake, boot["id"], radio)
+        return radio
+    return int(boot["node"]) if boot else radio
 
 
 def _node_called(db: sqlite3.Connection, name: str) -> int:

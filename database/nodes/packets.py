@@ -77,7 +77,7 @@ def _store_records(
         boot[name] for name in ("id", "node", "expected", "latest", "epoch")
     )
     sent, certain = packet.sent_at(received, epoch)
-    logs = CarriedLogs(db, intake, node, received) if packet.short else None
+    logs = CarriedLogs(db, node, received) if packet.short else None
     new = []
     for sequence, record in enumerate(packet.records, packet.sequence):
         moment, dated = sent - record.age, certain
@@ -124,7 +124,7 @@ def _insert(
         count = logs.replace(ShortRecord(kind, moment, dated, duration, confidence, count))
         if not count:
             return True
-        logs.leave_out_undated(kind, count, logs.own_boots, since=moment - SLACK_S if dated else -math.inf)
+        logs.leave_out_undated(intake, kind, count, logs.own_boots, moment - SLACK_S if dated else -math.inf)
     new = db.execute(
         """INSERT OR IGNORE INTO detections
         (boot, sequence, node, time, dated, class, duration, confidence, count)

@@ -78,9 +78,20 @@ class Labels(NamedTuple):
 Item = Logged | Described | Labels
 
 
+class Anchor(NamedTuple):
+    """A frame that a log lists and the gateway received."""
+
+    second: float  # of the run
+    began: float  # the Unix time at which the run must then have begun
+    node: int
+
+
 @dataclass(eq=False)
 class LoggedRun:
-    """One start of a node. Its rows in the temporary tables have its `number`."""
+    """One start of a node. Its rows in the temporary tables have its `number`.
+
+    The log gives the fields up to `audio`. The steps of an import find the others, in their order.
+    """
 
     number: int
     key: RunKey
@@ -89,6 +100,10 @@ class LoggedRun:
     awaits_modem: bool = False  # for some of it, no modem had yet answered
     error_s: float | None = None
     audio: dict[int, Callable[[], bytes]] = field(default_factory=dict)  # of its clips, by sequence number
+    anchors: list[Anchor] = field(default_factory=list)
+    owner: int = 0  # the id of its node
+    clock_ahead_s: float | None = None  # where its own frames, or other runs', show it
+    carriers: dict[str, float] = field(default_factory=dict)  # the modems that may send it, and since when
 
 
 @dataclass
