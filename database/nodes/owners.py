@@ -82,11 +82,12 @@ def _own_address(run: LoggedRun) -> str:
 def _known_node(db: sqlite3.Connection, intake: Intake, run: LoggedRun, radio: int | None) -> int | None:
     """Finds the node under which the run's records have been imported or have come, or else gives its `radio`."""
     boot = db.execute(
-        """SELECT boots.id, node FROM boots JOIN nodes ON nodes.id = node WHERE NOT short AND number = ?1
+        """SELECT boots.id, node, link FROM boots JOIN nodes ON nodes.id = node WHERE NOT short AND number = ?1
         AND (address = ?2 OR number > ?3 OR flash AND ?4) ORDER BY flash != ?4, address != ?2""",
         (run.key.boot, run.key.node, _MADE_UP_BOOTS, bool(run.key.board)),
     ).fetchone()
-    if boot and radio and len(run.devices) > 1:  # a shorter log may have named only its first modem
+    # A shorter log may have named only the first modem. If that has never sent, its node may still be needed.
+    if boot and radio and len(run.devices) > 1 and boot["link"] != LOG:
         move_boot(db, intake, boot["id"], radio)
         return radio
     return int(boot["node"]) if boot else radio

@@ -283,6 +283,21 @@ def test_a_run_with_no_date_and_two_modems_is_matched_with_the_last_ones_backlog
     assert sum(int(row["count"]) for row in table()) == 288 + 30
 
 
+def test_a_modem_that_only_a_part_of_the_log_had_named_keeps_its_earlier_run(db, table, model, tmp_path):
+    night = Night(tmp_path / "all", model, device=DEVICE)
+    earlier = [file.name for file in night.folder.glob("*.log")]
+    with started(night.folder, NodeClock(True), model) as outbox:
+        outbox.send_as(DEVICE)
+        outbox.add(Health(0, interval_s=600, listened_s=0))
+        outbox.write()
+        shutil.copytree(night.folder, tmp_path / "part", ignore=shutil.ignore_patterns(*earlier))
+        outbox.send_as(OTHER_DEVICE)
+        outbox.add(Health(RATE, interval_s=600, listened_s=0))
+    for name in ("part", "all"):
+        import_logs(db, [tmp_path / name], LATER)
+    assert [row["node"] for row in table()] == ["pond"] * 288
+
+
 def test_a_modem_that_comes_from_another_node_keeps_what_it_sent_there(db, table, model, tmp_path):
     there = Night(tmp_path / "there", model, radio=True)
     on_air(db, there.frames, OTHER_DEVICE, "south-pond")
