@@ -1,16 +1,13 @@
 """The folder's labels.csv, which is the user's to edit. Rows are added in its own layout, and the rest is kept."""
 
-import csv
-import io
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from pondear.node_runtime.files import replacing
-from pondear.node_runtime.spreadsheet import to_cell
 from pondear.recordings.labels import columns
 from pondear.recordings.labels.credits import attribution_columns
+from pondear.recordings.labels.editing import NEW_ROW, edit_table
 from pondear.recordings.labels.names import tidy
 from pondear.recordings.labels.tables import Table
 
@@ -47,42 +44,24 @@ def read_rows(path: Path) -> dict[int, LabelRow]:
 
 
 def create(path: Path) -> None:
-    _rewrite(path, [",".join(LabelRow._fields).encode("utf-8-sig"), b"\n"])  # Excel needs the byte-order mark
+    with replacing(path) as partial:  # with a byte-order mark, which Excel needs
+        partial.write_text(",".join(LabelRow._fields) + "\n", "utf-8-sig", newline="")
 
 
 def add_row(path: Path, row: LabelRow) -> None:
     """Appends a row. The header is read afresh, since the user may edit the table during a run."""
     table = Table(path, columns.KNOWN)
     if lacking := [name for name, at in zip(row._fields, _places(table), strict=True) if at is None]:
-        _add_columns(table, lacking)
+        edit_table(table, [(table.header_line, dict(enumerate(lacking, len(table.header))))])
         table = Table(path, columns.KNOWN)
     # Reversed, since a column of names can be the labels too.
-    cells = dict(zip(reversed(_places(table)), reversed(row), strict=True))
-    content, added = path.read_bytes(), io.StringIO()
-    ending = "\r\n" if b"\r\n" in content else "\n"
-    added.write("" if content.endswith((b"\n", b"\r")) else ending)
-    writer = csv.writer(added, delimiter=table.separator, lineterminator=ending)
-    writer.writerow(to_cell(cells.get(at, "")) for at in range(len(table.header)))
-    _rewrite(path, [content, added.getvalue().encode()])  # a row that was cut short would invent a class
+    pairs = zip(reversed(_places(table)), reversed(row), strict=True)
+    edit_table(table, [(NEW_ROW, {at: cell for at, cell in pairs if at is not None})])
 
 
 def remove_rows(path: Path, key: str, label: str) -> None:
-    unwanted = {line for line, row in read_rows(path).items() if (row.key, row.label) == (key, label)}
-    lines = path.read_bytes().splitlines(keepends=True)
-    _rewrite(path, (text for line, text in enumerate(lines, 1) if line not in unwanted))
-
-
-def _add_columns(table: Table, names: list[str]) -> None:
-    lines = table.path.read_bytes().splitlines(keepends=True)
-    header = lines[table.header_line - 1].decode()
-    widened = table.separator.join([header.rstrip(f"{table.separator}\r\n"), *names])
-    lines[table.header_line - 1] = (widened + header[len(header.rstrip("\r\n")) :]).encode()
-    _rewrite(table.path, lines)
-
-
-def _rewrite(path: Path, lines: Iterable[bytes]) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(b"".join(lines))
+    unwanted = [line for line, row in read_rows(path).items() if (row.key, row.label) == (key, label)]
+    edit_table(Table(path, columns.KNOWN), [(line, None) for line in unwanted])
 
 
 def _places(table: Table) -> list[int | None]:

@@ -16,14 +16,22 @@ from itertools import chain, combinations
 from pathlib import Path
 
 from pondear.database.settings import save_setting, setting
-from pondear.node_runtime.files import replacing
+from pondear.recordings.labels.editing import edit_table
 from pondear.recordings.labels.tables import fault
 from pondear.survey.sites.cells import protected
-from pondear.survey.sites.editing import RowCells, edited
 from pondear.survey.sites.folders import stored_path
-from pondear.survey.sites.rows import COLUMNS, Position, SiteRow, open_table, read_rows
+from pondear.survey.sites.rows import (
+    COLUMNS,
+    Position,
+    SiteRow,
+    column_places,
+    new_table,
+    open_table,
+    read_rows,
+)
 
 SITES = "sites.csv"
+_Cells = dict[str, str | float]  # by column
 _MOST_ROWS_A_FOLDER = 1000
 _ROUNDING_DEGREES = 2e-6
 _WRITTEN = "written_zones"  # the setting that has, by folder, the zone that pondear last wrote
@@ -158,13 +166,14 @@ class SitesFile:
                 self._written_positions[row.folder] = [float(cells["latitude"]), float(cells["longitude"])]
         save_setting(self._db, _WRITTEN, json.dumps(self._written))
         save_setting(self._db, _WRITTEN_POSITIONS, json.dumps(self._written_positions))
-        content = edited(self._table, [(row.line, cells) for row, cells in changes])
-        with replacing(self.path) as draft:
-            draft.write_bytes(content)
+        table = self._table or new_table(self.path)
+        at = column_places(table)
+        edits = [(row.line, {at[name]: cells[name] for name in cells.keys() & at}) for row, cells in changes]
+        edit_table(table, edits)
 
-    def _cells_to_write(self, row: SiteRow) -> RowCells:
+    def _cells_to_write(self, row: SiteRow) -> _Cells:
         """Returns all of a new row's cells, or those of an old one that are out of date or unprotected."""
-        cells: RowCells = {}
+        cells: _Cells = {}
         if not row.line or row.is_unprotected:
             cells = {"folder": protected(row.folder), "site": protected(row.site)}
         if not row.line:

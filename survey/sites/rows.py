@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from pondear.database.nights import span
 from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.files import replacing
 from pondear.node_runtime.zones import zone_named
 from pondear.recordings.labels.names import tidy
 from pondear.recordings.labels.tables import Table, fault, is_missing
@@ -64,8 +65,19 @@ def open_table(path: Path) -> Table | None:
     return table
 
 
+def new_table(path: Path) -> Table:
+    """Writes a file that has only the header, and opens it."""
+    with replacing(path) as partial:
+        partial.write_text(",".join(COLUMNS) + "\n", "utf-8", newline="")
+    return Table(path, COLUMNS)
+
+
+def column_places(table: Table) -> dict[str, int]:
+    return {name: at for name, keys in COLUMNS.items() if (at := table.find(keys)) is not None}
+
+
 def read_rows(table: Table) -> Iterator[SiteRow]:
-    columns = {name: at for name, keys in COLUMNS.items() if (at := table.find(keys)) is not None}
+    columns = column_places(table)
     rows = [(line, {name: row[at] for name, at in columns.items()}) for line, row in table.rows()]
     day_first = cells.is_day_first(row.get(name, "") for _, row in rows for name in ("first", "last"))
     for line, row in rows:

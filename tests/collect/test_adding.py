@@ -125,3 +125,10 @@ def test_a_disk_that_fills_up_leaves_no_part_of_a_row(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert table.read_bytes() == before
+
+
+def test_a_row_with_a_line_break_in_a_note_is_removed_whole(tmp_path):
+    table = tmp_path / "labels.csv"
+    table.write_bytes(b'file;label;notes\r\na.wav;background;"wind\r\nand rain"\r\nb.wav;toad;\r\n')
+    label_table.remove_rows(table, "a", "background")
+    assert table.read_bytes() == b"file;label;notes\r\nb.wav;toad;\r\n"
