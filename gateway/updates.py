@@ -134,7 +134,7 @@ class _Attempts:
     ignored: int = 0  # offers that followed a packet, since the node last answered
 
 
-class Dispatcher:
+class OrderDispatcher:
     """Offers the waiting orders and answers the nodes, by any steady clock. Only `due` and `answer` write."""
 
     def __init__(self, db: sqlite3.Connection) -> None:

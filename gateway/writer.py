@@ -11,7 +11,7 @@ from pondear.database.nodes.clocks import correction_of, follow_clock
 from pondear.database.nodes.packets import Arrival, store
 from pondear.database.settings import save_setting, setting
 from pondear.gateway.receivers.links import Bookmark, Delivery, ModelReply, Receiver
-from pondear.gateway.updates import Dispatcher
+from pondear.gateway.updates import OrderDispatcher
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.wire.frames import NODE_NAME
 from pondear.node_runtime.wire.orders import encode_message
@@ -23,10 +23,12 @@ _ROUND_S = 0.5  # between looks at the clock, and for new orders
 
 
 class Writer:
+    """Does all of a running gateway's writing to the database, from one thread."""
+
     def __init__(self, db: sqlite3.Connection, receivers: Sequence[Receiver], clock: Clock) -> None:
         self.stored = 0  # records that were new
         self.problem: str | None = None  # with the gateway's clock
-        self._db, self._receivers, self._dispatcher = db, receivers, Dispatcher(db)
+        self._db, self._receivers, self._dispatcher = db, receivers, OrderDispatcher(db)
         self._clock = clock
         # How to reach each node that lacks its model: the link on which it last sent.
         self._routes: dict[str, Callable[[bytes], object]] = {}

@@ -56,7 +56,8 @@ def date_runs(db: sqlite3.Connection, staged: Staged, trusted: bool, now: float)
             _date_flash_by_packets(db, run)
         elif not _date_by_packets(db, run, "1" if error_s else "NOT dated"):
             _update(db, run, "time = time - ?", "dated", error_s)
-            _update(db, run, "dated = 1", "?", trusted)
+            if trusted:
+                _update(db, run, "dated = 1", "1")
         _date_at_the_latest(db, run, now)
 
 
@@ -87,7 +88,7 @@ def _find_clock_errors(db: sqlite3.Connection, staged: Staged) -> None:
 
 
 def _nearest(anchors: Sequence[Anchor]) -> Callable[[float], float]:
-    """The Unix time at a second of the run. The nearest frame has the least of the clock's drift."""
+    """Makes a function from a second of the run to Unix time. It uses the nearest frame, which has least drift."""
     seconds = [anchor.second for anchor in anchors]
 
     def time_at(second: float) -> float:

@@ -47,7 +47,7 @@ def take_out(
 
     It does the same for the earlier boots whose times have been `corrected`, which are given with their nodes.
     """
-    covered: dict[int, list[_Covered]] = defaultdict(list)  # for each carrier, by its own runs
+    covered: dict[int, list[_Covered]] = defaultdict(list)  # has every carrier; only its own runs cover it
     drifting = set(corrected.values())  # the carriers of runs that have only the node's own clock
     for boot, node in corrected.items():
         covered[node].append(_covered_by_boot(db, boot))

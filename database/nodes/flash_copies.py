@@ -83,7 +83,7 @@ def set_copies(db: sqlite3.Connection, copies: list[FlashCopy]) -> dict[int, Fla
 
 
 def _node_of(db: sqlite3.Connection, copy: FlashCopy) -> int:
-    """A board is a node of its own in each folder."""
+    """Finds or adds a copy's node. A board is a node of its own in each folder."""
     node = logged_node(db, f"board {copy.board} in {copy.folder}", f"{copy.name} in {copy.folder}")
     set_node_folder(db, node, copy.folder)
     return node

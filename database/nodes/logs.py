@@ -90,7 +90,7 @@ def _undated(db: sqlite3.Connection, runs: Sequence[LoggedRun]) -> int:
 
 
 def _holdings(db: sqlite3.Connection, node: int) -> tuple[int, int]:
-    """The numbers of a node's detections and gaps."""
+    """Counts a node's detections and gaps."""
     detections = _one(db, "SELECT sum(count) FROM detections WHERE node = ?", node)
     return detections, _one(db, "SELECT count(*) FROM gaps WHERE node = ?", node)
 
@@ -132,6 +132,7 @@ def _note_latest(db: sqlite3.Connection, node: int, runs: Sequence[LoggedRun]) -
 
 
 def _give_classes(db: sqlite3.Connection, runs: Sequence[LoggedRun], senders: Collection[int]) -> None:
+    """Fills in the class of each staged detection. `senders` are the nodes that may have sent them by air."""
     ours, kinds = rows_of(runs), {}
     for model, label in db.execute(f"SELECT DISTINCT model, label FROM temp.calls WHERE {ours}").fetchall():
         if isinstance(label, int):
@@ -152,7 +153,7 @@ def _label_number(model: str, labels: list[str], label: str) -> int:
 
 
 def _class_by_label(db: sqlite3.Connection, model: str, label: str, senders: Collection[int]) -> int:
-    """A CSV names the classes of a model that the gateway does not know. They get numbers below zero."""
+    """Finds or adds the class that a CSV names, of a model that the gateway does not know. Its number is below zero."""
     has_sent_short = _one(db, f"SELECT count(*) FROM boots WHERE node IN ({id_list(senders)}) AND short")
     if has_sent_short and _one(db, "SELECT count(*) FROM classes WHERE model = ?", model[:SHORT_DIGITS]):
         raise PondearError(

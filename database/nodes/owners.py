@@ -113,7 +113,7 @@ def _node_by_name(db: sqlite3.Connection, runs: Sequence[LoggedRun]) -> int:
 
 
 def _radios_of_first_release(db: sqlite3.Connection, runs: Sequence[LoggedRun]) -> list[str]:
-    """The LoRaWAN nodes that a log may be of, if pondear 0.1.0 wrote it. That release logged no modem."""
+    """Lists the LoRaWAN nodes that a log may be of, if pondear 0.1.0 wrote it. That release logged no modem."""
     ours = rows_of(runs)
     is_later = db.execute(f"SELECT 1 FROM temp.beats WHERE {ours} AND listened_s IS NOT NULL").fetchone()
     if is_later or any(run.frames for run in runs):

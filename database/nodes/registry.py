@@ -18,7 +18,7 @@ def node_at(db: sqlite3.Connection, address: str) -> int | None:
 
 
 def node_named(db: sqlite3.Connection, name: str) -> sqlite3.Row | None:
-    """The id, address and link of the node with this address or, in any letter case, this name."""
+    """Finds the id, address and link of the node with this address or, in any letter case, this name."""
     query = """SELECT id, address, link FROM nodes WHERE name = ?1 COLLATE NOCASE OR address = ?1
         ORDER BY address != ?1, name != ?1"""
     row: sqlite3.Row | None = db.execute(query, (name,)).fetchone()

@@ -49,6 +49,8 @@ Deliver = Callable[[Delivery], None]
 
 
 class Receiver:
+    """Listens to one source in a thread of its own, and hands what comes to `deliver`."""
+
     two_way = True
     source = ""  # names its bookmark, if it keeps one
 

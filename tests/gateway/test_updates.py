@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pondear.database.nodes.packets import Arrival, store
 from pondear.gateway import commands, updates
 from pondear.gateway.keys import SIGNING_FILE, OwnerKeys, public_key, signing_key, write_key
-from pondear.gateway.updates import Dispatcher, choose_nodes, place_orders
+from pondear.gateway.updates import OrderDispatcher, choose_nodes, place_orders
 from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.settings import NodeSettings
 from pondear.node_runtime.storage.models import ModelStore, current_model
@@ -46,7 +46,7 @@ class Site:
     """A gateway that has heard from two nodes, and the one called pond."""
 
     def __init__(self, db, folder, model):
-        self.db, self.folder, self.configured, self.dispatcher = db, folder, model, Dispatcher(db)
+        self.db, self.folder, self.configured, self.dispatcher = db, folder, model, OrderDispatcher(db)
         self.heard, self._seconds = [], count(0, 100)
         folder.mkdir()
         for name in ("pond", "marsh"):

@@ -13,7 +13,7 @@ import pytest
 from pondear.database.file import opened
 from pondear.database.nodes.logs import import_logs
 from pondear.gateway import pi_logs
-from pondear.gateway.updates import Dispatcher
+from pondear.gateway.updates import OrderDispatcher
 from pondear.node_runtime.clock import Clock
 from pondear.node_runtime.model.file import load_model
 from pondear.node_runtime.settings import NodeSettings
@@ -95,7 +95,10 @@ def test_a_database_gives_the_same_tables_and_doubles_no_import(db):
 
 
 def test_a_waiting_order_is_carried_out_with_the_bytes_that_the_manual_gives(db, tmp_path):
-    dispatcher, updater = Dispatcher(db), Updater(ModelStore(tmp_path, OLD), "east-pond", Key(SHARED, KEY))
+    dispatcher, updater = (
+        OrderDispatcher(db),
+        Updater(ModelStore(tmp_path, OLD), "east-pond", Key(SHARED, KEY)),
+    )
     ((node, message),) = dispatcher.due(0)
     said = []
     while message:
