@@ -69,11 +69,15 @@ class Intake:
         if site is not None:
             self._stale.add(site)
 
+    def forget_deployments(self) -> None:
+        """Has each node's site read afresh, as after a node has been removed, since its id may be used again."""
+        self._deployment.cache_clear()
+
     def deploy(self, node: int, new: Deployment) -> None:
         """Moves a node, or corrects its clock or its dates."""
         if new != (old := self._deployment(node)):
             sites.save_deployment(self._db, node, new)
-            self._deployment.cache_clear()
+            self.forget_deployments()
             self.count_site_again(old.site)
             self.count_site_again(new.site)
 

@@ -31,18 +31,23 @@ def find_owners(db: sqlite3.Connection, intake: Intake, staged: Staged, named: s
         raise PondearError(
             f"--node names one node, but the logs are of {', '.join(names)}. Give one at a time."
         )
-    for runs, is_last in staged.runs_by_name():
-        _find_owners(db, intake, runs, named if is_last else "", is_last)
+    parts = [(runs, named if is_last else "", is_last) for runs, is_last in staged.runs_by_name()]
+    radios: dict[LoggedRun, int | None] = {}
+    for runs, given, _ in parts:  # before any run has an owner, since merging removes a node
+        radios |= {run: _radio(db, run, given) for run in runs}
+        if radio := next(filter(None, map(radios.get, runs)), None):
+            merge_logged_node(
+                db, intake, _own_address(runs[0]), radio
+            )  # what it logged before it had a modem
+    for runs, given, is_last in parts:
+        _set_owners(db, runs, [_known_node(db, intake, run, radios[run]) for run in runs], given, is_last)
 
 
-def _find_owners(
-    db: sqlite3.Connection, intake: Intake, runs: Sequence[LoggedRun], named: str, is_last: bool
+def _set_owners(
+    db: sqlite3.Connection, runs: Sequence[LoggedRun], known: list[int | None], named: str, is_last: bool
 ) -> None:
+    """Gives each run the node that is `known` for it, or else the named one, or else that of the run after it."""
     name = runs[0].key.node
-    radios = [_radio(db, run, named) for run in runs]
-    if radio := next(filter(None, radios), None):
-        merge_logged_node(db, intake, _own_address(runs[0]), radio)  # what it logged before it had a modem
-    known = [_known_node(db, intake, run, radio) for run, radio in zip(runs, radios, strict=True)]
     if named:
         known = [own or _node_called(db, named) for own in known]
     elif is_last and runs[-1].awaits_modem and not known[-1]:

@@ -82,4 +82,5 @@ def _remove_if_empty(db: sqlite3.Connection, intake: Intake, node: int, heir: in
         "DELETE FROM nodes WHERE id = ?1 AND link = ?2 AND NOT EXISTS (SELECT 1 FROM boots WHERE node = ?1)"
     )
     if db.execute(empty, (node, LOG)).rowcount:
+        intake.forget_deployments()
         db.execute("UPDATE node_clips SET node = ? WHERE node = ?", (heir, node))
