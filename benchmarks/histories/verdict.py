@@ -176,7 +176,8 @@ def _judge_lorawan(world: World, pis: Sequence[Pi], made: dict[Key, Made], owed:
         f"{doubled} doubled by frames that came after an import"
     )
     believed = {boot for pi in pis if pi.rtc_error_s for boot in _never_heard(db, pi)}
-    for pi in pis:
+    has_clocks = pis[0].rtc_error_s is not None  # with none, the manual asks for the original's log first
+    for pi in world.rng.sample(pis, len(pis)) if has_clocks else pis:
         collect(world, pi)
     found, by_air = _check_records(db, made, False, believed), _stored(db, short=True)
     assert not (doubled := _doubled(db, made, world.of_no_device)), f"{doubled} doubled by the import"

@@ -37,6 +37,7 @@ RARE = {
     "a clone has a wrong clock": 198,
     "--node names a modem that the log has under another name": 305,
     "a run with no date has two modems": 629,
+    "a clone's log comes first, and a node's id is used again": 182,
 }
 
 
