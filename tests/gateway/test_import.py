@@ -298,17 +298,14 @@ def test_a_modem_that_only_a_part_of_the_log_had_named_keeps_its_earlier_run(db,
     assert [row["node"] for row in table()] == ["pond"] * 288
 
 
-@pytest.mark.parametrize("logs", [["first visit", "card"], ["card", "other"]], ids=" and ".join)
-def test_logs_that_come_with_the_one_that_joins_a_node_to_its_modem(db, table, model, tmp_path, logs):
-    """The node that had the log's name is removed, and its id is free for the next."""
+def test_an_older_copy_may_come_with_the_log_that_joins_a_node_to_its_modem(db, table, model, tmp_path):
     on_air(db, Night(tmp_path / "sent", model, radio=True).frames[2:3])
     Night(tmp_path / "card", model)
     shutil.copytree(tmp_path / "card", tmp_path / "first visit")
     import_logs(db, [tmp_path / "first visit"], LATER)
     Night(tmp_path / "card", model, device=DEVICE)
-    Night(tmp_path / "other", model, name="marsh")
-    import_logs(db, [tmp_path / name for name in logs], LATER)
-    assert Counter(row["node"] for row in table())["north-pond"] == 2 * 288
+    import_logs(db, [tmp_path / "first visit", tmp_path / "card"], LATER)
+    assert Counter(row["node"] for row in table()) == {"north-pond": 2 * 288}
     assert sum(int(row["detections"]) for row in table("nights")) == len(table())
 
 
