@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pondear.models.cards import render
 from pondear.models.us_frogs_names import frog_credits, us_frogs_about, wild_credits
 from pondear.models.wildlife import clips
+from pondear.node_runtime.errors import Reporter
 from pondear.node_runtime.model.binding import Stream
 from pondear.node_runtime.model.file import BACKGROUND, SUFFIX, Model
 from pondear.recordings.audio import reader
@@ -100,7 +101,7 @@ RECIPES = {
 }
 
 
-def rebuild(name: str, data: Path, folder: Path, say: Callable[[str], None]) -> None:
+def rebuild(name: str, data: Path, folder: Path, say: Reporter) -> None:
     model = train_on(Corpus(RECIPES[name].load(data), RECIPES[name].options, say=say))
     model.save(folder / f"{name}{SUFFIX}", overwrite=True)
     values = RECIPES[name].facts(model, data) | {

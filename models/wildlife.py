@@ -1,7 +1,6 @@
 """Rebuilds the wildlife that every model learns, from the freely licensed clips of `wild`'s training part."""
 
 import csv
-from collections.abc import Callable
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pondear.models.cards import render
+from pondear.node_runtime.errors import Reporter
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.audio import reader
 from pondear.recordings.parallel import progress, run_all
@@ -80,7 +80,7 @@ def _hear(front_ends: dict[str, FrontEnd], task: tuple[int, list[WildRecording]]
     return found
 
 
-def rebuild(data: Path, folder: Path, say: Callable[[str], None]) -> None:
+def rebuild(data: Path, folder: Path, say: Reporter) -> None:
     free = [clip for clip in clips(data, "train") if clip.licence in FREE_LICENCES]
     subjects, front_ends = sorted({clip.subject for clip in free}), default_front_ends()
     by_subject = [[clip for clip in free if clip.subject == name] for name in subjects]

@@ -4,12 +4,12 @@ The report needs Matplotlib, so that is imported only where it is used.
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.model.file import Model, load_model
 from pondear.node_runtime.outputs import Outputs
 from pondear.recordings.audio.discovery import Paths, as_paths
@@ -26,7 +26,6 @@ from pondear.train.features.corpus import Corpus, say_faults
 from pondear.train.options import Options, Split
 from pondear.train.report.contents import Report
 
-Say = Callable[[str], None]
 _FOR_A_SAVED_MODEL = ("seed", "precision", "channel")  # the members of `Options` that do more than fit
 
 
@@ -45,7 +44,7 @@ def _take_options(choices: dict[str, Any]) -> Options:
     )
 
 
-def _load(data: Paths, options: Options, say: Say, **choices: Any) -> AudioSet | FeatureTable:
+def _load(data: Paths, options: Options, say: Reporter, **choices: Any) -> AudioSet | FeatureTable:
     background = as_paths(choices.pop("background", None) or ())
     loaded = dataset.load(as_paths(data), background=background, channel=options.channel, **choices)
     for message in dataset.messages(loaded):
@@ -53,7 +52,9 @@ def _load(data: Paths, options: Options, say: Say, **choices: Any) -> AudioSet |
     return loaded
 
 
-def open_corpus(data: Paths, *, scheduler: str | None = None, say: Say = _silent, **choices: Any) -> Corpus:
+def open_corpus(
+    data: Paths, *, scheduler: str | None = None, say: Reporter = _silent, **choices: Any
+) -> Corpus:
     """Reads DATA. `choices` are members of `Options`, and the keywords of `recordings.dataset.load`."""
     options = _take_options(choices)
     return Corpus(_load(data, options, say, **choices), options, scheduler, say)
@@ -150,7 +151,7 @@ def _test(
     overwrite: bool,
     *,
     scheduler: str | None = None,
-    say: Say = _silent,
+    say: Reporter = _silent,
     **choices: Any,
 ) -> dict[str, Any]:
     options, models = _take_options(choices), [load_model(source) for source in sources]
@@ -189,11 +190,11 @@ def _refuse_fitting_options(options: Options) -> None:
             )
 
 
-def _warn(say: Say, message: str) -> None:
+def _warn(say: Reporter, message: str) -> None:
     (warnings.warn if say is _silent else say)(message)
 
 
-def _report(path: Path, overwrite: bool, say: Say, contents: Report) -> None:
+def _report(path: Path, overwrite: bool, say: Reporter, contents: Report) -> None:
     """Writes the report. A failure is only a warning, since the model and the scores must not be lost with it."""
     say("Writing the report.")
     try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 
-class Estimate(NamedTuple):
+class EnergyEstimate(NamedTuple):
     """A figure in the best case and in the worst."""
 
     best: float
@@ -14,23 +14,25 @@ class Estimate(NamedTuple):
 # Milliamps while each part is on.
 CURRENTS_MA = {
     # Seeed's figure for the board. The worse one is assumed, for leaks through its unused regulator and in the heat.
-    "asleep": Estimate(0.005, 0.02),
+    "asleep": EnergyEstimate(0.005, 0.02),
     # The MSM261D3526H1CPM's data sheet, second-hand, at a clock twice as fast as ours.
-    "microphone": Estimate(0.67, 0.67),
+    "microphone": EnergyEstimate(0.67, 0.67),
     # With the DMA and its bus: Nordic DevZone, questions 94151 and 105386.
-    "pdm": Estimate(1.0, 1.85),
+    "pdm": EnergyEstimate(1.0, 1.85),
     # From memory of Nordic's specification, and 0.04 more for the cure of erratum 246.
-    "crystal": Estimate(0.1, 0.29),
+    "crystal": EnergyEstimate(0.1, 0.29),
     # Nordic's 3.3 at 3 V, and nearly twice that for flat cells and the flash's wait states.
-    "processor": Estimate(3.3, 6.3),
+    "processor": EnergyEstimate(3.3, 6.3),
     # The rest are assumed, and are on too briefly to matter.
-    "flash": Estimate(3.3, 8),
-    "uart": Estimate(1.0, 1.85),
-    "adc": Estimate(1.0, 1.85),
-    **dict.fromkeys(("rng", "sensor", "flash chip", "red", "green", "blue"), Estimate(0.5, 2)),
+    "flash": EnergyEstimate(3.3, 8),
+    "uart": EnergyEstimate(1.0, 1.85),
+    "adc": EnergyEstimate(1.0, 1.85),
+    **dict.fromkeys(("rng", "sensor", "flash chip", "red", "green", "blue"), EnergyEstimate(0.5, 2)),
 }
-COLD_SHARE = Estimate(1.0, 0.75)  # of the capacity that alkaline cells give; assumed, for a year with frost
-YEARLY_LOSS = Estimate(0.02, 0.03)  # by self-discharge
+COLD_SHARE = EnergyEstimate(
+    1.0, 0.75
+)  # of the capacity that alkaline cells give; assumed, for a year with frost
+YEARLY_LOSS = EnergyEstimate(0.02, 0.03)  # by self-discharge
 
 
 def daily_mah(on_s: Mapping[str, float], case: int) -> dict[str, float]:

@@ -19,7 +19,7 @@ from pondear.firmware_sim.feed import read_audio
 from pondear.firmware_sim.link_run import Heard
 from pondear.firmware_sim.season import DAY_S, SeasonPlan, make_plan, simulate_day
 from pondear.firmware_sim.xiao.board import CLOCK_HZ, Xiao
-from pondear.firmware_sim.xiao.energy import Estimate, battery_days, daily_mah
+from pondear.firmware_sim.xiao.energy import EnergyEstimate, battery_days, daily_mah
 from pondear.firmware_sim.xiao.peripherals import PAGE_ERASE_S
 from pondear.node_runtime.link.radio import REGIONS
 from pondear.node_runtime.model.binary import pack_model
@@ -98,13 +98,13 @@ def _measure_turns(board: Xiao) -> OnTimes:
     return OnTimes({name: seconds / listening_s for name, seconds in usual.items()}, waking, clips)
 
 
-def _listening_s(board: Xiao, open_s: float, most_s: float) -> Estimate:
+def _listening_s(board: Xiao, open_s: float, most_s: float) -> EnergyEstimate:
     """Returns the seconds listened on a day with no calls, and on one with all the longer turns that it allows."""
     if not most_s or open_s <= most_s:
-        return Estimate(open_s, open_s)
+        return EnergyEstimate(open_s, open_s)
     schedule = board.read(firmware().symbols["pondear_best_schedule"].start, 5)
     *_, follow_percent = struct.unpack("<2HB", schedule)
-    return Estimate(most_s * (1 - follow_percent / 100), most_s)
+    return EnergyEstimate(most_s * (1 - follow_percent / 100), most_s)
 
 
 def _season(

@@ -1,6 +1,6 @@
 """Recordings and feature tables in the one form that fitting and scoring take."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pondear.node_runtime.errors import PondearError
+from pondear.node_runtime.errors import PondearError, Reporter
 from pondear.node_runtime.model.file import BACKGROUND, MAX_CLASSES
 from pondear.node_runtime.model.front_end import FrontEnd
 from pondear.recordings.labels.records import AudioSet, FeatureTable, Recording
@@ -131,7 +131,7 @@ class Corpus:
     data: AudioSet | FeatureTable
     options: Options = field(default_factory=Options)
     scheduler: str | None = None
-    say: Callable[[str], None] = lambda _: None
+    say: Reporter = lambda _: None
 
     def __post_init__(self) -> None:
         classes = [label for label in self.data.classes if label != BACKGROUND]
@@ -245,9 +245,7 @@ def _event_table(recordings: Sequence[Recording], events: Sequence[Events], rate
     )
 
 
-def say_faults(
-    recordings: Sequence[Recording], faults: Sequence[Sequence[str]], say: Callable[[str], None]
-) -> None:
+def say_faults(recordings: Sequence[Recording], faults: Sequence[Sequence[str]], say: Reporter) -> None:
     pairs = zip(recordings, faults, strict=True)
     lines = [f"{recording.path}: {fault}." for recording, of_one in pairs for fault in of_one]
     for line in lines[:_FAULTS_SHOWN]:
