@@ -31,7 +31,7 @@ from pondear.recordings.results.analysis import analyse_files
 from pondear.recordings.results.events import front_end_key
 
 SIZES = [(1, 1), (1, 40), (2, 90)]  # sites and nights
-MINUTES_A_NIGHT = 6
+MINUTES_PER_NIGHT = 6
 STORED_SITES, STORED_NIGHTS, STORED_MINUTES = 20, 100, 30
 DUSK = datetime(2026, 3, 1, 20)
 
@@ -43,7 +43,7 @@ def write_minutes(source: Path, folder: Path) -> list[Path]:
 
 
 def copy_cards(folder: Path, minutes: list[Path], sites: int, nights: int) -> Path:
-    slots = product(range(sites), range(nights), range(MINUTES_A_NIGHT))
+    slots = product(range(sites), range(nights), range(MINUTES_PER_NIGHT))
     for number, ((site, night, hour), minute) in enumerate(zip(slots, cycle(minutes), strict=False)):
         path = folder / f"site-{site}" / f"{DUSK + timedelta(days=night, hours=hour):%Y%m%d_%H%M%S}.WAV"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +107,7 @@ def main() -> None:
             cards = copy_cards(Path(folder, f"cards-{sites}"), minutes, sites, nights)
             survey = "survey", options.model, cards, "-o", f"{cards}-survey", "--timezone=UTC"
             costs = cost("classify", options.model, cards, "-o", f"{cards}.csv"), cost(*survey), cost(*survey)
-            files = sites * nights * MINUTES_A_NIGHT
+            files = sites * nights * MINUTES_PER_NIGHT
             print(f"| {sites} × {nights} | {files:,} | {' | '.join(costs)} |", flush=True)
         for turn, python in enumerate([options.beside, sys.executable] * 3 if options.beside else []):
             first_pass = "survey", options.model, cards, "-o", f"{cards}-{turn}", "--timezone=UTC"

@@ -25,7 +25,7 @@ ZONE = ZoneInfo("America/New_York")
 DUSK = datetime(2026, 4, 12, 20, tzinfo=ZONE)
 RATE = 24_000
 SITES = ("mill", "oak", "quarry", "fen", "ford", "sluice", "heath", "spring")
-_SPECIES_A_SITE = 3
+_SPECIES_PER_SITE = 3
 _CALLING = 0.5  # the chance that a site's species calls on a night, and then in each of its files
 Samples = NDArray[np.int16]
 
@@ -123,7 +123,7 @@ def write_season(
     classes = sorted(folder for folder in frogs.iterdir() if folder.is_dir())
     for number, recorder in zip(range(sites), cycle(RECORDERS), strict=False):
         site = SITES[number] if number < len(SITES) else f"pond-{number + 1}"
-        residents = [classes[at] for at in rng.choice(len(classes), _SPECIES_A_SITE, replace=False)]
+        residents = [classes[at] for at in rng.choice(len(classes), _SPECIES_PER_SITE, replace=False)]
         calls = {
             each.name: reader.read(audio_files(each)[rng.integers(2)], RATE, end=60) for each in residents
         }

@@ -33,7 +33,7 @@ from pondear.survey.presence import Presence, presences
 from pondear.survey.sites.file import SITES
 from pondear.survey.sites.rows import COLUMNS
 
-STEPS_A_HISTORY = 50
+STEPS_PER_HISTORY = 50
 RATE, SECONDS = 16_000, 4
 ZONE = "America/New_York"
 FOLDERS = ("mill", "oak", "T1a", "T1b", "Pond 1 2", "Pond 12", "fen")
@@ -271,7 +271,7 @@ class History:
             return [row[1:] for row in presences(db)]
 
 
-def play(root: Path, seed: int, steps: int = STEPS_A_HISTORY) -> Counter[str]:
+def play(root: Path, seed: int, steps: int = STEPS_PER_HISTORY) -> Counter[str]:
     """Plays one history, and counts its steps. It raises AssertionError if the tables differ."""
     with patch.object(run, "cut_evidence", lambda *_: None):
         return _play(History(root, seed), seed, steps)
@@ -304,7 +304,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     given, total = parser.parse_args(), Counter[str]()
-    for seed in range(given.seed, given.seed + given.steps // STEPS_A_HISTORY):
+    for seed in range(given.seed, given.seed + given.steps // STEPS_PER_HISTORY):
         with tempfile.TemporaryDirectory() as folder:
             total += play(Path(folder), seed)
     print(

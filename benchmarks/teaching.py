@@ -55,7 +55,8 @@ class World(NamedTuple):
         return list(self.references.labels[:-1])
 
     def heard_in(self, clip: Clip) -> list[str]:
-        first, last = int(clip.start * cards.MARKS_A_SECOND), int(np.ceil(clip.end * cards.MARKS_A_SECOND))
+        first = int(clip.start * cards.MARKS_PER_SECOND)
+        last = int(np.ceil(clip.end * cards.MARKS_PER_SECOND))
         marks = self.marks[Path(clip.site, clip.file.name)][first:last].any(axis=0)
         return [label for label, is_heard in zip(self.species, marks, strict=True) if is_heard]
 

@@ -21,11 +21,11 @@ from pondear.recordings.audio import reader
 RATES = {"frogs": 16000, "insects": 24000}
 FEWEST_RECORDINGS = {"frogs": 5, "insects": 12}  # of a species that takes part
 REFERENCES = 2  # of each species
-SITES, NIGHTS, FILES_A_NIGHT, FILE_S = 4, 10, 6, 24
-TEST_S, TEST_FILES_A_SCENE = 12, 60
+SITES, NIGHTS, FILES_PER_NIGHT, FILE_S = 4, 10, 6, 24
+TEST_S, TEST_FILES_PER_SCENE = 12, 60
 DUSK = datetime(2026, 4, 30, 20)
 AMBIENCE_RMS = 100
-MARKS_A_SECOND = 4
+MARKS_PER_SECOND = 4
 AUDIBLE = 0.05  # a caller's power, against that of its loudest tenth
 
 Recordings = dict[str, list[Path]]  # by species
@@ -93,7 +93,7 @@ def copy_references(references: Recordings, folder: Path) -> None:
 
 def power(samples: np.ndarray, rate: int) -> np.ndarray:
     """Of each quarter of a second."""
-    step = rate // MARKS_A_SECOND
+    step = rate // MARKS_PER_SECOND
     return np.square(samples[: len(samples) // step * step]).reshape(-1, step).mean(axis=1)
 
 
@@ -117,11 +117,11 @@ class Mixer:
 
     def scene(self, seconds: int, loop: Path, callers: list[tuple[str | None, Path, float]]) -> Scene:
         """Each caller is a species or None, a recording, and decibels over the loop. It calls for 8 to 16 s."""
-        rng, rate, step = self.rng, self.rate, self.rate // MARKS_A_SECOND
+        rng, rate, step = self.rng, self.rate, self.rate // MARKS_PER_SECOND
         ambience = sound(loop, rate)
         first = rng.integers(len(ambience))
         mix = ambience.take(np.arange(first, first + seconds * rate), mode="wrap")
-        marks = np.zeros((seconds * MARKS_A_SECOND, len(self.labels)), bool)
+        marks = np.zeros((seconds * MARKS_PER_SECOND, len(self.labels)), bool)
         for label, path, decibels in callers:
             whole, length = sound(path, rate), int(min(rng.uniform(8, 16), seconds - 1) * rate)
             start = rng.integers(max(len(whole) - length, 0) + 1)
@@ -146,11 +146,11 @@ def season(mixer: Mixer, dealt: Deal) -> Iterator[tuple[Path, Scene]]:
         ]
         # A species calls in one file, in all, or in between.
         files = [
-            rng.permutation(FILES_A_NIGHT)[: round((FILES_A_NIGHT + 0.4) ** rng.random() ** 0.5)]
+            rng.permutation(FILES_PER_NIGHT)[: round((FILES_PER_NIGHT + 0.4) ** rng.random() ** 0.5)]
             for _ in callers
         ]
         loop = mixer.any_of(mixer.loops)
-        for file in range(FILES_A_NIGHT):
+        for file in range(FILES_PER_NIGHT):
             birds = dealt.birds_on_cards[site::SITES]
             others = [(None, mixer.any_of(birds), rng.uniform(0, 25)) for _ in range(rng.poisson(0.7))]
             calling = [caller for caller, its in zip(callers, files, strict=True) if file in its]
@@ -176,7 +176,8 @@ def write_season(mixer: Mixer, dealt: Deal, folder: Path) -> dict[Path, np.ndarr
 def test_scenes(mixer: Mixer, dealt: Deal) -> Iterator[Scene]:
     """The test's recordings alone, in pairs, in trios and faint, and then each of its birds."""
     rng, every = mixer.rng, [(label, path) for label, paths in dealt.test.items() for path in paths]
-    for (count, decibels), number in product([(1, 20), (2, 20), (3, 20), (1, 0)], range(TEST_FILES_A_SCENE)):
+    scenes = [(1, 20), (2, 20), (3, 20), (1, 0)]
+    for (count, decibels), number in product(scenes, range(TEST_FILES_PER_SCENE)):
         label, path = every[number % len(every)]
         others = rng.permutation([each for each in mixer.labels if each != label])[: count - 1].tolist()
         callers = [(label, path), *((other, mixer.any_of(dealt.test[other])) for other in others)]

@@ -14,7 +14,7 @@ from pondear.node_runtime.model.file import SUFFIX, load_model
 
 
 def _interrupt_once(number: int, frame: object) -> None:
-    """A terminal that closes may signal twice, and the second must not cut the tidying up short."""
+    """Raises KeyboardInterrupt for the first signal only, since a terminal that closes may send two."""
     signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 

@@ -19,7 +19,7 @@ class OwnerKeys(NamedTuple):
 
 
 def own_folder() -> Path:
-    """Where this user's keys are kept."""
+    """Returns the folder of this user's keys."""
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "pondear"
 
 

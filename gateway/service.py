@@ -74,7 +74,7 @@ class GatewayService:
         return self
 
     def _nodes_zone(self) -> str | None:
-        """The zone that was given, unless this only looks at a survey."""
+        """Returns the zone that was given, unless this only looks at a survey."""
         if self._timezone and not self.receivers and setting(self._db, "model"):
             log.warning(f"A survey's zones are in its {SITES}, so --timezone changes nothing here.")
             return None
@@ -99,7 +99,7 @@ class GatewayService:
         return bool(self._storing.fault) or any(source.problem for source in self.receivers)
 
     def problems(self) -> list[str]:
-        """The gateway's own faults, the worst first."""
+        """Lists the gateway's own faults, the worst first."""
         found = [self._storing.fault]
         found += [f"{source.title}: {source.problem}" for source in self.receivers if source.problem]
         found += [part.problem for part in (self._writer, self._sites) if part]

@@ -31,7 +31,7 @@ def file_digest(path: Path) -> str:
 
 
 def digests(folder: Path) -> dict[str, str]:
-    """The SHA-256 of each file in and below a folder, by its relative name."""
+    """Returns the SHA-256 of each file in and below a folder, by its relative name."""
     files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != LEDGER)
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
 
@@ -52,7 +52,7 @@ class Ledger:
                     self._written[name].add((kind, digest))
 
     def kinds(self, name: str) -> set[str]:
-        """What has been written under a name, whether or not it is still there."""
+        """Returns the kinds that have been written under a name, whether or not the file is still there."""
         return {kind for kind, _ in self._written.get(name, ())}
 
     def names(self, kind: str) -> list[str]:
@@ -198,7 +198,7 @@ class Outputs:
                 self._move_in(Path(draft), folder, editable)
 
     def files_in(self, folder: Path) -> list[str]:
-        """The names of the files that `folder()` has put there and that are still there, edited or not."""
+        """Names the files that `folder()` has put there and that are still there, edited or not."""
         paths = {name: folder / name for name in Ledger(folder).names(f"{self._kind}/")}
         inside = folder.resolve()
         return [n for n, path in paths.items() if path.is_file() and path.resolve().is_relative_to(inside)]

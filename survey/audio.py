@@ -16,7 +16,7 @@ from pondear.survey.presence import CLIPS_OFFERED, Presence, Status
 
 EVIDENCE = "evidence"  # in the survey's folder
 _UNNAMED = "unnamed"  # the folder of the clips for which no species is suggested
-_SECONDS_A_SPARE = 600  # listened, for each clip beyond those that a review needs
+_SECONDS_PER_SPARE = 600  # listened, for each clip beyond those that a review needs
 _FEWEST_SPARES = 30
 _FAIR_SAMPLE = 60  # sure presences whose best clip is cut, in their random order
 _THREADS = 4  # cutting mostly waits for the card and the disk
@@ -111,7 +111,7 @@ def _wanted(db: sqlite3.Connection, rows: list[Presence]) -> Iterator[Clip]:
     and of a fair sample of the sure ones.
     """
     listened_s = 60 * sum({(row.site_id, row.night): row.minutes_listened for row in rows}.values())
-    spares = int(max(listened_s // _SECONDS_A_SPARE, _FEWEST_SPARES))
+    spares = int(max(listened_s // _SECONDS_PER_SPARE, _FEWEST_SPARES))
     unchecked = [row for row in rows if row.status in (Status.PRESENT, Status.TO_CHECK) and not row.checked]
     unchecked.sort(key=lambda row: (row.status != Status.TO_CHECK, -row.strength))
     sure = [row for row in rows if row.strength > 0 and row.status != Status.LEFT_OUT]

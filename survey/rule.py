@@ -13,7 +13,7 @@ ASSUMED_FALSE_LABELS_PER_HOUR = 4.0  # of a class whose model has no measured fi
 _UNMEASURED_PER_HOUR = 1.0  # is added to every figure, since a site has sounds that no measurement had
 _BARE, _BARE_UNMEASURED = 0.35, -0.4  # what a detection at the threshold is worth, in log odds
 _WEIGHTS = (0.5, 0.3, 0.2)  # of a minute's three best detections
-_MINUTES_A_DOUBLING = 1.5  # more minutes are asked for each time that the expected false labels double
+_MINUTES_PER_DOUBLING = 1.5  # more minutes are asked for each time that the expected false labels double
 _BAR, _BAR_RISE = 0.9, 0.12  # the score to pass, and its rise with the log of the expected false labels
 _ONE_MINUTE_BAR = 1.7  # if a second minute could not have been heard
 _CONFIRMED_BAR = 0.4  # in place of _BAR, where a person has heard the species on another night
@@ -56,7 +56,7 @@ def _of_minutes(evidence: Evidence, exposure: Exposure, expected: float, bar: fl
     best, *others = sorted((_score(minute, zero) for minute in evidence.kept), reverse=True) or [0.0]
     if not others and exposure.hours * 3600 < 1.5 * MINUTE_S:
         return best - _ONE_MINUTE_BAR + _BAR - bar
-    asked = min(1 + int(_MINUTES_A_DOUBLING * math.log2(1 + expected)), KEPT_MINUTES - 1)
+    asked = min(1 + int(_MINUTES_PER_DOUBLING * math.log2(1 + expected)), KEPT_MINUTES - 1)
     margin = sum(others[:asked]) / asked - bar - _BAR_RISE * math.log1p(expected)
     return margin if margin > 0 else margin / (1 + best)  # among the doubtful, the best clip matters too
 

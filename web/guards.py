@@ -17,7 +17,7 @@ from pondear.node_runtime.errors import PondearError
 from pondear.node_runtime.wire.urls import read_secret
 
 VARIABLE = "PONDEAR_DASHBOARD_PASSWORD"
-GUESSES_A_MINUTE = 10  # wrong ones, from one address
+GUESSES_PER_MINUTE = 10  # wrong ones, from one address
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; media-src blob:; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
@@ -125,7 +125,7 @@ class PasswordCheck:
         with self._lock:
             if minute != self._minute:
                 self._wrong, self._minute = Counter(), minute
-            if self._wrong[request.remote_addr] >= GUESSES_A_MINUTE:
+            if self._wrong[request.remote_addr] >= GUESSES_PER_MINUTE:
                 raise TooManyRequests("Too many wrong passwords. Try again in a minute.", retry_after=60)
             right = hmac.compare_digest(given.encode(), self._password)
             self._wrong[request.remote_addr] += not right

@@ -25,19 +25,19 @@ def _state(db: sqlite3.Connection) -> tuple[Stamp, float]:
 
 
 def correction_of(db: sqlite3.Connection) -> float:
-    """The seconds that are being added to the gateway's clock."""
+    """Returns the seconds that are being added to the gateway's clock."""
     return _state(db)[1]
 
 
 def proven_error_s(db: sqlite3.Connection, node: int) -> float:
-    """How far a node's set clock is ahead, if a synchronised gateway has found it wrong."""
+    """Returns how far a node's set clock is ahead, if a synchronised gateway has found it wrong."""
     query = "SELECT clock_ahead_s FROM nodes WHERE id = ? AND clock_used = 'gateway'"
     row = db.execute(query, (node,)).fetchone()
     return row[0] if row and _state(db)[0].synchronised else 0.0
 
 
 def drifting_spans(db: sqlite3.Connection, site: int) -> list[tuple[float, float, float]]:
-    """The spans in which a site's times may be out by over a minute, each with the most seconds by which they may."""
+    """Lists the spans in which a site's times may be out by over a minute, each with its largest error."""
     query = f"""SELECT min(time) - clock_error_s, max(time + duration) - clock_error_s, error_s
         FROM nodes JOIN boots ON boots.node = nodes.id JOIN detections ON detections.boot = boots.id
         WHERE site = ? AND error_s > {NOTED_ERROR_S} AND dated GROUP BY boots.id"""

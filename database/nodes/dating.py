@@ -138,7 +138,7 @@ def _date_flash_by_packets(db: sqlite3.Connection, run: LoggedRun) -> None:
 
 
 def last_second(db: sqlite3.Connection, run: LoggedRun) -> float:
-    """The seconds from a run's start to its last record."""
+    """Returns the seconds from a run's start to its last record."""
     ends = (db.execute(f"SELECT max(second) FROM {table} WHERE run = ?", (run.number,)) for table in TABLES)
     return float(max(end.fetchone()[0] or 0 for end in ends))
 

@@ -37,7 +37,7 @@ def node_links(db: sqlite3.Connection) -> list[NodeLink]:
 
 
 def next_serial(db: sqlite3.Connection, node: int) -> int:
-    """The lowest serial number that is above all that the gateway has sent the node, or heard of from it."""
+    """Returns the lowest serial number above all that the gateway has sent the node, or heard of from it."""
     query = "SELECT max(serial, node_serial) + 1 FROM orders WHERE node = ?"
     return next((int(serial) for (serial,) in db.execute(query, (node,))), 0)
 

@@ -70,7 +70,7 @@ class Receiver:
         """Takes the state of its last bookmark, before it starts."""
 
     def warnings(self) -> list[str]:
-        """What is wrong although it may be connected."""
+        """Lists what is wrong although it may be connected."""
         if self.refused > 1:  # one is usual: a port is opened in the middle of a frame
             return [f"{self.refused:,} unreadable messages. {self.refusal}"]
         return []

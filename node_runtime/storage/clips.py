@@ -27,7 +27,7 @@ from pondear.node_runtime.sources.blocks import Block
 from pondear.node_runtime.wire.sender import DetectedEvent
 
 FOLDER = "clips"  # in the state folder
-A_NIGHT = 3  # clips of one species
+CLIPS_PER_NIGHT = 3  # of one species
 _APART_S = 60  # false labels come in bursts, so a minute gives one clip
 _THINNED_TO = 0.9  # of the limit, so that the folder is not read for every new clip
 _SPARE_MB = 50  # left free on the card, besides room for a full queue
@@ -95,7 +95,7 @@ class ClipKeeper:
         moment = int(self._clock.wall() - (self._clock.now() - event.start) / self._clock.rate)
         confidence, kept = round(event.confidence, 2), self._kept(label, _night(moment))
         rivals = [clip for clip in kept if abs(clip.time - moment) < _APART_S]
-        if not rivals and len(kept) >= A_NIGHT:
+        if not rivals and len(kept) >= CLIPS_PER_NIGHT:
             rivals = [min(kept)]
         if any(rival.confidence >= confidence for rival in rivals):
             return

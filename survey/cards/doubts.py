@@ -20,7 +20,7 @@ from pondear.survey.sites.file import SitesFile
 from pondear.survey.sites.folders import name_in_sites
 from pondear.survey.sites.rows import Position, SiteRow
 
-_KM_A_DEGREE = 111.2
+_KM_PER_DEGREE = 111.2
 FAR_KM = 0.2
 
 
@@ -165,7 +165,7 @@ class PlacingWarnings:
 
 def distance_km(one: Position, other: Position) -> float:
     east = (one[1] - other[1] + 180) % 360 - 180
-    return _KM_A_DEGREE * math.hypot(one[0] - other[0], east * math.cos(math.radians(one[0])))
+    return _KM_PER_DEGREE * math.hypot(one[0] - other[0], east * math.cos(math.radians(one[0])))
 
 
 def _as_clock_error(error: timedelta) -> str:

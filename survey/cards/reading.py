@@ -25,7 +25,7 @@ from pondear.recordings.results.events import Events, front_end_key, judge
 from pondear.survey.cards.listing import CardFile
 
 _CONFIDENCES = (np.arange(CERTAIN + 1) / CERTAIN).round(4)
-_UNCOMPRESSED_BYTES_A_SECOND = 150  # of features; left as they are, a search reads them five times faster
+_UNCOMPRESSED_BYTES_PER_SECOND = 150  # of features; left as they are, a search reads them five times faster
 _AT_ONCE = 500  # recordings that are judged again in one transaction
 
 
@@ -110,7 +110,7 @@ class CardReader:
         recording = recordings.save_recording(self._db, read, result.sketch)
         for card in copies:
             self._note(card, recording)
-        is_large = result.events.features.nbytes > _UNCOMPRESSED_BYTES_A_SECOND * result.seconds
+        is_large = result.events.features.nbytes > _UNCOMPRESSED_BYTES_PER_SECOND * result.seconds
         facts = self._key, self._channel, result.silences, result.moved_at, result.events.pack(int(is_large))
         if analysis := analyses.save_analysis(self._db, recording, *facts):
             self._classify([(analysis, result.events, result.seconds)])

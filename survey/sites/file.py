@@ -32,7 +32,7 @@ from pondear.survey.sites.rows import (
 
 SITES = "sites.csv"
 _Cells = dict[str, str | float]  # by column
-_MOST_ROWS_A_FOLDER = 1000
+_MOST_ROWS_PER_FOLDER = 1000
 _ROUNDING_DEGREES = 2e-6
 _WRITTEN = "written_zones"  # the setting that has, by folder, the zone that pondear last wrote
 _WRITTEN_POSITIONS = "written_positions"  # and the position
@@ -69,9 +69,9 @@ class SitesFile:
 
     def _check_periods(self, rows: Sequence[SiteRow]) -> None:
         """Raises if the deployments on one folder's rows overlap."""
-        if len(rows) > _MOST_ROWS_A_FOLDER:
+        if len(rows) > _MOST_ROWS_PER_FOLDER:
             raise fault(
-                self.path, rows[-1].line, f"a folder has over {_MOST_ROWS_A_FOLDER:,} rows. Use fewer."
+                self.path, rows[-1].line, f"a folder has over {_MOST_ROWS_PER_FOLDER:,} rows. Use fewer."
             )
         for one, other in combinations(rows, 2):
             (start, end), (other_start, other_end) = one.period(UTC), other.period(UTC)

@@ -100,7 +100,7 @@ def test_wrong_passwords_are_limited_for_a_minute(remote, monkeypatch):
 
     monkeypatch.setattr(guards, "time", clock := Clock())
     assert {status(PASSWORD) for _ in range(12)} == {200}
-    assert {status("toad") for _ in range(guards.GUESSES_A_MINUTE)} == {401}
+    assert {status("toad") for _ in range(guards.GUESSES_PER_MINUTE)} == {401}
     assert status(PASSWORD) == 429
     clock.now = 60
     assert status(PASSWORD) == 200

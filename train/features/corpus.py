@@ -24,7 +24,7 @@ from pondear.train.fit.folds import Indices
 from pondear.train.options import Options, Recipe
 
 _NUISANCES = 1800
-_NUISANCES_A_TASK = 50
+_NUISANCES_PER_TASK = 50
 _FAULTS_SHOWN = 5
 
 
@@ -264,6 +264,6 @@ def nuisances(front_end: FrontEnd, labels: int, seed: int, scheduler: str | None
 def _nuisance_features(
     front_end: FrontEnd, count: int, seed: int, scheduler: str | None
 ) -> NDArray[np.int16]:
-    tasks = (range(first, first + _NUISANCES_A_TASK) for first in range(0, count, _NUISANCES_A_TASK))
+    tasks = (range(first, first + _NUISANCES_PER_TASK) for first in range(0, count, _NUISANCES_PER_TASK))
     done = run_all(partial(extraction.extract_nuisances, front_end, seed), tasks, scheduler=scheduler)
     return np.concatenate(list(done))

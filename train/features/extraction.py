@@ -20,7 +20,7 @@ from pondear.train.features.presets import Preset
 from pondear.train.options import Options, Recipe
 
 COPIES = (10, 30)  # of a recording one excerpt long; a longer one gets more, by the square root of its length
-COPIES_A_CLASS = 90  # so within those limits, the fewer recordings a class has, the more copies each gives
+COPIES_PER_CLASS = 90  # so within those limits, the fewer recordings a class has, the more copies each gives
 MOST_COPIES = 5400  # in all. Past this, the classes with the most recordings go with fewer
 EXCERPT_S = 10.0
 MARGINED = 0.3  # the share of copies that begin in noise, as a node hears a call and a trimmed clip does not
@@ -52,7 +52,7 @@ def copies_for(data: AudioSet, options: Options) -> list[int]:
         return [0] * len(data.recordings)
     holds_species = [any(span.label != BACKGROUND for span in spans_of(r)) for r in data.recordings]
     species = len(set(data.classes) - {BACKGROUND})
-    each = np.clip(COPIES_A_CLASS * species / max(sum(holds_species), 1), *COPIES)
+    each = np.clip(COPIES_PER_CLASS * species / max(sum(holds_species), 1), *COPIES)
     excerpts = np.array([max(recording.seconds / EXCERPT_S, 1) for recording in data.recordings])
     return _within_budget(np.ceil(np.where(holds_species, each, COPIES[0]) * np.sqrt(excerpts)), data)
 

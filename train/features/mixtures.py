@@ -27,14 +27,14 @@ from pondear.train.features.items import spans_of
 from pondear.train.options import Options
 
 _SOURCE_S = 12.0  # read from a recording
-_MOST_SOURCES_A_CLASS, _MOST_SOURCES = 40, 840
+_MOST_SOURCES_PER_CLASS, _MOST_SOURCES = 40, 840
 _MOST_BACKGROUNDS = 800
 _HELD_SAMPLES = 220e6
-_MARKS_A_SECOND = 50
+_MARKS_PER_SECOND = 50
 _CAST = 18  # callers that are made ready at once, and then mixed in many ways
 _WINDOW_CASTS, _CALL_CASTS = 5, 12  # for each class; a cast of single calls holds less sound
 _FEWEST_CASTS, _MOST_CASTS = 30, 180
-_CASTS_A_TASK = 6
+_CASTS_PER_TASK = 6
 _CALLERS_IN_A_CHORUS = (4, 25)
 _SHIFT = (1.5, 2.5)
 
@@ -70,14 +70,14 @@ class _Mixer:
 
     def __init__(self, front_end: FrontEnd, windowed: bool, rng: np.random.Generator) -> None:
         self.rate, self.windowed, self.rng = front_end.rate, windowed, rng
-        self.steps = math.ceil(max(2 * front_end.longest_s, 2) * _MARKS_A_SECOND) + 1
-        self.length = self.steps * self.rate // _MARKS_A_SECOND
+        self.steps = math.ceil(max(2 * front_end.longest_s, 2) * _MARKS_PER_SECOND) + 1
+        self.length = self.steps * self.rate // _MARKS_PER_SECOND
 
     def stretched(self, track: _Track, stretch: float) -> _Track:
         """Cuts a random part of a track, loops it if it is short, and makes it `stretch` times as slow."""
         spare = len(track.marks) - math.ceil(self.steps / stretch)
         first = int(self.rng.integers(spare + 1 if spare >= 0 else len(track.marks)))
-        start = first * self.rate // _MARKS_A_SECOND
+        start = first * self.rate // _MARKS_PER_SECOND
         part = augmentation.looped(track.sound, start, math.ceil(self.length / stretch))
         sound = augmentation.looped(augmentation.slowed(part, stretch), 0, self.length)
         steps = (first + np.arange(self.steps) / stretch).astype(int) % len(track.marks)
@@ -91,7 +91,7 @@ class _Mixer:
 
     def delayed(self, track: _Track) -> _Track:
         steps = int(self.rng.integers(self.steps))
-        sound = np.roll(track.sound, steps * self.rate // _MARKS_A_SECOND)
+        sound = np.roll(track.sound, steps * self.rate // _MARKS_PER_SECOND)
         return _Track(sound, np.roll(track.marks, steps, axis=0), track.sources)
 
     def chorus(self, track: _Track, callers: int) -> _Track:
@@ -165,10 +165,10 @@ def _without_rumble(samples: NDArray[np.int16], front_end: FrontEnd) -> Floats:
 
 def _track(source: _Track, rate: int, windowed: bool, rng: np.random.Generator) -> _Track:
     """Pads a track to a whole number of marks, and adds a pause after a lone call."""
-    pause = 0 if windowed else round(rng.uniform(0.3, 1) * _MARKS_A_SECOND)
+    pause = 0 if windowed else round(rng.uniform(0.3, 1) * _MARKS_PER_SECOND)
     marks = np.pad(source.marks, ((0, pause), (0, 0)))
     sound = np.pad(
-        source.sound.astype(np.float32), (0, len(marks) * rate // _MARKS_A_SECOND + 1 - len(source.sound))
+        source.sound.astype(np.float32), (0, len(marks) * rate // _MARKS_PER_SECOND + 1 - len(source.sound))
     )
     return _Track(sound, marks, source.sources)
 
@@ -185,7 +185,7 @@ def _mix(front_end: FrontEnd, windowed: bool, seed: int, task: tuple[int, list[_
         for kind, track in mixer.clips(calls, backgrounds):
             samples = augmentation.recorded(track.sound, front_end.rate, rng)
             bounds, features, _ = find_events(front_end, [samples])
-            steps = bounds * _MARKS_A_SECOND // front_end.rate
+            steps = bounds * _MARKS_PER_SECOND // front_end.rate
             marked = np.pad(track.marks.cumsum(axis=0), ((1, 1), (0, 0)), "edge")
             marked[0] = 0
             present = marked[steps[:, 1] + 1] - marked[steps[:, 0]] > 1
@@ -213,7 +213,7 @@ def _places(recordings: Sequence[Recording], rng: np.random.Generator) -> dict[s
             start = max(low, min(middle - _SOURCE_S / 2, high - _SOURCE_S))
             place = _Place(item, number, start, min(start + _SOURCE_S, high))
             found.setdefault(span.label, []).append((rng.random(), place))
-    a_class = min(_MOST_SOURCES_A_CLASS, math.ceil(_MOST_SOURCES / max(len(found), 1)))
+    a_class = min(_MOST_SOURCES_PER_CLASS, math.ceil(_MOST_SOURCES / max(len(found), 1)))
     most = {label: _MOST_BACKGROUNDS if label == BACKGROUND else a_class for label in found}
     return {label: [place for _, place in sorted(each)[: most[label]]] for label, each in found.items()}
 
@@ -222,8 +222,8 @@ def _marks(spans: Sequence[Span], start: float, steps: int, labels: Sequence[str
     marks = np.zeros((steps, len(labels)), bool)
     for span in spans:
         if span.label != BACKGROUND and span.end > start:
-            first = max(int((span.start - start) * _MARKS_A_SECOND), 0)
-            marks[first : math.ceil((span.end - start) * _MARKS_A_SECOND), labels.index(span.label)] = True
+            first = max(int((span.start - start) * _MARKS_PER_SECOND), 0)
+            marks[first : math.ceil((span.end - start) * _MARKS_PER_SECOND), labels.index(span.label)] = True
     return marks
 
 
@@ -246,7 +246,7 @@ def synthesise(
         samples = reader.read(recording.path, rate, channel=options.channel, start=place.start, end=place.end)
         if not samples.any():
             return None
-        steps = math.ceil(len(samples) * _MARKS_A_SECOND / rate)
+        steps = math.ceil(len(samples) * _MARKS_PER_SECOND / rate)
         marks = _marks(spans_of(recording), place.start, steps, labels)
         # Many are held at once, so in 16 bits. A quarter of the level keeps them in range.
         return _Track((_without_rumble(samples, front_end) / 4).astype(np.float16), marks, (place.item,))
@@ -257,14 +257,14 @@ def synthesise(
         return [source for source in sources if source]
 
     def casts() -> Iterator[_Cast]:
-        for _ in range(_CASTS_A_TASK):
+        for _ in range(_CASTS_PER_TASK):
             order = np.resize(rng.permutation(len(classes)), _CAST)
             if calls := draw([classes[index] for index in order]):
                 yield calls, draw([backgrounds] * _CAST if backgrounds else [])
 
     each_class = _WINDOW_CASTS if windowed else _CALL_CASTS
     wanted = np.clip(each_class * len(classes), _FEWEST_CASTS, _MOST_CASTS) if classes else 0
-    count = math.ceil(wanted / _CASTS_A_TASK)
+    count = math.ceil(wanted / _CASTS_PER_TASK)
     tasks = ((number, list(casts())) for number in range(count))
     done = run_all(partial(_mix, front_end, windowed, options.seed), tasks, scheduler=scheduler)
     return [part for parts in progress(done, "Mixing", count) for part in parts]

@@ -22,7 +22,7 @@ from pondear.train.features.presets import default_front_ends
 
 FOLDER = Path(__file__).with_name("wildlife_rows")
 SUFFIX = ".npz.xz"
-_STEPS_A_DEVIATION = 3  # coarser than a feature's int8, and as fine as the noise that training adds to it
+_STEPS_PER_DEVIATION = 3  # coarser than a feature's int8, and as fine as the noise that training adds to it
 # The settings that decide which stored front end is nearest.
 _COMPARED = ("rate", "frame", "hop", "bands", "low_hz", "high_hz", "corner_hz", "gate_db", "longest_s")
 
@@ -58,7 +58,7 @@ class Wildlife(NamedTuple):
 
 def pack(wildlife: Wildlife, front_end: FrontEnd) -> bytes:
     centre = wildlife.features.mean(axis=0)
-    step = np.maximum(wildlife.features.std(axis=0) / _STEPS_A_DEVIATION, 1)
+    step = np.maximum(wildlife.features.std(axis=0) / _STEPS_PER_DEVIATION, 1)
     codes = np.rint((wildlife.features - centre) / step).clip(-127, 127).astype(np.int8)
     arrays = wildlife._asdict() | {"features": codes.T.copy(), "centre": centre, "step": step}
     packed = io.BytesIO()

@@ -28,7 +28,7 @@ _ROUND = 60
 _NEW_CLASS_LOGIT = -4.0
 # A new class begins as a regression on this many rows, of which its own are this share, with this penalty.
 _REGRESSED_ROWS, _OWN_SHARE, _PENALTY = 4000, 0.1, 0.001
-_ROWS_A_CLASS, _MOST_ROWS = 300, 10_000
+_ROWS_PER_CLASS, _MOST_ROWS = 300, 10_000
 _MOVES, _LONGEST_MOVE = 12, 1.5  # in deviations of the sounds that are moved
 _GOALS = (-1.0, 5.0)  # the logits to which they are moved
 _UNLIKE = -2.0  # a site's sound with a higher logit may be a look-alike, which must not be rehearsed
@@ -116,7 +116,7 @@ def _rehearsal(
     network: FloatNetwork, classes: Indices, sounds: Examples, rng: np.random.Generator
 ) -> Examples:
     """Makes examples that the network takes for each class. They also teach what `sounds` is known to lack."""
-    target = np.resize(classes, min(_ROWS_A_CLASS * len(classes), _MOST_ROWS))
+    target = np.resize(classes, min(_ROWS_PER_CLASS * len(classes), _MOST_ROWS))
     drawn = sounds.where(rng.integers(len(sounds.source), size=len(target)))
     rows, is_target = drawn.features.astype(np.float32), np.arange(drawn.weight.shape[1]) == target[:, None]
     known = is_target | (drawn.weight > 0) & (drawn.probability == 0)

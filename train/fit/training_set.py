@@ -12,7 +12,7 @@ from pondear.train.fit.folds import Indices
 
 _OUTLIERS = 5000
 _AMPLE_BACKGROUND_S = 600  # less leaves part of its share to the wildlife
-_CALLS_A_GROUP, _MOST_CALLS = 0.04, 0.6  # of a chorus's share of calls, for each group that a class has
+_CALLS_PER_GROUP, _MOST_CALLS = 0.04, 0.6  # of a chorus's share of calls, for each group that a class has
 
 # Each source's share of the examples that a network meets. One that is missing gives up its share.
 Shares = dict[Source, float]
@@ -100,7 +100,7 @@ def _usual_shares(feature_set: FeatureSet, calls: Indices) -> Shares:
     # The mixtures draw on a sample of each class, so many recordings hold variety that those lack.
     groups = feature_set.items.groups_by_label(calls)
     groups_a_class = groups.sum() / max(np.count_nonzero(groups), 1)
-    share = min(max(_CALLS_A_GROUP * groups_a_class, WINDOWS[Source.CALL]), _MOST_CALLS)
+    share = min(max(_CALLS_PER_GROUP * groups_a_class, WINDOWS[Source.CALL]), _MOST_CALLS)
     return WINDOWS | {Source.CALL: share}
 
 

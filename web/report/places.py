@@ -9,7 +9,7 @@ from pondear.web.report.season import SeasonFacts
 
 WIDTH, HEIGHT = 360, 260  # of the plan, in its own units
 _MARGIN, _APART = 40, 16
-_METRES_A_DEGREE = 111_195
+_METRES_PER_DEGREE = 111_195
 _SMALLEST_SPAN_M = 200
 
 
@@ -60,8 +60,9 @@ def plan(sites: list[Site]) -> SitePlan | None:
     longitudes, latitudes = zip(*places.values(), strict=True)
     narrowing = math.cos(math.radians((min(latitudes) + max(latitudes)) / 2))
     # Measured from the first site, so that sites on both sides of the date line stay together.
-    easts = [((each - longitudes[0] + 180) % 360 - 180) * narrowing * _METRES_A_DEGREE for each in longitudes]
-    norths = [each * _METRES_A_DEGREE for each in latitudes]
+    degrees_east = ((each - longitudes[0] + 180) % 360 - 180 for each in longitudes)
+    easts = [each * narrowing * _METRES_PER_DEGREE for each in degrees_east]
+    norths = [each * _METRES_PER_DEGREE for each in latitudes]
     scale = min(_scale(easts, WIDTH), _scale(norths, HEIGHT))
     middle_east, middle_north = (min(easts) + max(easts)) / 2, (min(norths) + max(norths)) / 2
     points: list[Point] = []

@@ -14,7 +14,7 @@ from pondear.web.season import battery
 from pondear.web.wording import duration
 
 SLOW_MS = 10_000
-CLIPPED_A_SECOND = 16  # a thousandth of the samples at 16 kHz
+CLIPPED_PER_SECOND = 16  # a thousandth of the samples at 16 kHz
 MOST_CLIPPED = 9999  # in any interval, since LoRaWAN's heartbeats count no higher than 10,000
 GRACE_S = 120
 LONG_QUEUE = 2000  # records
@@ -117,7 +117,7 @@ def _hearing(beat: sqlite3.Row) -> Iterator[Condition]:
     yield from (_FLAGS[flag] for flag in Flag(beat["flags"]) & DEAF)
     if beat["dropped_s"] or beat["lag_ms"] >= SLOW_MS:
         yield _AUDIO_MISSED
-    if beat["clipped"] > min(CLIPPED_A_SECOND * max(beat["interval_s"], 1), MOST_CLIPPED):
+    if beat["clipped"] > min(CLIPPED_PER_SECOND * max(beat["interval_s"], 1), MOST_CLIPPED):
         yield _CLIPPING
 
 
