@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pondear.database.analyses import packed_events
 from pondear.database.models import shown_model_file
-from pondear.database.teaching import Analysed, analysed_recordings, placings_mark
+from pondear.database.teaching import Analysed, analysed_recordings
 from pondear.node_runtime.files import replacing
 from pondear.node_runtime.model.binding import feature_count
 from pondear.node_runtime.model.file import Model
@@ -26,7 +26,7 @@ from pondear.recordings.results.events import Events, front_end_key, judge
 from pondear.survey.clips import Clip, clip_of
 
 INDEX = "index"  # in the survey's folder
-FEWEST_KEPT = 1000  # recordings; fewer are read from the database as quickly
+INDEXED_FROM_HOURS = 100  # less is read from the database in about half a second
 _STEPS = 20  # to a deviation
 _SAMPLED_RECORDINGS = 400  # for the mean and the deviation
 _LEAST_VARIANCE = 0.3  # is added to each before whitening
@@ -136,26 +136,40 @@ def beliefs_of(model: Model, events: Events) -> NDArray[np.float32]:
 
 def load_season(db: sqlite3.Connection, folder: Path, front_end: FrontEnd) -> SeasonEvents:
     """Reads the season's index, or builds it."""
-    key = front_end_key(front_end)
-    recordings = analysed_recordings(db, key)
-    if len(recordings) < FEWEST_KEPT:
-        return SeasonEvents(front_end, recordings, _build(db, recordings, front_end))
-    identities = np.array([(each.analysis, each.recording, each.seconds) for each in recordings])
-    name = hashlib.blake2b(key.encode() + identities.tobytes(), digest_size=8).hexdigest()
-    paths = [folder / INDEX / f"{name}.{part}.npy" for part in SeasonIndex._fields]
-    try:
-        index = SeasonIndex._make(np.asarray(np.load(path, mmap_mode="r")) for path in paths)
-    except (OSError, ValueError, EOFError):
-        index = _build(db, recordings, front_end)
-        with suppress(OSError):  # on a disk that is full or locked, it is built each time
-            _save(index, paths)
-    return SeasonEvents(front_end, recordings, index)
+    recordings = analysed_recordings(db, front_end_key(front_end))
+    if _is_large(recordings):
+        return SeasonEvents(front_end, recordings, _kept_index(db, folder, recordings, front_end))
+    return SeasonEvents(front_end, recordings, _build(db, recordings, front_end))
 
 
 def keep_index(db: sqlite3.Connection, folder: Path) -> None:
     """Brings a large survey's index up to date, so that the first search need not wait for it."""
-    if placings_mark(db)[0] >= FEWEST_KEPT and (model := shown_model_file(db)):
-        load_season(db, folder, model.require_front_end())
+    if (model := shown_model_file(db)) and (front_end := model.front_end):
+        recordings = analysed_recordings(db, front_end_key(front_end))
+        if _is_large(recordings):
+            _kept_index(db, folder, recordings, front_end)
+
+
+def _is_large(recordings: Sequence[Analysed]) -> bool:
+    """Whether an index is worth keeping. A short recording takes as long to read as one of a minute."""
+    return sum(max(each.seconds, 60) for each in recordings) >= INDEXED_FROM_HOURS * 3600
+
+
+def _kept_index(
+    db: sqlite3.Connection, folder: Path, recordings: Sequence[Analysed], front_end: FrontEnd
+) -> SeasonIndex:
+    """Reads the index from the survey's folder, or builds and saves it if these recordings have none."""
+    identities = np.array([(each.analysis, each.recording, each.seconds) for each in recordings])
+    described = front_end_key(front_end).encode() + identities.tobytes()
+    name = hashlib.blake2b(described, digest_size=8).hexdigest()
+    paths = [folder / INDEX / f"{name}.{part}.npy" for part in SeasonIndex._fields]
+    try:
+        return SeasonIndex._make(np.asarray(np.load(path, mmap_mode="r")) for path in paths)
+    except (OSError, ValueError, EOFError):
+        index = _build(db, recordings, front_end)
+        with suppress(OSError):  # on a disk that is full or locked, it is built each time
+            _save(index, paths)
+        return index
 
 
 def _save(index: SeasonIndex, paths: list[Path]) -> None:

@@ -100,7 +100,7 @@ def test_the_index_of_a_large_survey_is_kept_and_follows_its_recordings(season, 
         return sorted((season.folder / "index").glob("*.npy"))
 
     expected = search()
-    monkeypatch.setattr(seasons, "FEWEST_KEPT", 10)
+    monkeypatch.setattr(seasons, "INDEXED_FROM_HOURS", 0.1)
     api.survey(first_model, output=season.folder, report=lambda _: None)
     first = index()
     assert first and search() == expected
