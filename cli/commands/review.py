@@ -62,9 +62,10 @@ def command(
         left = review.left()
     counts = (f"{title}: {count:,}{'' if title == 'Judged' else ' left'}." for title, count in left.items())
     say(" ".join(counts))
+    train = "pondear train YOUR_RECORDINGS"
     if review.checked.is_dir() and review.is_survey:
-        say(f"To learn from your verdicts, open Teach, or run: pondear train DATA {as_typed(folder)}")
+        say(f"To learn from your verdicts, open Teach, or run: {train} {as_typed(folder)}")
     elif review.checked.is_dir():
-        say(f"To learn from the checked clips: pondear train DATA {as_typed(review.checked)}")
+        say(f"To learn from the checked clips: {train} {as_typed(review.checked)}")
     if problems := review.problems():
         raise PondearError(problems[0])
