@@ -6,7 +6,6 @@ import re
 import socket
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -25,7 +24,7 @@ _MAX_FILE_BYTES = 1 << 20
 
 
 def _number(low: float, high: float, whole: bool = False) -> Callable[[str], float]:
-    return partial(read_number, low=low, high=high, whole=whole)
+    return lambda text: read_number(text.replace(",", "."), low, high, whole)
 
 
 def _choice(*choices: str) -> Callable[[str], str]:

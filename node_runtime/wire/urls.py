@@ -41,7 +41,7 @@ def split_url(url: str, known: Collection[str]) -> tuple[SplitResult, dict[str, 
 def read_number(text: str, low: float, high: float, whole: bool = False) -> float:
     """Reads a number within a range. Any other text raises a ValueError that says what to write."""
     with suppress(ValueError):
-        value = int(text) if whole else float(text.replace(",", "."))
+        value = int(text) if whole else float(text)
         if low <= value <= high:
             return value
     raise ValueError(f"Choose a {'whole ' * whole}number from {low:g} to {high:g}.")

@@ -346,7 +346,12 @@ def test_check_joins_afresh_and_gives_the_device_eui_and_never_the_key(
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [("", "AS923-4"), ("region=US915&sf=11", "7 to 10"), ("region=EU868&budget=8", "Choose 9 or more")],
+    [
+        ("", "AS923-4"),
+        ("region=US915&sf=11", "7 to 10"),
+        ("region=EU868&budget=8", "Choose 9 or more"),
+        ("region=US915&budget=10,000", "Choose a number"),
+    ],
 )
 def test_a_radio_outside_the_law_or_the_budget_is_refused(options, message):
     with pytest.raises(PondearError, match=message):
