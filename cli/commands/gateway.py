@@ -88,9 +88,10 @@ def gateway_parser() -> GatewayParser:
 
 def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not low <= kind(text) <= high:
+        value = kind(text)
+        if not low <= value <= high:
             raise ArgumentTypeError(f"give a number from {low} to {high}")
-        return kind(text)
+        return value
 
     return number
 

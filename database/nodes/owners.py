@@ -36,9 +36,8 @@ def find_owners(db: sqlite3.Connection, intake: Intake, staged: Staged, named: s
     for runs, given, _ in parts:  # before any run has an owner, since merging removes a node
         radios |= {run: _radio(db, run, given) for run in runs}
         if radio := next(filter(None, map(radios.get, runs)), None):
-            merge_logged_node(
-                db, intake, _own_address(runs[0]), radio
-            )  # what it logged before it had a modem
+            # The modem's node takes what was logged before there was a modem.
+            merge_logged_node(db, intake, _own_address(runs[0]), radio)
     for runs, given, is_last in parts:
         _set_owners(db, runs, [_known_node(db, intake, run, radios[run]) for run in runs], given, is_last)
 

@@ -29,9 +29,8 @@ CURRENTS_MA = {
     "adc": EnergyEstimate(1.0, 1.85),
     **dict.fromkeys(("rng", "sensor", "flash chip", "red", "green", "blue"), EnergyEstimate(0.5, 2)),
 }
-COLD_SHARE = EnergyEstimate(
-    1.0, 0.75
-)  # of the capacity that alkaline cells give; assumed, for a year with frost
+# The share of their capacity that alkaline cells give. It is assumed, for a year with frost.
+COLD_SHARE = EnergyEstimate(1.0, 0.75)
 YEARLY_LOSS = EnergyEstimate(0.02, 0.03)  # by self-discharge
 
 

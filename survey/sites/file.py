@@ -75,7 +75,7 @@ class SitesFile:
             )
         for one, other in combinations(rows, 2):
             (start, end), (other_start, other_end) = one.period(UTC), other.period(UTC)
-            if start < other_end and other_start < end and one[:-2] != other[:-2]:
+            if start < other_end and other_start < end and not one.repeats(other):
                 fix = "Delete one, or give them dates under first and last that do not overlap."
                 raise fault(self.path, other.line, f'"{one.folder}" is also on line {one.line}. {fix}')
 

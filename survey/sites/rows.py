@@ -44,6 +44,10 @@ class SiteRow(NamedTuple):
     line: int = 0  # 0 until it has been written
     is_unprotected: bool = False  # whether a spreadsheet would change one of its names
 
+    def repeats(self, other: "SiteRow") -> bool:
+        """Whether two rows give the same values, wherever they stand and however their names are typed."""
+        return self._replace(line=other.line, is_unprotected=other.is_unprotected) == other
+
     def period(self, zone: tzinfo) -> tuple[float, float]:
         """Returns when the deployment began and ended."""
         return _edge(self.first, zone, 0) or -math.inf, _edge(self.last, zone, 1) or math.inf

@@ -133,11 +133,8 @@ def transmitted(results: Results, threshold: float | None = None) -> Transmitted
 
 def class_figures(results: Results, threshold: float | None = None) -> list[dict[str, Any]]:
     """Gives each class's transmitted labels, their precision and recall, and its false labels an hour."""
-    counts, hours, has_precision = (
-        transmitted(results, threshold),
-        false_label_hours(results),
-        can_be_wrong(results),
-    )
+    counts = transmitted(results, threshold)
+    hours, has_precision = false_label_hours(results), can_be_wrong(results)
     return [
         {
             "transmitted": labels / results.repeats,
